@@ -1,0 +1,89 @@
+package versions
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Ranges is a set of minors, written as in "1.35,>=1.38". The zero value is empty. *Ranges is a pflag.Value.
+type Ranges struct{ terms []term }
+
+type term struct {
+	operator operator
+	minor    Minor
+}
+
+type operator string
+
+const (
+	exactly operator = ""
+	atLeast operator = ">="
+	atMost  operator = "<="
+	above   operator = ">"
+	below   operator = "<"
+)
+
+// ParseRanges reads minors separated by commas, each alone or after one of >=, >, <= and <.
+func ParseRanges(text string) (Ranges, error) {
+	var ranges Ranges
+	if strings.TrimSpace(text) == "" {
+		return ranges, nil
+	}
+	for item := range strings.SplitSeq(text, ",") {
+		parsed, ok := parseTerm(strings.TrimSpace(item))
+		if !ok {
+			return Ranges{}, fmt.Errorf("%q is not a Kubernetes minor or a range of them: write a list such as 1.35,>=1.38", item)
+		}
+		ranges.terms = append(ranges.terms, parsed)
+	}
+	return ranges, nil
+}
+
+func parseTerm(text string) (term, bool) {
+	for _, op := range []operator{atLeast, atMost, above, below, exactly} {
+		if rest, found := strings.CutPrefix(text, string(op)); found {
+			minor, err := ParseMinor(rest)
+			return term{operator: op, minor: minor}, err == nil
+		}
+	}
+	return term{}, false
+}
+
+// Contains reports whether minor is in the set.
+func (r Ranges) Contains(minor Minor) bool {
+	return slices.ContainsFunc(r.terms, func(t term) bool {
+		switch order := minor.Compare(t.minor); {
+		case order > 0:
+			return t.operator == atLeast || t.operator == above
+		case order < 0:
+			return t.operator == atMost || t.operator == below
+		default:
+			return t.operator != above && t.operator != below
+		}
+	})
+}
+
+// String returns a form that ParseRanges reads back.
+func (r Ranges) String() string {
+	items := make([]string, len(r.terms))
+	for i, t := range r.terms {
+		items[i] = string(t.operator) + t.minor.String()
+	}
+	return strings.Join(items, ",")
+}
+
+// Set adds the minors that text names, so a repeated flag never unblocks one.
+func (r *Ranges) Set(text string) error {
+	parsed, err := ParseRanges(text)
+	if err != nil {
+		return err
+	}
+	r.terms = slices.Concat(r.terms, parsed.terms)
+	return nil
+}
+
+// Type names the flag's value in the usage text.
+func (r Ranges) Type() string {
+	return "minors"
+}
