@@ -1,0 +1,150 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson/keelson/test/lab/manifests"
+)
+
+// The namespaces that the controllers take for their own, and keep their Leases in.
+const (
+	KeelsonNamespace  = "keelson-system"
+	UpstreamNamespace = "capi-kubeadm-control-plane-system"
+)
+
+// StartController starts a controller with extra flags, and points the KubeadmControlPlane CRDs, conversion and
+// webhooks at it. If the manager exits instead of becoming ready, the error quotes its last output.
+func (l *Lab) StartController(ctx context.Context, controller Controller, args ...string) error {
+	l.controllerMu.Lock()
+	defer l.controllerMu.Unlock()
+	m, err := l.controllerManager(ctx, controller, args)
+	if err != nil {
+		return err
+	}
+	if controller != l.controller {
+		if l.controller != "" {
+			if err := (manifests.Provider{Name: string(l.controller)}).RemoveWebhooks(ctx, l.Client); err != nil {
+				return err
+			}
+		}
+		if err := l.install(ctx, m); err != nil {
+			return err
+		}
+	}
+	l.controller, l.controllerArgs = controller, args
+	return l.startManager(ctx, m)
+}
+
+// StopController kills the controller, as a crash would. Its webhooks stay registered, so
+// writes to a KubeadmControlPlane fail until a controller runs again.
+func (l *Lab) StopController() error {
+	l.controllerMu.Lock()
+	defer l.controllerMu.Unlock()
+	return l.kill(string(l.controller))
+}
+
+// SwapController stops the controller and starts the given one in its place. It pauses no Cluster.
+func (l *Lab) SwapController(ctx context.Context, controller Controller, args ...string) error {
+	if err := l.StopController(); err != nil {
+		return err
+	}
+	return l.StartController(ctx, controller, args...)
+}
+
+// RestartController kills the controller and starts it again with the same flags.
+func (l *Lab) RestartController(ctx context.Context) error {
+	l.controllerMu.Lock()
+	controller, args := l.controller, l.controllerArgs
+	l.controllerMu.Unlock()
+	return l.SwapController(ctx, controller, args...)
+}
+
+// StartUpstreamBeside runs upstream's manager under --leader-elect while Keelson's keeps the webhooks, as when
+// both providers are installed. Its Lease is in UpstreamNamespace. The returned function kills it.
+func (l *Lab) StartUpstreamBeside(ctx context.Context, args ...string) (stop func() error, err error) {
+	m, err := l.controllerManager(ctx, Upstream, append([]string{"--leader-elect"}, args...))
+	if err != nil {
+		return nil, err
+	}
+	unshare, err := exec.LookPath("unshare")
+	if err != nil {
+		return nil, fmt.Errorf("upstream's leader election needs unshare, from util-linux: %w", err)
+	}
+	// Upstream takes its Lease's namespace only from a Pod's service account, so it gets a private /var/run.
+	const asInPod = `account=/var/run/secrets/kubernetes.io/serviceaccount
+mount -n -t tmpfs tmpfs /var/run && mkdir -p $account && printf %s "$POD_NAMESPACE" >$account/namespace && exec "$@"`
+	m.command = append([]string{unshare, "--user", "--map-root-user", "--mount", "sh", "-c", asInPod, "sh"}, m.command...)
+	m.env = append(m.env, "PATH="+os.Getenv("PATH"))
+	if err := l.startManager(ctx, m); err != nil {
+		return nil, err
+	}
+	return func() error { return l.kill(m.name) }, nil
+}
+
+// controllerManager builds a controller if need be, and gives it its namespace and its rights.
+func (l *Lab) controllerManager(ctx context.Context, controller Controller, args []string) (m manager, err error) {
+	program := l.programs.controller
+	if controller != l.options.Controller {
+		if program, err = buildController(ctx, l.tools, l.programs.clusterAPI, controller); err != nil {
+			return m, err
+		}
+	}
+	m = manager{name: string(controller), command: []string{program}, args: args}
+	if controller == Upstream {
+		m.configDir, m.kubeconfig = filepath.Join(l.UpstreamDir(), "controlplane/kubeadm/config"), l.Kubeconfig
+		m.env = []string{"POD_NAMESPACE=" + UpstreamNamespace}
+		return m, l.EnsureNamespace(ctx, UpstreamNamespace)
+	}
+	m.configDir, m.kubeconfig = filepath.Join(l.RepoDir(), "config"), l.kubeconfigOf(keelsonUser)
+	m.env = []string{"POD_NAMESPACE=" + KeelsonNamespace}
+	if err := l.EnsureNamespace(ctx, KeelsonNamespace); err != nil {
+		return m, err
+	}
+	return m, l.grantKeelsonRights(ctx)
+}
+
+// grantKeelsonRights binds Keelson's user to the shipped ClusterRole and to leader election, so that a missing right fails a test.
+func (l *Lab) grantKeelsonRights(ctx context.Context) error {
+	file := filepath.Join(l.RepoDir(), "config/rbac/role.yaml")
+	roles, err := manifests.Read[rbacv1.ClusterRole](file, "ClusterRole")
+	if err != nil {
+		return err
+	}
+	if len(roles) == 0 {
+		return fmt.Errorf("no ClusterRole in %s: generate the manifests first", file)
+	}
+	user := []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: keelsonUser}}
+	election := metav1.ObjectMeta{Namespace: KeelsonNamespace, Name: "leader-election"}
+	objects := []client.Object{
+		&rbacv1.Role{ObjectMeta: election, Rules: []rbacv1.PolicyRule{
+			{APIGroups: []string{"coordination.k8s.io"}, Resources: []string{"leases"}, Verbs: []string{"get", "create", "update"}},
+			{APIGroups: []string{""}, Resources: []string{"events"}, Verbs: []string{"create", "patch"}},
+		}},
+		&rbacv1.RoleBinding{ObjectMeta: election, Subjects: user, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: election.Name}},
+	}
+	for _, role := range roles {
+		objects = append(objects, role, &rbacv1.ClusterRoleBinding{
+			ObjectMeta: metav1.ObjectMeta{Name: role.Name}, Subjects: user, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: role.Name},
+		})
+	}
+	var errs []error
+	for _, object := range objects {
+		errs = append(errs, client.IgnoreAlreadyExists(l.Client.Create(ctx, object)))
+	}
+	return errors.Join(errs...)
+}
+
+// EnsureNamespace creates a namespace in the management cluster unless it exists.
+func (l *Lab) EnsureNamespace(ctx context.Context, name string) error {
+	return client.IgnoreAlreadyExists(l.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
+}

@@ -1,0 +1,59 @@
+// Package guest is what runs inside a real node: its process 1, its boot, and stand-ins for systemd and the pause container.
+package guest
+
+import (
+	"io/fs"
+	"net/netip"
+	"syscall"
+)
+
+// Signals to a node's process 1.
+const (
+	StartKubelet = syscall.SIGUSR1
+	StopKubelet  = syscall.SIGUSR2
+)
+
+const (
+	// ContainerBinDir is where every container sees Spec.BinDir.
+	ContainerBinDir = "/opt/lab/bin"
+	// RealEtcd, in Spec.BinDir, is the program that "etcd" turns into.
+	RealEtcd = "etcd.real"
+	// EtcdHold, in Spec.BinDir, keeps etcd from starting for as long as it exists.
+	EtcdHold = "etcd.hold"
+	// QuickProbesDir holds kubeadm patches that probe a starting static Pod every second instead of every ten.
+	QuickProbesDir = "/etc/kubernetes/quick-probes"
+)
+
+// Spec is all that a node needs to boot. Its paths are the host's.
+type Spec struct {
+	Name       string
+	ProviderID string
+	Address    netip.Prefix
+	Gateway    netip.Addr
+	// BinDir has a link to each of the node's programs, and ProgramDirs are where those links lead.
+	BinDir      string
+	ProgramDirs []string
+	// LogDir becomes /var/log.
+	LogDir string
+	// CNIDir holds the CNI plugins.
+	CNIDir string
+	// Images is an archive of the images that kubeadm asks for, and PauseImage the name of one of them.
+	Images     string
+	PauseImage string
+	Bootstrap  Bootstrap
+}
+
+// Bootstrap is a Machine's bootstrap data, decoded.
+type Bootstrap struct {
+	Files []File
+	// Script is run by sh once the files are written.
+	Script string
+}
+
+// File is a file to write inside the node.
+type File struct {
+	Path    string
+	Content []byte
+	Mode    fs.FileMode
+	Append  bool
+}

@@ -1,0 +1,259 @@
+// Package lab starts a real Cluster API management cluster on one Linux machine, and makes workload
+// clusters in it: from simulated machines, or from real kubeadm nodes in namespaces. See docs/lab.md.
+package lab
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson/keelson/test/lab/pki"
+	"github.com/keelson/keelson/test/lab/process"
+	"github.com/keelson/keelson/test/lab/sandbox"
+	"github.com/keelson/keelson/test/lab/tools"
+)
+
+// The Kubernetes versions that real nodes can run. The management cluster runs NewVersion.
+const (
+	OldVersion = "v1.33.4"
+	NewVersion = "v1.34.3"
+)
+
+// lockFile ignores TMPDIR, because it guards the machine's ports and CPUs.
+const lockFile = "/tmp/keelson-lab.lock"
+
+// Nodes says what stands behind a Machine.
+type Nodes string
+
+const (
+	// Simulated machines come from Cluster API's in-memory provider. They need no root.
+	Simulated Nodes = "simulated"
+	// Kubeadm nodes run kubeadm, a kubelet, containerd and etcd in namespaces. They need root, and Run or Main.
+	Kubeadm Nodes = "kubeadm"
+	// None starts no infrastructure provider: enough to test admission.
+	None Nodes = "none"
+)
+
+// Controller says which manager serves the KubeadmControlPlane API.
+type Controller string
+
+const (
+	// Keelson is built from this repository's source.
+	Keelson Controller = "keelson"
+	// Upstream is Cluster API's own KubeadmControlPlane manager.
+	Upstream Controller = "upstream"
+)
+
+// Options choose what a lab runs.
+type Options struct {
+	// Nodes defaults to Simulated.
+	Nodes Nodes
+	// Controller defaults to $KEELSON_LAB_CONTROLLER, and then to Keelson.
+	Controller Controller
+	// ManagerArgs are extra flags for the controller's first start.
+	ManagerArgs []string
+	// Progress is told what the lab is doing. It defaults to standard error.
+	Progress io.Writer
+}
+
+func (o Options) withDefaults() (Options, error) {
+	o.Nodes = cmp.Or(o.Nodes, Simulated)
+	o.Controller = cmp.Or(o.Controller, Controller(os.Getenv("KEELSON_LAB_CONTROLLER")), Keelson)
+	if o.Progress == nil {
+		o.Progress = os.Stderr
+	}
+	if !slices.Contains([]Nodes{Simulated, Kubeadm, None}, o.Nodes) {
+		return o, fmt.Errorf("unknown kind of node %q: use %s, %s or %s", o.Nodes, Simulated, Kubeadm, None)
+	}
+	if o.Controller != Keelson && o.Controller != Upstream {
+		return o, fmt.Errorf("unknown controller %q: use %s or %s", o.Controller, Keelson, Upstream)
+	}
+	return o, nil
+}
+
+// Lab is a running management cluster. Its methods are safe for parallel tests.
+type Lab struct {
+	// Client is an administrator's uncached client of the management cluster.
+	Client client.WithWatch
+	// RESTConfig is what Client was made from.
+	RESTConfig *rest.Config
+	// Kubeconfig is the path of an administrator's kubeconfig.
+	Kubeconfig string
+	// Dir holds the lab's logs and state.
+	Dir string
+
+	options  Options
+	tools    *tools.Toolbox
+	programs programs
+	ca       pki.Pair
+	lock     io.Closer
+	real     *realNodes
+	hostPID  string
+
+	mu        sync.Mutex
+	processes map[string]*process.Process
+	ports     map[string]int
+
+	// controllerMu makes starts, stops and swaps of the controller take turns.
+	controllerMu   sync.Mutex
+	controller     Controller
+	controllerArgs []string
+}
+
+// Start brings up a management cluster, after waiting for any other lab on this machine to end.
+// The context bounds only the start: the caller must call Stop. Run and Main do both.
+func Start(ctx context.Context, options Options) (*Lab, error) {
+	options, err := options.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	l := &Lab{options: options, processes: map[string]*process.Process{}, ports: map[string]int{}}
+	if options.Nodes == Kubeadm {
+		if l.hostPID, err = sandbox.Setup(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if l.tools, err = tools.New(options.Progress); err != nil {
+		return nil, err
+	}
+	if l.programs, err = preparePrograms(ctx, l.tools, options); err != nil {
+		return nil, err
+	}
+	if l.lock, err = tools.Lock(ctx, lockFile, func() { l.say("waiting for another lab on this machine to end (%s)", lockFile) }); err != nil {
+		return nil, err
+	}
+	if l.Dir, err = os.MkdirTemp("", "keelson-lab-"); err != nil {
+		return nil, errors.Join(err, l.lock.Close())
+	}
+	begin := time.Now()
+	l.say("starting a management cluster (controller: %s, nodes: %s); logs are in %s", options.Controller, options.Nodes, l.logDir())
+	if err := l.start(ctx); err != nil {
+		return nil, errors.Join(err, l.Stop(ctx.Err() == nil))
+	}
+	l.say("the management cluster is up after %s", time.Since(begin).Round(time.Second))
+	return l, nil
+}
+
+func (l *Lab) start(ctx context.Context) error {
+	if err := os.Mkdir(l.logDir(), 0o700); err != nil {
+		return err
+	}
+	if err := l.startControlPlane(ctx); err != nil {
+		return err
+	}
+	group, groupCtx := errgroup.WithContext(ctx)
+	for _, m := range l.supportingManagers() {
+		group.Go(func() error { return l.install(groupCtx, m) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	// Each manager watches core's kinds, so none starts before all CRDs exist.
+	group, groupCtx = errgroup.WithContext(ctx)
+	for _, m := range l.supportingManagers() {
+		group.Go(func() error { return l.startManager(groupCtx, m) })
+	}
+	group.Go(func() error { return l.StartController(groupCtx, l.options.Controller, l.options.ManagerArgs...) })
+	if l.options.Nodes == Kubeadm {
+		group.Go(func() error { return l.startRealNodes(groupCtx) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	// Last, because the garbage collector looks for new kinds only twice a minute.
+	return l.startGarbageCollector()
+}
+
+// Stop ends everything that the lab started and removes its files, except for the logs if keepLogs is set.
+func (l *Lab) Stop(keepLogs bool) error {
+	var errs []error
+	if keepLogs && l.Client != nil {
+		errs = append(errs, l.dumpObjects())
+	}
+	if l.real != nil {
+		errs = append(errs, l.real.stop())
+	}
+	l.mu.Lock()
+	for _, p := range l.processes {
+		errs = append(errs, p.Kill())
+	}
+	l.processes = nil
+	l.mu.Unlock()
+
+	entries, err := os.ReadDir(l.Dir)
+	errs = append(errs, err)
+	for _, entry := range entries {
+		if path := filepath.Join(l.Dir, entry.Name()); path != l.logDir() {
+			errs = append(errs, os.RemoveAll(path))
+		}
+	}
+	if keepLogs || os.Getenv("KEELSON_LAB_KEEP_LOGS") != "" {
+		l.say("logs are kept in %s", l.logDir())
+	} else {
+		errs = append(errs, os.RemoveAll(l.Dir))
+	}
+	return errors.Join(append(errs, l.lock.Close())...)
+}
+
+// dumpObjects saves the Cluster API objects beside the logs. Where it cannot, the file says why.
+func (l *Lab) dumpObjects() error {
+	ctx, cancel := context.WithTimeout(context.Background(), 15*time.Second)
+	defer cancel()
+	out, err := l.Kubectl(ctx, "get", "clusters,kubeadmcontrolplanes,machines,kubeadmconfigs,events", "--all-namespaces", "--output=yaml")
+	if err != nil {
+		out = err.Error()
+	}
+	return os.WriteFile(filepath.Join(l.logDir(), "objects.yaml"), []byte(out), 0o600)
+}
+
+// Nodes returns the kind of node that this lab makes.
+func (l *Lab) Nodes() Nodes { return l.options.Nodes }
+
+// RepoDir returns the root of Keelson's source tree.
+func (l *Lab) RepoDir() string { return l.tools.RepoDir }
+
+// UpstreamDir returns the root of Cluster API's source tree.
+func (l *Lab) UpstreamDir() string { return l.programs.clusterAPI.Dir }
+
+// BinDir returns the directory with kubeadm, kubectl and the other Kubernetes programs of a version, installing them if need be.
+func (l *Lab) BinDir(ctx context.Context, version string) (string, error) {
+	return l.tools.Kubernetes(ctx, version)
+}
+
+// LogFile returns the log of a process: "keelson", "upstream", "core", "bootstrap", "infrastructure",
+// "etcd", "kube-apiserver" or "kube-controller-manager". A restart appends to it.
+func (l *Lab) LogFile(name string) string { return filepath.Join(l.logDir(), name+".log") }
+
+// KubectlCommand returns an unstarted kubectl command for the management cluster.
+// Its plugins come from the caller's PATH, and a --kubeconfig argument points it at another cluster.
+func (l *Lab) KubectlCommand(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, filepath.Join(l.programs.kubernetes[NewVersion], "kubectl"), args...)
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+l.Kubeconfig, "KUBECACHEDIR="+filepath.Join(l.Dir, "kubectl-cache"))
+	return cmd
+}
+
+// Kubectl runs kubectl against the management cluster and returns all that it printed, warnings included.
+func (l *Lab) Kubectl(ctx context.Context, args ...string) (string, error) {
+	out, err := l.KubectlCommand(ctx, args...).CombinedOutput()
+	if err != nil {
+		err = fmt.Errorf("kubectl %s: %w: %s", strings.Join(args, " "), err, out)
+	}
+	return string(out), err
+}
+
+func (l *Lab) logDir() string { return filepath.Join(l.Dir, "logs") }
+
+func (l *Lab) say(format string, args ...any) { l.tools.Progress.Printf(format, args...) }

@@ -1,0 +1,108 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/keelson/keelson/test/lab/cgroup"
+	"github.com/keelson/keelson/test/lab/guest"
+	"github.com/keelson/keelson/test/lab/process"
+	"github.com/keelson/keelson/test/lab/sandbox"
+)
+
+// Node is a booted real node.
+type Node struct {
+	// Address is the node's address on the bridge.
+	Address netip.Addr
+	// LogDir is the node's /var/log: boot.log, bootstrap.log, containerd.log, kubelet.log and pods/.
+	LogDir string
+
+	device, binDir string
+	init           *process.Process
+	killed         atomic.Bool
+}
+
+// Crashed returns an error if the node has halted without being killed.
+func (n *Node) Crashed() error {
+	if err := n.init.Err(); !n.killed.Load() {
+		return err
+	}
+	return nil
+}
+
+// Kill ends every process of the node at once, as a power cut would. The node cannot come back.
+func (n *Node) Kill() error {
+	if n.killed.Swap(true) {
+		return nil
+	}
+	if err := n.init.Kill(); err != nil {
+		return err
+	}
+	return cgroup.Remove(filepath.Join(sandbox.Name(), n.device))
+}
+
+// CutOff drops all traffic to and from the node, which keeps running.
+func (n *Node) CutOff(ctx context.Context) error {
+	return process.Run(ctx, "ip", "link", "set", n.device, "nomaster")
+}
+
+// Heal undoes CutOff.
+func (n *Node) Heal(ctx context.Context) error {
+	return process.Run(ctx, "ip", "link", "set", n.device, "master", sandbox.Bridge)
+}
+
+// StopKubelet stops only the kubelet. Its containers run on, but nothing can port-forward to them.
+func (n *Node) StopKubelet() error { return n.init.Signal(guest.StopKubelet) }
+
+// StartKubelet undoes StopKubelet.
+func (n *Node) StartKubelet() error { return n.init.Signal(guest.StartKubelet) }
+
+// FreezeEtcd suspends etcd: it accepts connections and answers none. The kubelet restarts it after a few minutes.
+func (n *Node) FreezeEtcd() error { return n.signalEtcd(syscall.SIGSTOP) }
+
+// ThawEtcd undoes FreezeEtcd.
+func (n *Node) ThawEtcd() error { return n.signalEtcd(syscall.SIGCONT) }
+
+// KillEtcd kills etcd and holds it down. The kubelet restarts the container, but etcd waits for ReleaseEtcd.
+func (n *Node) KillEtcd() error {
+	if err := n.holdEtcd(); err != nil {
+		return err
+	}
+	return n.signalEtcd(syscall.SIGKILL)
+}
+
+// ReleaseEtcd lets a held etcd start.
+func (n *Node) ReleaseEtcd() error { return os.Remove(filepath.Join(n.binDir, guest.EtcdHold)) }
+
+func (n *Node) holdEtcd() error {
+	return os.WriteFile(filepath.Join(n.binDir, guest.EtcdHold), nil, 0o644)
+}
+
+// signalEtcd finds the node's etcd by its name and its network namespace.
+func (n *Node) signalEtcd(signal syscall.Signal) error {
+	network, err := os.Readlink(fmt.Sprintf("/proc/%d/ns/net", n.init.PID()))
+	if err != nil {
+		return fmt.Errorf("the node at %s is not running: %w", n.Address, err)
+	}
+	entries, err := os.ReadDir("/proc")
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		pid, pidErr := strconv.Atoi(entry.Name())
+		name, nameErr := os.ReadFile(filepath.Join("/proc", entry.Name(), "comm"))
+		its, networkErr := os.Readlink(filepath.Join("/proc", entry.Name(), "ns/net"))
+		if errors.Join(pidErr, nameErr, networkErr) == nil && its == network && strings.TrimSpace(string(name)) == guest.RealEtcd {
+			return syscall.Kill(pid, signal)
+		}
+	}
+	return fmt.Errorf("no etcd runs on the node at %s", n.Address)
+}

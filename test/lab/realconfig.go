@@ -1,0 +1,40 @@
+package lab
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+
+	"github.com/keelson/keelson/test/lab/guest"
+)
+
+// RemoveCNI, as one of preKubeadmCommands, leaves a real node without a CNI, so that it never turns Ready.
+const RemoveCNI = "rm /etc/cni/net.d/*"
+
+// Arg returns an entry for extraArgs.
+func Arg(name, value string) bootstrapv1.Arg {
+	return bootstrapv1.Arg{Name: name, Value: ptr.To(value)}
+}
+
+// realControlPlaneConfig is what kubeadm needs on a real node, tuned for several control planes on few CPUs.
+func realControlPlaneConfig() bootstrapv1.KubeadmConfigSpec {
+	// Under CPU contention, a lost election or lease would look like a fault.
+	patientLeases := []bootstrapv1.Arg{Arg("leader-elect-lease-duration", "20s"), Arg("leader-elect-renew-deadline", "17s")}
+	var config bootstrapv1.KubeadmConfigSpec
+	cluster := &config.ClusterConfiguration
+	cluster.Etcd.Local.ExtraArgs = []bootstrapv1.Arg{Arg("election-timeout", "3000"), Arg("heartbeat-interval", "300")}
+	cluster.APIServer.ExtraArgs = []bootstrapv1.Arg{Arg("enable-priority-and-fairness", "false")}
+	cluster.Scheduler.ExtraArgs = []bootstrapv1.Arg{Arg("leader-elect", "false")}
+	cluster.ControllerManager.ExtraArgs = append(patientLeases, Arg("node-monitor-grace-period", "25s"), Arg("node-monitor-period", "2s"))
+	config.InitConfiguration.NodeRegistration = realNodeRegistration()
+	// There are no images of CoreDNS and kube-proxy.
+	config.InitConfiguration.SkipPhases = []string{"addon"}
+	config.JoinConfiguration.NodeRegistration = realNodeRegistration()
+	config.InitConfiguration.Patches.Directory = guest.QuickProbesDir
+	config.JoinConfiguration.Patches.Directory = guest.QuickProbesDir
+	return config
+}
+
+func realNodeRegistration() bootstrapv1.NodeRegistrationOptions {
+	return bootstrapv1.NodeRegistrationOptions{IgnorePreflightErrors: []string{"all"}, ImagePullPolicy: corev1.PullNever}
+}

@@ -1,0 +1,93 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson/keelson/test/lab/node"
+	"github.com/keelson/keelson/test/lab/provider"
+	"github.com/keelson/keelson/test/lab/sandbox"
+	"github.com/keelson/keelson/test/lab/tools"
+)
+
+var errNeedsRealNodes = fmt.Errorf("this needs real nodes: start the lab with Nodes: %q", Kubeadm)
+
+// realNodes is the running infrastructure provider of a Kubeadm lab.
+type realNodes struct {
+	*provider.Provider
+	log *os.File
+}
+
+func (r *realNodes) stop() error { return errors.Join(r.Stop(), r.log.Close()) }
+
+// runInSandbox fetches all that the lab needs while there is still a network.
+func runInSandbox(ctx context.Context, options Options) (int, error) {
+	options, err := options.withDefaults()
+	if err != nil {
+		return 1, err
+	}
+	if err := node.CheckPrerequisites(); err != nil {
+		return 1, err
+	}
+	box, err := tools.New(options.Progress)
+	if err != nil {
+		return 1, err
+	}
+	if _, err := preparePrograms(ctx, box, options); err != nil {
+		return 1, err
+	}
+	return sandbox.Run(ctx)
+}
+
+func (l *Lab) startRealNodes(ctx context.Context) error {
+	log, err := os.Create(l.LogFile("infrastructure"))
+	if err != nil {
+		return err
+	}
+	host := &node.Host{
+		Dir: filepath.Join(l.Dir, "nodes"), LogDir: filepath.Join(l.logDir(), "nodes"),
+		Labnode: l.programs.labnode, Etcd: l.programs.etcd, Kubernetes: l.programs.kubernetes,
+	}
+	started, err := provider.Start(ctx, l.RESTConfig, l.Client, host, log)
+	if err != nil {
+		return errors.Join(err, log.Close())
+	}
+	l.real = &realNodes{Provider: started, log: log}
+	return nil
+}
+
+// KubectlForShell returns the words that a person types, in another terminal, to run kubectl with a kubeconfig of this lab.
+func (l *Lab) KubectlForShell(kubeconfig string) string {
+	command := filepath.Join(l.programs.kubernetes[NewVersion], "kubectl") + " --kubeconfig " + kubeconfig
+	if l.Nodes() == Kubeadm {
+		return "sudo nsenter --net --target " + l.hostPID + " " + command
+	}
+	return command
+}
+
+// Node returns the real node behind a Machine, to read its logs or to break it.
+func (c *Cluster) Node(ctx context.Context, machineName string) (*node.Node, error) {
+	if c.lab.real == nil {
+		return nil, errNeedsRealNodes
+	}
+	machine := &clusterv1.Machine{}
+	if err := c.lab.Client.Get(ctx, client.ObjectKey{Namespace: c.Namespace, Name: machineName}, machine); err != nil {
+		return nil, err
+	}
+	return c.lab.real.Node(client.ObjectKey{Namespace: c.Namespace, Name: machine.Spec.InfrastructureRef.Name})
+}
+
+// HoldEtcdOfNextNode makes the cluster's next control-plane node boot with an etcd that does not start until ReleaseEtcd.
+func (c *Cluster) HoldEtcdOfNextNode() error {
+	if c.lab.real == nil {
+		return errNeedsRealNodes
+	}
+	c.lab.real.HoldEtcdOfNextNode(c.Key())
+	return nil
+}

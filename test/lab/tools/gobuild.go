@@ -1,0 +1,66 @@
+package tools
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/keelson/keelson/test/lab/process"
+)
+
+// Module is a Go module at the version that test/go.mod pins.
+type Module struct {
+	Path, Version, Dir string
+}
+
+// Module downloads a dependency of the test module if need be, and describes it.
+func (t *Toolbox) Module(ctx context.Context, path string) (Module, error) {
+	var module Module
+	err := t.slowly("downloading "+path, func() error {
+		out, err := goCommand(ctx, filepath.Join(t.RepoDir, "test"), "mod", "download", "-json", path)
+		if err != nil {
+			return fmt.Errorf("%w\n%s", err, out)
+		}
+		return json.Unmarshal([]byte(out), &module)
+	})
+	return module, err
+}
+
+// BuildPinned builds the main package in a directory of module once per version, and returns the
+// program's path. Its label names it in the cache, and its file is called name.
+func (t *Toolbox) BuildPinned(ctx context.Context, module Module, packageDir, label, name string) (string, error) {
+	dir, err := t.ensure(ctx, label+"-"+module.Version, func(dir string) error {
+		return t.build(ctx, "test", filepath.Join(module.Path, packageDir), filepath.Join(dir, name))
+	})
+	return filepath.Join(dir, name), err
+}
+
+// BuildLocal builds a main package of this repository from its current source, and returns the program's path.
+// The module's directory is relative to the repository, and the package's to the module.
+func (t *Toolbox) BuildLocal(ctx context.Context, moduleDir, packageDir string) (string, error) {
+	tree := sha256.Sum256([]byte(t.RepoDir))
+	program := filepath.Join(t.CacheDir, fmt.Sprintf("tree-%x", tree[:4]), filepath.Base(packageDir))
+	return program, t.build(ctx, moduleDir, "./"+packageDir, program)
+}
+
+func (t *Toolbox) build(ctx context.Context, moduleDir, pkg, program string) error {
+	return t.slowly("building "+pkg, func() error {
+		// Without the VCS stamp, a commit that leaves the source alone causes no new link.
+		_, err := goCommand(ctx, filepath.Join(t.RepoDir, moduleDir), "build", "-buildvcs=false", "-ldflags=-s -w", "-o", program, pkg)
+		return err
+	})
+}
+
+func goCommand(ctx context.Context, dir string, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, "go", args...)
+	if cmd.Err != nil {
+		return "", fmt.Errorf("the lab needs the Go toolchain on PATH: %w", cmd.Err)
+	}
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	return process.Output(cmd)
+}

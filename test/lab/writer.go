@@ -1,0 +1,96 @@
+package lab
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+const (
+	writeInterval = 200 * time.Millisecond
+	writeTimeout  = 5 * time.Second
+	writerLabel   = "keelson.cluster.x-k8s.io/lab-writer"
+)
+
+// Writer creates a ConfigMap five times a second through a cluster's load balancer, and remembers which were acknowledged.
+type Writer struct {
+	cluster  *Cluster
+	workload client.Client
+	id       string
+	cancel   context.CancelFunc
+	done     chan struct{}
+
+	acknowledged sets.Set[string]
+	report       WriteReport
+}
+
+// WriteReport is what a Writer saw.
+type WriteReport struct {
+	// Acknowledged and Failed count the writes. One that failed may still have been stored.
+	Acknowledged, Failed int
+	// LongestGap is the longest time with no acknowledgement.
+	LongestGap time.Duration
+	// Lost names the acknowledged writes that the cluster no longer has.
+	Lost []string
+}
+
+// StartWriter starts a Writer, which runs until Stop or the end of the context.
+func (c *Cluster) StartWriter(ctx context.Context) (*Writer, error) {
+	workload, err := c.WorkloadClient(ctx)
+	if err != nil {
+		return nil, err
+	}
+	w := &Writer{cluster: c, workload: workload, id: rand.String(8), done: make(chan struct{}), acknowledged: sets.New[string]()}
+	ctx, w.cancel = context.WithCancel(ctx)
+	go w.run(ctx)
+	return w, nil
+}
+
+func (w *Writer) run(ctx context.Context) {
+	defer close(w.done)
+	lastSuccess := time.Now()
+	for i, tick := 0, time.Tick(writeInterval); ctx.Err() == nil; i++ {
+		name := fmt.Sprintf("write-%s-%d", w.id, i)
+		err := w.write(ctx, name)
+		w.report.LongestGap = max(w.report.LongestGap, time.Since(lastSuccess))
+		if err == nil {
+			w.acknowledged.Insert(name)
+			lastSuccess = time.Now()
+		} else if ctx.Err() == nil {
+			w.report.Failed++
+		}
+		<-tick
+	}
+}
+
+func (w *Writer) write(ctx context.Context, name string) error {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	return w.workload.Create(ctx, &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name, Labels: map[string]string{writerLabel: w.id}},
+	})
+}
+
+// Stop ends the writing and reads everything back, to find what was lost.
+func (w *Writer) Stop(ctx context.Context) (WriteReport, error) {
+	w.cancel()
+	<-w.done
+	var stored corev1.ConfigMapList
+	if err := w.cluster.waitFor(ctx, "serve its writes back", func(ctx context.Context) error {
+		return w.workload.List(ctx, &stored, client.InNamespace(metav1.NamespaceDefault), client.MatchingLabels{writerLabel: w.id})
+	}); err != nil {
+		return w.report, err
+	}
+	lost := w.acknowledged.Clone()
+	for _, configMap := range stored.Items {
+		lost.Delete(configMap.Name)
+	}
+	w.report.Acknowledged, w.report.Lost = w.acknowledged.Len(), sets.List(lost)
+	return w.report, nil
+}
