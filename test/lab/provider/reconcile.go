@@ -21,7 +21,7 @@ import (
 )
 
 // finalizer keeps a LabMachine until its node is dead, so that a Machine that is gone runs nothing.
-const finalizer = "labmachine.infrastructure.cluster.x-k8s.io"
+const finalizer = "infrastructure.cluster.x-k8s.io/lab-node"
 
 // again polls: the reads come from the cache, and a boot waits on three other objects.
 var again = ctrl.Result{RequeueAfter: 100 * time.Millisecond}

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/keelson/keelson/test/lab"
+)
+
+const (
+	clusterName = "demo"
+	gate        = "NodeLocalCRISocket"
+	gatePatch   = `{"spec":{"kubeadmConfigSpec":{"clusterConfiguration":{"featureGates":{"` + gate + `":true}}}}}`
+)
+
+// chapters run in order, each on the cluster as the one before left it.
+var chapters = []struct {
+	title string
+	tell  func(context.Context, *stage) error
+}{
+	{"A control plane of three", createCluster},
+	{"A feature gate is one patch", changeFeatureGate},
+	{"An upgrade with no spare machine", upgradeWithoutSurge},
+	{"An edit that would break the cluster", refuseScaleToOne},
+}
+
+func demo(ctx context.Context, l *lab.Lab) error {
+	s := &stage{lab: l}
+	for i, chapter := range chapters {
+		s.say("=== %d. %s ===", i+1, chapter.title)
+		if err := chapter.tell(ctx, s); err != nil {
+			return fmt.Errorf("%s: %w", chapter.title, err)
+		}
+	}
+	s.say("That is the end. To try it yourself: make lab NODES=%s", l.Nodes())
+	return nil
+}
+
+func createCluster(ctx context.Context, s *stage) error {
+	machines := "simulated machines"
+	if s.lab.Nodes() == lab.Kubeadm {
+		machines = "real kubeadm nodes"
+	}
+	s.say("Creating the cluster %q: 3 replicas of %s on %s.", clusterName, lab.OldVersion, machines)
+	spec := lab.ClusterSpec{Namespace: "default", Name: clusterName, Version: lab.OldVersion, Replicas: 3}
+	s.cluster = s.lab.Cluster(spec.Namespace, spec.Name)
+	if _, err := s.follow(ctx, func() error {
+		_, err := s.lab.CreateCluster(ctx, spec)
+		return err
+	}); err != nil {
+		return err
+	}
+	return s.showMachines(ctx)
+}
+
+func changeFeatureGate(ctx context.Context, s *stage) error {
+	s.say("Turning on a kubeadm feature gate replaces the Machines. By default a new one joins before an old one goes.")
+	history, err := s.follow(ctx, func() error { return s.patchKCP(ctx, gatePatch) })
+	if err != nil {
+		return err
+	}
+	sayBounds(s, history)
+
+	s.say("Each new Machine read the gate from kubeadm-config, in the workload cluster:")
+	kubeconfig, err := s.cluster.WorkloadKubeconfig(ctx)
+	if err != nil {
+		return err
+	}
+	if err := s.kubectl(ctx, "--kubeconfig", kubeconfig, "-n", "kube-system", "get", "configmap", "kubeadm-config",
+		"-o", "jsonpath={.data.ClusterConfiguration}"); err != nil {
+		return err
+	}
+	config, err := s.cluster.KubeadmConfig(ctx)
+	if err == nil && !config.FeatureGates[gate] {
+		return fmt.Errorf("kubeadm-config lacks the gate %s", gate)
+	}
+	return err
+}
+
+func upgradeWithoutSurge(ctx context.Context, s *stage) error {
+	s.say("With maxSurge 0 an old Machine goes first, so the upgrade never needs a fourth.")
+	patch := `{"spec":{"version":"` + lab.NewVersion + `","rollout":{"strategy":{"type":"RollingUpdate","rollingUpdate":{"maxSurge":0}}}}}`
+	history, err := s.follow(ctx, func() error { return s.patchKCP(ctx, patch) })
+	if err != nil {
+		return err
+	}
+	sayBounds(s, history)
+	return s.showMachines(ctx)
+}
+
+func refuseScaleToOne(ctx context.Context, s *stage) error {
+	s.say("With one replica and maxSurge 0, the next rollout would have to delete the only Machine. Keelson refuses:")
+	err := s.kubectl(ctx, "scale", "kcp", clusterName, "--replicas=1")
+	if err == nil {
+		return errors.New("the edit was accepted")
+	}
+	if !strings.Contains(err.Error(), "maxSurge") {
+		return fmt.Errorf("the edit failed for another reason: %w", err)
+	}
+	return nil
+}
+
+func sayBounds(s *stage, history lab.History) {
+	s.say("%d Machines were created and %d deleted. There were never more than %d, nor fewer than %d.",
+		len(history.Created), len(history.Deleted), history.Max, history.Min)
+}
