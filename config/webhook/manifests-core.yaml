@@ -1,0 +1,85 @@
+# Webhooks on core Cluster API's kinds. Written by hand, because controller-gen's markers cannot express
+# matchConditions, which keep the API server from calling Keelson about anything else.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: core-validating-webhook-configuration
+webhooks:
+# Fails closed: core does not let a topology's version be lowered again.
+- name: validation.cluster.keelson.cluster.x-k8s.io
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      name: webhook-service
+      namespace: system
+      path: /validate-cluster-x-k8s-io-v1beta2-cluster
+  failurePolicy: Fail
+  matchPolicy: Equivalent
+  sideEffects: None
+  timeoutSeconds: 5
+  rules:
+  - apiGroups: [cluster.x-k8s.io]
+    apiVersions: [v1beta2]
+    operations: [UPDATE]
+    resources: [clusters]
+  matchConditions:
+  - name: topology-version-changes
+    expression: >-
+      object.?spec.?topology.?version.hasValue() &&
+      object.?spec.?topology.?version.orValue('') != oldObject.?spec.?topology.?version.orValue('')
+  - name: has-kubeadm-control-plane
+    expression: >-
+      object.?spec.?controlPlaneRef.?apiGroup.orValue('') == 'controlplane.cluster.x-k8s.io' &&
+      object.?spec.?controlPlaneRef.?kind.orValue('') == 'KubeadmControlPlane'
+# The worker webhooks fail open: no worker should depend on Keelson being up.
+- name: validation.machine.keelson.cluster.x-k8s.io
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      name: webhook-service
+      namespace: system
+      path: /validate-cluster-x-k8s-io-v1beta2-machine
+  failurePolicy: Ignore
+  matchPolicy: Equivalent
+  sideEffects: None
+  timeoutSeconds: 3
+  rules:
+  - apiGroups: [cluster.x-k8s.io]
+    apiVersions: [v1beta2]
+    operations: [CREATE, UPDATE]
+    resources: [machines]
+  objectSelector:
+    matchExpressions:
+    - key: cluster.x-k8s.io/control-plane
+      operator: DoesNotExist
+  matchConditions:
+  - name: version-is-new
+    expression: >-
+      object.?spec.?version.hasValue() &&
+      (oldObject == null || object.?spec.?version.orValue('') != oldObject.?spec.?version.orValue(''))
+  - name: is-standalone
+    expression: >-
+      !has(object.metadata.ownerReferences) ||
+      !object.metadata.ownerReferences.exists(owner, owner.kind in ['MachineSet', 'MachinePool'])
+- name: validation.machinepool.keelson.cluster.x-k8s.io
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      name: webhook-service
+      namespace: system
+      path: /validate-cluster-x-k8s-io-v1beta2-machinepool
+  failurePolicy: Ignore
+  matchPolicy: Equivalent
+  sideEffects: None
+  timeoutSeconds: 3
+  rules:
+  - apiGroups: [cluster.x-k8s.io]
+    apiVersions: [v1beta2]
+    operations: [CREATE, UPDATE]
+    resources: [machinepools]
+  matchConditions:
+  - name: version-is-new
+    expression: >-
+      object.?spec.?template.?spec.?version.hasValue() &&
+      (oldObject == null ||
+      object.?spec.?template.?spec.?version.orValue('') != oldObject.?spec.?template.?spec.?version.orValue(''))

@@ -1,0 +1,153 @@
+// Package inspect reads the facts that package versions judges.
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/blang/semver/v4"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson/keelson/internal/versions"
+)
+
+// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=machines;machinedeployments;machinepools,verbs=get;list;watch
+
+// RemoteClusters hands out clients for the workload clusters that it is connected to.
+type RemoteClusters interface {
+	GetUncachedClient(ctx context.Context, cluster client.ObjectKey) (client.Client, error)
+}
+
+// Inspector gathers versions.Facts.
+type Inspector struct {
+	// Client reads Machines, MachineDeployments and MachinePools. It may be a cache.
+	Client client.Reader
+	// APIReader reads Nodes, Secrets and the installed release, none of which is cached.
+	APIReader client.Reader
+	// Clusters may be nil. Without a connection from it, a cluster is reached through its kubeconfig Secret.
+	Clusters RemoteClusters
+	// Blocked is the value of --blocked-management-versions.
+	Blocked versions.Ranges
+}
+
+// Facts gathers what is needed to judge a move to target. It asks the cluster itself only about a minor that no
+// control-plane Machine runs, and waits for that no longer than roleTimeout: no answer is the role versions.Unknown.
+func (i *Inspector) Facts(ctx context.Context, cluster *clusterv1.Cluster, kcp *controlplanev1.KubeadmControlPlane, target semver.Version) (versions.Facts, error) {
+	machines := &clusterv1.MachineList{}
+	if err := i.Client.List(ctx, machines, inCluster(cluster)...); err != nil {
+		return versions.Facts{}, fmt.Errorf("listing Machines: %w", err)
+	}
+	joined := joinedControlPlane(machines.Items)
+	facts := versions.Facts{Running: versionsOf(joined), Blocked: i.Blocked, Allowed: AllowedMinors(cluster, kcp)}
+	if facts.Runs(versions.MinorOf(target)) && !isDowngrade(target, facts.Running) {
+		return facts, nil // No rule looks any further.
+	}
+
+	var err error
+	if facts.Workers, err = i.workers(ctx, cluster, machines.Items); err != nil {
+		return versions.Facts{}, err
+	}
+	// Until a Machine has joined there is no cluster for Cluster API to run on.
+	if len(joined) > 0 && !facts.Runs(versions.MinorOf(target)) {
+		facts.Role, facts.ClusterAPI = i.role(ctx, client.ObjectKeyFromObject(cluster), joined)
+	}
+	return facts, nil
+}
+
+// APIServers returns the version of each control-plane Machine that has joined, deleting ones included.
+func (i *Inspector) APIServers(ctx context.Context, cluster *clusterv1.Cluster) ([]semver.Version, error) {
+	machines := &clusterv1.MachineList{}
+	options := append(inCluster(cluster), client.HasLabels{clusterv1.MachineControlPlaneLabel})
+	if err := i.Client.List(ctx, machines, options...); err != nil {
+		return nil, fmt.Errorf("listing control-plane Machines: %w", err)
+	}
+	return versionsOf(joinedControlPlane(machines.Items)), nil
+}
+
+// workers lists groups before Machines, since a group is what its owner edits. A group counts even at zero replicas.
+func (i *Inspector) workers(ctx context.Context, cluster *clusterv1.Cluster, machines []clusterv1.Machine) ([]versions.Worker, error) {
+	deployments, pools := &clusterv1.MachineDeploymentList{}, &clusterv1.MachinePoolList{}
+	if err := i.Client.List(ctx, deployments, inCluster(cluster)...); err != nil {
+		return nil, fmt.Errorf("listing MachineDeployments: %w", err)
+	}
+	if err := i.Client.List(ctx, pools, inCluster(cluster)...); err != nil && !meta.IsNoMatchError(err) {
+		return nil, fmt.Errorf("listing MachinePools: %w", err)
+	}
+
+	var groups, singles []versions.Worker
+	for _, deployment := range deployments.Items {
+		groups = appendWorker(groups, "MachineDeployment", &deployment, deployment.Spec.Template.Spec.Version)
+	}
+	for _, pool := range pools.Items {
+		groups = appendWorker(groups, "MachinePool", &pool, pool.Spec.Template.Spec.Version)
+	}
+	for _, machine := range machines {
+		if IsControlPlane(&machine) {
+			continue
+		}
+		version := machine.Spec.Version
+		// A MachinePool's Machines may have no version of their own, and a kubelet may not be the one asked for.
+		if info := machine.Status.NodeInfo; info != nil && info.KubeletVersion != "" {
+			version = info.KubeletVersion
+		}
+		singles = appendWorker(singles, "Machine", &machine, version)
+	}
+	// A cache lists in no fixed order, and a message that changes would be written again and again.
+	byName := func(a, b versions.Worker) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
+	}
+	slices.SortFunc(groups, byName)
+	slices.SortFunc(singles, byName)
+	return append(groups, singles...), nil
+}
+
+// appendWorker leaves out a worker that states no version.
+func appendWorker(workers []versions.Worker, kind string, object metav1.Object, version string) []versions.Worker {
+	parsed, err := semver.ParseTolerant(version)
+	if err != nil {
+		return workers
+	}
+	_, followsTopology := object.GetLabels()[clusterv1.ClusterTopologyOwnedLabel]
+	return append(workers, versions.Worker{Kind: kind, Name: object.GetName(), Version: parsed, FollowsTopology: followsTopology})
+}
+
+// IsControlPlane reports whether a Machine belongs to a control plane.
+func IsControlPlane(machine *clusterv1.Machine) bool {
+	_, labelled := machine.Labels[clusterv1.MachineControlPlaneLabel]
+	return labelled
+}
+
+func joinedControlPlane(machines []clusterv1.Machine) []*clusterv1.Machine {
+	var joined []*clusterv1.Machine
+	for i := range machines {
+		if machine := &machines[i]; IsControlPlane(machine) && machine.Status.NodeRef.IsDefined() {
+			joined = append(joined, machine)
+		}
+	}
+	return joined
+}
+
+func versionsOf(machines []*clusterv1.Machine) []semver.Version {
+	var list []semver.Version
+	for _, machine := range machines {
+		if version, err := semver.ParseTolerant(machine.Spec.Version); err == nil {
+			list = append(list, version)
+		}
+	}
+	semver.Sort(list)
+	return list
+}
+
+func isDowngrade(target semver.Version, running []semver.Version) bool {
+	return slices.ContainsFunc(running, func(v semver.Version) bool { return versions.MinorOf(v).Compare(versions.MinorOf(target)) > 0 })
+}
+
+func inCluster(cluster *clusterv1.Cluster) []client.ListOption {
+	return []client.ListOption{client.InNamespace(cluster.Namespace), client.MatchingLabels{clusterv1.ClusterNameLabel: cluster.Name}}
+}

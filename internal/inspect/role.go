@@ -1,0 +1,125 @@
+package inspect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/blang/semver/v4"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/tools/clientcmd"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/kubeconfig"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson/keelson/internal/versions"
+)
+
+// +kubebuilder:rbac:groups="",resources=nodes;secrets,verbs=get
+
+// roleTimeout leaves admission time to answer within three seconds.
+const roleTimeout = 1800 * time.Millisecond
+
+const clusterCRDName = "clusters.cluster.x-k8s.io"
+
+var crdKind = schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}
+
+type roleAnswer struct {
+	role    versions.Role
+	release semver.Version
+}
+
+// role says whether the cluster runs Cluster API, and which release.
+func (i *Inspector) role(ctx context.Context, cluster client.ObjectKey, joined []*clusterv1.Machine) (versions.Role, semver.Version) {
+	ctx, cancel := context.WithTimeout(ctx, roleTimeout)
+	defer cancel()
+	// The goroutine may outlive this call, and the Machines may belong to a cache or to the caller.
+	nodes := map[string]string{}
+	for _, machine := range joined {
+		nodes[machine.Status.NodeRef.Name] = machine.Spec.ProviderID
+	}
+	answer, err := Within(ctx, func() (roleAnswer, error) { return i.askRole(ctx, cluster, nodes) })
+	if err != nil {
+		ctrl.LoggerFrom(ctx).Info("Could not tell whether the cluster is a management cluster", "Cluster", cluster, "cause", err.Error())
+		return versions.Unknown, semver.Version{}
+	}
+	return answer.role, answer.release
+}
+
+func (i *Inspector) askRole(ctx context.Context, cluster client.ObjectKey, nodes map[string]string) (roleAnswer, error) {
+	if i.hasLocalNode(ctx, nodes) {
+		release, err := installedRelease(ctx, i.APIReader)
+		return roleAnswer{role: versions.SelfHosted, release: release}, err
+	}
+	remote, err := i.remoteReader(ctx, cluster)
+	if err != nil {
+		return roleAnswer{}, err
+	}
+	crd := &metav1.PartialObjectMetadata{}
+	crd.SetGroupVersionKind(crdKind)
+	switch err := remote.Get(ctx, client.ObjectKey{Name: clusterCRDName}, crd); {
+	case isAbsent(err):
+		return roleAnswer{role: versions.Workload}, nil
+	case err != nil:
+		return roleAnswer{}, fmt.Errorf("looking for the Cluster CRD: %w", err)
+	}
+	release, err := installedRelease(ctx, remote)
+	return roleAnswer{role: versions.Management, release: release}, err
+}
+
+// hasLocalNode reports whether one of these Nodes, given as provider IDs by name, is part of this cluster.
+// Names alone repeat across clusters. After a failed read the remote check still finds the Cluster CRD.
+func (i *Inspector) hasLocalNode(ctx context.Context, nodes map[string]string) bool {
+	for name, providerID := range nodes {
+		node := &corev1.Node{}
+		if err := i.APIReader.Get(ctx, client.ObjectKey{Name: name}, node); err == nil && providerID != "" && node.Spec.ProviderID == providerID {
+			return true
+		}
+	}
+	return false
+}
+
+func (i *Inspector) remoteReader(ctx context.Context, cluster client.ObjectKey) (client.Reader, error) {
+	// Only the elected leader is connected, while every replica serves webhooks.
+	if i.Clusters != nil {
+		if connected, err := i.Clusters.GetUncachedClient(ctx, cluster); err == nil {
+			return connected, nil
+		}
+	}
+	data, err := kubeconfig.FromSecret(ctx, i.APIReader, cluster)
+	if err != nil {
+		return nil, fmt.Errorf("reading the kubeconfig Secret: %w", err)
+	}
+	config, err := clientcmd.RESTConfigFromKubeConfig(data)
+	if err != nil {
+		// The parser's error can quote the kubeconfig.
+		return nil, errors.New("the kubeconfig Secret holds no valid kubeconfig")
+	}
+	if config.ExecProvider != nil {
+		return nil, errors.New("the kubeconfig Secret names a credential plugin, which Keelson does not run")
+	}
+	config.Timeout = roleTimeout
+
+	// A fixed mapping spares the discovery requests.
+	mapper := meta.NewDefaultRESTMapper(nil)
+	mapper.Add(crdKind, meta.RESTScopeRoot)
+	for _, source := range releaseSources {
+		mapper.Add(source.kind, meta.RESTScopeNamespace)
+	}
+	remote, err := client.New(config, client.Options{Mapper: mapper})
+	if err != nil {
+		return nil, fmt.Errorf("making a client from the kubeconfig Secret: %w", err)
+	}
+	return remote, nil
+}
+
+// isAbsent reports whether the API server has no such object, or no such kind.
+func isAbsent(err error) bool {
+	return apierrors.IsNotFound(err) || meta.IsNoMatchError(err)
+}

@@ -1,0 +1,33 @@
+package inspect
+
+import (
+	"context"
+	"fmt"
+)
+
+// Within returns what read returns, or the context's error if that ends first. A context alone does not bound
+// a client, whose API discovery ignores it.
+func Within[T any](ctx context.Context, read func() (T, error)) (T, error) {
+	type outcome struct {
+		value T
+		err   error
+	}
+	done := make(chan outcome, 1)
+	go func() {
+		// The caller's recovery does not reach this goroutine, so a panic here would end the process.
+		defer func() {
+			if cause := recover(); cause != nil {
+				done <- outcome{err: fmt.Errorf("panic: %v", cause)}
+			}
+		}()
+		value, err := read()
+		done <- outcome{value: value, err: err}
+	}()
+	select {
+	case result := <-done:
+		return result.value, result.err
+	case <-ctx.Done():
+		var none T
+		return none, ctx.Err()
+	}
+}

@@ -1,0 +1,164 @@
+package webhooks
+
+import (
+	"context"
+	"maps"
+
+	"github.com/blang/semver/v4"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/inspect"
+	"github.com/keelson/keelson/internal/upstream"
+	"github.com/keelson/keelson/internal/versions"
+)
+
+// +kubebuilder:webhook:name=default.kubeadmcontrolplane.keelson.cluster.x-k8s.io,mutating=true,path=/mutate-controlplane-cluster-x-k8s-io-v1beta2-kubeadmcontrolplane,groups=controlplane.cluster.x-k8s.io,versions=v1beta2,resources=kubeadmcontrolplanes,verbs=create;update,matchPolicy=Equivalent,failurePolicy=fail,sideEffects=None,admissionReviewVersions=v1
+// +kubebuilder:webhook:name=validation.kubeadmcontrolplane.keelson.cluster.x-k8s.io,mutating=false,path=/validate-controlplane-cluster-x-k8s-io-v1beta2-kubeadmcontrolplane,groups=controlplane.cluster.x-k8s.io,versions=v1beta2,resources=kubeadmcontrolplanes,verbs=create;update,matchPolicy=Equivalent,failurePolicy=fail,sideEffects=None,admissionReviewVersions=v1
+
+var (
+	controlPlaneKind = controlplanev1.GroupVersion.WithKind("KubeadmControlPlane").GroupKind()
+	specPath         = field.NewPath("spec")
+)
+
+type controlPlaneWebhook struct {
+	deletable[*controlplanev1.KubeadmControlPlane]
+	cache, reader client.Reader
+	inspector     *inspect.Inspector
+	preview       func(ctx context.Context, before, after *controlplanev1.KubeadmControlPlane) []string
+}
+
+// Default applies the stock defaults and no others, so that the stock controller would see the same object.
+func (w *controlPlaneWebhook) Default(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane) error {
+	return upstream.Default(ctx, kcp)
+}
+
+// ValidateCreate judges a new control plane.
+func (w *controlPlaneWebhook) ValidateCreate(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane) (admission.Warnings, error) {
+	ctx, cancel := context.WithTimeout(ctx, budget)
+	defer cancel()
+
+	stock, err := upstream.ValidateCreate(ctx, kcp)
+	if err != nil {
+		return nil, unchecked(err)
+	}
+	cluster, err := w.clusterOf(ctx, kcp)
+	if err != nil {
+		return nil, unchecked(err)
+	}
+	var found findings
+	found.checkOverride(kcp)
+	found.refuse(checkStrategy(nil, kcp)...)
+	if err := w.checkVersionAndGates(ctx, &found, cluster, nil, kcp); err != nil {
+		return nil, unchecked(err)
+	}
+	if isPaused(cluster) {
+		found.onlyWarn()
+	} else {
+		stock = withoutStrategy(specPath, stock)
+	}
+	found.refuse(stock...)
+	return found.answer(controlPlaneKind, kcp.Name)
+}
+
+// ValidateUpdate judges what an edit changes, never what was already stored.
+func (w *controlPlaneWebhook) ValidateUpdate(ctx context.Context, before, after *controlplanev1.KubeadmControlPlane) (admission.Warnings, error) {
+	ctx, cancel := context.WithTimeout(ctx, budget)
+	defer cancel()
+
+	var found findings
+	if before.Annotations[v1alpha1.AllowVersionAnnotation] != after.Annotations[v1alpha1.AllowVersionAnnotation] {
+		found.checkOverride(after)
+	}
+	if equality.Semantic.DeepEqual(before.Spec, after.Spec) {
+		return found.warnings, nil
+	}
+	errs, err := checkEdit(ctx, before, after)
+	if err != nil {
+		return nil, unchecked(err)
+	}
+	found.refuse(errs...)
+
+	if versionChanged(before.Spec.Version, after.Spec.Version) || !maps.Equal(gatesOf(before), gatesOf(after)) {
+		cluster, err := w.clusterOf(ctx, after)
+		if err != nil {
+			return nil, unchecked(err)
+		}
+		if err := w.checkVersionAndGates(ctx, &found, cluster, before, after); err != nil {
+			return nil, unchecked(err)
+		}
+	}
+	if len(found.refusals) == 0 && w.preview != nil {
+		lines, err := inspect.Within(ctx, func() ([]string, error) { return w.preview(ctx, before, after), nil })
+		if err != nil {
+			ctrl.LoggerFrom(ctx).Info("Accepted an edit without its preview", "cause", err.Error())
+		}
+		found.warnings = append(found.warnings, lines...)
+	}
+	return found.answer(controlPlaneKind, after.Name)
+}
+
+// checkEdit applies the rules that need only the two objects.
+func checkEdit(ctx context.Context, before, after *controlplanev1.KubeadmControlPlane) (field.ErrorList, error) {
+	stock, err := upstream.ValidateUpdate(ctx, before, after)
+	if err != nil {
+		return nil, err
+	}
+	return append(withoutStrategy(specPath, stock), checkStrategy(before, after)...), nil
+}
+
+// checkVersionAndGates takes a nil cluster where there is none yet, and a nil before on a create.
+func (w *controlPlaneWebhook) checkVersionAndGates(ctx context.Context, found *findings, cluster *clusterv1.Cluster, before, after *controlplanev1.KubeadmControlPlane) error {
+	target, ok := parseVersion(after.Spec.Version)
+	if !ok {
+		return nil // The stock check refuses it.
+	}
+	previous, gates := target, gateEdit{to: versions.MinorOf(target)}
+	if before != nil {
+		if stored, ok := parseVersion(before.Spec.Version); ok {
+			previous = stored
+		}
+		gates.stored, gates.from = gatesOf(before), versions.MinorOf(previous)
+	}
+	allowed := inspect.AllowedGates(after.Annotations)
+	if cluster != nil {
+		allowed = inspect.AllowedGates(after.Annotations, cluster.Annotations)
+	}
+	found.checkGates(gatesPath(specPath), gatesOf(after), allowed, gates.judge)
+
+	if before != nil && !versionChanged(before.Spec.Version, after.Spec.Version) {
+		return nil
+	}
+	var facts versions.Facts
+	if cluster != nil {
+		var err error
+		if facts, err = w.inspector.Facts(ctx, cluster, after, target); err != nil {
+			return err
+		}
+	}
+	found.addVerdict(specPath.Child("version"), versions.Judge(target, facts))
+	if len(facts.Running) == 0 {
+		found.addVerdict(specPath.Child("version"), versions.JudgeEdit(previous, target))
+	}
+	return nil
+}
+
+func gatesOf(kcp *controlplanev1.KubeadmControlPlane) map[string]bool {
+	return kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.FeatureGates
+}
+
+func parseVersion(text string) (semver.Version, bool) {
+	version, err := semver.ParseTolerant(text)
+	return version, err == nil
+}
+
+// versionChanged does not count the "v" that defaulting adds to a stored version.
+func versionChanged(before, after string) bool {
+	return before != after && "v"+before != after
+}

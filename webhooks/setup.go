@@ -1,0 +1,68 @@
+// Package webhooks is Keelson's admission: the stock defaulting, validation and conversion of a KubeadmControlPlane,
+// and the rules that take knowledge of the live cluster.
+package webhooks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/keelson/keelson/internal/inspect"
+	"github.com/keelson/keelson/internal/upstream"
+)
+
+// Conversion to v1beta1 reads the contract labels of an infrastructure provider's CRDs.
+// +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,verbs=get;list;watch
+
+// budget bounds the work on one request, so that the answer reaches kubectl within three seconds.
+const budget = 2400 * time.Millisecond
+
+// Options configures Setup.
+type Options struct {
+	// Inspector reads the live cluster. It is required.
+	Inspector *inspect.Inspector
+	// Preview, if set, describes what an accepted change of a control plane's spec will do. Its lines become warnings.
+	Preview func(ctx context.Context, before, after *controlplanev1.KubeadmControlPlane) []string
+}
+
+// Setup registers the webhooks for control planes, their templates, Clusters and workers.
+func Setup(mgr ctrl.Manager, opts Options) error {
+	if opts.Inspector == nil {
+		return errors.New("the webhooks need an Inspector")
+	}
+	upstream.SetConversionReader(mgr.GetClient())
+
+	// An edit often comes right after the one that it depends on, which a cache may not have seen yet.
+	reader := mgr.GetAPIReader()
+	inspector := *opts.Inspector
+	inspector.Client = reader
+
+	controlPlanes := &controlPlaneWebhook{cache: mgr.GetClient(), reader: reader, inspector: &inspector, preview: opts.Preview}
+	workers := workerRule{reader: reader, inspector: &inspector}
+	server, scheme := mgr.GetWebhookServer(), mgr.GetScheme()
+	server.Register(scalePath, &admission.Webhook{Handler: &scaleWebhook{reader: reader, decoder: admission.NewDecoder(scheme)}})
+	server.Register(clusterPath, admission.WithValidator[*clusterv1.Cluster](scheme, &clusterWebhook{reader: reader, inspector: &inspector}))
+	server.Register(machinePath, admission.WithValidator[*clusterv1.Machine](scheme, &machineWebhook{rule: workers}))
+	server.Register(machinePoolPath, admission.WithValidator[*clusterv1.MachinePool](scheme, &machinePoolWebhook{rule: workers}))
+
+	if err := ctrl.NewWebhookManagedBy(mgr, &controlplanev1.KubeadmControlPlane{}).
+		WithDefaulter(controlPlanes).
+		WithValidator(controlPlanes).
+		WithConverter(upstream.ControlPlaneConverter).
+		Complete(); err != nil {
+		return fmt.Errorf("registering the KubeadmControlPlane webhooks: %w", err)
+	}
+	if err := ctrl.NewWebhookManagedBy(mgr, &controlplanev1.KubeadmControlPlaneTemplate{}).
+		WithValidator(&templateWebhook{reader: reader}).
+		WithConverter(upstream.TemplateConverter).
+		Complete(); err != nil {
+		return fmt.Errorf("registering the KubeadmControlPlaneTemplate webhooks: %w", err)
+	}
+	return nil
+}

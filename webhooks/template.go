@@ -1,0 +1,87 @@
+package webhooks
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/annotations"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/keelson/keelson/internal/inspect"
+	"github.com/keelson/keelson/internal/upstream"
+	"github.com/keelson/keelson/internal/versions"
+)
+
+// +kubebuilder:webhook:name=validation.kubeadmcontrolplanetemplate.keelson.cluster.x-k8s.io,mutating=false,path=/validate-controlplane-cluster-x-k8s-io-v1beta2-kubeadmcontrolplanetemplate,groups=controlplane.cluster.x-k8s.io,versions=v1beta2,resources=kubeadmcontrolplanetemplates,verbs=create;update,matchPolicy=Equivalent,failurePolicy=fail,sideEffects=None,admissionReviewVersions=v1
+
+var (
+	templateKind     = controlplanev1.GroupVersion.WithKind("KubeadmControlPlaneTemplate").GroupKind()
+	templateSpecPath = field.NewPath("spec", "template", "spec")
+)
+
+type templateWebhook struct {
+	deletable[*controlplanev1.KubeadmControlPlaneTemplate]
+	reader client.Reader
+}
+
+// ValidateCreate applies the rules that need neither a version nor a replica count.
+func (w *templateWebhook) ValidateCreate(ctx context.Context, template *controlplanev1.KubeadmControlPlaneTemplate) (admission.Warnings, error) {
+	ctx, cancel := context.WithTimeout(ctx, budget)
+	defer cancel()
+
+	stock, err := upstream.ValidateTemplateCreate(ctx, template)
+	if err != nil {
+		return nil, unchecked(err)
+	}
+	var found findings
+	spec := &template.Spec.Template.Spec
+	found.refuse(checkMaxSurge(templateSpecPath, spec.Rollout.Strategy.RollingUpdate.MaxSurge)...)
+	found.checkGates(gatesPath(templateSpecPath), spec.KubeadmConfigSpec.ClusterConfiguration.FeatureGates,
+		inspect.AllowedGates(template.Annotations, template.Spec.Template.ObjectMeta.Annotations),
+		func(name string, _ bool) versions.GateVerdict { return versions.JudgeGateName(name) })
+
+	paused, err := w.hasPausedOwner(ctx, template)
+	if err != nil {
+		return nil, unchecked(err)
+	}
+	if paused {
+		found.onlyWarn()
+	} else {
+		stock = withoutStrategy(templateSpecPath, stock)
+	}
+	found.refuse(stock...)
+	return found.answer(templateKind, template.Name)
+}
+
+// ValidateUpdate keeps the template's spec as it is.
+func (w *templateWebhook) ValidateUpdate(ctx context.Context, before, after *controlplanev1.KubeadmControlPlaneTemplate) (admission.Warnings, error) {
+	changed, err := upstream.TemplateSpecChanged(ctx, before, after)
+	if err != nil {
+		return nil, unchecked(err)
+	}
+	var found findings
+	if changed {
+		found.refuse(field.Forbidden(templateSpecPath, "is immutable: create a new KubeadmControlPlaneTemplate and point the ClusterClass at it"))
+	}
+	return found.answer(templateKind, after.Name)
+}
+
+// hasPausedOwner also looks at ClusterClasses, which own their templates and which clusterctl move pauses too.
+func (w *templateWebhook) hasPausedOwner(ctx context.Context, template *controlplanev1.KubeadmControlPlaneTemplate) (bool, error) {
+	for _, name := range ownerNames(template, "Cluster") {
+		if cluster, err := getCluster(ctx, w.reader, template.Namespace, name); err != nil || isPaused(cluster) {
+			return err == nil, err
+		}
+	}
+	for _, name := range ownerNames(template, "ClusterClass") {
+		class := &clusterv1.ClusterClass{}
+		err := client.IgnoreNotFound(w.reader.Get(ctx, client.ObjectKey{Namespace: template.Namespace, Name: name}, class))
+		if err != nil || annotations.HasPaused(class) {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
