@@ -93,3 +93,23 @@ webhooks:
     resources:
     - kubeadmcontrolplanetemplates
   sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: webhook-service
+      namespace: system
+      path: /validate-keelson-cluster-x-k8s-io-v1alpha1-rolloutpolicy
+  failurePolicy: Fail
+  name: validation.rolloutpolicy.keelson.cluster.x-k8s.io
+  rules:
+  - apiGroups:
+    - keelson.cluster.x-k8s.io
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - rolloutpolicies
+  sideEffects: None

@@ -1,0 +1,64 @@
+# One set of build settings everywhere, so that the manager, the lab and the tests share Go's build cache.
+export CGO_ENABLED := 0
+
+NODES ?= simulated
+CONTROLLER_GEN := bin/tools/controller-gen-v0.21.0
+GOLANGCI_LINT := bin/tools/golangci-lint-v2.12.2
+
+.PHONY: help build test test-unit test-integration e2e demo lab lint generate verify
+
+help: ## List the targets.
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' Makefile
+
+build: ## Write bin/manager and bin/kubectl-keelson.
+	go build -o bin/ ./controlplane/cmd/...
+
+test: test-unit test-integration ## Run every test that needs no root.
+
+test-unit: ## Run the tests that need no cluster.
+	go test ./...
+	cd test && go test ./lab/...
+
+test-integration: ## Run the tests on a real API server with simulated machines.
+	cd test && go test -p 1 -count 1 -parallel 8 -timeout 25m $(if $(RUN),-run '$(RUN)') ./admission/... ./integration/...
+
+e2e: ## Run the tests on real kubeadm nodes, as root on Linux. RUN=TestScaleIn picks some.
+	cd test && go test -v -count 1 -timeout 90m $(if $(RUN),-run '$(RUN)') ./e2e/...
+
+demo: ## Tell the story on a fresh cluster. NODES=kubeadm uses real nodes.
+	cd test && go run ./lab/cmd/lab demo --nodes=$(NODES)
+
+lab: ## Leave a cluster running to try things on, until Ctrl-C.
+	cd test && go run ./lab/cmd/lab up --nodes=$(NODES)
+
+lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint on both modules.
+	go vet ./...
+	cd test && go vet ./...
+	$(GOLANGCI_LINT) run ./...
+	cd test && ../$(GOLANGCI_LINT) run ./...
+
+generate: $(CONTROLLER_GEN) ## Write the deep copies, CRDs, RBAC and webhook manifests.
+	$(CONTROLLER_GEN) object paths=./api/...
+	$(CONTROLLER_GEN) crd paths=./api/... paths=sigs.k8s.io/cluster-api/api/controlplane/kubeadm/... output:crd:dir=config/crd/bases
+	$(CONTROLLER_GEN) rbac:roleName=manager-role webhook paths=./controlplane/... paths=./internal/... paths=./webhooks/... \
+		output:rbac:dir=config/rbac output:webhook:dir=config/webhook
+
+verify: generate ## Fail if a generated file or a go.mod is stale.
+	@stale=$$(git status --porcelain -- 'api/*/zz_generated*' config); \
+		[ -z "$$stale" ] || { echo "Generated files differ from those committed; commit what make generate wrote:"; echo "$$stale"; exit 1; }
+	go mod tidy -diff
+
+$(CONTROLLER_GEN):
+	GOBIN=$(CURDIR)/bin/tools go install sigs.k8s.io/controller-tools/cmd/controller-gen@$(lastword $(subst -, ,$@))
+	mv bin/tools/controller-gen $@
+
+# conda-forge's build saves minutes of compiling.
+$(GOLANGCI_LINT):
+	@mkdir -p bin/tools
+	if command -v micromamba >/dev/null; then \
+		micromamba create -q -y -p $(CURDIR)/bin/tools/conda --override-channels -c conda-forge golangci-lint=$(lastword $(subst -v, ,$@)) && \
+		cp bin/tools/conda/bin/golangci-lint $@; \
+	else \
+		GOBIN=$(CURDIR)/bin/tools go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(lastword $(subst -, ,$@)) && \
+		mv bin/tools/golangci-lint $@; \
+	fi

@@ -1,0 +1,32 @@
+package v1alpha1
+
+// Annotations that a control plane's owner sets.
+const (
+	// ApprovedRevisionAnnotation, on a KubeadmControlPlane, satisfies a policy's start for exactly the revision it names.
+	ApprovedRevisionAnnotation = "keelson.cluster.x-k8s.io/approved-revision"
+	// HoldAnnotation, on a KubeadmControlPlane, keeps any replacement from starting. Its value is the reason.
+	HoldAnnotation = "keelson.cluster.x-k8s.io/hold"
+	// AllowVersionAnnotation, on a KubeadmControlPlane or its Cluster, lifts the block or the downgrade refusal
+	// for the one minor it names.
+	AllowVersionAnnotation = "keelson.cluster.x-k8s.io/allow-version"
+	// AllowFeatureGatesAnnotation, on a KubeadmControlPlane or its Cluster, lists kubeadm feature gates to accept
+	// unchecked, separated by commas.
+	AllowFeatureGatesAnnotation = "keelson.cluster.x-k8s.io/allow-feature-gates"
+)
+
+// Annotations that Keelson sets.
+const (
+	// RevisionAnnotation, on a Machine, names the revision that it was built from.
+	RevisionAnnotation = "keelson.cluster.x-k8s.io/revision"
+	// CreatedAnnotation, on a Machine, keeps its first creation time, which clusterctl move resets.
+	CreatedAnnotation = "keelson.cluster.x-k8s.io/created"
+	// AdmittedRevisionAnnotation, on a KubeadmControlPlane, names the revision that Machines are built from.
+	AdmittedRevisionAnnotation = "keelson.cluster.x-k8s.io/admitted-revision"
+	// PendingRevisionAnnotation, on a KubeadmControlPlane, names the revision that waits. It is absent when none does.
+	PendingRevisionAnnotation = "keelson.cluster.x-k8s.io/pending-revision"
+	// ReplacementAnnotation, on a KubeadmControlPlane, records the replacement under way as JSON.
+	// While it is there, the control plane holds a slot in each of its policies.
+	ReplacementAnnotation = "keelson.cluster.x-k8s.io/replacement"
+	// WaitingSinceAnnotation, on a KubeadmControlPlane, is its place in the queue for a slot.
+	WaitingSinceAnnotation = "keelson.cluster.x-k8s.io/waiting-since"
+)

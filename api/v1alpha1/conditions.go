@@ -1,0 +1,42 @@
+package v1alpha1
+
+// RolloutHeldCondition is true on a KubeadmControlPlane while Machines are outdated and no replacement may start.
+// Its message says what is pending, why it waits and what ends the wait.
+const RolloutHeldCondition = "RolloutHeld"
+
+// Reasons of RolloutHeldCondition.
+const (
+	NotHeldReason               = "NotHeld"
+	ManualHoldReason            = "ManualHold"
+	AwaitingApprovalReason      = "AwaitingApproval"
+	AwaitingVersionChangeReason = "AwaitingVersionChange"
+	OutsideWindowReason         = "OutsideWindow"
+	FleetBudgetReason           = "FleetBudget"
+	FleetHaltedReason           = "FleetHalted"
+	VersionBlockedReason        = "VersionBlocked"
+	VersionSkewReason           = "VersionSkew"
+	PolicyUnreadableReason      = "PolicyUnreadable"
+	RevisionUnavailableReason   = "RevisionUnavailable"
+	OtherControllerReason       = "OtherControllerActive"
+)
+
+// RolloutStalledCondition is true on a KubeadmControlPlane while one replacement has outlasted a policy's progressDeadline.
+const RolloutStalledCondition = "RolloutStalled"
+
+// Reasons of RolloutStalledCondition.
+const (
+	NotStalledReason               = "NotStalled"
+	ProgressDeadlineExceededReason = "ProgressDeadlineExceeded"
+)
+
+// KubeadmConfigSyncedCondition is true on a KubeadmControlPlane while kube-system/kubeadm-config matches the
+// revision that the next Machine would join with.
+const KubeadmConfigSyncedCondition = "KubeadmConfigSynced"
+
+// Reasons of KubeadmConfigSyncedCondition.
+const (
+	SyncedReason           = "Synced"
+	NotSyncedReason        = "NotSynced"
+	UnreadableConfigReason = "Unreadable"
+	InspectionFailedReason = "InspectionFailed"
+)

@@ -1,0 +1,126 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Start says what a change waits for before it replaces Machines.
+// +kubebuilder:validation:Enum=Immediately;WithVersionChange;OnApproval
+type Start string
+
+// The values of Start.
+const (
+	StartImmediately       Start = "Immediately"
+	StartWithVersionChange Start = "WithVersionChange"
+	StartOnApproval        Start = "OnApproval"
+)
+
+// Duration is a length of time such as "90s" or "1h30m". It is kept as text so that one stored value
+// that does not parse holds its own control planes, instead of making every policy unreadable.
+// +kubebuilder:validation:MinLength=1
+// +kubebuilder:validation:MaxLength=32
+type Duration string
+
+// Window is a recurring span of time in which replacements may start.
+type Window struct {
+	// schedule is a five-field cron expression for the moments at which the window opens.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=256
+	Schedule string `json:"schedule"`
+
+	// duration is how long the window stays open, in elapsed time.
+	Duration Duration `json:"duration"`
+
+	// timeZone is the IANA name of the zone that schedule is read in. The default is UTC.
+	// +optional
+	// +kubebuilder:validation:MaxLength=64
+	TimeZone string `json:"timeZone,omitempty"`
+}
+
+// RolloutPolicySpec says when, and how fast, control-plane Machines may be replaced.
+type RolloutPolicySpec struct {
+	// clusterSelector picks Clusters by their labels, in every namespace. An empty selector picks all.
+	ClusterSelector metav1.LabelSelector `json:"clusterSelector"`
+
+	// start says what a change waits for: nothing, the next version change, or an approval of its revision.
+	// +optional
+	// +kubebuilder:default=Immediately
+	Start Start `json:"start,omitempty"`
+
+	// windows are the times at which a replacement may start. None means always.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	Windows []Window `json:"windows,omitempty"`
+
+	// maxConcurrent is how many of this policy's control planes may roll at once. Unset means any number.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	MaxConcurrent *int32 `json:"maxConcurrent,omitempty"`
+
+	// soak is how long a new Machine must stay healthy before an old one goes.
+	// +optional
+	Soak Duration `json:"soak,omitempty"`
+
+	// progressDeadline is how long one replacement, soak included, may take before it counts as stalled.
+	// +optional
+	ProgressDeadline Duration `json:"progressDeadline,omitempty"`
+}
+
+// RolloutPolicyStatus counts the policy's control planes. Each is in exactly one count.
+type RolloutPolicyStatus struct {
+	// observedGeneration is the generation that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// current counts the control planes with nothing to replace.
+	// +optional
+	Current int32 `json:"current"`
+
+	// held counts those with a change that waits.
+	// +optional
+	Held int32 `json:"held"`
+
+	// rolling counts those that are replacing Machines.
+	// +optional
+	Rolling int32 `json:"rolling"`
+
+	// stalled counts those with a replacement past its deadline.
+	// +optional
+	Stalled int32 `json:"stalled"`
+
+	// nextWindow is when a window next opens.
+	// +optional
+	NextWindow *metav1.Time `json:"nextWindow,omitempty"`
+}
+
+// RolloutPolicy decides when the control planes of the Clusters it selects may replace Machines.
+// Where several policies select a Cluster, all must allow the step.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=cluster-api
+// +kubebuilder:subresource:status
+// +kubebuilder:metadata:labels="clusterctl.cluster.x-k8s.io/move="
+// +kubebuilder:printcolumn:name="Start",type=string,JSONPath=".spec.start"
+// +kubebuilder:printcolumn:name="Current",type=integer,JSONPath=".status.current"
+// +kubebuilder:printcolumn:name="Held",type=integer,JSONPath=".status.held"
+// +kubebuilder:printcolumn:name="Rolling",type=integer,JSONPath=".status.rolling"
+// +kubebuilder:printcolumn:name="Stalled",type=integer,JSONPath=".status.stalled"
+// +kubebuilder:printcolumn:name="Next window",type=string,JSONPath=".status.nextWindow"
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=".metadata.creationTimestamp"
+type RolloutPolicy struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec RolloutPolicySpec `json:"spec"`
+	// +optional
+	Status RolloutPolicyStatus `json:"status,omitzero"`
+}
+
+// RolloutPolicyList is a list of RolloutPolicy.
+//
+// +kubebuilder:object:root=true
+type RolloutPolicyList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []RolloutPolicy `json:"items"`
+}

@@ -1,0 +1,215 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.21.0
+  labels:
+    clusterctl.cluster.x-k8s.io/move: ""
+  name: rolloutpolicies.keelson.cluster.x-k8s.io
+spec:
+  group: keelson.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: RolloutPolicy
+    listKind: RolloutPolicyList
+    plural: rolloutpolicies
+    singular: rolloutpolicy
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.start
+      name: Start
+      type: string
+    - jsonPath: .status.current
+      name: Current
+      type: integer
+    - jsonPath: .status.held
+      name: Held
+      type: integer
+    - jsonPath: .status.rolling
+      name: Rolling
+      type: integer
+    - jsonPath: .status.stalled
+      name: Stalled
+      type: integer
+    - jsonPath: .status.nextWindow
+      name: Next window
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          RolloutPolicy decides when the control planes of the Clusters it selects may replace Machines.
+          Where several policies select a Cluster, all must allow the step.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: RolloutPolicySpec says when, and how fast, control-plane
+              Machines may be replaced.
+            properties:
+              clusterSelector:
+                description: clusterSelector picks Clusters by their labels, in every
+                  namespace. An empty selector picks all.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              maxConcurrent:
+                description: maxConcurrent is how many of this policy's control planes
+                  may roll at once. Unset means any number.
+                format: int32
+                minimum: 1
+                type: integer
+              progressDeadline:
+                description: progressDeadline is how long one replacement, soak included,
+                  may take before it counts as stalled.
+                maxLength: 32
+                minLength: 1
+                type: string
+              soak:
+                description: soak is how long a new Machine must stay healthy before
+                  an old one goes.
+                maxLength: 32
+                minLength: 1
+                type: string
+              start:
+                default: Immediately
+                description: 'start says what a change waits for: nothing, the next
+                  version change, or an approval of its revision.'
+                enum:
+                - Immediately
+                - WithVersionChange
+                - OnApproval
+                type: string
+              windows:
+                description: windows are the times at which a replacement may start.
+                  None means always.
+                items:
+                  description: Window is a recurring span of time in which replacements
+                    may start.
+                  properties:
+                    duration:
+                      description: duration is how long the window stays open, in
+                        elapsed time.
+                      maxLength: 32
+                      minLength: 1
+                      type: string
+                    schedule:
+                      description: schedule is a five-field cron expression for the
+                        moments at which the window opens.
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                    timeZone:
+                      description: timeZone is the IANA name of the zone that schedule
+                        is read in. The default is UTC.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - duration
+                  - schedule
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
+            required:
+            - clusterSelector
+            type: object
+          status:
+            description: RolloutPolicyStatus counts the policy's control planes. Each
+              is in exactly one count.
+            properties:
+              current:
+                description: current counts the control planes with nothing to replace.
+                format: int32
+                type: integer
+              held:
+                description: held counts those with a change that waits.
+                format: int32
+                type: integer
+              nextWindow:
+                description: nextWindow is when a window next opens.
+                format: date-time
+                type: string
+              observedGeneration:
+                description: observedGeneration is the generation that this status
+                  describes.
+                format: int64
+                type: integer
+              rolling:
+                description: rolling counts those that are replacing Machines.
+                format: int32
+                type: integer
+              stalled:
+                description: stalled counts those with a replacement past its deadline.
+                format: int32
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

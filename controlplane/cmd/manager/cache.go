@@ -1,0 +1,57 @@
+package main
+
+import (
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util"
+	"sigs.k8s.io/cluster-api/util/secret"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/revision"
+)
+
+// cacheOptions keeps only what Keelson reads. A fleet's bootstrap data and workers would be most of its memory.
+func cacheOptions(o *options) (cache.Options, error) {
+	ofAnyCluster, err := labels.Parse(clusterv1.ClusterNameLabel)
+	if err != nil {
+		return cache.Options{}, err
+	}
+	ofControlPlanes, err := labels.Parse(clusterv1.MachineControlPlaneLabel)
+	if err != nil {
+		return cache.Options{}, err
+	}
+	opts := cache.Options{SyncPeriod: &o.syncPeriod, ByObject: map[client.Object]cache.ByObject{
+		&corev1.Secret{}:             {Label: ofAnyCluster, Transform: trim},
+		&clusterv1.Machine{}:         {Transform: trim},
+		&bootstrapv1.KubeadmConfig{}: {Label: ofControlPlanes},
+		&coordinationv1.Lease{}: {
+			Field:      fields.OneTermEqualSelector("metadata.name", observe.UpstreamLease),
+			Namespaces: map[string]cache.Config{cache.AllNamespaces: {}},
+		},
+	}}
+	if o.namespace != "" {
+		opts.DefaultNamespaces = map[string]cache.Config{o.namespace: {}}
+	}
+	return opts, nil
+}
+
+func trim(object any) (any, error) {
+	switch object := object.(type) {
+	case *corev1.Secret:
+		object.ManagedFields = nil
+		if object.Type != revision.SecretType && !secret.HasPurposeSuffix(object.Name) {
+			object.Data = nil
+		}
+	case *clusterv1.Machine:
+		if !util.IsControlPlaneMachine(object) {
+			object.ManagedFields, object.Status.Conditions, object.Status.Deprecated = nil, nil, nil
+		}
+	}
+	return object, nil
+}

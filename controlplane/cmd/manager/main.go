@@ -1,0 +1,159 @@
+// Command manager runs Keelson's controllers and webhooks. The binary must be named manager:
+// that is the field manager of its plain patches, as it is of upstream's.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	"sigs.k8s.io/cluster-api/controllers/clustercache"
+	"sigs.k8s.io/cluster-api/controllers/crdmigrator"
+	"sigs.k8s.io/cluster-api/controllers/remote"
+	"sigs.k8s.io/cluster-api/feature"
+	"sigs.k8s.io/cluster-api/util/apiwarnings"
+	capiflags "sigs.k8s.io/cluster-api/util/flags"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
+
+	"github.com/keelson/keelson/controlplane"
+	"github.com/keelson/keelson/internal/etcd"
+	"github.com/keelson/keelson/internal/inspect"
+	"github.com/keelson/keelson/internal/metrics"
+	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/scheme"
+	"github.com/keelson/keelson/internal/upstream"
+	"github.com/keelson/keelson/webhooks"
+)
+
+// For the diagnostics endpoint, which checks who asks.
+// +kubebuilder:rbac:groups=authentication.k8s.io,resources=tokenreviews,verbs=create
+// +kubebuilder:rbac:groups=authorization.k8s.io,resources=subjectaccessreviews,verbs=create
+
+// For the CRD migrator.
+// +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions;customresourcedefinitions/status,verbs=update;patch,resourceNames=kubeadmcontrolplanes.controlplane.cluster.x-k8s.io;kubeadmcontrolplanetemplates.controlplane.cluster.x-k8s.io
+// +kubebuilder:rbac:groups=controlplane.cluster.x-k8s.io,resources=kubeadmcontrolplanetemplates,verbs=get;list;watch;patch;update
+
+const name = "keelson-manager"
+
+func main() {
+	if err := run(ctrl.SetupSignalHandler()); err != nil {
+		fmt.Fprintln(os.Stderr, "manager:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context) error {
+	o, err := parseFlags()
+	if err != nil {
+		return err
+	}
+	ctrl.SetLogger(klog.Background())
+	if o.contentionProfiling {
+		runtime.SetBlockProfileRate(1)
+	}
+	mgr, err := newManager(o)
+	if err != nil {
+		return err
+	}
+	warning, err := inspect.CheckOwnCluster(ctx, mgr.GetConfig(), mgr.GetAPIReader(), o.blocked)
+	if err != nil {
+		return err
+	}
+	if warning != "" {
+		klog.Warning(warning)
+	}
+	if err := setup(ctx, mgr, o); err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+func newManager(o *options) (ctrl.Manager, error) {
+	restConfig, err := ctrl.GetConfig()
+	if err != nil {
+		return nil, fmt.Errorf("finding the management cluster (use --kubeconfig outside a Pod): %w", err)
+	}
+	restConfig.QPS, restConfig.Burst, restConfig.UserAgent = o.qps, o.burst, remote.DefaultClusterAPIUserAgent(name)
+	restConfig.WarningHandler = apiwarnings.DefaultHandler(klog.Background())
+	tlsOptions, metricsOptions, err := capiflags.GetManagerOptions(o.diagnostics)
+	if err != nil {
+		return nil, err
+	}
+	cache, err := cacheOptions(o)
+	if err != nil {
+		return nil, err
+	}
+	return ctrl.NewManager(restConfig, ctrl.Options{
+		Scheme: scheme.New(),
+		Cache:  cache,
+		// A Secret that the cache does not select would look absent.
+		Client:     client.Options{Cache: &client.CacheOptions{Unstructured: true, DisableFor: []client.Object{&corev1.Secret{}, &corev1.ConfigMap{}}}},
+		Controller: config.Controller{UsePriorityQueue: new(feature.Gates.Enabled(feature.PriorityQueue)), CacheSyncTimeout: 5 * time.Minute},
+
+		LeaderElection: o.leaderElect, LeaderElectionID: observe.KeelsonLease, LeaderElectionNamespace: os.Getenv("POD_NAMESPACE"),
+		LeaseDuration: &o.leaseDuration, RenewDeadline: &o.renewDeadline, RetryPeriod: &o.retryPeriod, LeaderElectionReleaseOnCancel: true,
+
+		Metrics: *metricsOptions, HealthProbeBindAddress: o.healthAddress, PprofBindAddress: o.profilerAddress,
+		WebhookServer: webhook.NewServer(webhook.Options{
+			Port: o.webhookPort, CertDir: o.webhookCertDir, CertName: o.webhookCertName, KeyName: o.webhookKeyName, TLSOpts: tlsOptions,
+		}),
+	})
+}
+
+func setup(ctx context.Context, mgr ctrl.Manager, o *options) error {
+	live, err := client.New(mgr.GetConfig(), client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
+	if err != nil {
+		return err
+	}
+	cached, err := client.New(mgr.GetConfig(), client.Options{
+		Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient(),
+		Cache: &client.CacheOptions{Reader: mgr.GetCache(), Unstructured: true},
+	})
+	if err != nil {
+		return err
+	}
+	clusterOptions := clustercache.Options{SecretClient: cached, WatchFilterValue: o.watchFilter}
+	clusterOptions.Cache, clusterOptions.Client = upstream.ClusterCacheOptions(name, o.clusterQPS, o.clusterBurst)
+	clusters, err := clustercache.SetupWithManager(ctx, mgr, clusterOptions, controller.Options{MaxConcurrentReconciles: o.clusterConcurrency})
+	if err != nil {
+		return err
+	}
+	// The first try always comes before the API server is up, and the default pause of 30 s would idle every new cluster.
+	if tunable, ok := clusters.(interface{ SetConnectionCreationRetryInterval(time.Duration) }); ok {
+		tunable.SetConnectionCreationRetryInterval(3 * time.Second)
+	}
+
+	inspector := &inspect.Inspector{Client: mgr.GetClient(), APIReader: live, Clusters: clusters, Blocked: o.blocked}
+	observer := &observe.Observer{
+		Cached: cached, Live: live, Clusters: clusters, Versions: inspector, Namespace: o.namespace,
+		Etcd: &etcd.Pool{DialTimeout: o.etcdDialTimeout, CallTimeout: o.etcdCallTimeout},
+	}
+	migrator := &crdmigrator.CRDMigrator{Client: mgr.GetClient(), APIReader: live, Config: map[client.Object]crdmigrator.ByObjectConfig{
+		&controlplanev1.KubeadmControlPlane{}:         {UseStatusForStorageVersionMigration: true},
+		&controlplanev1.KubeadmControlPlaneTemplate{}: {},
+	}}
+	for _, phase := range o.skipMigrationPhases {
+		migrator.SkipCRDMigrationPhases = append(migrator.SkipCRDMigrationPhases, crdmigrator.Phase(phase))
+	}
+	return errors.Join(
+		controlplane.Setup(ctx, mgr, controlplane.Options{
+			Observer: observer, Clusters: clusters, WatchFilter: o.watchFilter, GracePeriod: o.gracePeriod, Concurrency: o.concurrency,
+		}),
+		migrator.SetupWithManager(ctx, mgr, controller.Options{MaxConcurrentReconciles: 1}),
+		webhooks.Setup(mgr, webhooks.Options{Inspector: inspector}),
+		webhooks.SetupRolloutPolicy(mgr),
+		metrics.WatchFleet(mgr.GetCache()),
+		mgr.AddHealthzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),
+		mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),
+	)
+}

@@ -1,0 +1,85 @@
+package controlplane
+
+import (
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson/keelson/internal/plan"
+)
+
+// memo is what one pass leaves for the next, to save writes and repeated events. No decision rests on it.
+// One control plane is never reconciled twice at once, so it needs no lock.
+type memo struct {
+	uid types.UID
+	// versions holds the newest resourceVersion seen of the control plane and of each Machine.
+	versions map[types.UID]string
+	// said is the message of the last event, and saidAt its time.
+	said   string
+	saidAt time.Time
+	// lastAnswer is when the workload cluster last answered, or when this process first asked.
+	lastAnswer time.Time
+	// expiryRetry is when to try again for a certificate that could not be read.
+	expiryRetry time.Time
+}
+
+type memos struct {
+	mu    sync.Mutex
+	byKey map[client.ObjectKey]*memo
+}
+
+func (m *memos) of(kcp client.Object) *memo {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	key := client.ObjectKeyFromObject(kcp)
+	if known := m.byKey[key]; known == nil || known.uid != kcp.GetUID() {
+		m.byKey[key] = &memo{uid: kcp.GetUID(), lastAnswer: time.Now(), saidAt: time.Now()}
+	}
+	return m.byKey[key]
+}
+
+func (m *memos) forget(key client.ObjectKey) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.byKey, key)
+}
+
+func (m *memo) saw(objects ...client.Object) {
+	m.versions = map[types.UID]string{}
+	for _, object := range objects {
+		m.versions[object.GetUID()] = object.GetResourceVersion()
+	}
+}
+
+// aheadOf reports whether the cache has yet to catch up on an object. It says so once, since after
+// a restore of the management cluster's etcd the cache never would.
+func (m *memo) aheadOf(cached client.Object) bool {
+	order, err := resourceversion.CompareResourceVersion(m.versions[cached.GetUID()], cached.GetResourceVersion())
+	behind := err == nil && order > 0
+	if behind {
+		delete(m.versions, cached.GetUID())
+	}
+	return behind
+}
+
+// nextLook returns how long the loop may sleep if no watch wakes it. Zero is until one does.
+func (m *memo) nextLook(step plan.Step) time.Duration {
+	if step.Changes() {
+		return soon
+	}
+	var after time.Duration
+	if !step.Until.IsZero() {
+		after = max(soon, time.Until(step.Until))
+	}
+	if step.Poll {
+		// The longer a wait has lasted, the less a prompt end to it matters.
+		interval := min(max(time.Since(m.saidAt)/10, 500*time.Millisecond), 30*time.Second)
+		if after == 0 || interval < after {
+			after = interval
+		}
+	}
+	return after
+}

@@ -1,0 +1,100 @@
+package controlplane
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/policy"
+	"github.com/keelson/keelson/internal/status"
+)
+
+// +kubebuilder:rbac:groups=keelson.cluster.x-k8s.io,resources=rolloutpolicies,verbs=get;list;watch
+// +kubebuilder:rbac:groups=keelson.cluster.x-k8s.io,resources=rolloutpolicies/status,verbs=update
+
+// policyStatus counts each policy's control planes. The counts are for people: no decision reads them.
+type policyStatus struct {
+	client client.Client
+}
+
+func setupPolicyStatus(mgr ctrl.Manager) error {
+	r := &policyStatus{client: mgr.GetClient()}
+	all := handler.EnqueueRequestsFromMapFunc(r.allPolicies)
+	return ctrl.NewControllerManagedBy(mgr).
+		For(&v1alpha1.RolloutPolicy{}).
+		Watches(&controlplanev1.KubeadmControlPlane{}, all, onChange(func(a, b *controlplanev1.KubeadmControlPlane) bool { return status.PhaseOf(a) != status.PhaseOf(b) })).
+		Watches(&clusterv1.Cluster{}, all, onChange(func(a, b *clusterv1.Cluster) bool {
+			return a.Generation != b.Generation || !maps.Equal(a.Labels, b.Labels)
+		})).
+		Complete(r)
+}
+
+func (r *policyStatus) allPolicies(ctx context.Context, _ client.Object) (requests []ctrl.Request) {
+	var list v1alpha1.RolloutPolicyList
+	if err := r.client.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the policies to count for")
+	}
+	for i := range list.Items {
+		requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(&list.Items[i])})
+	}
+	return requests
+}
+
+// Reconcile updates one policy's status.
+func (r *policyStatus) Reconcile(ctx context.Context, req ctrl.Request) (result ctrl.Result, err error) {
+	object := &v1alpha1.RolloutPolicy{}
+	if err := r.client.Get(ctx, req.NamespacedName, object); err != nil {
+		return result, client.IgnoreNotFound(err)
+	}
+	parsed, errs := policy.Parse(object)
+	counts, err := r.count(ctx, parsed)
+	if err != nil {
+		return result, err
+	}
+	updated := v1alpha1.RolloutPolicyStatus{
+		ObservedGeneration: object.Generation,
+		Current:            counts[status.Current], Held: counts[status.Held], Rolling: counts[status.Rolling], Stalled: counts[status.Stalled],
+	}
+	if len(errs) == 0 && len(parsed.Windows) > 0 {
+		next := parsed.NextOpening(time.Now())
+		updated.NextWindow, result.RequeueAfter = &metav1.Time{Time: next}, time.Until(next)
+	}
+	if equality.Semantic.DeepEqual(object.Status, updated) {
+		return result, nil
+	}
+	object.Status = updated
+	if err := r.client.Status().Update(ctx, object); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+		return ctrl.Result{}, fmt.Errorf("writing the policy's status: %w", err)
+	}
+	return result, nil
+}
+
+func (r *policyStatus) count(ctx context.Context, p policy.Policy) (map[status.Phase]int32, error) {
+	var clusters clusterv1.ClusterList
+	if err := r.client.List(ctx, &clusters, client.MatchingLabelsSelector{Selector: p.Selector}, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("listing the policy's Clusters: %w", err)
+	}
+	counts := map[status.Phase]int32{}
+	for i := range clusters.Items {
+		for _, request := range ofCluster(ctx, &clusters.Items[i]) {
+			kcp := &controlplanev1.KubeadmControlPlane{}
+			if err := r.client.Get(ctx, request.NamespacedName, kcp, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
+				return nil, fmt.Errorf("reading control plane %s: %w", request.NamespacedName, err)
+			} else if err == nil {
+				counts[status.PhaseOf(kcp)]++
+			}
+		}
+	}
+	return counts, nil
+}

@@ -1,0 +1,148 @@
+// Package controlplane is the controller for KubeadmControlPlane and RolloutPolicy.
+// It observes, asks the planner, acts and reports, and decides nothing itself.
+package controlplane
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/controllers/clustercache"
+	"sigs.k8s.io/cluster-api/util"
+	"sigs.k8s.io/cluster-api/util/annotations"
+	"sigs.k8s.io/cluster-api/util/finalizers"
+	"sigs.k8s.io/cluster-api/util/labels"
+	"sigs.k8s.io/cluster-api/util/paused"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+
+	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/plan"
+)
+
+// +kubebuilder:rbac:groups=controlplane.cluster.x-k8s.io,resources=kubeadmcontrolplanes,verbs=get;list;watch;patch;update
+// +kubebuilder:rbac:groups=controlplane.cluster.x-k8s.io,resources=kubeadmcontrolplanes/status,verbs=patch;update
+// +kubebuilder:rbac:groups=controlplane.cluster.x-k8s.io,resources=kubeadmcontrolplanes/finalizers,verbs=update
+// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters;machinepools,verbs=get;list;watch
+// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=machines,verbs=get;list;watch;create;patch;delete
+// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=machines/status,verbs=patch
+// +kubebuilder:rbac:groups=bootstrap.cluster.x-k8s.io,resources=kubeadmconfigs,verbs=get;list;watch;create;patch;delete
+// +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=*,verbs=get;list;watch;create;patch;delete
+// +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,verbs=get;list;watch
+// +kubebuilder:rbac:groups="",resources=secrets,verbs=get;list;watch;create;update;patch;delete
+// +kubebuilder:rbac:groups="",resources=events,verbs=create;patch
+
+// soon is a requeue that waits for nothing. Zero would mean never.
+const soon = time.Millisecond
+
+type reconciler struct {
+	// client reads from the cache and writes to the API server.
+	client      client.Client
+	observer    *observe.Observer
+	clusters    clustercache.ClusterCache
+	controller  controller.Controller
+	watchFilter string
+	gracePeriod time.Duration
+
+	memos memos
+	slots slots
+}
+
+// Reconcile takes one step for one control plane.
+func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	after, err := r.reconcile(ctx, req.NamespacedName)
+	if apierrors.IsConflict(err) {
+		// Someone else wrote first, which is routine. The next pass sees what they wrote.
+		return ctrl.Result{RequeueAfter: 200 * time.Millisecond}, nil
+	}
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	return ctrl.Result{RequeueAfter: after}, nil
+}
+
+func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey) (time.Duration, error) {
+	kcp := &controlplanev1.KubeadmControlPlane{}
+	if err := r.client.Get(ctx, key, kcp); err != nil {
+		if apierrors.IsNotFound(err) {
+			r.memos.forget(key)
+		}
+		return 0, client.IgnoreNotFound(err)
+	}
+	if r.watchFilter != "" && !labels.HasWatchLabel(kcp, r.watchFilter) {
+		return 0, nil
+	}
+	memo := r.memos.of(kcp)
+	if after, err := r.yieldToUpstream(ctx, kcp, memo); after > 0 || err != nil {
+		return after, err
+	}
+	if memo.aheadOf(kcp) {
+		return time.Second, nil
+	}
+	cluster, err := r.claim(ctx, kcp)
+	if cluster == nil {
+		return 0, err
+	}
+
+	state, err := r.observer.Management(ctx, kcp, cluster)
+	if err != nil {
+		return 0, err
+	}
+	for _, m := range state.Machines {
+		if memo.aheadOf(m.Machine) {
+			return time.Second, nil
+		}
+	}
+	return r.step(ctx, state, memo)
+}
+
+// claim returns the owning Cluster once the control plane is Keelson's to act on. Whatever it waits for wakes the loop.
+func (r *reconciler) claim(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane) (*clusterv1.Cluster, error) {
+	cluster, err := util.GetOwnerCluster(ctx, r.client, kcp.ObjectMeta)
+	if cluster == nil {
+		return nil, err
+	}
+	if added, err := finalizers.EnsureFinalizer(ctx, r.client, kcp, controlplanev1.KubeadmControlPlaneFinalizer); added || err != nil {
+		return nil, err
+	}
+	// It changes its argument, and what it leaves unwritten is written with the rest of the status.
+	if isPaused, changed, err := paused.EnsurePausedCondition(ctx, r.client, cluster, kcp.DeepCopy()); isPaused || changed || err != nil {
+		return nil, err
+	}
+	return cluster, nil
+}
+
+func (r *reconciler) step(ctx context.Context, state *observe.State, memo *memo) (time.Duration, error) {
+	// A failure in upkeep must not hold up a step, nor a long wait starve upkeep.
+	retryUpkeep, upkeepErr := r.upkeep(ctx, state)
+	r.observer.Workload(ctx, state)
+	watchErr := r.watchWorkload(ctx, state)
+
+	step := plan.Next(state.Snapshot)
+	if step.Changes() {
+		confirmed, err := r.observer.Confirm(ctx, state)
+		if err != nil || annotations.IsPaused(confirmed.Cluster, confirmed.KCP) {
+			return 0, client.IgnoreNotFound(err)
+		}
+		state, step = confirmed, plan.Next(confirmed.Snapshot)
+	}
+	step, actErr := r.act(ctx, state, step, memo)
+	if step.Action == plan.RemoveFinalizer {
+		return 0, actErr
+	}
+	r.noteCertificateExpiry(ctx, state, memo)
+
+	failure := errors.Join(upkeepErr, watchErr, actErr)
+	if err := errors.Join(failure, r.report(ctx, state, step, memo, failure == nil)); err != nil {
+		return 0, err
+	}
+	after := memo.nextLook(step)
+	if retryUpkeep && (after == 0 || after > time.Second) {
+		after = time.Second
+	}
+	return after, nil
+}

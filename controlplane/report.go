@@ -1,0 +1,118 @@
+package controlplane
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/conditions"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/keelson/keelson/internal/metrics"
+	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/status"
+)
+
+// report writes the statuses that changed.
+func (r *reconciler) report(ctx context.Context, state *observe.State, step plan.Step, memo *memo, succeeded bool) (err error) {
+	if state.Workload != nil {
+		memo.lastAnswer = time.Now()
+	}
+	seen := []client.Object{state.KCP}
+	for _, m := range state.Machines {
+		seen = append(seen, m.Machine)
+	}
+	defer func() { memo.saw(seen...) }()
+	// A change is followed at once by another pass, which reports its outcome rather than what led to it.
+	if succeeded && step.Changes() && state.Initialized == conditions.IsTrue(state.KCP, controlplanev1.KubeadmControlPlaneInitializedCondition) {
+		return nil
+	}
+
+	report := status.Compute(ctx, state, step, time.Since(memo.lastAnswer) > r.gracePeriod)
+	for i, machine := range report.Machines {
+		if stored := state.Machines[i].Machine; !equality.Semantic.DeepEqual(stored.Status, machine.Status) {
+			err = errors.Join(err, r.patchStatus(ctx, stored, machine))
+			seen = append(seen, machine)
+		}
+	}
+	if succeeded {
+		report.KCP.Status.ObservedGeneration = report.KCP.Generation
+	}
+	if !equality.Semantic.DeepEqual(state.KCP.Status, report.KCP.Status) {
+		err = errors.Join(err, r.patchStatus(ctx, state.KCP, report.KCP))
+		written := report.KCP.ResourceVersion != state.KCP.ResourceVersion
+		if before := conditions.Get(state.KCP, clusterv1.RollingOutCondition); written && before != nil && before.Status == metav1.ConditionTrue && status.PhaseOf(report.KCP) == status.Current {
+			metrics.RolloutFinished(time.Since(before.LastTransitionTime.Time))
+		}
+		seen = append(seen, report.KCP)
+	}
+	return err
+}
+
+// patchStatus leaves a conflict alone: the write that caused it wakes the loop again.
+func (r *reconciler) patchStatus(ctx context.Context, stored, changed client.Object) error {
+	err := r.client.Status().Patch(ctx, changed, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))
+	if err == nil || apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		return nil
+	}
+	return fmt.Errorf("writing the status of %s: %w", stored.GetName(), err)
+}
+
+// announce gives one event for each step taken and each change of wait.
+func (r *reconciler) announce(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, step plan.Step, memo *memo, err error) {
+	kind, reason, message := corev1.EventTypeNormal, string(step.Reason), step.Message
+	switch {
+	case apierrors.IsConflict(err), err == nil && step.Reason == plan.Bookkeeping:
+		return
+	case err != nil:
+		// The cause goes to the log. It can differ at each try, and can quote what a provider's webhook was sent.
+		kind, reason, message = corev1.EventTypeWarning, "Failed"+string(step.Action), step.Message+". That failed, and is tried again: the manager's log has the cause"
+	case step.Changes():
+		reason = string(step.Action)
+	case step.Stalled != "":
+		kind, reason, message = corev1.EventTypeWarning, "RolloutStalled", step.Stalled
+	case step.Held != nil && (step.Action == plan.UpdateAddons || reason == step.Held.Reason):
+		reason, message = step.Held.Reason, step.Held.Pending+". "+step.Held.Message
+	}
+	// After a restart, a control plane that is found at rest has nothing new to say.
+	if memo.said == "" && err == nil && !step.Changes() && kcp.Status.ObservedGeneration == kcp.Generation {
+		memo.said = message
+	}
+	r.say(ctx, kcp, memo, kind, reason, message)
+}
+
+// say gives an event, unless it would repeat the last one.
+func (r *reconciler) say(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, memo *memo, kind, reason, message string) {
+	if message != memo.said {
+		memo.said, memo.saidAt = message, time.Now()
+		r.event(ctx, kcp, kind, reason, message)
+	}
+}
+
+// event logs and writes an Event. client-go's recorders would drop or merge the many that one rollout gives.
+func (r *reconciler) event(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, kind, reason, message string) {
+	log.FromContext(ctx).Info(message, "reason", reason)
+	now := metav1.Now()
+	err := r.client.Create(ctx, &corev1.Event{
+		// The name sorts events that share a second.
+		ObjectMeta: metav1.ObjectMeta{Namespace: kcp.Namespace, Name: fmt.Sprintf("%.200s-%x", kcp.Name, now.UnixNano())},
+		InvolvedObject: corev1.ObjectReference{
+			APIVersion: controlplanev1.GroupVersion.String(), Kind: "KubeadmControlPlane", Namespace: kcp.Namespace, Name: kcp.Name, UID: kcp.UID,
+		},
+		Type: kind, Reason: reason, Message: message,
+		Source:         corev1.EventSource{Component: "keelson"},
+		FirstTimestamp: now, LastTimestamp: now, Count: 1,
+	})
+	if err != nil {
+		log.FromContext(ctx).V(3).Info("Cannot write an event", "err", err)
+	}
+}

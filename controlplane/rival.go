@@ -1,0 +1,27 @@
+package controlplane
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/observe"
+)
+
+// +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,verbs=list;watch
+
+// yieldToUpstream returns how long to keep off a control plane because upstream's manager is running.
+// It says so in an event: a condition would have the two controllers overwrite each other's status.
+func (r *reconciler) yieldToUpstream(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, memo *memo) (time.Duration, error) {
+	lease, active, err := observe.ActiveLease(ctx, r.client, observe.UpstreamLease)
+	if !active {
+		return 0, err
+	}
+	r.say(ctx, kcp, memo, corev1.EventTypeWarning, v1alpha1.OtherControllerReason, fmt.Sprintf(
+		"Keelson acts on nothing while Cluster API's own control-plane manager renews the Lease %s: remove one of the two providers", lease.Key))
+	return max(soon, time.Until(lease.Expires)), nil
+}

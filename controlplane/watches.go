@@ -1,0 +1,173 @@
+package controlplane
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/client-go/util/workqueue"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/controllers/clustercache"
+	"sigs.k8s.io/cluster-api/util"
+	"sigs.k8s.io/cluster-api/util/conditions"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/observe"
+)
+
+// Options configures the controllers.
+type Options struct {
+	Observer *observe.Observer
+	Clusters clustercache.ClusterCache
+	// WatchFilter, if set, is the value that a control plane's watch-filter label must have.
+	WatchFilter string
+	// GracePeriod is how long the health of a cluster that does not answer is shown as last known.
+	GracePeriod time.Duration
+	Concurrency int
+}
+
+// Setup adds the KubeadmControlPlane and RolloutPolicy controllers to a manager.
+func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) (err error) {
+	r := &reconciler{
+		client: opts.Observer.Cached, observer: opts.Observer, clusters: opts.Clusters,
+		watchFilter: opts.WatchFilter, gracePeriod: opts.GracePeriod,
+		memos: memos{byKey: map[client.ObjectKey]*memo{}},
+		slots: slots{unanswered: map[client.ObjectKey]time.Time{}},
+	}
+	byName := func(lease client.Object) []string { return []string{lease.GetName()} }
+	if err := mgr.GetFieldIndexer().IndexField(ctx, &coordinationv1.Lease{}, "metadata.name", byName); err != nil {
+		return fmt.Errorf("indexing Leases: %w", err)
+	}
+	leaseEnded := predicate.Funcs{
+		CreateFunc: func(event.CreateEvent) bool { return false },
+		UpdateFunc: func(event.UpdateEvent) bool { return false },
+	}
+	r.controller, err = ctrl.NewControllerManagedBy(mgr).
+		For(&controlplanev1.KubeadmControlPlane{}).
+		Owns(&corev1.Secret{}).
+		Watches(&clusterv1.Machine{}, handler.EnqueueRequestsFromMapFunc(r.ofMachine)).
+		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(ofCluster), onChange(clusterMatters)).
+		Watches(&controlplanev1.KubeadmControlPlane{}, r.each(isQueued), onChange(standingChanged)).
+		Watches(&v1alpha1.RolloutPolicy{}, r.each(nil), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&coordinationv1.Lease{}, r.each(nil), builder.WithPredicates(leaseEnded)).
+		WatchesRawSource(opts.Clusters.GetClusterSource("kubeadmcontrolplane", ofCluster, clustercache.WatchForProbeFailure(opts.GracePeriod))).
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: opts.Concurrency,
+			ReconciliationTimeout:   3 * time.Minute,
+			// The default backs off to a quarter of an hour, which would sleep through a window.
+			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](250*time.Millisecond, 30*time.Second),
+		}).
+		Build(r)
+	if err != nil {
+		return fmt.Errorf("setting up the KubeadmControlPlane controller: %w", err)
+	}
+	return setupPolicyStatus(mgr)
+}
+
+func changed[T client.Object](matters func(before, after T) bool) predicate.Predicate {
+	return predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+		before, wasT := e.ObjectOld.(T)
+		after, isT := e.ObjectNew.(T)
+		return wasT && isT && matters(before, after)
+	}}
+}
+
+func onChange[T client.Object](matters func(before, after T) bool) builder.Predicates {
+	return builder.WithPredicates(changed(matters))
+}
+
+func clusterMatters(before, after *clusterv1.Cluster) bool {
+	same := equality.Semantic.DeepEqual
+	return before.Generation != after.Generation || !same(before.Labels, after.Labels) || !same(before.Annotations, after.Annotations) ||
+		!same(before.Status.Initialization, after.Status.Initialization) || !same(before.Status.FailureDomains, after.Status.FailureDomains)
+}
+
+// standingChanged reports whether a control plane's change can let another one start.
+func standingChanged(before, after *controlplanev1.KubeadmControlPlane) bool {
+	return observe.ReadRecord(before) != observe.ReadRecord(after) || before.DeletionTimestamp.IsZero() != after.DeletionTimestamp.IsZero() ||
+		slices.ContainsFunc([]string{v1alpha1.RolloutHeldCondition, v1alpha1.RolloutStalledCondition, clusterv1.PausedCondition}, func(conditionType string) bool {
+			return conditions.GetReason(before, conditionType) != conditions.GetReason(after, conditionType)
+		})
+}
+
+func isQueued(kcp *controlplanev1.KubeadmControlPlane) bool {
+	return kcp.Annotations[v1alpha1.WaitingSinceAnnotation] != ""
+}
+
+// each wakes the control planes that match, or all of them.
+func (r *reconciler) each(match func(*controlplanev1.KubeadmControlPlane) bool) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) (requests []ctrl.Request) {
+		var list controlplanev1.KubeadmControlPlaneList
+		if err := r.client.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+			ctrl.LoggerFrom(ctx).Error(err, "Cannot list the control planes to wake")
+		}
+		for i := range list.Items {
+			if kcp := &list.Items[i]; match == nil || match(kcp) {
+				requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(kcp)})
+			}
+		}
+		return requests
+	})
+}
+
+func ofCluster(_ context.Context, object client.Object) []ctrl.Request {
+	cluster, ok := object.(*clusterv1.Cluster)
+	if !ok || cluster.Spec.ControlPlaneRef.Kind != "KubeadmControlPlane" {
+		return nil
+	}
+	return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: cluster.Namespace, Name: cluster.Spec.ControlPlaneRef.Name}}}
+}
+
+// ofMachine goes by the Cluster rather than the owner, since orphans matter too.
+func (r *reconciler) ofMachine(ctx context.Context, object client.Object) []ctrl.Request {
+	machine, ok := object.(*clusterv1.Machine)
+	if !ok || !util.IsControlPlaneMachine(machine) {
+		return nil
+	}
+	cluster := &clusterv1.Cluster{}
+	if err := r.client.Get(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: machine.Spec.ClusterName}, cluster); err != nil {
+		return nil
+	}
+	return ofCluster(ctx, cluster)
+}
+
+// watchWorkload has a workload cluster's static Pods and control-plane Nodes wake the loop. Asking twice costs nothing.
+func (r *reconciler) watchWorkload(ctx context.Context, state *observe.State) error {
+	if state.Workload == nil {
+		return nil
+	}
+	cluster, wake := client.ObjectKeyFromObject(state.Cluster), []ctrl.Request{{NamespacedName: client.ObjectKeyFromObject(state.KCP)}}
+	watch := func(name string, kind client.Object, predicates ...predicate.Predicate) error {
+		err := r.clusters.Watch(ctx, cluster, clustercache.NewWatcher(clustercache.WatcherOptions{
+			Name: name + "-" + state.KCP.Name, Watcher: r.controller, Kind: kind, Predicates: predicates,
+			EventHandler: handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request { return wake }),
+		}))
+		if errors.Is(err, clustercache.ErrClusterNotConnected) {
+			return nil
+		}
+		return err
+	}
+	return errors.Join(watch("keelson-pods", &corev1.Pod{}), watch("keelson-nodes", &corev1.Node{}, changed(nodeMatters)))
+}
+
+func nodeMatters(before, after *corev1.Node) bool {
+	isControlPlane := func(node *corev1.Node) bool {
+		_, labelled := node.Labels["node-role.kubernetes.io/control-plane"]
+		return labelled
+	}
+	sameConditions := slices.EqualFunc(before.Status.Conditions, after.Status.Conditions, func(a, b corev1.NodeCondition) bool { return a.Status == b.Status })
+	return isControlPlane(before) != isControlPlane(after) || (isControlPlane(after) && (!sameConditions || !equality.Semantic.DeepEqual(before.Spec, after.Spec)))
+}

@@ -1,0 +1,148 @@
+package etcd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/keelson/keelson/internal/plan"
+)
+
+// reuseTimeout is how long a kept connection gets to answer. It can have died in silence with the API server it ran through.
+const reuseTimeout = 2 * time.Second
+
+// Probe asks the member on each Node for its own status, and a quorum for the list of members.
+// Members on no listed Node are asked too, unless they are in skip: those count as dead unasked.
+func (c *Cluster) Probe(ctx context.Context, nodes, skip []string) (plan.Etcd, error) {
+	unskipped := func(names []string) []string {
+		return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(skip, name) })
+	}
+	statuses := c.statuses(ctx, unskipped(nodes))
+	// The highest term knows the present leader.
+	witnesses := slices.SortedFunc(maps.Keys(statuses), func(a, b string) int {
+		return cmp.Or(cmp.Compare(statuses[b].RaftTerm, statuses[a].RaftTerm), cmp.Compare(a, b))
+	})
+	err := errors.New("no member answers with a leader")
+	for _, witness := range witnesses {
+		var list *pb.MemberListResponse
+		var alarms []plan.Alarm
+		if list, alarms, err = c.read(ctx, witness); err != nil {
+			continue
+		}
+		var named []string
+		for _, member := range list.Members {
+			if member.Name != "" && !slices.Contains(nodes, member.Name) {
+				named = append(named, member.Name)
+			}
+		}
+		maps.Copy(statuses, c.statuses(ctx, unskipped(named)))
+		c.disconnect(func(node string) bool { return statuses[node] == nil })
+		return assemble(list, alarms, statuses, witness), nil
+	}
+	return plan.Etcd{}, fmt.Errorf("listing etcd's members: %w", err)
+}
+
+func assemble(list *pb.MemberListResponse, alarms []plan.Alarm, statuses map[string]*pb.StatusResponse, witness string) plan.Etcd {
+	state := plan.Etcd{Known: true, Alarms: alarms, Leader: plan.MemberID(statuses[witness].Leader)}
+	for _, member := range list.Members {
+		status := statuses[member.Name]
+		// A Node's name can be reused. An answer in another member's name, or another cluster's, is none.
+		impostor := status.GetHeader() != nil && (status.Header.MemberId != member.ID || status.Header.ClusterId != list.Header.GetClusterId())
+		state.Members = append(state.Members, plan.Member{
+			ID: plan.MemberID(member.ID), Name: member.Name, Learner: member.IsLearner, Alive: status != nil && !impostor,
+		})
+	}
+	// Of two members with one name, the one that answers is the Machine's.
+	slices.SortFunc(state.Members, func(a, b plan.Member) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(rank(a), rank(b)), cmp.Compare(a.ID, b.ID))
+	})
+	return state
+}
+
+func rank(m plan.Member) int {
+	if m.Alive {
+		return 0
+	}
+	return 1
+}
+
+// statuses returns the answers that name a leader, by Node.
+func (c *Cluster) statuses(ctx context.Context, nodes []string) map[string]*pb.StatusResponse {
+	answers := map[string]*pb.StatusResponse{}
+	var mu sync.Mutex
+	var wg sync.WaitGroup
+	for _, node := range nodes {
+		wg.Go(func() {
+			status, err := c.status(ctx, node)
+			if err != nil || status.Leader == 0 {
+				log.FromContext(ctx).V(4).Info("etcd member gave no leader", "node", node, "err", err)
+				return
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			answers[node] = status
+		})
+	}
+	wg.Wait()
+	return answers
+}
+
+func (c *Cluster) status(ctx context.Context, node string) (status *pb.StatusResponse, err error) {
+	ask := func(ctx context.Context, conn *grpc.ClientConn) (err error) {
+		status, err = pb.NewMaintenanceClient(conn).Status(ctx, &pb.StatusRequest{})
+		return err
+	}
+	if _, kept, _ := c.connection(node); kept && c.call(ctx, node, reuseTimeout, ask) == nil {
+		return status, nil
+	}
+	err = c.call(ctx, node, c.pool.DialTimeout, ask)
+	return status, err
+}
+
+// read lists members and alarms. Both go through raft, so an answer proves a quorum.
+func (c *Cluster) read(ctx context.Context, node string) (list *pb.MemberListResponse, alarms []plan.Alarm, err error) {
+	err = c.call(ctx, node, c.pool.CallTimeout, func(ctx context.Context, conn *grpc.ClientConn) error {
+		raised, err := pb.NewMaintenanceClient(conn).Alarm(ctx, &pb.AlarmRequest{Action: pb.AlarmRequest_GET})
+		if err != nil {
+			return err
+		}
+		for _, alarm := range raised.Alarms {
+			if alarm.Alarm != pb.AlarmType_NONE {
+				alarms = append(alarms, plan.Alarm{Member: plan.MemberID(alarm.MemberID), Kind: alarm.Alarm.String()})
+			}
+		}
+		list, err = pb.NewClusterClient(conn).MemberList(ctx, &pb.MemberListRequest{Linearizable: true})
+		return err
+	})
+	slices.SortFunc(alarms, func(a, b plan.Alarm) int { return cmp.Or(cmp.Compare(a.Member, b.Member), cmp.Compare(a.Kind, b.Kind)) })
+	return list, alarms, err
+}
+
+// MoveLeader asks the leader, which runs on the given Node, to hand over.
+func (c *Cluster) MoveLeader(ctx context.Context, leaderNode string, to plan.MemberID) error {
+	return c.call(ctx, leaderNode, c.pool.CallTimeout, func(ctx context.Context, conn *grpc.ClientConn) error {
+		_, err := pb.NewMaintenanceClient(conn).MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: uint64(to)})
+		return err
+	})
+}
+
+// RemoveMember asks the member on the given Node to remove another. One that is already gone is no error.
+func (c *Cluster) RemoveMember(ctx context.Context, viaNode string, id plan.MemberID) error {
+	return c.call(ctx, viaNode, c.pool.CallTimeout, func(ctx context.Context, conn *grpc.ClientConn) error {
+		_, err := pb.NewClusterClient(conn).MemberRemove(ctx, &pb.MemberRemoveRequest{ID: uint64(id)})
+		if errors.Is(rpctypes.Error(err), rpctypes.ErrMemberNotFound) {
+			return nil
+		}
+		return err
+	})
+}

@@ -1,0 +1,126 @@
+// Package etcd probes and changes a stacked etcd cluster, through port-forwards to its static Pods.
+package etcd
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/cluster-api/util/certs"
+
+	"github.com/keelson/keelson/internal/upstream"
+)
+
+const (
+	clientPort = 2379
+	// idleAfter keeps connections through an operation, but not for a settled cluster.
+	idleAfter = 2 * time.Minute
+)
+
+// Pool keeps connections to the members of the clusters that are being worked on.
+type Pool struct {
+	// DialTimeout bounds a new connection with its first answer. CallTimeout bounds any later request.
+	DialTimeout, CallTimeout time.Duration
+
+	mu       sync.Mutex
+	clusters map[types.UID]*Cluster
+}
+
+// Cluster is a handle on one etcd cluster.
+type Cluster struct {
+	pool   *Pool
+	caCert []byte
+	tls    *tls.Config
+	idle   *time.Timer
+
+	mu     sync.Mutex
+	config *rest.Config
+	conns  map[string]*grpc.ClientConn
+}
+
+// Cluster returns the handle on a Cluster's etcd, given its API server and its etcd CA.
+func (p *Pool) Cluster(uid types.UID, config *rest.Config, ca *certs.KeyPair) (*Cluster, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	c := p.clusters[uid]
+	if c == nil || !bytes.Equal(c.caCert, ca.Cert) || !c.idle.Stop() {
+		clientTLS, err := clientConfig(ca)
+		if err != nil {
+			return nil, err
+		}
+		c = &Cluster{pool: p, caCert: ca.Cert, tls: clientTLS, conns: map[string]*grpc.ClientConn{}}
+		c.idle = time.AfterFunc(idleAfter, func() { p.release(uid, c) })
+		if p.clusters == nil {
+			p.clusters = map[types.UID]*Cluster{}
+		}
+		p.clusters[uid] = c
+	}
+	c.idle.Reset(idleAfter)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.config = config
+	return c, nil
+}
+
+func (p *Pool) release(uid types.UID, c *Cluster) {
+	p.mu.Lock()
+	if p.clusters[uid] == c {
+		delete(p.clusters, uid)
+	}
+	p.mu.Unlock()
+	c.disconnect(func(string) bool { return true })
+}
+
+// connection returns the connection to the member on a Node, and whether it has been used before.
+func (c *Cluster) connection(node string) (*grpc.ClientConn, bool, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if conn, ok := c.conns[node]; ok {
+		return conn, true, nil
+	}
+	config := c.config
+	conn, err := grpc.NewClient("passthrough:///etcd-"+node,
+		grpc.WithTransportCredentials(credentials.NewTLS(c.tls)),
+		grpc.WithContextDialer(func(ctx context.Context, pod string) (net.Conn, error) {
+			return upstream.DialPod(ctx, config, pod, clientPort)
+		}))
+	if err != nil {
+		return nil, false, fmt.Errorf("connecting to etcd on Node %s: %w", node, err)
+	}
+	c.conns[node] = conn
+	return conn, false, nil
+}
+
+func (c *Cluster) disconnect(match func(node string) bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for node, conn := range c.conns {
+		if match(node) {
+			// Closing can wait on a dead peer.
+			go func() { _ = conn.Close() }()
+			delete(c.conns, node)
+		}
+	}
+}
+
+// call makes one request of the member on a Node. A connection that fails is not used again.
+func (c *Cluster) call(ctx context.Context, node string, timeout time.Duration, request func(context.Context, *grpc.ClientConn) error) error {
+	conn, _, err := c.connection(node)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	if err = request(ctx, conn); err != nil {
+		c.disconnect(func(other string) bool { return other == node })
+	}
+	return err
+}

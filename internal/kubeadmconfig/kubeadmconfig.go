@@ -1,0 +1,208 @@
+// Package kubeadmconfig brings the ClusterConfiguration in kube-system/kubeadm-config in line with a control plane.
+// A joining control-plane node takes its whole configuration from there, and not from its Machine.
+package kubeadmconfig
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/blang/semver/v4"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	kubeadmtypes "sigs.k8s.io/cluster-api/bootstrap/kubeadm/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/keelson/keelson/internal/upstream"
+)
+
+// Key locates the ConfigMap.
+var Key = client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "kubeadm-config"}
+
+const (
+	dataKey = "ClusterConfiguration"
+	v1beta3 = "kubeadm.k8s.io/v1beta3"
+	v1beta4 = "kubeadm.k8s.io/v1beta4"
+
+	// displacedRepository, on the ConfigMap, remembers the imageRepository that the control plane's own displaced.
+	displacedRepository = "keelson.cluster.x-k8s.io/displaced-image-repository"
+)
+
+// document is the configuration as plain JSON values, so that fields unknown to Cluster API survive.
+type document = map[string]any
+
+// governed lists the fields that follow the control plane. Every other field is left as it is.
+var governed = strings.Fields(`
+	apiVersion kind kubernetesVersion featureGates encryptionAlgorithm certificateValidityPeriod
+	apiServer.extraArgs apiServer.extraEnvs apiServer.extraVolumes apiServer.certSANs
+	controllerManager.extraArgs controllerManager.extraEnvs controllerManager.extraVolumes
+	scheduler.extraArgs scheduler.extraEnvs scheduler.extraVolumes
+	etcd.local.imageRepository etcd.local.imageTag etcd.local.dataDir etcd.local.extraArgs etcd.local.extraEnvs
+	etcd.local.serverCertSANs etcd.local.peerCertSANs
+	etcd.external.endpoints etcd.external.caFile etcd.external.certFile etcd.external.keyFile`)
+
+var governedDNS = []string{"dns.imageRepository", "dns.imageTag"}
+
+// kubeadmDefaults are what kubeadm init writes for fields left unset. They are no drift.
+var kubeadmDefaults = document{
+	"etcd.local.dataDir":        "/var/lib/etcd",
+	"encryptionAlgorithm":       "RSA-2048",
+	"certificateValidityPeriod": "8760h0m0s",
+}
+
+// Align returns the ConfigMap as a Machine of this control plane must find it, and the fields that had to change.
+// Its errors never quote the configuration, whose arguments can hold credentials.
+func Align(configMap *corev1.ConfigMap, kcp *controlplanev1.KubeadmControlPlane) (*corev1.ConfigMap, []string, error) {
+	current, err := parse(configMap)
+	if err != nil {
+		return nil, nil, err
+	}
+	wanted, err := render(kcp)
+	if err != nil {
+		return nil, nil, err
+	}
+	aligned := configMap.DeepCopy()
+	fields := slices.Clone(governed)
+	if _, skip := kcp.Annotations[controlplanev1.SkipCoreDNSAnnotation]; !skip {
+		fields = append(fields, governedDNS...)
+	}
+	if governRepository(aligned, current, wanted) {
+		fields = append(fields, "imageRepository")
+	}
+	converting := current["apiVersion"] != wanted["apiVersion"]
+	if converting {
+		// v1beta4 moved this to each node's own configuration.
+		unstructured.RemoveNestedField(current, "apiServer", "timeoutForControlPlane")
+	}
+
+	var changed []string
+	for _, field := range fields {
+		path := strings.Split(field, ".")
+		have, _, _ := unstructured.NestedFieldNoCopy(current, path...)
+		want, _, _ := unstructured.NestedFieldNoCopy(wanted, path...)
+		// v1beta3 does not know the top-level fields that v1beta4 defaults.
+		isDefault := isEmpty(want) && reflect.DeepEqual(have, kubeadmDefaults[field]) && (wanted["apiVersion"] == v1beta4 || len(path) > 1)
+		if isDefault || same(field, have, want) {
+			continue
+		}
+		changed = append(changed, field)
+		if isEmpty(want) {
+			unstructured.RemoveNestedField(current, path...)
+		} else if err := set(current, path, want); err != nil {
+			return nil, nil, err
+		}
+	}
+	if len(changed) == 0 {
+		return configMap, nil, nil
+	}
+	text, err := yaml.Marshal(current)
+	if err != nil {
+		return nil, nil, errors.New("its ClusterConfiguration cannot be written back as YAML: correct it by hand")
+	}
+	aligned.Data[dataKey] = string(text)
+	return aligned, changed, nil
+}
+
+func parse(configMap *corev1.ConfigMap) (document, error) {
+	text, ok := configMap.Data[dataKey]
+	if !ok {
+		return nil, fmt.Errorf("it has no %s key: restore that, for example with kubeadm init phase upload-config kubeadm", dataKey)
+	}
+	var current document
+	if err := utilyaml.Unmarshal([]byte(text), &current); err != nil {
+		return nil, fmt.Errorf("its %s is not a YAML mapping: correct it with kubectl edit", dataKey)
+	}
+	if apiVersion := current["apiVersion"]; len(current) > 0 && apiVersion != v1beta3 && apiVersion != v1beta4 {
+		return nil, fmt.Errorf("its %s is neither %s nor %s: convert it with kubeadm config migrate", dataKey, v1beta3, v1beta4)
+	}
+	if current == nil {
+		current = document{}
+	}
+	return current, nil
+}
+
+// render writes the control plane's configuration in the API version that its kubeadm writes.
+func render(kcp *controlplanev1.KubeadmControlPlane) (document, error) {
+	version, err := semver.ParseTolerant(kcp.Spec.Version)
+	if err != nil {
+		return nil, fmt.Errorf("spec.version %q is not a version: %w", kcp.Spec.Version, err)
+	}
+	configuration := kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.DeepCopy()
+	configuration.FeatureGates = upstream.FeatureGates(configuration.FeatureGates, version)
+	text, err := kubeadmtypes.MarshalClusterConfigurationForVersion(configuration, version, nil)
+	if err != nil {
+		return nil, fmt.Errorf("the spec cannot be written for kubeadm %s: %w", kcp.Spec.Version, err)
+	}
+	var wanted document
+	if err := utilyaml.Unmarshal([]byte(text), &wanted); err != nil {
+		return nil, fmt.Errorf("the spec cannot be written for kubeadm %s", kcp.Spec.Version)
+	}
+	wanted["kubernetesVersion"] = "v" + version.String()
+	return wanted, nil
+}
+
+// governRepository reports whether imageRepository is governed. Left unset it is not, since a vendor's kubeadm
+// has its own default. But taking back a repository that Keelson wrote must bring back the one before it.
+func governRepository(configMap *corev1.ConfigMap, current, wanted document) bool {
+	have, _ := current["imageRepository"].(string)
+	want, _ := wanted["imageRepository"].(string)
+	displaced, remembered := configMap.Annotations[displacedRepository]
+	switch {
+	case want != "" && want != have && !remembered:
+		metav1.SetMetaDataAnnotation(&configMap.ObjectMeta, displacedRepository, have)
+	case want == "" && remembered:
+		wanted["imageRepository"] = displaced
+		delete(configMap.Annotations, displacedRepository)
+	}
+	return want != "" || remembered
+}
+
+func set(doc document, path []string, value any) error {
+	for depth := 1; depth < len(path); depth++ {
+		// A section with nothing under it reads as null.
+		if parent, _, _ := unstructured.NestedFieldNoCopy(doc, path[:depth]...); parent == nil {
+			unstructured.RemoveNestedField(doc, path[:depth]...)
+		}
+	}
+	if err := unstructured.SetNestedField(doc, value, path...); err != nil {
+		return fmt.Errorf("its %s has no mapping at %s: correct it with kubectl edit", dataKey, strings.Join(path[:len(path)-1], "."))
+	}
+	return nil
+}
+
+func isEmpty(value any) bool {
+	switch value := value.(type) {
+	case document:
+		return len(value) == 0
+	case []any:
+		return len(value) == 0
+	}
+	return value == nil || value == ""
+}
+
+func same(field string, a, b any) bool {
+	if strings.HasSuffix(field, ".extraArgs") {
+		a, b = sortedByName(a), sortedByName(b)
+	}
+	return (isEmpty(a) && isEmpty(b)) || reflect.DeepEqual(a, b)
+}
+
+func sortedByName(value any) any {
+	args, ok := value.([]any)
+	if !ok {
+		return value
+	}
+	name := func(arg any) string {
+		entry, _ := arg.(document)
+		text, _ := entry["name"].(string)
+		return text
+	}
+	return slices.SortedStableFunc(slices.Values(args), func(a, b any) int { return cmp.Compare(name(a), name(b)) })
+}

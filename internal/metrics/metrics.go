@@ -1,0 +1,101 @@
+// Package metrics holds Keelson's Prometheus metrics. No label names a cluster, so the number of series does not grow with the fleet.
+package metrics
+
+import (
+	"context"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	"sigs.k8s.io/cluster-api/util/conditions"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/status"
+)
+
+var (
+	register = promauto.With(ctrlmetrics.Registry)
+
+	stepSeconds = register.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "keelson_step_duration_seconds", Help: "How long one step took to carry out.",
+		Buckets: prometheus.ExponentialBuckets(0.01, 3, 8),
+	}, []string{"action", "result"})
+	rolloutSeconds = register.NewHistogram(prometheus.HistogramOpts{
+		Name: "keelson_rollout_duration_seconds", Help: "How long a finished rollout took since it last started or resumed.",
+		Buckets: prometheus.ExponentialBuckets(30, 2, 10),
+	})
+	refusals = register.NewCounterVec(prometheus.CounterOpts{
+		Name: "keelson_admission_refusals_total", Help: "Requests that a validating webhook refused, dry runs included.",
+	}, []string{"resource"})
+
+	byPhase = prometheus.NewDesc("keelson_control_planes", "Control planes that are current, held, rolling or stalled.", []string{"phase"}, nil)
+	byHold  = prometheus.NewDesc("keelson_control_planes_held", "Control planes whose RolloutHeld condition is true.", []string{"reason"}, nil)
+	pending = prometheus.NewDesc("keelson_control_planes_pending", "Control planes with a revision that is not admitted yet.", nil, nil)
+)
+
+// StepTaken counts a step.
+func StepTaken(action plan.Action, took time.Duration, err error) {
+	result := "success"
+	if err != nil {
+		result = "error"
+	}
+	stepSeconds.WithLabelValues(string(action), result).Observe(took.Seconds())
+}
+
+// RolloutFinished counts a rollout.
+func RolloutFinished(took time.Duration) {
+	rolloutSeconds.Observe(took.Seconds())
+}
+
+// Refused counts a refusal of a request for a resource that Keelson has a webhook for.
+func Refused(resource string) {
+	refusals.WithLabelValues(resource).Inc()
+}
+
+// WatchFleet has every scrape count the control planes in a cache, so that a deleted one leaves nothing behind.
+func WatchFleet(cache client.Reader) error {
+	return ctrlmetrics.Registry.Register(fleet{cache})
+}
+
+type fleet struct {
+	cache client.Reader
+}
+
+func (fleet) Describe(descriptions chan<- *prometheus.Desc) {
+	descriptions <- byPhase
+	descriptions <- byHold
+	descriptions <- pending
+}
+
+func (f fleet) Collect(out chan<- prometheus.Metric) {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	var list controlplanev1.KubeadmControlPlaneList
+	if f.cache.List(ctx, &list, client.UnsafeDisableDeepCopy) != nil {
+		return // Until the cache has synced there is no count, rather than a wrong one.
+	}
+	phases := map[status.Phase]float64{status.Current: 0, status.Held: 0, status.Rolling: 0, status.Stalled: 0}
+	holds := map[string]float64{}
+	var waiting float64
+	for i := range list.Items {
+		kcp := &list.Items[i]
+		phases[status.PhaseOf(kcp)]++
+		if conditions.IsTrue(kcp, v1alpha1.RolloutHeldCondition) {
+			holds[conditions.GetReason(kcp, v1alpha1.RolloutHeldCondition)]++
+		}
+		if kcp.Annotations[v1alpha1.PendingRevisionAnnotation] != "" {
+			waiting++
+		}
+	}
+	for phase, n := range phases {
+		out <- prometheus.MustNewConstMetric(byPhase, prometheus.GaugeValue, n, string(phase))
+	}
+	for reason, n := range holds {
+		out <- prometheus.MustNewConstMetric(byHold, prometheus.GaugeValue, n, reason)
+	}
+	out <- prometheus.MustNewConstMetric(pending, prometheus.GaugeValue, waiting)
+}

@@ -1,0 +1,132 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// Label names a member in a message.
+func (m Member) Label() string {
+	if m.Name == "" {
+		return fmt.Sprintf("%x (never started)", uint64(m.ID))
+	}
+	return fmt.Sprintf("%q", m.Name)
+}
+
+func (s Snapshot) machineOf(member Member) (Machine, bool) {
+	return find(s.Machines, func(m Machine) bool { return m.Node != "" && m.Node == member.Name })
+}
+
+// StrayMembers returns the etcd members that no Machine is known to run.
+func (s Snapshot) StrayMembers() []Member {
+	return filter(s.Etcd.Members, func(member Member) bool {
+		_, owned := s.machineOf(member)
+		return !owned
+	})
+}
+
+// removeStrayMember removes a member that belongs to no Machine. A joining Machine's member looks just like one,
+// for as long as the join takes, so none is touched until every Machine has joined or is deleting.
+func (s Snapshot) removeStrayMember() *Step {
+	if slices.ContainsFunc(s.Machines, s.joining) {
+		return nil
+	}
+	strays := filter(s.StrayMembers(), func(m Member) bool { return s.Etcd.survivesRemoving(m.ID) })
+	if len(strays) == 0 {
+		return nil
+	}
+	stray := slices.MinFunc(strays, func(a, b Member) int { return cmp.Or(first(!a.Alive, !b.Alive), cmp.Compare(a.ID, b.ID)) })
+	return s.removeMember(stray, StrayMember, "it belongs to no Machine")
+}
+
+// finishDeletion takes deleting Machines out of etcd and lets them go, one at a time.
+func (s Snapshot) finishDeletion() *Step {
+	deleting := filter(s.Machines, isDeleting)
+	if len(deleting) == 0 {
+		return nil
+	}
+	if m, ok := find(deleting, func(m Machine) bool { return !m.Hooked }); ok {
+		return wait(WaitingForDeletion, "Waiting for Machine %s to be deleted", m.Name)
+	}
+	// Faulty Machines go first, since each healthy one may be what makes their removal safe.
+	slices.SortStableFunc(deleting, func(a, b Machine) int { return first(s.fault(a) != nil, s.fault(b) != nil) })
+	var blocked *Step
+	for _, m := range deleting {
+		step := s.letGo(m)
+		if step.Action != Wait {
+			return step
+		}
+		blocked = cmp.Or(blocked, step)
+	}
+	// The only Machine, deleted by hand, holds the only copy of etcd: it stays until a successor has joined.
+	if len(s.Machines) == 1 && s.Replicas+s.MaxSurge > 1 {
+		return cmp.Or(s.syncConfig(), s.unsteady(Machine{}), s.create(ScalingUp, "to take over from the last Machine, which is being deleted"))
+	}
+	return blocked
+}
+
+func (s Snapshot) letGo(m Machine) *Step {
+	// Removing the member stops the API server that this Machine's kubelet uses, which would end the drain.
+	if !m.Drained {
+		return wait(WaitingForDeletion, "Waiting for Machine %s to be drained and for its other hooks", m.Name)
+	}
+	if s.ExternalEtcd {
+		return cmp.Or(s.cannotSpare(m), release(m, "etcd is external"))
+	}
+	member, isMember := s.Etcd.MemberOn(m.Node)
+	if !isMember {
+		if stray, ok := find(s.StrayMembers(), func(m Member) bool { return !m.Learner }); ok && m.Node == "" {
+			return poll(WaitingForEtcd, "Waiting until etcd member %s, which may run on Machine %s, can be removed", stray.Label(), m.Name)
+		}
+		return release(m, "it has no etcd member")
+	}
+	if learner, ok := find(s.Etcd.Members, func(other Member) bool { return other.Learner && other.ID != member.ID }); ok && slices.ContainsFunc(s.Machines, s.joining) {
+		return poll(WaitingForJoin, "Waiting for etcd member %s to finish joining before Machine %s leaves", learner.Label(), m.Name)
+	}
+	return cmp.Or(s.cannotSpare(m), s.removeMember(member, MachineDeleting, "Machine "+m.Name+" is deleting"))
+}
+
+func release(m Machine, because string) *Step {
+	step := act(ReleaseHook, MachineDeleting, fmt.Sprintf("Letting Machine %s go: %s", m.Name, because))
+	step.Machine = m.Name
+	return step
+}
+
+// removeMember must be called only when the other members are a sound quorum.
+func (s Snapshot) removeMember(member Member, reason Reason, because string) *Step {
+	if step := s.handOver(member, reason); step != nil {
+		return step
+	}
+	step := act(RemoveMember, reason, fmt.Sprintf("Removing etcd member %s: %s", member.Label(), because))
+	step.Member, step.Via = member.ID, s.successor(member).Name
+	return step
+}
+
+// handOver moves leadership off a member that is about to go. Only the leader can do that, so one
+// that cannot be reached is left to lose an election. The other members must be a sound quorum.
+func (s Snapshot) handOver(member Member, reason Reason) *Step {
+	if member.ID != s.Etcd.Leader || !member.Alive {
+		return nil
+	}
+	to := s.successor(member)
+	step := act(MoveLeader, reason, fmt.Sprintf("Moving etcd leadership from %s to %s", member.Label(), to.Label()))
+	step.Member, step.Via = to.ID, member.Name
+	return step
+}
+
+// successor returns the sound voter that is likely to stay longest, so that one rollout moves the leader once.
+func (s Snapshot) successor(leaving Member) Member {
+	candidates := filter(s.Etcd.Members, func(m Member) bool { return m.ID != leaving.ID && !m.Learner && s.Etcd.Sound(m) })
+	return slices.MinFunc(candidates, func(x, y Member) int {
+		a, aOwned := s.machineOf(x)
+		b, bOwned := s.machineOf(y)
+		return cmp.Or(
+			first(aOwned, bOwned),
+			first(!a.Deleting, !b.Deleting),
+			first(!a.FailedHealthCheck, !b.FailedHealthCheck),
+			first(!s.isDue(a), !s.isDue(b)),
+			olderFirst(b, a),
+		)
+	})
+}

@@ -1,0 +1,78 @@
+// Package policy turns a RolloutPolicy into plain values, and answers when its windows are open.
+package policy
+
+import (
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+)
+
+// Policy is a parsed RolloutPolicy. A zero limit is no limit.
+type Policy struct {
+	Name             string
+	Selector         labels.Selector
+	Start            v1alpha1.Start
+	Windows          []Window
+	MaxConcurrent    int
+	Soak             time.Duration
+	ProgressDeadline time.Duration
+}
+
+// Parse reads a RolloutPolicy. Even with errors, Selector is usable: one that cannot be read selects every Cluster,
+// so that a damaged policy holds too much rather than too little.
+func Parse(object *v1alpha1.RolloutPolicy) (Policy, field.ErrorList) {
+	spec, path := object.Spec, field.NewPath("spec")
+	p := Policy{Name: object.Name, Start: spec.Start}
+	var errs field.ErrorList
+
+	selector, err := metav1.LabelSelectorAsSelector(&spec.ClusterSelector)
+	if err != nil {
+		selector = labels.Everything()
+		errs = append(errs, field.Invalid(path.Child("clusterSelector"), field.OmitValueType{}, fmt.Sprintf("%v; correct it, or use {} for every Cluster", err)))
+	}
+	p.Selector = selector
+	if spec.MaxConcurrent != nil {
+		p.MaxConcurrent = int(*spec.MaxConcurrent)
+	}
+	if spec.Soak != "" {
+		p.Soak = parseDuration(spec.Soak, 0, path.Child("soak"), &errs)
+	}
+	if spec.ProgressDeadline != "" {
+		p.ProgressDeadline = parseDuration(spec.ProgressDeadline, time.Second, path.Child("progressDeadline"), &errs)
+	}
+	if p.ProgressDeadline > 0 && p.ProgressDeadline <= p.Soak {
+		errs = append(errs, field.Invalid(path.Child("progressDeadline"), spec.ProgressDeadline, "includes the soak, so every replacement would stall; make it longer than spec.soak"))
+	}
+	for i, window := range spec.Windows {
+		p.Windows = append(p.Windows, parseWindow(window, path.Child("windows").Index(i), &errs))
+	}
+	return p, errs
+}
+
+func parseDuration(text v1alpha1.Duration, least time.Duration, path *field.Path, errs *field.ErrorList) time.Duration {
+	duration, err := time.ParseDuration(string(text))
+	switch {
+	case err != nil:
+		*errs = append(*errs, field.Invalid(path, text, "is not a duration; write a number with h, m or s, such as 90m or 48h"))
+	case duration < least:
+		*errs = append(*errs, field.Invalid(path, text, fmt.Sprintf("is too short; use at least %s", least)))
+	default:
+		return duration
+	}
+	return 0
+}
+
+// Selects reports whether the policy applies to a Cluster with these labels.
+func (p Policy) Selects(clusterLabels map[string]string) bool {
+	return p.Selector.Matches(labels.Set(clusterLabels))
+}
+
+// Overdue reports whether a replacement is past the deadline. A zero start is no replacement.
+func (p Policy) Overdue(started, now time.Time) bool {
+	return p.ProgressDeadline > 0 && !started.IsZero() && !now.Before(started.Add(p.ProgressDeadline))
+}

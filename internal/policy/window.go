@@ -1,0 +1,123 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	_ "time/tzdata" // The manager's image has no zone files.
+
+	"github.com/robfig/cron/v3"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+)
+
+// Window is a recurring span of time.
+type Window struct {
+	// schedule runs on wall-clock readings written as UTC, so that the cron library never meets a clock change.
+	schedule cron.Schedule
+	zone     *time.Location
+	duration time.Duration
+}
+
+var cronParser = cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow)
+
+func parseWindow(spec v1alpha1.Window, path *field.Path, errs *field.ErrorList) Window {
+	window := Window{duration: parseDuration(spec.Duration, time.Second, path.Child("duration"), errs)}
+
+	zone, err := time.LoadLocation(spec.TimeZone)
+	if err != nil || spec.TimeZone == "Local" {
+		*errs = append(*errs, field.Invalid(path.Child("timeZone"), spec.TimeZone, "is not an IANA time zone; use a name such as Europe/Berlin, or leave it out for UTC"))
+	}
+	window.zone = zone
+
+	refuse := func(cause string) {
+		*errs = append(*errs, field.Invalid(path.Child("schedule"), spec.Schedule, cause))
+	}
+	if strings.Contains(spec.Schedule, "TZ=") {
+		refuse("names a time zone; put that in timeZone")
+		return window
+	}
+	if window.schedule, err = cronParser.Parse(strings.TrimSpace(spec.Schedule)); err != nil {
+		refuse(fmt.Sprintf("%q; write minute, hour, day of month, month and day of week (0 to 6, or SUN to SAT), such as \"0 2 * * SAT\"", err.Error()))
+	} else if window.schedule.Next(time.Date(2024, 1, 1, 0, 0, 0, 0, time.UTC)).IsZero() {
+		refuse("names a date that never comes; check the day of month")
+	}
+	return window
+}
+
+// openingAfter returns the window's first opening after t, or zero. A wall-clock time that daylight saving
+// skips opens as much later as the clocks jumped, and one that comes twice opens the first time.
+func (w Window) openingAfter(t time.Time) time.Time {
+	// Openings can be out of wall-clock order only within one clock change.
+	offsets := w.offsetsAround(t)
+	var first time.Time
+	for wall := t.UTC().Add(min(offsets[0], offsets[1])); ; {
+		if wall = w.schedule.Next(wall); wall.IsZero() {
+			return first
+		}
+		opening := w.instant(wall)
+		if opening.After(t) && (first.IsZero() || opening.Before(first)) {
+			first = opening
+		}
+		if around := w.offsetsAround(opening); !first.IsZero() && !wall.Add(-max(around[0], around[1])).Before(first) {
+			return first
+		}
+	}
+}
+
+// offsetsAround returns the zone's offsets from UTC a day before and a day after t.
+func (w Window) offsetsAround(t time.Time) [2]time.Duration {
+	return [2]time.Duration{w.offset(t.Add(-24 * time.Hour)), w.offset(t.Add(24 * time.Hour))}
+}
+
+func (w Window) offset(t time.Time) time.Duration {
+	_, seconds := t.In(w.zone).Zone()
+	return time.Duration(seconds) * time.Second
+}
+
+func (w Window) instant(wall time.Time) time.Time {
+	offsets := w.offsetsAround(wall)
+	for _, offset := range offsets {
+		if t := wall.Add(-offset); w.offset(t) == offset {
+			return t
+		}
+	}
+	return wall.Add(-offsets[0])
+}
+
+func (w Window) open(now time.Time) bool {
+	opening := w.openingAfter(now.Add(-w.duration))
+	return !opening.IsZero() && !opening.After(now)
+}
+
+// Open reports whether a replacement may start now.
+func (p Policy) Open(now time.Time) bool {
+	return len(p.Windows) == 0 || slices.ContainsFunc(p.Windows, func(w Window) bool { return w.open(now) })
+}
+
+// NextOpening returns when a window next opens after now, or zero if there is none.
+func (p Policy) NextOpening(now time.Time) time.Time {
+	var first time.Time
+	for _, w := range p.Windows {
+		if opening := w.openingAfter(now); !opening.IsZero() && (first.IsZero() || opening.Before(first)) {
+			first = opening
+		}
+	}
+	return first
+}
+
+// NextOpenInAll returns the first time from now at which every policy is open, or zero if their next 500 openings hold none.
+func NextOpenInAll(policies []Policy, now time.Time) time.Time {
+	for range 500 {
+		closed := slices.IndexFunc(policies, func(p Policy) bool { return !p.Open(now) })
+		if closed < 0 {
+			return now
+		}
+		if now = policies[closed].NextOpening(now); now.IsZero() {
+			break
+		}
+	}
+	return time.Time{}
+}

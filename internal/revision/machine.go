@@ -1,0 +1,113 @@
+package revision
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/blang/semver/v4"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/upstream"
+)
+
+// Machine is a Machine with the two objects that show what it was built from. Either may be nil.
+type Machine struct {
+	*clusterv1.Machine
+	Config *bootstrapv1.KubeadmConfig
+	Infra  *unstructured.Unstructured
+}
+
+// Revision returns the name of the revision that the Machine records, if any.
+func (m Machine) Revision() string {
+	return m.Annotations[v1alpha1.RevisionAnnotation]
+}
+
+// Complete reports whether both objects are there to be compared.
+func (m Machine) Complete() bool {
+	return m.Config != nil && m.Infra != nil
+}
+
+// Joined reports whether the Machine was made for kubeadm join rather than kubeadm init.
+func (m Machine) Joined() bool {
+	return m.Config != nil && m.Config.Spec.JoinConfiguration.ControlPlane != nil
+}
+
+// clonedFrom returns the Machine's template. An adopted Machine has none.
+func (m Machine) clonedFrom() (clusterv1.ContractVersionedObjectReference, bool) {
+	if m.Infra == nil {
+		return clusterv1.ContractVersionedObjectReference{}, false
+	}
+	annotations := m.Infra.GetAnnotations()
+	name, kind := annotations[clusterv1.TemplateClonedFromNameAnnotation], schema.ParseGroupKind(annotations[clusterv1.TemplateClonedFromGroupKindAnnotation])
+	return clusterv1.ContractVersionedObjectReference{APIGroup: kind.Group, Kind: kind.Kind, Name: name}, name != "" && !kind.Empty()
+}
+
+// Differences says how a Machine falls short of the revision. A Machine that records the revision has none,
+// whatever a newer library or a mutating webhook would make of its KubeadmConfig.
+func (r Revision) Differences(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, m Machine) ([]string, error) {
+	if m.Revision() == r.Name {
+		return nil, nil
+	}
+	wanted, config := r.Into(kcp), m.Config.DeepCopy()
+	sortLists(&wanted.Spec.KubeadmConfigSpec)
+	if config != nil {
+		sortLists(&config.Spec)
+	}
+	differences, err := r.compare(ctx, wanted, cluster, Machine{m.Machine, config, m.Infra})
+	if len(differences) == 0 && !m.Complete() && m.Revision() != "" {
+		differences = []string{"Revision " + m.Revision() + ", " + r.Name + " required"}
+	}
+	return differences, err
+}
+
+// UpstreamDifferences says how upstream's controller, which knows no revisions, would find a Machine outdated.
+func UpstreamDifferences(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, m Machine) ([]string, error) {
+	return Of(kcp).compare(ctx, kcp, cluster, m)
+}
+
+func (r Revision) compare(ctx context.Context, wanted *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, m Machine) ([]string, error) {
+	differences, err := upstream.Differences(ctx, wanted, cluster, m.Machine, m.Config)
+	if template, ok := m.clonedFrom(); ok && template != r.InfrastructureRef {
+		differences = append(differences, m.Spec.InfrastructureRef.Kind+" is not up-to-date")
+	}
+	return differences, err
+}
+
+// Recover works out a revision that a Machine matches. What the Machine cannot show comes from the control plane.
+func Recover(kcp *controlplanev1.KubeadmControlPlane, m Machine) Revision {
+	live := Of(kcp)
+	spec := &live.KubeadmConfigSpec
+	if m.Config != nil {
+		spec = m.Config.Spec.DeepCopy()
+		if m.Joined() {
+			spec.InitConfiguration = live.KubeadmConfigSpec.InitConfiguration
+			if *spec.JoinConfiguration.ControlPlane == (bootstrapv1.JoinControlPlane{}) {
+				spec.JoinConfiguration.ControlPlane = nil
+			}
+		} else {
+			spec.JoinConfiguration = live.KubeadmConfigSpec.JoinConfiguration
+		}
+		dropAddedGates(spec, m.Spec.Version, live.KubeadmConfigSpec.ClusterConfiguration.FeatureGates)
+	}
+	template, ok := m.clonedFrom()
+	if !ok {
+		template = live.InfrastructureRef
+	}
+	return newRevision(cmp.Or(m.Spec.Version, live.Version), spec, template)
+}
+
+// dropAddedGates takes out the gates that upstream adds by itself, unless the owner sets them too.
+func dropAddedGates(spec *bootstrapv1.KubeadmConfigSpec, version string, own map[string]bool) {
+	parsed, _ := semver.ParseTolerant(version) // No gates are added for a version that does not parse.
+	gates := spec.ClusterConfiguration.FeatureGates
+	for name, added := range upstream.FeatureGates(nil, parsed) {
+		if _, explicit := own[name]; !explicit && gates[name] == added {
+			delete(gates, name)
+		}
+	}
+}

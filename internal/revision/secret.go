@@ -1,0 +1,157 @@
+package revision
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/labels/format"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+)
+
+// SecretType marks the Secrets that hold revisions.
+const SecretType corev1.SecretType = "keelson.cluster.x-k8s.io/revision"
+
+const (
+	formatKey   = "format"
+	revisionKey = "revision.json"
+	checksumKey = "sha256"
+	sequenceKey = "sequence"
+
+	formatVersion = "1"
+	// kept is how many revisions are remembered, beside those in use.
+	kept = 10
+)
+
+// Stored is one revision Secret.
+type Stored struct {
+	Revision
+	// Sequence orders revisions by their last admission. Creation times would not survive clusterctl move.
+	Sequence int
+	Secret   *corev1.Secret
+	// Damage says why the Secret cannot be used. Only Name is then set in the Revision.
+	Damage error
+}
+
+// History is a control plane's stored revisions, the most recently admitted first.
+type History []Stored
+
+// SecretName returns the name of the Secret that holds a control plane's revision.
+func SecretName(kcp, revision string) string {
+	suffix := "-revision-" + revision
+	return strings.TrimRight(kcp[:min(len(kcp), validation.DNS1123SubdomainMaxLength-len(suffix))], ".") + suffix
+}
+
+// Load reads a control plane's history.
+func Load(ctx context.Context, reader client.Reader, kcp *controlplanev1.KubeadmControlPlane) (History, error) {
+	var secrets corev1.SecretList
+	owned := client.MatchingLabels{clusterv1.MachineControlPlaneNameLabel: format.MustFormatValue(kcp.Name)}
+	if err := reader.List(ctx, &secrets, client.InNamespace(kcp.Namespace), owned, client.HasLabels{v1alpha1.RevisionAnnotation}); err != nil {
+		return nil, fmt.Errorf("listing revision Secrets: %w", err)
+	}
+	var history History
+	for i := range secrets.Items {
+		history = append(history, Decode(&secrets.Items[i]))
+	}
+	slices.SortFunc(history, func(a, b Stored) int { return cmp.Or(cmp.Compare(b.Sequence, a.Sequence), cmp.Compare(a.Name, b.Name)) })
+	return history, nil
+}
+
+// Decode reads one revision Secret. Its errors never quote the Secret's data.
+func Decode(secret *corev1.Secret) Stored {
+	name := secret.Labels[v1alpha1.RevisionAnnotation]
+	stored := Stored{Secret: secret}
+	stored.Sequence, _ = strconv.Atoi(string(secret.Data[sequenceKey])) // Without one it merely sorts last.
+	payload := secret.Data[revisionKey]
+	switch {
+	case string(secret.Data[formatKey]) != formatVersion:
+		stored.Damage = errors.New("is in a format that this release of Keelson does not know")
+	case string(secret.Data[checksumKey]) != checksum(payload):
+		stored.Damage = errors.New("does not match its checksum")
+	case json.Unmarshal(payload, &stored.Revision) != nil || stored.Name != name:
+		stored.Damage = errors.New("does not hold the revision that it is named for")
+	}
+	if stored.Damage != nil {
+		stored.Revision = Revision{Name: name}
+	}
+	return stored
+}
+
+func checksum(payload []byte) string {
+	sum := sha256.Sum256(payload)
+	return hex.EncodeToString(sum[:])
+}
+
+// Find returns the stored revision with this name, damaged or not.
+func (h History) Find(name string) (Stored, bool) {
+	if i := slices.IndexFunc(h, func(s Stored) bool { return s.Name == name }); i >= 0 {
+		return h[i], true
+	}
+	return Stored{}, false
+}
+
+// Save stores a revision as the most recently admitted. It writes nothing if that is already so.
+func (h History) Save(ctx context.Context, writer client.Writer, kcp *controlplanev1.KubeadmControlPlane, cluster string, r Revision) error {
+	existing, exists := h.Find(r.Name)
+	r.Template = cmp.Or(r.Template, existing.Template)
+	payload, err := json.Marshal(r)
+	if err != nil {
+		return fmt.Errorf("encoding revision %s: %w", r.Name, err)
+	}
+	sequence := 1
+	if len(h) > 0 {
+		if sequence = h[0].Sequence; h[0].Name != r.Name {
+			sequence++
+		}
+	}
+	data := map[string][]byte{formatKey: []byte(formatVersion), revisionKey: payload, checksumKey: []byte(checksum(payload)), sequenceKey: []byte(strconv.Itoa(sequence))}
+	owners := []metav1.OwnerReference{*metav1.NewControllerRef(kcp, controlplanev1.GroupVersion.WithKind("KubeadmControlPlane"))}
+	if exists {
+		if maps.EqualFunc(existing.Secret.Data, data, slices.Equal) && metav1.IsControlledBy(existing.Secret, kcp) {
+			return nil
+		}
+		secret := existing.Secret.DeepCopy()
+		secret.Data, secret.OwnerReferences = data, owners
+		return writer.Update(ctx, secret)
+	}
+	return writer.Create(ctx, &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: kcp.Namespace, Name: SecretName(kcp.Name, r.Name), OwnerReferences: owners,
+			Labels: map[string]string{
+				clusterv1.ClusterNameLabel:             cluster,
+				clusterv1.MachineControlPlaneNameLabel: format.MustFormatValue(kcp.Name),
+				v1alpha1.RevisionAnnotation:            r.Name,
+			},
+		},
+		Type: SecretType,
+		Data: data,
+	})
+}
+
+// Prune deletes the oldest revisions, but none that is in use.
+func (h History) Prune(ctx context.Context, writer client.Writer, inUse []string) error {
+	for _, old := range h[min(len(h), kept):] {
+		if slices.Contains(inUse, old.Name) {
+			continue
+		}
+		if err := writer.Delete(ctx, old.Secret, client.Preconditions{ResourceVersion: &old.Secret.ResourceVersion}); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("deleting old revision %s: %w", old.Name, err)
+		}
+	}
+	return nil
+}

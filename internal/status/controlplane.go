@@ -1,0 +1,206 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/blang/semver/v4"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/collections"
+	"sigs.k8s.io/cluster-api/util/conditions"
+	"sigs.k8s.io/cluster-api/util/version"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/plan"
+)
+
+func (r *Report) setControlPlane() {
+	status := &r.KCP.Status
+	status.Selector = collections.ControlPlaneSelectorForCluster(r.state.Cluster.Name).String()
+	status.Replicas = new(int32(len(r.Machines)))
+	status.ReadyReplicas = new(r.count(clusterv1.MachineReadyCondition))
+	status.AvailableReplicas = new(r.count(clusterv1.MachineAvailableCondition))
+	status.UpToDateReplicas = new(r.count(clusterv1.MachineUpToDateCondition))
+	if status.Versions = r.versions(); len(status.Versions) > 0 {
+		status.Version = status.Versions[0].Version //nolint:staticcheck // Still served.
+	}
+	if r.state.Initialized {
+		status.Initialization.ControlPlaneInitialized = new(true)
+	}
+	r.setLastRemediation()
+
+	r.flag(controlplanev1.KubeadmControlPlaneInitializedCondition, r.state.Initialized,
+		controlplanev1.KubeadmControlPlaneInitializedReason, controlplanev1.KubeadmControlPlaneNotInitializedReason, r.waitUnless(r.state.Initialized))
+	if r.s.Unready == "" {
+		missing := r.s.MissingCertificates
+		r.flag(controlplanev1.KubeadmControlPlaneCertificatesAvailableCondition, len(missing) == 0, clusterv1.AvailableReason, clusterv1.NotAvailableReason,
+			when(len(missing) > 0, "Missing Secrets: "+strings.Join(missing, ", ")))
+	}
+	r.aggregate(clusterv1.MachinesReadyCondition, clusterv1.MachineReadyCondition, clusterv1.ReadyReason, clusterv1.NotReadyReason, clusterv1.ReadyUnknownReason)
+	r.aggregate(clusterv1.MachinesUpToDateCondition, clusterv1.MachineUpToDateCondition, clusterv1.UpToDateReason, clusterv1.NotUpToDateReason, clusterv1.UpToDateUnknownReason)
+	r.setProgress()
+	r.setRemediating()
+	r.setRollout()
+}
+
+func when(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}
+
+// waitUnless returns what the control plane waits for, unless that is beside the point.
+func (r *Report) waitUnless(done bool) string {
+	return when(!done && r.step.Action == plan.Wait, r.step.Message)
+}
+
+func (r *Report) flag(conditionType string, holds bool, trueReason, falseReason, message string) {
+	if holds {
+		set(r.KCP, conditionType, metav1.ConditionTrue, trueReason, message)
+	} else {
+		set(r.KCP, conditionType, metav1.ConditionFalse, falseReason, message)
+	}
+}
+
+func (r *Report) count(conditionType string) (n int32) {
+	for _, machine := range r.Machines {
+		if conditions.IsTrue(machine, conditionType) {
+			n++
+		}
+	}
+	return n
+}
+
+// versions counts deleting Machines too: Cluster API holds workers back for as long as an old version is listed.
+func (r *Report) versions() []clusterv1.StatusVersion {
+	var counts []clusterv1.StatusVersion
+	for _, machine := range r.Machines {
+		running := machine.Spec.Version
+		if info := machine.Status.NodeInfo; info != nil {
+			running = cmp.Or(info.KubeletVersion, running)
+		}
+		if i := slices.IndexFunc(counts, func(v clusterv1.StatusVersion) bool { return v.Version == running }); i >= 0 {
+			counts[i].Replicas++
+		} else if running != "" {
+			counts = append(counts, clusterv1.StatusVersion{Version: running, Replicas: 1})
+		}
+	}
+	slices.SortStableFunc(counts, func(a, b clusterv1.StatusVersion) int {
+		// One that does not parse sorts first, and so holds workers back.
+		x, _ := semver.ParseTolerant(a.Version)
+		y, _ := semver.ParseTolerant(b.Version)
+		return version.Compare(x, y)
+	})
+	return counts
+}
+
+func (r *Report) setLastRemediation() {
+	last := r.s.Record.Remediation
+	for _, m := range r.s.Machines {
+		if m.Replaces.At.After(last.At) {
+			last = m.Replaces
+		}
+	}
+	// The Machine that carried the latest may have been replaced since.
+	if last.Machine != "" && !last.At.IsZero() && !last.At.Before(r.KCP.Status.LastRemediation.Time.Time) {
+		r.KCP.Status.LastRemediation = controlplanev1.LastRemediationStatus{Machine: last.Machine, Time: metav1.NewTime(last.At), RetryCount: new(int32(last.Retries))}
+	}
+}
+
+func (r *Report) aggregate(target, source, trueReason, falseReason, unknownReason string) {
+	if len(r.Machines) == 0 {
+		set(r.KCP, target, metav1.ConditionTrue, clusterv1.NoReplicasReason, "")
+		return
+	}
+	reasons := conditions.ComputeReasonFunc(conditions.GetDefaultComputeMergeReasonFunc(falseReason, unknownReason, trueReason))
+	summary, err := conditions.NewAggregateCondition(r.Machines, source, conditions.CustomMergeStrategy{MergeStrategy: conditions.DefaultMergeStrategy(reasons)})
+	if err != nil {
+		set(r.KCP, target, metav1.ConditionUnknown, clusterv1.InternalErrorReason, err.Error())
+		return
+	}
+	set(r.KCP, target, summary.Status, summary.Reason, summary.Message)
+}
+
+func (r *Report) setProgress() {
+	have, want := len(r.Machines), r.s.Replicas
+	if r.s.Deleting {
+		want = 0
+	}
+	scaling := sentences(fmt.Sprintf("Going from %d to %d replicas", have, want), r.waitUnless(false))
+	upMessage := when(have < want, scaling)
+	if have >= want && !r.s.Deleting && r.s.Admitted.Unbuildable != "" {
+		upMessage = "No Machine can be created: " + r.s.Admitted.Unbuildable
+	}
+	r.flag(clusterv1.ScalingUpCondition, have < want, clusterv1.ScalingUpReason, clusterv1.NotScalingUpReason, upMessage)
+	r.flag(clusterv1.ScalingDownCondition, have > want, clusterv1.ScalingDownReason, clusterv1.NotScalingDownReason, when(have > want, scaling))
+
+	reason := controlplanev1.KubeadmControlPlaneDeletingWaitingForMachineDeletionReason
+	switch {
+	case r.step.Action == plan.RemoveFinalizer:
+		reason = clusterv1.DeletionCompletedReason
+	case r.step.Reason == plan.WaitingForWorkers:
+		reason = controlplanev1.KubeadmControlPlaneDeletingWaitingForWorkersDeletionReason
+	}
+	r.flag(clusterv1.DeletingCondition, r.s.Deleting, reason, clusterv1.NotDeletingReason, when(r.s.Deleting, r.step.Message))
+}
+
+func sentences(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ". ")
+}
+
+func (r *Report) setRemediating() {
+	var asked, unhealthy []string
+	for _, machine := range r.Machines {
+		switch {
+		case collections.IsUnhealthyAndOwnerRemediated(machine):
+			asked = append(asked, "Machine "+machine.Name+": "+conditions.GetMessage(machine, clusterv1.MachineOwnerRemediatedCondition))
+		case collections.IsUnhealthy(machine):
+			unhealthy = append(unhealthy, "Machine "+machine.Name+" is unhealthy, but its MachineHealthCheck has not asked for remediation")
+		}
+	}
+	r.flag(clusterv1.RemediatingCondition, len(asked) > 0, clusterv1.RemediatingReason, clusterv1.NotRemediatingReason, bullets(append(asked, unhealthy...)))
+}
+
+func (r *Report) setRollout() {
+	left := len(r.Machines) - int(r.count(clusterv1.MachineUpToDateCondition))
+	r.flag(clusterv1.RollingOutCondition, r.step.Rolling, clusterv1.RollingOutReason, clusterv1.NotRollingOutReason,
+		when(r.step.Rolling, sentences(plan.Count(left, "Machine")+" left to replace", r.waitUnless(false))))
+	r.flag(v1alpha1.RolloutStalledCondition, r.step.Stalled != "", v1alpha1.ProgressDeadlineExceededReason, v1alpha1.NotStalledReason, r.step.Stalled)
+	held := cmp.Or(r.step.Held, &plan.Hold{})
+	r.flag(v1alpha1.RolloutHeldCondition, r.step.Held != nil, held.Reason, v1alpha1.NotHeldReason,
+		sentences(held.Pending, held.Message, when(r.step.Held != nil && r.s.StopsWorkers(), WorkersWait)))
+}
+
+// WorkersWait is the side effect of a held version change.
+const WorkersWait = "Until the new version has rolled out, Cluster API also keeps workers from scaling up or being repaired"
+
+func (r *Report) setAvailable() {
+	const conditionType = controlplanev1.KubeadmControlPlaneAvailableCondition
+	if !r.s.ExternalEtcd && !r.s.Etcd.Known {
+		set(r.KCP, conditionType, metav1.ConditionUnknown, clusterv1.InspectionFailedReason, fmt.Sprintf("etcd cannot be read: %v", r.state.Workload.EtcdProblem))
+		return
+	}
+	lacks := slices.DeleteFunc([]string{
+		when(r.s.Deleting, "The control plane is being deleted"),
+		when(len(r.s.MissingCertificates) > 0, "Certificates are missing"),
+		when(!r.s.ExternalEtcd && !r.s.Etcd.HasQuorum(), "Too few etcd members are healthy for a quorum"),
+		when(!slices.ContainsFunc(r.s.Machines, r.s.Serving), "No Machine has a healthy control plane"),
+	}, func(line string) bool { return line == "" })
+	r.flag(conditionType, len(lacks) == 0, clusterv1.AvailableReason, clusterv1.NotAvailableReason, bullets(lacks))
+}
+
+func (r *Report) setKubeadmConfigSynced() {
+	switch w := r.state.Workload; {
+	case w.ConfigProblem != nil:
+		set(r.KCP, v1alpha1.KubeadmConfigSyncedCondition, metav1.ConditionFalse, v1alpha1.UnreadableConfigReason,
+			fmt.Sprintf("No Machine can join, because of kube-system/kubeadm-config: %v", w.ConfigProblem))
+	default:
+		r.flag(v1alpha1.KubeadmConfigSyncedCondition, len(w.Drift) == 0, v1alpha1.SyncedReason, v1alpha1.NotSyncedReason,
+			when(len(w.Drift) > 0, fmt.Sprintf("kube-system/kubeadm-config differs from revision %s in %s. It is brought in line before the next join", r.s.Admitted.Name, strings.Join(w.Drift, ", "))))
+	}
+}

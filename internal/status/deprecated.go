@@ -1,0 +1,108 @@
+package status
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/collections"
+	"sigs.k8s.io/cluster-api/util/conditions"
+	v1beta1conditions "sigs.k8s.io/cluster-api/util/conditions/deprecated/v1beta1"
+
+	"github.com/keelson/keelson/internal/plan"
+)
+
+type withBothConditions interface {
+	conditions.Getter
+	v1beta1conditions.Setter
+}
+
+// mirror repeats a condition in the v1beta1 set, under that set's reasons.
+func mirror(object withBothConditions, source string, target clusterv1.ConditionType, falseReason, unknownReason string) {
+	switch c := conditions.Get(object, source); {
+	case c == nil:
+	case c.Status == metav1.ConditionTrue:
+		v1beta1conditions.MarkTrue(object, target)
+	case c.Status == metav1.ConditionUnknown:
+		v1beta1conditions.MarkUnknown(object, target, unknownReason, "%s", c.Message)
+	case c.Reason == clusterv1.DeletingReason:
+		v1beta1conditions.MarkFalse(object, target, clusterv1.DeletingV1Beta1Reason, clusterv1.ConditionSeverityInfo, "")
+	default:
+		v1beta1conditions.MarkFalse(object, target, falseReason, clusterv1.ConditionSeverityError, "%s", c.Message)
+	}
+}
+
+// setDeprecated fills in what v1beta1 clients read.
+func (r *Report) setDeprecated() {
+	kcp, machines := r.KCP, collections.FromMachines(r.Machines...)
+	if r.state.Initialized {
+		v1beta1conditions.MarkTrue(kcp, controlplanev1.AvailableV1Beta1Condition)
+	} else {
+		v1beta1conditions.MarkFalse(kcp, controlplanev1.AvailableV1Beta1Condition, controlplanev1.WaitingForKubeadmInitV1Beta1Reason, clusterv1.ConditionSeverityInfo, "")
+	}
+	mirror(kcp, controlplanev1.KubeadmControlPlaneCertificatesAvailableCondition, controlplanev1.CertificatesAvailableV1Beta1Condition,
+		controlplanev1.CertificatesGenerationFailedV1Beta1Reason, controlplanev1.CertificatesGenerationFailedV1Beta1Reason)
+
+	// In a fixed order, or the summary would name another Machine on every pass.
+	var getters []v1beta1conditions.Getter
+	for _, machine := range r.Machines {
+		getters = append(getters, machine)
+	}
+	v1beta1conditions.SetAggregate(kcp, controlplanev1.MachinesReadyV1Beta1Condition, getters, v1beta1conditions.AddSourceRef())
+
+	var updated, readyNodes int32
+	for _, m := range r.s.Machines {
+		if m.MatchesSpec && !r.s.RestartDue(m) && !r.s.CertificatesExpiring(m) {
+			updated++
+		}
+		if m.NodeReady == plan.Healthy {
+			readyNodes++
+		}
+	}
+	have := len(r.Machines)
+	counts := kcp.Status.Deprecated.V1Beta1
+	if !r.s.Reachable {
+		readyNodes = 0
+		if !conditions.IsUnknown(kcp, controlplanev1.KubeadmControlPlaneControlPlaneComponentsHealthyCondition) {
+			readyNodes = min(counts.ReadyReplicas, int32(have))
+		}
+	}
+	counts.UpdatedReplicas, counts.ReadyReplicas, counts.UnavailableReplicas = updated, readyNodes, int32(have)-readyNodes
+
+	// A held change leaves this true: it feeds the Cluster's Ready condition, and nothing is wrong.
+	if r.step.Rolling {
+		v1beta1conditions.MarkFalse(kcp, controlplanev1.MachinesSpecUpToDateV1Beta1Condition, controlplanev1.RollingUpdateInProgressV1Beta1Reason,
+			clusterv1.ConditionSeverityWarning, "%d of %d Machines are up to date", updated, have)
+	} else if v1beta1conditions.Has(kcp, controlplanev1.MachinesSpecUpToDateV1Beta1Condition) {
+		v1beta1conditions.MarkTrue(kcp, controlplanev1.MachinesSpecUpToDateV1Beta1Condition)
+	}
+
+	resizing := func(reason string) {
+		v1beta1conditions.MarkFalse(kcp, controlplanev1.ResizedV1Beta1Condition, reason, clusterv1.ConditionSeverityWarning, "Going from %d to %d replicas", have, r.s.Replicas)
+	}
+	switch {
+	case r.s.Deleting:
+		v1beta1conditions.MarkFalse(kcp, controlplanev1.ResizedV1Beta1Condition, clusterv1.DeletingV1Beta1Reason, clusterv1.ConditionSeverityInfo, "")
+	case have < r.s.Replicas:
+		resizing(controlplanev1.ScalingUpV1Beta1Reason)
+	case have > r.s.Replicas:
+		resizing(controlplanev1.ScalingDownV1Beta1Reason)
+	case machines.Filter(collections.IsReady()).Len() == have:
+		v1beta1conditions.MarkTrue(kcp, controlplanev1.ResizedV1Beta1Condition)
+	}
+
+	switch {
+	case r.step.Reason == plan.WaitingForTemplate:
+		v1beta1conditions.MarkFalse(kcp, controlplanev1.MachinesCreatedV1Beta1Condition, controlplanev1.InfrastructureTemplateCloningFailedV1Beta1Reason,
+			clusterv1.ConditionSeverityError, "%s", r.step.Message)
+	case have >= r.s.Replicas:
+		v1beta1conditions.MarkTrue(kcp, controlplanev1.MachinesCreatedV1Beta1Condition)
+	}
+
+	v1beta1conditions.SetSummary(kcp, v1beta1conditions.WithConditions(summarized...))
+}
+
+// summarized make up the v1beta1 Ready condition. The first that is false gives its reason.
+var summarized = []clusterv1.ConditionType{
+	controlplanev1.MachinesCreatedV1Beta1Condition, controlplanev1.MachinesSpecUpToDateV1Beta1Condition, controlplanev1.ResizedV1Beta1Condition,
+	controlplanev1.MachinesReadyV1Beta1Condition, controlplanev1.AvailableV1Beta1Condition, controlplanev1.CertificatesAvailableV1Beta1Condition,
+}

@@ -1,0 +1,203 @@
+// Package status turns what was observed and planned into the status of a control plane and its Machines.
+// It changes only the copies that it returns.
+package status
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/conditions"
+	v1beta1conditions "sigs.k8s.io/cluster-api/util/conditions/deprecated/v1beta1"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/upstream"
+)
+
+// Report is a control plane and its Machines with their new status. Machines are in the order of the State's.
+type Report struct {
+	KCP      *controlplanev1.KubeadmControlPlane
+	Machines []*clusterv1.Machine
+
+	state *observe.State
+	s     plan.Snapshot
+	step  plan.Step
+}
+
+// Compute works out the new status. While a cluster does not answer, its health is left as last known until graceOver.
+func Compute(ctx context.Context, state *observe.State, step plan.Step, graceOver bool) *Report {
+	r := &Report{KCP: state.KCP.DeepCopy(), state: state, s: state.Snapshot, step: step}
+	configs := map[string]*bootstrapv1.KubeadmConfig{}
+	for _, m := range state.Machines {
+		r.Machines = append(r.Machines, m.DeepCopy())
+		if m.Config != nil {
+			configs[m.Name] = m.Config
+		}
+	}
+	for i := range r.Machines {
+		r.setUpToDate(i)
+		r.setRemediated(r.Machines[i])
+	}
+
+	switch {
+	case !state.Initialized:
+		r.setHealthUnknown(clusterv1.InspectionFailedReason, "Waiting for the control plane to be initialized", true)
+		set(r.KCP, controlplanev1.KubeadmControlPlaneAvailableCondition, metav1.ConditionFalse, clusterv1.NotAvailableReason, "The control plane is not initialized yet")
+	case state.Workload == nil:
+		r.setHealthUnknown(clusterv1.ConnectionDownReason, "The cluster's API server does not answer", graceOver)
+	default:
+		upstream.SetPodConditions(ctx, state.Workload.Client, r.KCP, r.Machines, configs)
+		r.setEtcd()
+		r.setAvailable()
+		r.setKubeadmConfigSynced()
+	}
+	r.setControlPlane()
+	r.setDeprecated()
+	return r
+}
+
+func set(object conditions.Setter, conditionType string, status metav1.ConditionStatus, reason, message string) {
+	conditions.Set(object, metav1.Condition{Type: conditionType, Status: status, Reason: reason, Message: message})
+}
+
+func (r *Report) setUpToDate(i int) {
+	machine, m := r.Machines[i], r.s.Machines[i]
+	var reasons []string
+	if r.s.CertificatesExpiring(m) {
+		reasons = append(reasons, "Certificates expire soon")
+	}
+	if r.s.RestartDue(m) {
+		reasons = append(reasons, "Older than spec.rollout.after")
+	}
+	reasons = append(reasons, r.state.Outdated[m.Name]...)
+	switch info := machine.Status.NodeInfo; {
+	case len(reasons) > 0:
+		set(machine, clusterv1.MachineUpToDateCondition, metav1.ConditionFalse, clusterv1.MachineNotUpToDateReason, bullets(reasons))
+	case info != nil && info.KubeletVersion != "" && info.KubeletVersion != machine.Spec.Version:
+		set(machine, clusterv1.MachineUpToDateCondition, metav1.ConditionFalse, clusterv1.MachineUpToDateUpdatingReason,
+			fmt.Sprintf("* The kubelet is %.64q, not %s: check the image in the infrastructure template", info.KubeletVersion, machine.Spec.Version))
+	default:
+		set(machine, clusterv1.MachineUpToDateCondition, metav1.ConditionTrue, clusterv1.MachineUpToDateReason, "")
+	}
+}
+
+func bullets(lines []string) string {
+	if len(lines) == 0 {
+		return ""
+	}
+	return "* " + strings.Join(lines, "\n* ")
+}
+
+// setRemediated answers a MachineHealthCheck, which asks for remediation by setting OwnerRemediated to false.
+func (r *Report) setRemediated(machine *clusterv1.Machine) {
+	if !conditions.IsFalse(machine, clusterv1.MachineOwnerRemediatedCondition) {
+		return
+	}
+	answer := func(reason, oldReason, message string) {
+		set(machine, clusterv1.MachineOwnerRemediatedCondition, metav1.ConditionFalse, reason, message)
+		v1beta1conditions.MarkFalse(machine, clusterv1.MachineOwnerRemediatedV1Beta1Condition, oldReason, clusterv1.ConditionSeverityWarning, "%s", message)
+	}
+	switch deferred := r.step.Deferred; {
+	case !machine.DeletionTimestamp.IsZero():
+		answer(controlplanev1.KubeadmControlPlaneMachineRemediationMachineDeletingReason, clusterv1.RemediationInProgressV1Beta1Reason, "The Machine is being deleted")
+	case conditions.IsTrue(machine, clusterv1.MachineHealthCheckSucceededCondition):
+		conditions.Delete(machine, clusterv1.MachineOwnerRemediatedCondition)
+		v1beta1conditions.Delete(machine, clusterv1.MachineOwnerRemediatedV1Beta1Condition)
+	case deferred == nil || deferred.Machine != machine.Name:
+	case deferred.Refused:
+		answer(controlplanev1.KubeadmControlPlaneMachineCannotBeRemediatedReason, clusterv1.WaitingForRemediationV1Beta1Reason, deferred.Message)
+	default:
+		answer(controlplanev1.KubeadmControlPlaneMachineRemediationDeferredReason, clusterv1.WaitingForRemediationV1Beta1Reason, deferred.Message)
+	}
+}
+
+func (r *Report) setHealthUnknown(reason, message string, overwrite bool) {
+	unknown := func(object conditions.Setter, conditionType, reason string) {
+		if overwrite || !conditions.Has(object, conditionType) {
+			set(object, conditionType, metav1.ConditionUnknown, reason, message)
+		}
+	}
+	machineTypes := []string{
+		controlplanev1.KubeadmControlPlaneMachineNodeKubeadmLabelsAndTaintsSetCondition,
+		controlplanev1.KubeadmControlPlaneMachineAPIServerPodHealthyCondition,
+		controlplanev1.KubeadmControlPlaneMachineControllerManagerPodHealthyCondition,
+		controlplanev1.KubeadmControlPlaneMachineSchedulerPodHealthyCondition,
+	}
+	if !r.s.ExternalEtcd {
+		machineTypes = append(machineTypes, controlplanev1.KubeadmControlPlaneMachineEtcdPodHealthyCondition, controlplanev1.KubeadmControlPlaneMachineEtcdMemberHealthyCondition)
+		unknown(r.KCP, controlplanev1.KubeadmControlPlaneEtcdClusterHealthyCondition, reason)
+	}
+	unknown(r.KCP, controlplanev1.KubeadmControlPlaneControlPlaneComponentsHealthyCondition, reason)
+	unknown(r.KCP, v1alpha1.KubeadmConfigSyncedCondition, v1alpha1.InspectionFailedReason)
+	unknown(r.KCP, controlplanev1.KubeadmControlPlaneAvailableCondition, clusterv1.InspectionFailedReason)
+	for _, machine := range r.Machines {
+		for _, conditionType := range machineTypes {
+			unknown(machine, conditionType, reason)
+		}
+	}
+}
+
+// memberCondition judges the etcd member of one Machine.
+func (r *Report) memberCondition(m plan.Machine) (status metav1.ConditionStatus, reason, message string) {
+	const notHealthy = controlplanev1.KubeadmControlPlaneMachineEtcdMemberNotHealthyReason
+	member, isMember := r.s.Etcd.MemberOn(m.Node)
+	alarm := slices.IndexFunc(r.s.Etcd.Alarms, func(a plan.Alarm) bool { return a.Member == member.ID })
+	switch {
+	case m.Deleting:
+		return metav1.ConditionFalse, controlplanev1.KubeadmControlPlaneMachineEtcdMemberDeletingReason, "The Machine is being deleted"
+	case m.Node == "":
+		return metav1.ConditionUnknown, clusterv1.InspectionFailedReason, "Waiting for its Node"
+	case !r.s.Etcd.Known:
+		return metav1.ConditionUnknown, clusterv1.InspectionFailedReason, fmt.Sprintf("etcd cannot be read: %v", r.state.Workload.EtcdProblem)
+	case !isMember:
+		return metav1.ConditionFalse, notHealthy, "etcd has no member for its Node"
+	case member.Learner:
+		return metav1.ConditionFalse, notHealthy, "Its member is still a learner"
+	case alarm >= 0:
+		return metav1.ConditionFalse, notHealthy, "Its member has raised the alarm " + r.s.Etcd.Alarms[alarm].Kind
+	case !member.Alive:
+		return metav1.ConditionFalse, notHealthy, "Its member does not answer, or has no leader"
+	}
+	return metav1.ConditionTrue, controlplanev1.KubeadmControlPlaneMachineEtcdMemberHealthyReason, ""
+}
+
+func (r *Report) setEtcd() {
+	if r.s.ExternalEtcd {
+		// The newer condition is left to whatever manages that etcd.
+		v1beta1conditions.MarkTrue(r.KCP, controlplanev1.EtcdClusterHealthyV1Beta1Condition)
+		return
+	}
+	var faults, doubts []string
+	for i, m := range r.s.Machines {
+		status, reason, message := r.memberCondition(m)
+		set(r.Machines[i], controlplanev1.KubeadmControlPlaneMachineEtcdMemberHealthyCondition, status, reason, message)
+		mirror(r.Machines[i], controlplanev1.KubeadmControlPlaneMachineEtcdMemberHealthyCondition, controlplanev1.MachineEtcdMemberHealthyV1Beta1Condition,
+			controlplanev1.EtcdMemberUnhealthyV1Beta1Reason, controlplanev1.EtcdMemberInspectionFailedV1Beta1Reason)
+		switch line := "Machine " + m.Name + ": " + message; {
+		case status == metav1.ConditionFalse:
+			faults = append(faults, line)
+		case status == metav1.ConditionUnknown && (m.Node != "" || !r.s.Etcd.Known):
+			doubts = append(doubts, line)
+		}
+	}
+	for _, stray := range r.s.StrayMembers() {
+		faults = append(faults, "Member "+stray.Label()+" belongs to no Machine")
+	}
+	const conditionType = controlplanev1.KubeadmControlPlaneEtcdClusterHealthyCondition
+	switch {
+	case len(faults) > 0:
+		set(r.KCP, conditionType, metav1.ConditionFalse, controlplanev1.KubeadmControlPlaneEtcdClusterNotHealthyReason, bullets(faults))
+	case len(doubts) > 0:
+		set(r.KCP, conditionType, metav1.ConditionUnknown, controlplanev1.KubeadmControlPlaneEtcdClusterHealthUnknownReason, bullets(doubts))
+	default:
+		set(r.KCP, conditionType, metav1.ConditionTrue, controlplanev1.KubeadmControlPlaneEtcdClusterHealthyReason, "")
+	}
+	mirror(r.KCP, conditionType, controlplanev1.EtcdClusterHealthyV1Beta1Condition, controlplanev1.EtcdClusterUnhealthyV1Beta1Reason, controlplanev1.EtcdClusterUnknownV1Beta1Reason)
+}

@@ -1,0 +1,34 @@
+// Package upstream is the only importer of Cluster API's controlplane/kubeadm packages, which make no stability promise.
+package upstream
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	kubeversion "k8s.io/apimachinery/pkg/version"
+	"sigs.k8s.io/cluster-api/util/contract"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// contractLabels name a provider CRD's API versions for each contract that Keelson speaks, newest first.
+var contractLabels = []string{"cluster.x-k8s.io/v1beta2", "cluster.x-k8s.io/v1beta1"}
+
+// APIVersion returns the newest group/version of a provider's kind that its CRD declares for Cluster API's contract.
+func APIVersion(ctx context.Context, reader client.Reader, kind schema.GroupKind) (string, error) {
+	crd := &metav1.PartialObjectMetadata{}
+	crd.SetGroupVersionKind(apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"))
+	if err := reader.Get(ctx, client.ObjectKey{Name: contract.CalculateCRDName(kind.Group, kind.Kind)}, crd); err != nil {
+		return "", fmt.Errorf("reading the CRD of %s: %w", kind, err)
+	}
+	for _, label := range contractLabels {
+		if versions := crd.Labels[label]; versions != "" {
+			return kind.Group + "/" + slices.MaxFunc(strings.Split(versions, "_"), kubeversion.CompareKubeAwareVersionStrings), nil
+		}
+	}
+	return "", fmt.Errorf("CRD %s has no %s label: reinstall its provider with clusterctl", crd.Name, contractLabels[0])
+}

@@ -1,0 +1,73 @@
+package upstream
+
+import (
+	"context"
+	"fmt"
+	"maps"
+
+	"github.com/blang/semver/v4"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/controllers/external"
+	"sigs.k8s.io/cluster-api/controlplane/kubeadm/pkg"
+	"sigs.k8s.io/cluster-api/controlplane/kubeadm/pkg/desiredstate"
+)
+
+// NewMachine returns a Machine with a fresh name and no references yet.
+func NewMachine(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, failureDomain string) (*clusterv1.Machine, error) {
+	return desiredstate.ComputeDesiredMachine(kcp, cluster, failureDomain, nil)
+}
+
+// UpdatedMachine returns what to apply to an existing Machine so that its in-place fields follow the control plane.
+func UpdatedMachine(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, machine *clusterv1.Machine) (*clusterv1.Machine, error) {
+	return desiredstate.ComputeDesiredMachine(kcp, cluster, machine.Spec.FailureDomain, machine)
+}
+
+// NewKubeadmConfig returns the KubeadmConfig for kubeadm join, or for kubeadm init.
+func NewKubeadmConfig(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, join bool, name string) (*bootstrapv1.KubeadmConfig, error) {
+	return desiredstate.ComputeDesiredKubeadmConfig(kcp, cluster, join, name, nil)
+}
+
+// NewInfraMachine clones a template that need not exist any more, which upstream's own function would insist on reading.
+func NewInfraMachine(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, template *unstructured.Unstructured, name string) (*unstructured.Unstructured, error) {
+	owner := metav1.OwnerReference{APIVersion: controlplanev1.GroupVersion.String(), Kind: "KubeadmControlPlane", Name: kcp.Name, UID: kcp.UID}
+	labels, annotations := Metadata(kcp, cluster)
+	return external.GenerateTemplate(&external.GenerateTemplateInput{
+		Name: name, Namespace: kcp.Namespace, ClusterName: cluster.Name, OwnerRef: &owner,
+		Template: template, TemplateRef: &corev1.ObjectReference{APIVersion: template.GetAPIVersion(), Kind: template.GetKind(), Name: template.GetName()},
+		Labels: labels, Annotations: annotations,
+	})
+}
+
+// Metadata returns the labels and annotations that a Machine's KubeadmConfig and InfraMachine carry.
+func Metadata(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster) (labels, annotations map[string]string) {
+	return desiredstate.ControlPlaneMachineLabels(kcp, cluster.Name), desiredstate.ControlPlaneMachineAnnotations(kcp)
+}
+
+// FeatureGates returns the owner's kubeadm gates together with those that upstream adds for the version.
+func FeatureGates(own map[string]bool, version semver.Version) map[string]bool {
+	spec := bootstrapv1.KubeadmConfigSpec{ClusterConfiguration: bootstrapv1.ClusterConfiguration{FeatureGates: maps.Clone(own)}}
+	desiredstate.DefaultFeatureGates(&spec, version)
+	return spec.ClusterConfiguration.FeatureGates
+}
+
+// Differences returns upstream's reasons to call a Machine's version or KubeadmConfig outdated, in its words for conditions.
+// Its words for logs are dropped, because they can hold file contents. A nil config is not compared.
+func Differences(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, machine *clusterv1.Machine, config *bootstrapv1.KubeadmConfig) ([]string, error) {
+	untimed := *kcp
+	untimed.Spec.Rollout = controlplanev1.KubeadmControlPlaneRolloutSpec{}
+	configs := map[string]*bootstrapv1.KubeadmConfig{}
+	if config != nil {
+		configs[machine.Name] = config
+	}
+	// With no InfraMachine to compare it reads nothing, and so needs no client.
+	_, result, err := pkg.UpToDate(ctx, nil, cluster, machine, &untimed, &metav1.Time{}, nil, configs)
+	if err != nil {
+		return nil, fmt.Errorf("comparing Machine %s with its control plane: %w", machine.Name, err)
+	}
+	return result.ConditionMessages, nil
+}
