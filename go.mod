@@ -10,6 +10,7 @@ require (
 require (
 	github.com/agnivade/levenshtein v1.2.1 // indirect
 	github.com/robfig/cron/v3 v3.0.1 // indirect
+	k8s.io/cli-runtime v0.36.3 // indirect
 )
 
 require (

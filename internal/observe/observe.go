@@ -32,6 +32,7 @@ type Observer struct {
 	// Clusters and Etcd are needed only by Workload and Confirm.
 	Clusters Clusters
 	Etcd     *etcd.Pool
+	// Versions is nil where the version rules have already had their say.
 	Versions *inspect.Inspector
 	// Namespace bounds the fleet that shares a budget. Empty is all.
 	Namespace string
@@ -191,7 +192,7 @@ func (o *Observer) certificates(ctx context.Context, state *State) error {
 func (o *Observer) versionFacts(ctx context.Context, state *State) (err error) {
 	s := &state.Snapshot
 	hasVersion := func(m plan.Machine) bool { return m.Version.Equals(s.Spec.Version) }
-	if len(s.Machines) == 0 || (s.Spec.Name == s.Admitted.Name && slices.ContainsFunc(s.Machines, hasVersion)) {
+	if o.Versions == nil || len(s.Machines) == 0 || (s.Spec.Name == s.Admitted.Name && slices.ContainsFunc(s.Machines, hasVersion)) {
 		return nil
 	}
 	if s.VersionFacts, err = o.Versions.Facts(ctx, state.Cluster, state.KCP, s.Spec.Version); err != nil {

@@ -30,6 +30,7 @@ import (
 	"github.com/keelson/keelson/internal/inspect"
 	"github.com/keelson/keelson/internal/metrics"
 	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/preview"
 	"github.com/keelson/keelson/internal/scheme"
 	"github.com/keelson/keelson/internal/upstream"
 	"github.com/keelson/keelson/webhooks"
@@ -138,6 +139,7 @@ func setup(ctx context.Context, mgr ctrl.Manager, o *options) error {
 		Cached: cached, Live: live, Clusters: clusters, Versions: inspector, Namespace: o.namespace,
 		Etcd: &etcd.Pool{DialTimeout: o.etcdDialTimeout, CallTimeout: o.etcdCallTimeout},
 	}
+	previewer := preview.Previewer{Observer: &observe.Observer{Cached: cached, Live: live}}
 	migrator := &crdmigrator.CRDMigrator{Client: mgr.GetClient(), APIReader: live, Config: map[client.Object]crdmigrator.ByObjectConfig{
 		&controlplanev1.KubeadmControlPlane{}:         {UseStatusForStorageVersionMigration: true},
 		&controlplanev1.KubeadmControlPlaneTemplate{}: {},
@@ -150,7 +152,7 @@ func setup(ctx context.Context, mgr ctrl.Manager, o *options) error {
 			Observer: observer, Clusters: clusters, WatchFilter: o.watchFilter, GracePeriod: o.gracePeriod, Concurrency: o.concurrency,
 		}),
 		migrator.SetupWithManager(ctx, mgr, controller.Options{MaxConcurrentReconciles: 1}),
-		webhooks.Setup(mgr, webhooks.Options{Inspector: inspector}),
+		webhooks.Setup(mgr, webhooks.Options{Inspector: inspector, Preview: previewer.Warnings}),
 		webhooks.SetupRolloutPolicy(mgr),
 		metrics.WatchFleet(mgr.GetCache()),
 		mgr.AddHealthzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),

@@ -1,0 +1,106 @@
+// Package preview words what an edit would do, as warnings for the person who makes it.
+package preview
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	"sigs.k8s.io/cluster-api/util"
+	"sigs.k8s.io/cluster-api/util/annotations"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/revision"
+	"github.com/keelson/keelson/internal/status"
+)
+
+// Previewer asks the planner about edits. It reads only the management cluster, so it answers whatever a workload cluster does.
+type Previewer struct {
+	Observer *observe.Observer
+}
+
+// Warnings says how many Machines an edit makes outdated, why, and when they go. A harmless edit gets none.
+func (p Previewer) Warnings(ctx context.Context, before, after *controlplanev1.KubeadmControlPlane) []string {
+	causes := Causes(before, after)
+	if len(causes) == 0 {
+		return nil
+	}
+	cluster, err := util.GetOwnerCluster(ctx, p.Observer.Cached, after.ObjectMeta)
+	if cluster == nil && err == nil {
+		return nil
+	}
+	var state *observe.State
+	if err == nil {
+		state, err = p.Observer.Management(ctx, after, cluster)
+	}
+	if err != nil {
+		log.FromContext(ctx).Error(err, "Cannot preview an edit")
+		return []string{"this edit may replace control-plane Machines (" + abridge(causes) + "); Keelson could not work out which: see kubectl keelson plan"}
+	}
+
+	s := state.Snapshot
+	forecast := plan.Predict(s)
+	if !forecast.NotBefore.IsZero() {
+		s.Now = forecast.NotBefore
+	}
+	outdated := slices.DeleteFunc(slices.Clone(s.Machines), func(m plan.Machine) bool {
+		return m.Deleting || (m.MatchesSpec && !s.RestartDue(m) && !s.CertificatesExpiring(m))
+	})
+	if len(outdated) == 0 {
+		return nil
+	}
+	warnings := []string{
+		fmt.Sprintf("this edit replaces %s: %s", plan.Count(len(outdated), "control-plane Machine"), abridge(causes)),
+		When(forecast, annotations.IsPaused(cluster, after)),
+	}
+	if forecast.Held != nil && s.StopsWorkers() {
+		warnings = append(warnings, status.WorkersWait)
+	}
+	return warnings
+}
+
+// Causes names the fields of an edit that can make a Machine outdated. It never gives a file's content.
+func Causes(before, after *controlplanev1.KubeadmControlPlane) []string {
+	causes := revision.Changes(revision.Of(before), revision.Of(after))
+	if was, is := before.Spec.Rollout, after.Spec.Rollout; !is.After.IsZero() && !is.After.Equal(&was.After) {
+		causes = append(causes, "rollout.after")
+	}
+	if after.Spec.Rollout.Before.CertificatesExpiryDays > before.Spec.Rollout.Before.CertificatesExpiryDays {
+		causes = append(causes, "rollout.before")
+	}
+	return causes
+}
+
+// When says whether a rollout starts now, or what holds it.
+func When(forecast plan.Forecast, paused bool) string {
+	switch {
+	case forecast.Held != nil:
+		return fmt.Sprintf("the rollout is held (%s): %s", forecast.Held.Reason, forecast.Held.Message)
+	case paused:
+		return "the rollout starts when the cluster is no longer paused"
+	case !forecast.NotBefore.IsZero():
+		return "the rollout starts at " + forecast.NotBefore.UTC().Format(time.RFC3339)
+	case forecast.Waiting != "":
+		return "the rollout starts as soon as it can: " + forecast.Waiting
+	}
+	return "the rollout starts now"
+}
+
+// abridge keeps a warning within the length that clients show.
+func abridge(causes []string) string {
+	const room = 160
+	shown := 1
+	for shown < len(causes) && len(strings.Join(causes[:shown+1], ", ")) <= room {
+		shown++
+	}
+	text := strings.Join(causes[:shown], ", ")
+	if shown < len(causes) {
+		text += fmt.Sprintf(" and %d more", len(causes)-shown)
+	}
+	return text
+}
