@@ -19,7 +19,6 @@ import (
 	"github.com/keelson/keelson/internal/versions"
 )
 
-// +kubebuilder:webhook:name=default.kubeadmcontrolplane.keelson.cluster.x-k8s.io,mutating=true,path=/mutate-controlplane-cluster-x-k8s-io-v1beta2-kubeadmcontrolplane,groups=controlplane.cluster.x-k8s.io,versions=v1beta2,resources=kubeadmcontrolplanes,verbs=create;update,matchPolicy=Equivalent,failurePolicy=fail,sideEffects=None,admissionReviewVersions=v1
 // +kubebuilder:webhook:name=validation.kubeadmcontrolplane.keelson.cluster.x-k8s.io,mutating=false,path=/validate-controlplane-cluster-x-k8s-io-v1beta2-kubeadmcontrolplane,groups=controlplane.cluster.x-k8s.io,versions=v1beta2,resources=kubeadmcontrolplanes,verbs=create;update,matchPolicy=Equivalent,failurePolicy=fail,sideEffects=None,admissionReviewVersions=v1
 
 var (
@@ -32,11 +31,6 @@ type controlPlaneWebhook struct {
 	cache, reader client.Reader
 	inspector     *inspect.Inspector
 	preview       func(ctx context.Context, before, after *controlplanev1.KubeadmControlPlane) []string
-}
-
-// Default applies the stock defaults and no others, so that the stock controller would see the same object.
-func (w *controlPlaneWebhook) Default(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane) error {
-	return upstream.Default(ctx, kcp)
 }
 
 // ValidateCreate judges a new control plane.

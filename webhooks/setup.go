@@ -46,13 +46,13 @@ func Setup(mgr ctrl.Manager, opts Options) error {
 	controlPlanes := &controlPlaneWebhook{cache: mgr.GetClient(), reader: reader, inspector: &inspector, preview: opts.Preview}
 	workers := workerRule{reader: reader, inspector: &inspector}
 	server, scheme := mgr.GetWebhookServer(), mgr.GetScheme()
+	server.Register(defaultsPath, defaultsWebhook(scheme))
 	server.Register(scalePath, &admission.Webhook{Handler: &scaleWebhook{reader: reader, decoder: admission.NewDecoder(scheme)}})
 	server.Register(clusterPath, admission.WithValidator[*clusterv1.Cluster](scheme, &clusterWebhook{reader: reader, inspector: &inspector}))
 	server.Register(machinePath, admission.WithValidator[*clusterv1.Machine](scheme, &machineWebhook{rule: workers}))
 	server.Register(machinePoolPath, admission.WithValidator[*clusterv1.MachinePool](scheme, &machinePoolWebhook{rule: workers}))
 
 	if err := ctrl.NewWebhookManagedBy(mgr, &controlplanev1.KubeadmControlPlane{}).
-		WithDefaulter(controlPlanes).
 		WithValidator(controlPlanes).
 		WithConverter(upstream.ControlPlaneConverter).
 		Complete(); err != nil {

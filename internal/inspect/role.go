@@ -101,8 +101,9 @@ func (i *Inspector) remoteReader(ctx context.Context, cluster client.ObjectKey) 
 		// The parser's error can quote the kubeconfig.
 		return nil, errors.New("the kubeconfig Secret holds no valid kubeconfig")
 	}
-	if config.ExecProvider != nil {
-		return nil, errors.New("the kubeconfig Secret names a credential plugin, which Keelson does not run")
+	// Whoever wrote the Secret must not get to use the programs or the credentials of the machine that this runs on.
+	if config.ExecProvider != nil || config.BearerTokenFile != "" || config.KeyFile != "" {
+		return nil, errors.New("the kubeconfig Secret takes its credentials from a local program or file")
 	}
 	config.Timeout = roleTimeout
 
