@@ -2,9 +2,8 @@ package e2e
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/onsi/gomega"
@@ -59,10 +58,10 @@ spec: {template: {spec: {version: %[2]s}}}
 func upgradeWithWorkers(s story) {
 	old := s.machineNames()
 	o := s.observe()
-	manifest := filepath.Join(s.t.TempDir(), "upgrade.yaml")
-	s.must(os.WriteFile(manifest, fmt.Appendf(nil, bumpBoth, s.cluster.Name, lab.NewVersion), 0o600))
-	_, err := env.Kubectl(s.ctx, "apply", "--server-side", "--force-conflicts", "-f", manifest)
-	s.must(err)
+	apply := env.KubectlCommand(s.ctx, "apply", "--server-side", "--force-conflicts", "-f", "-")
+	apply.Stdin = strings.NewReader(fmt.Sprintf(bumpBoth, s.cluster.Name, lab.NewVersion))
+	out, err := apply.CombinedOutput()
+	s.Expect(err).NotTo(gomega.HaveOccurred(), "kubectl apply: %s", out)
 	s.settle()
 	s.awaitOneWorkerAt(lab.NewVersion)
 

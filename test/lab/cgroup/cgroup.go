@@ -84,11 +84,23 @@ func Join(lab, node string, pid int) error {
 				return err
 			}
 		}
-		if err := move(pid, group); err != nil {
+		if err := errors.Join(weigh(filepath.Dir(group)), move(pid, group)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// weigh gives a lab's group the CPU share of eight threads. By default all its nodes together would get that of one.
+func weigh(dir string) error {
+	file, weight := filepath.Join(dir, "cpu.shares"), "8192"
+	if unified() {
+		file, weight = filepath.Join(dir, "cpu.weight"), "800"
+	}
+	if _, err := os.Stat(file); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return os.WriteFile(file, []byte(weight), 0)
 }
 
 func create(dir string) error {

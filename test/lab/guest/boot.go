@@ -113,7 +113,7 @@ func kubeletCommand(spec Spec) *exec.Cmd {
 		// The node shares its kernel, memory and disk with the host, so it must not manage them.
 		"--cgroup-driver=cgroupfs", "--cgroups-per-qos=false", "--enforce-node-allocatable=", "--oom-score-adj=0",
 		"--eviction-hard=", "--image-gc-high-threshold=100", "--fail-swap-on=false", "--make-iptables-util-chains=false",
-		"--node-status-update-frequency=2s", "--file-check-frequency=2s", "--sync-frequency=10s",
+		"--node-status-update-frequency=4s", "--file-check-frequency=2s", "--sync-frequency=10s",
 	)
 }
 
