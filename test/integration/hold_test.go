@@ -1,0 +1,215 @@
+package integration_test
+
+import (
+	"cmp"
+	"slices"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/conditions"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/test/lab"
+)
+
+func TestHoldStopsReplacementsButNotRepairOrWorkers(t *testing.T) {
+	t.Parallel()
+	s := newCluster(t, lab.ClusterSpec{Name: "hold", Replicas: 3, Mutate: withFile("old")})
+	s.checkHealth()
+	s.settle()
+	history := s.record()
+	s.annotate(v1alpha1.HoldAnnotation, "freeze\x1b[31m")
+	s.patch(func(k *kcp) {
+		withFile("new")(k)
+		setGates(map[string]bool{"RootlessControlPlane": true})(k)
+	})
+	s.awaitHeld(v1alpha1.ManualHoldReason)
+	s.Expect(s.condition(v1alpha1.RolloutHeldCondition)()).To(And(ContainSubstring(vipPath), ContainSubstring(`"freeze\x1b[31m"`), ContainSubstring("3 Machines")))
+	s.Expect(s.condition(clusterv1.RollingOutCondition)()).To(HavePrefix("False"))
+	s.expectUntouched(history)
+
+	s.remediate(s.names()[0])
+	s.Expect(s.files()).To(HaveEach("old"))
+	s.Expect(s.kubeadmConfig().FeatureGates).NotTo(HaveKey("RootlessControlPlane"))
+	_, err := s.cluster.AddMachineDeployment(s.ctx, lab.NewVersion, 1)
+	s.must(err)
+	s.Eventually(s.cluster.Workers).WithContext(s.ctx).WithTimeout(time.Minute).Should(HaveLen(1))
+
+	// A hold in the middle lets the replacement under way finish, and no other begin.
+	old, history := s.names(), s.record()
+	s.block(old...)
+	s.annotate(v1alpha1.HoldAnnotation, "")
+	first := s.awaitDeleting()
+	s.annotate(v1alpha1.HoldAnnotation, "again")
+	s.unblock(old...)
+	s.awaitReplaced(history, first)
+	s.awaitHeld(v1alpha1.ManualHoldReason)
+	s.expectUntouched(s.record())
+	s.annotate(v1alpha1.HoldAnnotation, "")
+	s.awaitReplaced(history, old...)
+	s.Expect(s.files()).To(HaveEach("new"))
+}
+
+func TestApprovalReleasesOnlyItsOwnRevision(t *testing.T) {
+	t.Parallel()
+	s := newCluster(t, lab.ClusterSpec{Name: "approve", Mutate: withFile("first")})
+	s.settle()
+	object := s.addPolicy(v1alpha1.RolloutPolicySpec{Start: v1alpha1.StartOnApproval, Soak: "3s"})
+	old, history := s.names(), s.record()
+	s.patch(withFile("second"))
+	s.awaitHeld(v1alpha1.AwaitingApprovalReason)
+	second := s.annotation(v1alpha1.PendingRevisionAnnotation)()
+	s.patch(withFile("third"))
+	s.annotate(v1alpha1.ApprovedRevisionAnnotation, second)
+	s.awaitHeld(v1alpha1.AwaitingApprovalReason)
+	s.expectUntouched(history)
+	s.Eventually(func() v1alpha1.RolloutPolicyStatus { return get(s, object.Name, object).Status }).Should(HaveField("Held", BeEquivalentTo(1)))
+
+	s.annotate(v1alpha1.ApprovedRevisionAnnotation, s.annotation(v1alpha1.PendingRevisionAnnotation)())
+	s.awaitReplaced(history, old...)
+	s.Expect(s.files()).To(ConsistOf("third"))
+	s.Expect(s.events()).To(ContainElement(HavePrefix("WaitingForSoak")))
+	s.Eventually(func() map[string]string { return s.kcp().Annotations }).ShouldNot(Or(HaveKey(v1alpha1.PendingRevisionAnnotation), HaveKey(v1alpha1.ReplacementAnnotation)))
+}
+
+func TestWindowWakesTheController(t *testing.T) {
+	t.Parallel()
+	s := newCluster(t, lab.ClusterSpec{Name: "window"})
+	s.settle()
+	zone, err := time.LoadLocation("Asia/Tokyo")
+	s.must(err)
+	opens := time.Now().Add(75 * time.Second).Truncate(time.Minute).In(zone)
+	s.addPolicy(v1alpha1.RolloutPolicySpec{Windows: []v1alpha1.Window{{Schedule: opens.Format("4 15 * * *"), Duration: "1h", TimeZone: zone.String()}}})
+	old, history := s.names(), s.record()
+	s.patch(withFile("new"))
+	s.awaitHeld(v1alpha1.OutsideWindowReason)
+	s.Eventually(env.Kubectl).WithArguments(s.ctx, "get", "rolloutpolicies", "window").Should(ContainSubstring(opens.UTC().Format(time.RFC3339)))
+	s.awaitReplaced(history, old...)
+	s.Expect(s.machines()[0].CreationTimestamp.Time).To(BeTemporally(">=", opens))
+}
+
+func TestExpiringCertificatesRollAtTheAdmittedRevisionDespiteAHold(t *testing.T) {
+	t.Parallel()
+	s := newCluster(t, lab.ClusterSpec{Name: "expiry", Mutate: withFile("old")})
+	s.settle()
+	s.annotate(v1alpha1.HoldAnnotation, "freeze")
+	s.patch(func(k *kcp) {
+		withFile("new")(k)
+		k.Spec.Rollout.Before.CertificatesExpiryDays = 7
+	})
+	s.awaitHeld(v1alpha1.ManualHoldReason)
+	machine, history := s.machine(s.names()[0]), s.record()
+	due := time.Now().Add(10 * time.Second).Truncate(time.Second)
+	s.change(machine, func() {
+		machine.Annotations[clusterv1.MachineCertificatesExpiryDateAnnotation] = due.Add(7 * 24 * time.Hour).Format(time.RFC3339)
+	})
+	s.awaitReplaced(history, machine.Name)
+	s.Expect(s.machines()[0].CreationTimestamp.Time).To(BeTemporally(">=", due))
+	s.Expect(s.files()).To(ConsistOf("old"))
+}
+
+func TestDamagedRevisionHoldsTheRolloutButNotRepair(t *testing.T) {
+	t.Parallel()
+	s := newCluster(t, lab.ClusterSpec{Name: "damage", Replicas: 3, Mutate: withFile("old")})
+	s.checkHealth()
+	s.settle()
+	s.annotate(v1alpha1.HoldAnnotation, "freeze")
+	s.patch(withFile("new"))
+	s.awaitHeld(v1alpha1.ManualHoldReason)
+	stored := get(s, "damage-revision-"+s.annotation(v1alpha1.AdmittedRevisionAnnotation)(), &corev1.Secret{})
+	s.change(stored, func() { stored.Data["revision.json"] = []byte("{") })
+	s.annotate(v1alpha1.HoldAnnotation, "")
+	s.awaitHeld(v1alpha1.RevisionUnavailableReason)
+	s.Expect(s.condition(v1alpha1.RolloutHeldCondition)()).To(ContainSubstring(stored.Name))
+	s.remediate(s.names()[0])
+	s.Expect(s.files()).To(HaveEach("old"))
+
+	s.annotate(v1alpha1.AdmittedRevisionAnnotation, "")
+	s.settle()
+	s.Expect(s.files()).To(HaveEach("new"))
+}
+
+func TestBadPolicyIsRefusedWithItsCause(t *testing.T) {
+	t.Parallel()
+	window := func(w v1alpha1.Window) v1alpha1.RolloutPolicySpec {
+		return v1alpha1.RolloutPolicySpec{Windows: []v1alpha1.Window{w}}
+	}
+	for field, spec := range map[string]v1alpha1.RolloutPolicySpec{
+		"spec.windows[0].schedule": window(v1alpha1.Window{Schedule: "at night", Duration: "1h"}),
+		"spec.windows[0].timeZone": window(v1alpha1.Window{Schedule: "0 2 * * *", Duration: "1h", TimeZone: "Mars/Olympus"}),
+		"spec.windows[0].duration": window(v1alpha1.Window{Schedule: "0 2 * * *", Duration: "2d"}),
+		"spec.clusterSelector":     {ClusterSelector: metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "a", Operator: "Near"}}}},
+	} {
+		err := env.Client.Create(t.Context(), &v1alpha1.RolloutPolicy{ObjectMeta: metav1.ObjectMeta{Name: "bad"}, Spec: spec}, client.DryRunAll)
+		NewWithT(t).Expect(err).To(And(Satisfy(apierrors.IsInvalid), MatchError(ContainSubstring(field))))
+	}
+}
+
+func TestHeldChangeAndRestartSurviveAMove(t *testing.T) {
+	t.Parallel()
+	s := newCluster(t, lab.ClusterSpec{Name: "move", Mutate: withFile("old")})
+	s.settle()
+	s.addPolicy(v1alpha1.RolloutPolicySpec{Start: v1alpha1.StartOnApproval})
+	s.annotate(v1alpha1.HoldAnnotation, "moving")
+	after := metav1.NewTime(s.machines()[0].CreationTimestamp.Add(time.Second))
+	s.patch(func(k *kcp) {
+		withFile("new")(k)
+		k.Spec.Rollout.After = after
+	})
+	s.Eventually(s.condition(v1alpha1.RolloutHeldCondition)).Should(ContainSubstring("rollout.after"))
+	before, old := s.kcp().Annotations, s.names()
+
+	s.createAnew()
+	s.Expect(s.machines()[0].CreationTimestamp.Time).To(BeTemporally(">=", after.Time), "the move reset the creation time")
+	history := s.record()
+	s.awaitHeld(v1alpha1.ManualHoldReason)
+	s.expectUntouched(history)
+	s.Expect(s.kcp().Annotations).To(Equal(before))
+	s.annotate(v1alpha1.HoldAnnotation, "")
+	s.awaitReplaced(history, old...)
+	s.Expect(s.files()).To(ConsistOf("old"), "rollout.after approves only itself")
+	s.awaitHeld(v1alpha1.AwaitingApprovalReason)
+}
+
+// createAnew does to the control plane, its Machines and its revisions what clusterctl move does: under a paused
+// Cluster each is created again, with no old UID, generation, creation time or status.
+func (s story) createAnew() {
+	s.must(s.cluster.SetPaused(s.ctx, true))
+	s.Eventually(s.condition(clusterv1.PausedCondition)).Should(HavePrefix("True"))
+	objects := []client.Object{s.kcp(), get(s, s.kcp().Name+"-revision-"+s.annotation(v1alpha1.AdmittedRevisionAnnotation)(), &corev1.Secret{})}
+	for _, name := range s.names() {
+		s.Eventually(func() bool { return conditions.IsTrue(s.machine(name), clusterv1.PausedCondition) }).Should(BeTrue())
+		objects = append(objects, s.machine(name))
+	}
+	for _, object := range slices.Backward(objects) {
+		doomed, _ := object.DeepCopyObject().(client.Object)
+		s.must(env.Client.Delete(s.ctx, doomed, client.PropagationPolicy(metav1.DeletePropagationOrphan)))
+		// The garbage collector's own finalizer must run, or it would take the dependents along.
+		s.Eventually(func() error {
+			if err := env.Client.Get(s.ctx, client.ObjectKeyFromObject(doomed), doomed); err != nil {
+				return err
+			}
+			doomed.SetFinalizers(slices.DeleteFunc(doomed.GetFinalizers(), func(f string) bool { return f != metav1.FinalizerOrphanDependents }))
+			return env.Client.Update(s.ctx, doomed)
+		}).Should(Satisfy(apierrors.IsNotFound))
+	}
+	uids := map[types.UID]types.UID{}
+	for _, object := range objects {
+		oldUID, owners := object.GetUID(), object.GetOwnerReferences()
+		for i := range owners {
+			owners[i].UID = cmp.Or(uids[owners[i].UID], owners[i].UID)
+		}
+		object.SetUID("")
+		object.SetResourceVersion("")
+		s.must(env.Client.Create(s.ctx, object))
+		uids[oldUID] = object.GetUID()
+	}
+	s.must(s.cluster.SetPaused(s.ctx, false))
+}

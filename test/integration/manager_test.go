@@ -1,0 +1,120 @@
+package integration_test
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/test/lab"
+)
+
+func TestManagerAsAWhole(t *testing.T) {
+	s := newCluster(t, lab.ClusterSpec{Name: "manager", Mutate: withFile("old")})
+	s.settle()
+	s.annotate(v1alpha1.HoldAnnotation, "freeze")
+	s.patch(withFile("new"))
+	s.awaitHeld(v1alpha1.ManualHoldReason)
+	s.Eventually(func() bool { return s.machines()[0].Status.CertificatesExpiryDate.IsZero() }).Should(BeFalse())
+	old, history := s.names(), s.record()
+	t.Cleanup(func() { s.must(env.SwapController(context.Background(), lab.Keelson)) })
+
+	t.Run("it refuses to start with in-place updates", func(t *testing.T) {
+		NewWithT(t).Expect(env.SwapController(t.Context(), lab.Keelson, "--feature-gates=InPlaceUpdates=true")).To(MatchError(ContainSubstring("set InPlaceUpdates=false")))
+	})
+
+	t.Run("a restart keeps a hold and writes nothing", func(t *testing.T) {
+		s := storyOf(t, s.cluster)
+		s.must(env.SwapController(s.ctx, lab.Keelson, "--sync-period=1s"))
+		s.Eventually(s.metrics).Should(MatchRegexp(`controller_runtime_reconcile_total\{controller="kubeadmcontrolplane",result="success"\} ([5-9]|\d\d)`))
+		writes := regexp.MustCompile(`rest_client_requests_total\{.*host="` + regexp.QuoteMeta(strings.TrimPrefix(env.RESTConfig.Host, "https://")) + `",method="(\w+)"`)
+		var methods []string
+		for _, match := range writes.FindAllStringSubmatch(s.metrics(), -1) {
+			methods = append(methods, match[1])
+		}
+		s.Expect(methods).To(HaveEach("GET"))
+		s.Expect(history().Events).To(BeEmpty())
+	})
+
+	t.Run("it serves only what passes its watch filter", func(t *testing.T) {
+		s := storyOf(t, s.cluster)
+		s.must(env.SwapController(s.ctx, lab.Keelson, "--watch-filter=other"))
+		s.annotate(v1alpha1.HoldAnnotation, "")
+		s.expectUntouched(history)
+		s.annotate(v1alpha1.HoldAnnotation, "freeze")
+		s.must(env.SwapController(s.ctx, lab.Keelson))
+	})
+
+	t.Run("it acts on nothing while upstream renews its Lease", func(t *testing.T) {
+		s := storyOf(t, s.cluster)
+		// Upstream is given another namespace, so that whatever happens here would be Keelson's doing.
+		stop, err := env.StartUpstreamBeside(s.ctx, "--namespace=kube-public", "--skip-crd-migration-phases=StorageVersionMigration,CleanupManagedFields",
+			"--leader-elect-lease-duration=8s", "--leader-elect-renew-deadline=7s", "--leader-elect-retry-period=1s")
+		s.must(err)
+		s.Eventually(func() []string {
+			s.annotate("example.com/poke", time.Now().String())
+			return s.events()
+		}).Should(ContainElement(And(HavePrefix(v1alpha1.OtherControllerReason), ContainSubstring(lab.UpstreamNamespace))))
+		s.annotate(v1alpha1.HoldAnnotation, "")
+		s.expectUntouched(history)
+		s.must(stop())
+		s.awaitReplaced(history, old...)
+	})
+}
+
+func TestManagerTakesEveryFlagOfUpstream(t *testing.T) {
+	t.Parallel()
+	g := NewWithT(t)
+	flags := func(dir, pkg string) []string {
+		help := exec.CommandContext(t.Context(), "go", "run", pkg, "--help")
+		help.Dir = dir
+		out, _ := help.CombinedOutput() // Asking for help is an error to pflag.
+		var names []string
+		for _, match := range regexp.MustCompile(`(?m)^\s+(?:-\w, )?(--[\w-]+)`).FindAllStringSubmatch(string(out), -1) {
+			names = append(names, match[1])
+		}
+		g.Expect(names).To(ContainElement("--leader-elect"), string(out))
+		return names
+	}
+	g.Expect(flags(env.RepoDir(), "./controlplane/cmd/manager")).To(ContainElements(flags(".", "sigs.k8s.io/cluster-api/controlplane/kubeadm")))
+}
+
+func TestCRDsHaveUpstreamsSchema(t *testing.T) {
+	t.Parallel()
+	g := NewWithT(t)
+	for _, plural := range []string{"kubeadmcontrolplanes", "kubeadmcontrolplanetemplates"} {
+		read := func(dir string) apiextensionsv1.CustomResourceDefinitionSpec {
+			text, err := os.ReadFile(filepath.Join(dir, "config/crd/bases/controlplane.cluster.x-k8s.io_"+plural+".yaml"))
+			g.Expect(err).NotTo(HaveOccurred())
+			var crd apiextensionsv1.CustomResourceDefinition
+			g.Expect(yaml.UnmarshalStrict(text, &crd)).To(Succeed())
+			g.Expect(crd.Spec.Versions).To(HaveLen(2))
+			return crd.Spec
+		}
+		g.Expect(read(env.RepoDir())).To(BeComparableTo(read(filepath.Join(env.UpstreamDir(), "controlplane/kubeadm"))))
+
+		g.Eventually(func() (map[string]string, error) {
+			crd := &apiextensionsv1.CustomResourceDefinition{}
+			err := env.Client.Get(t.Context(), client.ObjectKey{Name: plural + "." + controlplanev1.GroupVersion.Group}, crd)
+			return crd.Annotations, err
+		}).Should(HaveKey(clusterv1.CRDMigrationObservedGenerationAnnotation), "the CRD migrator has seen it")
+	}
+}
+
+func TestSamplesAreAccepted(t *testing.T) {
+	t.Parallel()
+	out, err := env.Kubectl(t.Context(), "apply", "--dry-run=server", "--validate=strict", "-f", filepath.Join(env.RepoDir(), "config/samples"))
+	NewWithT(t).Expect(err).NotTo(HaveOccurred(), out)
+}
