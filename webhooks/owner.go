@@ -20,22 +20,32 @@ func (w *controlPlaneWebhook) clusterOf(ctx context.Context, kcp *controlplanev1
 	if owners := ownerNames(kcp, "Cluster"); len(owners) > 0 {
 		name = owners[0]
 	}
-	// Core sets the owner and the label only after the create. The cache goes first because a fleet's list is long.
-	for _, reader := range []client.Reader{w.cache, w.reader} {
-		if name != "" {
-			break
+	// Core sets the owner and the label only after the create. The cache goes first because a fleet's list is long,
+	// but it may lag, or not cover this namespace.
+	if name == "" {
+		var err error
+		if name, err = referringCluster(ctx, w.cache, kcp); name == "" {
+			name, err = referringCluster(ctx, w.reader, kcp)
 		}
-		clusters := &clusterv1.ClusterList{}
-		if err := reader.List(ctx, clusters, client.InNamespace(kcp.Namespace)); err != nil {
-			return nil, fmt.Errorf("listing Clusters: %w", err)
-		}
-		for i := range clusters.Items {
-			if cluster := &clusters.Items[i]; hasKubeadmControlPlane(cluster) && cluster.Spec.ControlPlaneRef.Name == kcp.Name {
-				name = cluster.Name
-			}
+		if err != nil {
+			return nil, err
 		}
 	}
 	return getCluster(ctx, w.reader, kcp.Namespace, name)
+}
+
+// referringCluster returns the name of the Cluster that points at a control plane, or "".
+func referringCluster(ctx context.Context, reader client.Reader, kcp *controlplanev1.KubeadmControlPlane) (string, error) {
+	clusters := &clusterv1.ClusterList{}
+	if err := reader.List(ctx, clusters, client.InNamespace(kcp.Namespace)); err != nil {
+		return "", fmt.Errorf("listing Clusters: %w", err)
+	}
+	for i := range clusters.Items {
+		if cluster := &clusters.Items[i]; hasKubeadmControlPlane(cluster) && cluster.Spec.ControlPlaneRef.Name == kcp.Name {
+			return cluster.Name, nil
+		}
+	}
+	return "", nil
 }
 
 // getCluster returns nil for a Cluster that does not exist.

@@ -33,7 +33,7 @@ func checkStrategy(before, after *controlplanev1.KubeadmControlPlane) field.Erro
 	if errs := checkMaxSurge(specPath, maxSurge); surgeChanged && len(errs) > 0 {
 		return errs
 	}
-	// A stored word counts as 0 here, as it does when Machines are replaced.
+	// A stored word counts as 0 here, because it would for the stock controller after a swap back.
 	if maxSurge == nil || maxSurge.IntValue() != 0 || replicas >= minReplicasWithoutSurge {
 		return nil
 	}

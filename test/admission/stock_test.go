@@ -61,7 +61,9 @@ func TestValidationStandsWithoutDefaulting(t *testing.T) {
 			refused(lifetime, "less than or equal to")
 
 		f.newControlPlane(bare).store()
-		f.Expect(f.storedControlPlane().Spec.Rollout).To(BeZero())
+		if f.api == v1beta2 { // In v1beta1 the schema itself defaults the strategy.
+			f.Expect(f.storedControlPlane().Spec.Rollout).To(BeZero())
+		}
 		f.edit(replicas(1)).accepted()
 		f.edit(f.maxSurge("100%")).refused(maxSurgeField, "set it to 1")
 	})
