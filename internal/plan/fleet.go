@@ -21,7 +21,7 @@ func (s Snapshot) needsSlot() bool {
 // begin takes a slot and starts the clock for a replacement that is ready to start, or returns what keeps it waiting.
 func (s Snapshot) begin(record *Record) *Hold {
 	if hold := s.budgetHold(); hold != nil {
-		return hold.about(s.pendingRollout())
+		return hold
 	}
 	last, due := record.Replacement, len(s.due())
 	sameReplacement := last.Revision == s.Admitted.Name && last.Due == due

@@ -15,6 +15,10 @@ func (m Member) Label() string {
 }
 
 func (s Snapshot) machineOf(member Member) (Machine, bool) {
+	// A Node's name can be reused. Of two members with one name, the one that answers is the Machine's.
+	if namesake, _ := s.Etcd.MemberOn(member.Name); namesake.ID != member.ID && namesake.Alive {
+		return Machine{}, false
+	}
 	return find(s.Machines, func(m Machine) bool { return m.Node != "" && m.Node == member.Name })
 }
 
@@ -60,10 +64,22 @@ func (s Snapshot) finishDeletion() *Step {
 		blocked = cmp.Or(blocked, step)
 	}
 	// The only Machine, deleted by hand, holds the only copy of etcd: it stays until a successor has joined.
-	if len(s.Machines) == 1 && s.Replicas+s.MaxSurge > 1 {
-		return cmp.Or(s.syncConfig(), s.unsteady(Machine{}), s.create(ScalingUp, "to take over from the last Machine, which is being deleted"))
+	if s.canSucceed(deleting[0]) {
+		return cmp.Or(s.syncConfig(), s.unsteady(deleting[0]), s.create(ScalingUp, "to take over from the last Machine, which is being deleted"))
 	}
 	return blocked
+}
+
+// canSucceed reports whether a Machine is the only one and another can join it. That takes its API server and
+// its etcd member, which have both answered, and none of its other Pods.
+func (s Snapshot) canSucceed(m Machine) bool {
+	member, _ := s.Etcd.MemberOn(m.Node)
+	return len(s.Machines) == 1 && s.Replicas+s.MaxSurge > 1 && m.Node != "" && (s.ExternalEtcd || member.Alive)
+}
+
+// stuck reports whether a deleting Machine waits for nothing but the other Machines.
+func (s Snapshot) stuck(m Machine) bool {
+	return s.Initialized && m.Hooked && m.Drained && s.letGo(m).Action == Wait
 }
 
 func (s Snapshot) letGo(m Machine) *Step {
@@ -75,16 +91,31 @@ func (s Snapshot) letGo(m Machine) *Step {
 		return cmp.Or(s.cannotSpare(m), release(m, "etcd is external"))
 	}
 	member, isMember := s.Etcd.MemberOn(m.Node)
-	if !isMember {
-		if stray, ok := find(s.StrayMembers(), func(m Member) bool { return !m.Learner }); ok && m.Node == "" {
-			return poll(WaitingForEtcd, "Waiting until etcd member %s, which may run on Machine %s, can be removed", stray.Label(), m.Name)
-		}
-		return release(m, "it has no etcd member")
-	}
-	if learner, ok := find(s.Etcd.Members, func(other Member) bool { return other.Learner && other.ID != member.ID }); ok && slices.ContainsFunc(s.Machines, s.joining) {
+	learner, learning := find(s.Etcd.Members, func(other Member) bool { return other.Learner && other.ID != member.ID })
+	if learning && slices.ContainsFunc(s.Machines, func(o Machine) bool { return s.joining(o) && s.mayYetJoin(o) }) {
 		return poll(WaitingForJoin, "Waiting for etcd member %s to finish joining before Machine %s leaves", learner.Label(), m.Name)
 	}
-	return cmp.Or(s.cannotSpare(m), s.removeMember(member, MachineDeleting, "Machine "+m.Name+" is deleting"))
+	if isMember {
+		if blocked := s.cannotSpare(m); blocked != nil {
+			return blocked
+		}
+		return s.removeMember(member, MachineDeleting, "Machine "+m.Name+" is deleting")
+	}
+	if m.Node == "" {
+		if stray, ok := find(s.StrayMembers(), func(m Member) bool { return !m.Learner }); ok {
+			return poll(WaitingForEtcd, "Waiting until etcd member %s, which may run on Machine %s, can be removed", stray.Label(), m.Name)
+		}
+		// Deleting a Machine does not stop kubeadm, which could add a voter just before the host is destroyed.
+		if s.mayYetJoin(m) && !s.Etcd.survivesDeadNewcomer() {
+			return poll(WaitingForJoin, "Waiting until %s before Machine %s goes: it may still join etcd, which would not survive losing it", stamp(m.Created.Add(joinPatience)), m.Name)
+		}
+	}
+	return release(m, "it has no etcd member")
+}
+
+// mayYetJoin reports whether it is too early to give up on a Machine that has not joined.
+func (s Snapshot) mayYetJoin(m Machine) bool {
+	return !m.FailedHealthCheck && s.Now.Before(m.Created.Add(joinPatience))
 }
 
 func release(m Machine, because string) *Step {

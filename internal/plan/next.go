@@ -24,11 +24,14 @@ func Next(s Snapshot) Step {
 	step := s.work(rolloutHold)
 	if step.begins && record.Admitted == s.Admitted.Name {
 		if rolloutHold = s.begin(&record); rolloutHold != nil {
-			step = s.work(rolloutHold)
+			step = s.work(rolloutHold.about(s.pendingRollout()))
 		}
 	}
 	held := cmp.Or(rolloutHold, changeHold)
 	s.tidy(&record, step, held)
+	if step.Action == Wait && step.Reason == Settled && held != nil {
+		step = wait(held.reason(), "%s", held.Message)
+	}
 
 	_, deferred := s.remediation()
 	stalled := s.stall(step)
@@ -48,7 +51,7 @@ func (s Snapshot) rolling(held, rolloutHold *Hold) bool {
 	})
 }
 
-// work picks the next step towards the admitted revision. Finishing comes before repair, and repair before change.
+// work picks the next step towards the admitted revision. Repair comes before change, and waits for any deletion that can finish.
 func (s Snapshot) work(held *Hold) *Step {
 	switch {
 	case !s.Initialized:
@@ -61,7 +64,7 @@ func (s Snapshot) work(held *Hold) *Step {
 		return poll(WaitingForEtcd, "Waiting for a quorum of etcd to list its members")
 	}
 	remediate, _ := s.remediation()
-	if step := cmp.Or(s.removeStrayMember(), s.finishDeletion(), remediate, s.syncConfig()); step != nil {
+	if step := cmp.Or(s.removeStrayMember(), remediate, s.finishDeletion(), s.syncConfig()); step != nil {
 		return step
 	}
 	return s.resize(held)
@@ -117,7 +120,7 @@ func (s Snapshot) tidy(record *Record, step *Step, held *Hold) {
 	}
 
 	unchanged := record.Admitted == s.Admitted.Name && record.Replacement == s.Record.Replacement
-	resting := step.Action == UpdateAddons || step.Reason == held.reason()
+	resting := step.Reason == Settled
 	noPolicy := len(s.Fleet.Policies) == 0 && s.Fleet.Unreadable == ""
 	if noPolicy || (unchanged && resting) {
 		record.Replacement = Replacement{}

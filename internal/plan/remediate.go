@@ -31,6 +31,8 @@ func (s Snapshot) remediation() (*Step, *Deferral) {
 	}
 	m := slices.MinFunc(unhealthy, func(a, b Machine) int {
 		return cmp.Or(
+			// One that must stay cannot head the queue: what it waits for may be another's removal.
+			first(s.unsafeToRemediate(a) == nil, s.unsafeToRemediate(b) == nil),
 			first(a.RemediationRequested, b.RemediationRequested),
 			first(a.Node == "", b.Node == ""),
 			first(s.memberDown(a), s.memberDown(b)),
@@ -78,7 +80,9 @@ func (s Snapshot) unsafeToRemediate(m Machine) *Deferral {
 	if blocked := s.awaitingTopology(); blocked != nil {
 		return later(blocked.Message)
 	}
-	if other, ok := find(s.Machines, isDeleting); ok {
+	// A deletion that is stuck for want of healthy Machines is freed by removing a faulty one.
+	faulty := s.fault(m) != nil
+	if other, ok := find(s.Machines, func(o Machine) bool { return o.Deleting && (!faulty || !s.stuck(o)) }); ok {
 		return later("Waiting for Machine " + other.Name + " to be deleted")
 	}
 	switch {
@@ -90,10 +94,12 @@ func (s Snapshot) unsafeToRemediate(m Machine) *Deferral {
 		return later("Waiting for the cluster's API server and etcd to answer")
 	}
 	if other, ok := find(s.Machines, func(o Machine) bool { return s.stillComingUp(o) && !o.FailedHealthCheck }); ok {
-		return later("Waiting for Machine " + other.Name + " to finish joining")
+		return &Deferral{Message: "Waiting for Machine " + other.Name + " to finish joining", Until: s.earliest(other.Created.Add(joinPatience))}
 	}
 	// One Machine is replaced before the next goes, unless this one is what keeps the replacement from joining.
-	if s.owesReplacement() && s.Record.Remediation.Machine != m.Name && s.cannotRepair() == nil {
+	// etcd can refuse a new member for as long as a listed one is down.
+	inTheWay := faulty && (s.cannotRepair() != nil || (!s.ExternalEtcd && s.memberDown(m)))
+	if s.owesReplacement() && s.Record.Remediation.Machine != m.Name && !inTheWay {
 		return later("Waiting for the replacement of Machine " + s.Record.Remediation.Machine)
 	}
 	if blocked := s.cannotSpare(m); blocked != nil {

@@ -21,6 +21,9 @@ func (s Snapshot) resize(held *Hold) *Step {
 		victim := s.victim()
 		var broken bool
 		if broken, brokenFrom = s.broken(victim); broken {
+			if s.canSucceed(victim) {
+				return beginning(cmp.Or(s.unsteady(victim), s.create(RollingOut, "to replace Machine "+victim.Name)))
+			}
 			if step := s.retire(victim); step.Action != Wait {
 				return beginning(step)
 			}
@@ -35,7 +38,7 @@ func (s Snapshot) resize(held *Hold) *Step {
 	case mayReplace:
 		step = beginning(s.replace(s.victim()))
 	default:
-		step = s.rest(held)
+		step = s.rest()
 	}
 	return step.until(s.earliest(step.Until, brokenFrom))
 }
@@ -148,7 +151,7 @@ func (s Snapshot) awaitingTopology() *Step {
 }
 
 // rest is the step of a control plane that has its replicas and may replace none.
-func (s Snapshot) rest(held *Hold) *Step {
+func (s Snapshot) rest() *Step {
 	if blocked := s.unsteady(Machine{}); blocked != nil {
 		return blocked
 	}
@@ -158,8 +161,8 @@ func (s Snapshot) rest(held *Hold) *Step {
 		}
 	}
 	// Add-ons must not lead the oldest API server.
-	if held != nil && slices.ContainsFunc(s.Machines, func(m Machine) bool { return !m.Version.Equals(s.Admitted.Version) }) {
-		return wait(held.reason(), "%s", held.Message)
+	if slices.ContainsFunc(s.Machines, func(m Machine) bool { return !m.Version.Equals(s.Admitted.Version) }) {
+		return wait(Settled, "Add-ons stay as they are until every Machine runs v%s", s.Admitted.Version)
 	}
 	return act(UpdateAddons, Settled, "No Machine is being replaced")
 }
