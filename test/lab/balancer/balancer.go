@@ -15,9 +15,9 @@ import (
 
 const (
 	checkInterval = 500 * time.Millisecond
-	checkTimeout  = 3 * time.Second
+	checkTimeout  = 2 * time.Second
 	// failuresToDrop failed checks in a row close a backend's connections, so that their clients move on.
-	failuresToDrop = 3
+	failuresToDrop = 2
 )
 
 // Balancer spreads connections over the backends that are ready.
