@@ -1,0 +1,117 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	"sigs.k8s.io/cluster-api/util/annotations"
+
+	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/plugin/report"
+	"github.com/keelson/keelson/internal/preview"
+	"github.com/keelson/keelson/internal/revision"
+	"github.com/keelson/keelson/internal/status"
+)
+
+// forecast puts the planner's prediction for a State into words. Stored is the control plane before any edit.
+func (m *management) forecast(ctx context.Context, state *observe.State, stored *controlplanev1.KubeadmControlPlane) (report.Outcome, error) {
+	outcome := report.Outcome{Namespace: stored.Namespace, Name: stored.Name, Revision: state.Spec.Name}
+	switch s := state.Snapshot; {
+	case s.Deleting:
+		outcome.Notes = []string{"It is being deleted, so its spec no longer matters."}
+		return outcome, nil
+	case len(s.Machines) == 0:
+		if outcome.Notes = []string{plan.Predict(s).Waiting}; !s.Initialized {
+			outcome.Creates = s.Replicas
+		}
+		return outcome, nil
+	}
+	if f := predict(state.Snapshot); len(f.Deletes) == 0 && f.Creates == 0 {
+		return outcome, nil
+	}
+
+	// Health decides the order and the start, so the workload cluster is asked only now.
+	if err := m.reachWorkload(ctx, state); err != nil {
+		outcome.Notes = append(outcome.Notes, fmt.Sprintf("The order takes every Machine as healthy, because the cluster could not be asked: %v.", err))
+	}
+	s := state.Snapshot
+	if s.Reachable && !s.ExternalEtcd && !s.Etcd.Known {
+		s.Reachable = false
+		outcome.Notes = append(outcome.Notes, fmt.Sprintf("The order takes every Machine as healthy, because etcd could not be asked: %v.", state.Workload.EtcdProblem))
+	}
+	f := predict(s)
+	outcome.Creates, outcome.When = f.Creates, preview.When(f, annotations.IsPaused(state.Cluster, state.KCP))
+	if f.Held != nil {
+		outcome.Held = &report.Hold{Reason: f.Held.Reason, Message: f.Held.Message}
+		if s.StopsWorkers() {
+			outcome.Notes = append(outcome.Notes, status.WorkersWait+".")
+		}
+	}
+	if !f.NotBefore.IsZero() {
+		s.Now = f.NotBefore
+	}
+	for _, name := range f.Deletes {
+		i := slices.IndexFunc(s.Machines, func(m plan.Machine) bool { return m.Name == name })
+		why, causes, err := whyGoing(ctx, state, s, i, stored)
+		if err != nil {
+			return outcome, err
+		}
+		outcome.Deletes = append(outcome.Deletes, report.Departure{Name: name, Version: state.Machines[i].Spec.Version, Why: why})
+		for _, cause := range causes {
+			if !slices.Contains(outcome.Causes, cause) {
+				outcome.Causes = append(outcome.Causes, cause)
+			}
+		}
+	}
+	if was := replicas(stored); was != replicas(state.KCP) {
+		outcome.Causes = append(outcome.Causes, fmt.Sprintf("replicas %d to %d", was, s.Replicas))
+	}
+	if m.controller() == report.Upstream && len(f.Deletes) > 1 {
+		outcome.Notes = append(outcome.Notes, "The order is Keelson's. Cluster API's own controller may choose another.")
+	}
+	return outcome, nil
+}
+
+// predict looks past a Cluster that is not ready, which delays a rollout but does not call it off.
+func predict(s plan.Snapshot) plan.Forecast {
+	unready := s.Unready
+	s.Unready = ""
+	f := plan.Predict(s)
+	f.Waiting = cmp.Or(unready, f.Waiting)
+	return f
+}
+
+// whyGoing returns the reason why Machine i goes, and the fields behind it.
+func whyGoing(ctx context.Context, state *observe.State, s plan.Snapshot, i int, stored *controlplanev1.KubeadmControlPlane) (why string, causes []string, err error) {
+	switch machine := s.Machines[i]; {
+	case !machine.MatchesSpec:
+		causes, err = outdatedFields(ctx, state, state.Machines[i], stored)
+		return "outdated", causes, err
+	case s.CertificatesExpiring(machine):
+		return "certificates expire", []string{"rollout.before"}, nil
+	case s.RestartDue(machine):
+		return "restart", []string{"rollout.after"}, nil
+	case machine.NeedsRemediation:
+		return "unhealthy", nil, nil
+	}
+	return "surplus", nil, nil
+}
+
+// outdatedFields compares the spec with the best account of what a Machine was built from.
+func outdatedFields(ctx context.Context, state *observe.State, machine revision.Machine, stored *controlplanev1.KubeadmControlPlane) ([]string, error) {
+	from := revision.Of(stored)
+	differences, err := from.Differences(ctx, stored, state.Cluster, machine)
+	if recorded, found := state.History.Find(machine.Revision()); found && recorded.Damage == nil {
+		from = recorded.Revision
+	} else if len(differences) > 0 {
+		from = revision.Recover(state.KCP, machine)
+	}
+	if changes := revision.Changes(from, state.Spec); len(changes) > 0 {
+		return changes, err
+	}
+	return state.Outdated[machine.Name], err
+}

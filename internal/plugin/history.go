@@ -1,0 +1,175 @@
+package plugin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/plugin/report"
+	"github.com/keelson/keelson/internal/revision"
+)
+
+func (a *app) historyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "history NAME",
+		Short: "List revisions, and the fields that each one changed",
+		Args:  oneName, ValidArgsFunction: a.completeControlPlanes,
+		RunE: a.connected(func(ctx context.Context, m *management, name string) error {
+			if err := m.requireKeelson("history"); err != nil {
+				return err
+			}
+			state, err := m.observeNamed(ctx, name)
+			if err != nil {
+				return err
+			}
+			return a.print(historyOf(state))
+		}),
+	}
+	a.addOutputFlag(cmd)
+	return cmd
+}
+
+// revisionsOf returns the spec's revision, and then the other stored ones, the most recently admitted first.
+func revisionsOf(state *observe.State) revision.History {
+	spec, _ := state.History.Find(state.Spec.Name)
+	if spec.Damage == nil {
+		spec.Revision = state.Spec
+	}
+	others := slices.DeleteFunc(slices.Clone(state.History), func(s revision.Stored) bool { return s.Name == spec.Name })
+	return append(revision.History{spec}, others...)
+}
+
+func historyOf(state *observe.State) report.History {
+	history := report.History{Namespace: state.KCP.Namespace, Name: state.KCP.Name}
+	revisions := revisionsOf(state)
+	for i, r := range revisions {
+		entry := report.Revision{Name: r.Name, Version: r.Version, Admitted: r.Name == state.Admitted.Name}
+		entry.Pending = i == 0 && !entry.Admitted
+		for _, machine := range state.Machines {
+			if machine.Revision() == r.Name {
+				entry.Machines++
+			}
+		}
+		older := revisions[i+1:]
+		if r.Damage != nil {
+			entry.Damage = fmt.Sprintf("Secret %s %v", r.Secret.Name, r.Damage)
+		} else if j := slices.IndexFunc(older, func(s revision.Stored) bool { return s.Damage == nil }); j >= 0 {
+			entry.Changes = revision.Changes(older[j].Revision, r.Revision)
+		}
+		history.Revisions = append(history.Revisions, entry)
+	}
+	if state.Snapshot.FromClusterClass {
+		history.Notes = []string{fmt.Sprintf("A ClusterClass writes this spec. To go back, edit spec.topology of Cluster %s, or the class.", state.Cluster.Name)}
+	}
+	return history
+}
+
+func (a *app) undoCommand() *cobra.Command {
+	var c consent
+	var target string
+	cmd := &cobra.Command{
+		Use:   "undo NAME",
+		Short: "Put an earlier revision back into the spec",
+		Long: `Put an earlier revision back into the spec: the admitted one if a change is
+pending, and otherwise the one before. Admission and policies judge it like
+any other edit.`,
+		Example: "  kubectl keelson undo prod\n  kubectl keelson undo prod --to-revision=3f9c2a71be --dry-run",
+		Args:    oneName, ValidArgsFunction: a.completeControlPlanes,
+		RunE: a.connected(func(ctx context.Context, m *management, name string) error {
+			return a.undo(ctx, m, name, target, c)
+		}),
+	}
+	cmd.Flags().StringVar(&target, "to-revision", "", "A revision that history lists.")
+	c.addFlags(cmd)
+	return cmd
+}
+
+func (a *app) undo(ctx context.Context, m *management, name, wanted string, c consent) error {
+	if err := m.requireKeelson("undo"); err != nil {
+		return err
+	}
+	state, err := m.observeNamed(ctx, name)
+	if err != nil {
+		return err
+	}
+	kcp := state.KCP
+	if wanted == state.Spec.Name {
+		return a.say("The spec of %s is already revision %s.", client.ObjectKeyFromObject(kcp), wanted)
+	}
+	target, err := undoTarget(state, wanted)
+	if err != nil {
+		return err
+	}
+	if state.Snapshot.FromClusterClass {
+		return fmt.Errorf("a ClusterClass writes the spec of %s and would take an undo back. To return to revision %s, %s",
+			kcp.Name, target.Name, whereTheEditBelongs(state.Cluster, state.Spec, target))
+	}
+
+	putBack := func(kcp *controlplanev1.KubeadmControlPlane) { kcp.Spec = target.Into(kcp).Spec }
+	e, err := m.tryEdit(ctx, kcp, putBack)
+	if err != nil {
+		return err
+	}
+	if err := m.restoreTemplate(ctx, &e, state.Cluster, target); err != nil {
+		return err
+	}
+	e.notes = append(e.notes, "The spec changes in: "+strings.Join(revision.Changes(state.Spec, target), ", ")+".")
+	if made, err := a.makeEdit(ctx, m, e, c, "Go back to revision "+target.Name+"?", putBack); !made {
+		return err
+	}
+	return a.say("The spec of %s is back at revision %s. If it is applied from a repository, revert it there too.", client.ObjectKeyFromObject(kcp), target.Name)
+}
+
+func undoTarget(state *observe.State, wanted string) (revision.Revision, error) {
+	earlier := revisionsOf(state)[1:]
+	if wanted == "" && len(earlier) == 0 {
+		return revision.Revision{}, fmt.Errorf("%s has no revision before %s, so there is nothing to undo: edit its spec instead", state.KCP.Name, state.Spec.Name)
+	}
+	if wanted == "" {
+		if wanted = state.Admitted.Name; wanted == state.Spec.Name {
+			wanted = earlier[0].Name
+		}
+	}
+	stored, found := earlier.Find(wanted)
+	switch {
+	case !found:
+		return revision.Revision{}, fmt.Errorf("%s has no stored revision %q: give --to-revision one that kubectl keelson history %[1]s lists", state.KCP.Name, wanted)
+	case stored.Damage != nil:
+		return revision.Revision{}, fmt.Errorf("the Secret %s %w: restore it, or choose another with --to-revision", stored.Secret.Name, stored.Damage)
+	}
+	return stored.Revision, nil
+}
+
+func whereTheEditBelongs(cluster *clusterv1.Cluster, from, to revision.Revision) string {
+	var edits []string
+	if from.Version != to.Version {
+		edits = append(edits, fmt.Sprintf("set spec.topology.version of Cluster %s to %s", cluster.Name, to.Version))
+	}
+	from.Version = to.Version
+	if rest := revision.Changes(from, to); len(rest) > 0 {
+		edits = append(edits, fmt.Sprintf("revert what sets %s: spec.topology.variables of Cluster %s, or ClusterClass %s and its templates",
+			strings.Join(rest, ", "), cluster.Name, cluster.GetClassKey()))
+	}
+	return strings.Join(edits, ", and ")
+}
+
+// restoreTemplate adds to an edit the revision's copy of its infrastructure template, if the original is gone.
+func (m *management) restoreTemplate(ctx context.Context, e *edit, cluster *clusterv1.Cluster, target revision.Revision) error {
+	state, err := m.observe(ctx, e.after, cluster)
+	if err != nil || state.Template != nil || target.Template == nil {
+		return err
+	}
+	template := target.Template.DeepCopy()
+	template.SetNamespace(cluster.Namespace)
+	e.templates = []*unstructured.Unstructured{template}
+	e.notes = append(e.notes, fmt.Sprintf("%s %s is gone, and would be created again from the revision's copy.", template.GetKind(), template.GetName()))
+	return nil
+}

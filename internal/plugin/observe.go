@@ -1,0 +1,163 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/kubeconfig"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson/keelson/internal/inspect"
+	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/plugin/report"
+	"github.com/keelson/keelson/internal/revision"
+)
+
+func (m *management) inspector() *inspect.Inspector {
+	return &inspect.Inspector{Client: m.client, APIReader: m.client, Blocked: m.blocked}
+}
+
+// observeAsKeelson reads a control plane, which need not be the stored one, as Keelson's controller would.
+// The unstored objects count as existing.
+func (m *management) observeAsKeelson(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, unstored ...*unstructured.Unstructured) (*observe.State, error) {
+	reader := overlay{m.client, unstored}
+	observer := observe.Observer{Cached: reader, Live: reader, Versions: m.inspector(), WithoutPolicies: m.controller() == report.Upstream}
+	state, err := observer.Management(ctx, kcp, cluster)
+	if err != nil {
+		return nil, fmt.Errorf("%s/%s: %w", kcp.Namespace, kcp.Name, err)
+	}
+	return state, nil
+}
+
+// observe reads a control plane as the controller in charge would.
+func (m *management) observe(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, unstored ...*unstructured.Unstructured) (*observe.State, error) {
+	state, err := m.observeAsKeelson(ctx, kcp, cluster, unstored...)
+	if err != nil || m.controller() == report.Keelson {
+		return state, err
+	}
+	return state, forgetKeelson(ctx, state)
+}
+
+// forgetKeelson takes out of a State what upstream's controller does not know: revisions, holds and policies.
+func forgetKeelson(ctx context.Context, state *observe.State) (err error) {
+	s := &state.Snapshot
+	state.Admitted, state.Effective = state.Spec, state.KCP
+	s.Admitted, s.Running, s.Changes = s.Spec, plan.Revision{}, nil
+	s.Hold, s.Fleet, s.VersionFacts = nil, plan.Fleet{}, plan.Snapshot{}.VersionFacts
+	s.Record = plan.Record{Admitted: s.Spec.Name, Remediation: s.Record.Remediation}
+	for i, machine := range state.Machines {
+		if state.Outdated[machine.Name], err = revision.UpstreamDifferences(ctx, state.KCP, state.Cluster, machine); err != nil {
+			return err
+		}
+		matches := len(state.Outdated[machine.Name]) == 0
+		s.Machines[i].MatchesSpec, s.Machines[i].MatchesAdmitted = matches, matches
+	}
+	return nil
+}
+
+// observeNamed reads the stored control plane with this name.
+func (m *management) observeNamed(ctx context.Context, name string) (*observe.State, error) {
+	kcp, err := m.controlPlane(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := m.owner(ctx, kcp)
+	if err != nil {
+		return nil, err
+	}
+	if cluster == nil {
+		return nil, fmt.Errorf("%s: %s", kcp.Name, noOwner)
+	}
+	return m.observe(ctx, kcp, cluster)
+}
+
+const noOwner = "No Cluster owns this control plane, so no controller acts on it: name it in a Cluster's spec.controlPlaneRef"
+
+// reachWorkload adds what the workload cluster says. It returns why that cluster should have answered and did not.
+func (m *management) reachWorkload(ctx context.Context, state *observe.State) error {
+	if s := state.Snapshot; !s.Initialized || s.Unready != "" || len(s.Machines) == 0 {
+		return nil
+	}
+	workload, err := m.dialWorkload(ctx, client.ObjectKeyFromObject(state.Cluster))
+	if err != nil {
+		return err
+	}
+	(&observe.Observer{Cached: m.client, Live: m.client, Clusters: workload, Etcd: m.etcd}).Workload(ctx, state)
+	if state.Workload == nil {
+		return fmt.Errorf("%s does not answer from here", workload.config.Host)
+	}
+	return nil
+}
+
+func (m *management) dialWorkload(ctx context.Context, cluster client.ObjectKey) (workload, error) {
+	data, err := kubeconfig.FromSecret(ctx, m.client, cluster)
+	if err != nil {
+		return workload{}, fmt.Errorf("its kubeconfig Secret cannot be read: %w", err)
+	}
+	// The parser's errors can quote the kubeconfig.
+	invalid := errors.New("its kubeconfig Secret holds no valid kubeconfig")
+	config, err := clientcmd.RESTConfigFromKubeConfig(data)
+	if err != nil {
+		return workload{}, invalid
+	}
+	// Whoever wrote the Secret must not get to use this user's programs or credentials.
+	if config.ExecProvider != nil || config.AuthProvider != nil || config.BearerTokenFile != "" || config.KeyFile != "" {
+		return workload{}, errors.New("its kubeconfig Secret takes its credentials from a local program or file")
+	}
+	config.Timeout, config.QPS, config.Burst = answerTimeout, m.config.QPS, m.config.Burst
+	c, err := client.New(config, client.Options{Scheme: m.client.Scheme()})
+	if err != nil {
+		return workload{}, invalid
+	}
+	return workload{config, c}, nil
+}
+
+// workload is an observe.Clusters of one cluster.
+type workload struct {
+	config *rest.Config
+	client client.Client
+}
+
+// GetClient returns the cluster's client.
+func (w workload) GetClient(context.Context, client.ObjectKey) (client.Client, error) {
+	return w.client, nil
+}
+
+// GetUncachedClient returns the same client, which has no cache.
+func (w workload) GetUncachedClient(context.Context, client.ObjectKey) (client.Client, error) {
+	return w.client, nil
+}
+
+// GetRESTConfig returns what the client was made from.
+func (w workload) GetRESTConfig(context.Context, client.ObjectKey) (*rest.Config, error) {
+	return w.config, nil
+}
+
+// overlay is a client that also finds providers' objects that are about to be created.
+type overlay struct {
+	client.Client
+	unstored []*unstructured.Unstructured
+}
+
+// Get prefers the stored object.
+func (o overlay) Get(ctx context.Context, key client.ObjectKey, into client.Object, options ...client.GetOption) error {
+	kind := into.GetObjectKind().GroupVersionKind().GroupKind()
+	err := o.Client.Get(ctx, key, into, options...)
+	if target, ok := into.(*unstructured.Unstructured); ok && apierrors.IsNotFound(err) {
+		for _, object := range o.unstored {
+			if object.GroupVersionKind().GroupKind() == kind && client.ObjectKeyFromObject(object) == key {
+				object.DeepCopyInto(target)
+				return nil
+			}
+		}
+	}
+	return err
+}

@@ -1,0 +1,95 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/keelson/keelson/internal/plan"
+)
+
+// Operation is something that a Finding stands in the way of.
+type Operation string
+
+// The values of Operation.
+const (
+	Upgrade        Operation = "upgrade"
+	SwapToKeelson  Operation = "swap to Keelson"
+	SwapToUpstream Operation = "swap to upstream"
+	Move           Operation = "clusterctl move"
+)
+
+// Check names what a Finding is about.
+type Check string
+
+// The values of Check.
+const (
+	TwoControllers      Check = "TwoControllers"
+	BlockedMinor        Check = "BlockedMinor"
+	NextMinor           Check = "NextMinor"
+	HeldRollout         Check = "HeldRollout"
+	OutdatedForUpstream Check = "OutdatedForUpstream"
+	OutdatedForKeelson  Check = "OutdatedForKeelson"
+	KubeadmConfigDrift  Check = "KubeadmConfigDrift"
+	NotSettled          Check = "NotSettled"
+	CannotBuild         Check = "CannotBuild"
+	DamagedRevision     Check = "DamagedRevision"
+	BadMaxSurge         Check = "BadMaxSurge"
+	PoliciesApply       Check = "PoliciesApply"
+	NotChecked          Check = "NotChecked"
+)
+
+// Finding is one thing that an operation would trip over.
+type Finding struct {
+	// ControlPlane is a namespace/name, or empty for the management cluster.
+	ControlPlane string `json:"controlPlane,omitempty"`
+	Check        Check  `json:"check"`
+	// Problem is false for what is only worth knowing.
+	Problem bool        `json:"problem"`
+	Affects []Operation `json:"affects"`
+	// Message gives the cause and the way out.
+	Message string `json:"message"`
+}
+
+// Diagnosis is what doctor found.
+type Diagnosis struct {
+	Controller Controller `json:"controller"`
+	// Checked counts the control planes.
+	Checked  int       `json:"checked"`
+	Findings []Finding `json:"findings"`
+}
+
+// Problems counts the findings that are problems.
+func (d Diagnosis) Problems() (n int) {
+	for _, f := range d.Findings {
+		if f.Problem {
+			n++
+		}
+	}
+	return n
+}
+
+func (d Diagnosis) write(p *page) {
+	for i, f := range d.Findings {
+		if i == 0 || f.ControlPlane != d.Findings[i-1].ControlPlane {
+			p.gap()
+			if f.ControlPlane == "" {
+				p.hang("", bold, "Management cluster")
+			} else {
+				p.hang("", bold, f.ControlPlane)
+			}
+		}
+		var affects []string
+		for _, operation := range f.Affects {
+			affects = append(affects, string(operation))
+		}
+		lead, t := "  note     ", plain
+		if f.Problem {
+			lead, t = "  problem  ", red
+		}
+		p.hang(lead, t, fmt.Sprintf("%s (%s)", f.Check, strings.Join(affects, ", ")))
+		p.hang(strings.Repeat(" ", len(lead)), plain, f.Message)
+	}
+	p.gap()
+	p.hang("", plain, fmt.Sprintf("Checked the management cluster and %s: %s.", plan.Count(d.Checked, "control plane"), plan.Count(d.Problems(), "problem")))
+	p.notes(d.Controller, nil)
+}

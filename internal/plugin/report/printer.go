@@ -1,0 +1,188 @@
+// Package report holds what the plugin's commands have to say, as plain values, and prints them as text, JSON or YAML.
+package report
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/mitchellh/go-wordwrap"
+	"sigs.k8s.io/yaml"
+)
+
+// Format is a value of -o. *Format is a pflag.Value.
+type Format string
+
+// The values of Format.
+const (
+	Text Format = ""
+	JSON Format = "json"
+	YAML Format = "yaml"
+)
+
+// Set accepts json and yaml.
+func (f *Format) Set(value string) error {
+	if *f = Format(value); *f != JSON && *f != YAML {
+		return errors.New("use json or yaml, or leave it out for text")
+	}
+	return nil
+}
+
+// String returns the format's name.
+func (f *Format) String() string { return string(*f) }
+
+// Type names the flag's value in the usage text.
+func (*Format) Type() string { return "json|yaml" }
+
+// Report is something that a Printer prints.
+type Report interface {
+	write(p *page)
+}
+
+// Printer prints reports.
+type Printer struct {
+	Format Format
+	Color  bool
+}
+
+// Print writes a report.
+func (p Printer) Print(out io.Writer, r Report) error {
+	text, err := p.Render(r)
+	if err == nil {
+		_, err = io.WriteString(out, text)
+	}
+	return err
+}
+
+// Render returns what Print would write.
+func (p Printer) Render(r Report) (string, error) {
+	if p.Format == Text {
+		text := page{color: p.Color}
+		r.write(&text)
+		return text.String(), nil
+	}
+	encoded, err := json.MarshalIndent(r, "", "  ")
+	if err != nil {
+		return "", err
+	}
+	if p.Format == JSON {
+		return escapeJSON(string(encoded)) + "\n", nil
+	}
+	encoded, err = yaml.JSONToYAML([]byte(escapeJSON(string(encoded))))
+	return string(encoded), err
+}
+
+// escapeJSON escapes the control characters that JSON allows in a string and a terminal acts on.
+func escapeJSON(encoded string) string {
+	var text strings.Builder
+	for _, r := range encoded {
+		if r == '\n' || unicode.IsGraphic(r) || utf16.RuneLen(r) != 1 {
+			text.WriteRune(r)
+		} else {
+			text.WriteString(fmt.Sprintf(`\u%04x`, r))
+		}
+	}
+	return text.String()
+}
+
+// Escape makes control characters, line ends included, visible and harmless.
+func Escape(text string) string {
+	var escaped strings.Builder
+	for _, r := range text {
+		if unicode.IsGraphic(r) {
+			escaped.WriteRune(r)
+		} else {
+			escaped.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return escaped.String()
+}
+
+// Message is a sentence or two.
+type Message string
+
+func (m Message) write(p *page) { p.hang("", plain, string(m)) }
+
+const (
+	width      = 80
+	labelWidth = 11
+)
+
+// tone is an ANSI text attribute.
+type tone string
+
+const (
+	plain  tone = ""
+	bold   tone = "1"
+	red    tone = "31"
+	green  tone = "32"
+	yellow tone = "33"
+)
+
+// page lays out text. All of it passes through Escape here, so no report can forget to.
+type page struct {
+	strings.Builder
+	color bool
+}
+
+func (p *page) paint(t tone, text string) string {
+	if !p.color || t == plain {
+		return text
+	}
+	return "\x1b[" + string(t) + "m" + text + "\x1b[0m"
+}
+
+// gap leaves one empty line, except at the top.
+func (p *page) gap() {
+	if p.Len() > 0 && !strings.HasSuffix(p.String(), "\n\n") {
+		p.WriteString("\n")
+	}
+}
+
+// hang writes wrapped text that starts after a lead and stays in that column.
+func (p *page) hang(lead string, t tone, text string) {
+	for line := range strings.SplitSeq(wordwrap.WrapString(Escape(text), uint(max(width-len(lead), 1))), "\n") {
+		p.WriteString(lead + p.paint(t, line) + "\n")
+		lead = strings.Repeat(" ", len(lead))
+	}
+}
+
+// field writes a label and each value that is not empty on a line of its own.
+func (p *page) field(label string, t tone, values ...string) {
+	label += ":"
+	for _, value := range values {
+		if value != "" {
+			p.hang(fmt.Sprintf("%-*s", labelWidth, label), t, value)
+			label = ""
+		}
+	}
+}
+
+// row is a line of a table. Its tone is that of its last cell.
+type row struct {
+	cells []string
+	tone  tone
+}
+
+func (p *page) table(header []string, rows []row) {
+	rows = append([]row{{cells: header}}, rows...)
+	widths := make([]int, len(header))
+	for _, r := range rows {
+		for i, cell := range r.cells {
+			widths[i] = max(widths[i], utf8.RuneCountInString(Escape(cell)))
+		}
+	}
+	for _, r := range rows {
+		last := len(r.cells) - 1
+		for i, cell := range r.cells[:last] {
+			p.WriteString(fmt.Sprintf("%-*s", widths[i]+2, Escape(cell)))
+		}
+		p.WriteString(p.paint(r.tone, Escape(r.cells[last])) + "\n")
+	}
+}

@@ -1,0 +1,222 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+)
+
+// Controller says who acts on the control planes.
+type Controller string
+
+// The values of Controller.
+const (
+	Keelson Controller = "keelson"
+	// Upstream is Cluster API's own controller. Keelson, if it is installed too, stands aside for it.
+	Upstream Controller = "upstream"
+)
+
+const upstreamNote = "Cluster API's own controller is in charge here, so Keelson's holds and policies do not apply."
+
+// State sums up a control plane in one word.
+type State string
+
+// The values of State.
+const (
+	Current State = "current"
+	// Unseen is a control plane whose latest spec the controller has yet to report on.
+	Unseen    State = "unseen"
+	Creating  State = "creating"
+	Scaling   State = "scaling"
+	Repairing State = "repairing"
+	Degraded  State = "degraded"
+	Held      State = "held"
+	Rolling   State = "rolling"
+	Stalled   State = "stalled"
+	Paused    State = "paused"
+	Deleting  State = "deleting"
+)
+
+func (s State) tone() tone {
+	switch s {
+	case Current:
+		return green
+	case Stalled, Degraded:
+		return red
+	default:
+		return yellow
+	}
+}
+
+// Summary is what a KubeadmControlPlane says about itself.
+type Summary struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	State     State  `json:"state"`
+	// Version is the spec's. Running has those of the Machines, oldest first.
+	Version  string   `json:"version"`
+	Running  []string `json:"running,omitempty"`
+	Replicas int32    `json:"replicas"`
+	Ready    int32    `json:"ready"`
+	UpToDate int32    `json:"upToDate"`
+	// Revision is the admitted one.
+	Revision        string `json:"revision,omitempty"`
+	PendingRevision string `json:"pendingRevision,omitempty"`
+	Held            *Hold  `json:"held,omitempty"`
+	Stalled         string `json:"stalled,omitempty"`
+	// Progress is the controller's last word on what it is doing.
+	Progress string `json:"progress,omitempty"`
+}
+
+// Hold is why no replacement may start.
+type Hold struct {
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+// Headline returns the state, with the reason for a hold.
+func (s Summary) Headline() string {
+	if s.State == Held && s.Held != nil {
+		return fmt.Sprintf("%s (%s)", s.State, s.Held.Reason)
+	}
+	return string(s.State)
+}
+
+func (s Summary) versions() string {
+	if len(s.Running) > 0 && s.Running[0] != s.Version {
+		return s.Running[0] + "->" + s.Version
+	}
+	return s.Version
+}
+
+// Fleet is many control planes, a line each.
+type Fleet struct {
+	Controller    Controller `json:"controller"`
+	ControlPlanes []Summary  `json:"controlPlanes"`
+	// Namespace is empty for all of them.
+	Namespace string `json:"-"`
+}
+
+func (f Fleet) write(p *page) {
+	if len(f.ControlPlanes) == 0 {
+		p.hang("", plain, NoneFound(f.Namespace))
+		return
+	}
+	first := 1
+	if f.Namespace == "" {
+		first = 0
+	}
+	var rows []row
+	for _, s := range f.ControlPlanes {
+		of := func(n int32) string { return fmt.Sprintf("%d/%d", n, s.Replicas) }
+		rows = append(rows, row{[]string{s.Namespace, s.Name, s.versions(), of(s.Ready), of(s.UpToDate), s.Headline()}[first:], s.State.tone()})
+	}
+	p.table([]string{"NAMESPACE", "NAME", "VERSION", "READY", "CURRENT", "STATE"}[first:], rows)
+	if f.Controller == Upstream {
+		p.gap()
+		p.hang("", plain, upstreamNote)
+	}
+}
+
+// NoneFound says that a namespace, or all of them if it is empty, has no control plane to show.
+func NoneFound(namespace string) string {
+	if namespace == "" {
+		return "No control plane was found in any namespace."
+	}
+	return fmt.Sprintf("No control plane was found in namespace %s: try -n or -A.", namespace)
+}
+
+// Health is a Machine's health in one word.
+type Health string
+
+// The values of Health.
+const (
+	Healthy       Health = "healthy"
+	Joining       Health = "joining"
+	NotReady      Health = "not-ready"
+	Unhealthy     Health = "unhealthy"
+	Leaving       Health = "deleting"
+	UnknownHealth Health = "unknown"
+)
+
+// EtcdRole is a Machine's part in etcd.
+type EtcdRole string
+
+// The values of EtcdRole.
+const (
+	Leader      EtcdRole = "leader"
+	Follower    EtcdRole = "follower"
+	Learner     EtcdRole = "learner"
+	Down        EtcdRole = "down"
+	NoMember    EtcdRole = "none"
+	External    EtcdRole = "external"
+	UnknownRole EtcdRole = "unknown"
+)
+
+// Machine is one control-plane Machine.
+type Machine struct {
+	Name     string   `json:"name"`
+	Version  string   `json:"version"`
+	Revision string   `json:"revision,omitempty"`
+	UpToDate bool     `json:"upToDate"`
+	Etcd     EtcdRole `json:"etcd"`
+	Health   Health   `json:"health"`
+}
+
+// Status is one control plane in detail.
+type Status struct {
+	Controller Controller `json:"controller"`
+	Summary
+	Policies []string `json:"policies,omitempty"`
+	// Waiting is what the planner waits for, and Next what it would do now. At most one is set.
+	Waiting  string    `json:"waiting,omitempty"`
+	Next     string    `json:"next,omitempty"`
+	Machines []Machine `json:"machines"`
+	Notes    []string  `json:"notes,omitempty"`
+}
+
+func (s Status) write(p *page) {
+	p.field("Name", bold, s.Namespace+"/"+s.Name)
+	p.field("State", s.State.tone(), s.Headline())
+	p.field("Version", plain, s.versions())
+	p.field("Replicas", plain, fmt.Sprintf("%d wanted, %d ready, %d current", s.Replicas, s.Ready, s.UpToDate))
+	if s.PendingRevision != "" {
+		p.field("Revision", plain, fmt.Sprintf("%s, with %s pending", s.Revision, s.PendingRevision))
+	} else {
+		p.field("Revision", plain, s.Revision)
+	}
+	p.field("Policies", plain, strings.Join(s.Policies, ", "))
+	if s.Held != nil {
+		p.field("Held", plain, s.Held.Message)
+	}
+	p.field("Stalled", red, s.Stalled)
+	if s.Waiting == "" && s.Next == "" {
+		p.field("Progress", plain, s.Progress)
+	}
+	p.field("Waiting", plain, s.Waiting)
+	p.field("Next", plain, s.Next)
+
+	var rows []row
+	for _, m := range s.Machines {
+		t := map[Health]tone{Healthy: green, Unhealthy: red}[m.Health]
+		current := map[bool]string{true: "yes", false: "no"}[m.UpToDate]
+		rows = append(rows, row{[]string{m.Name, m.Version, cmp.Or(m.Revision, "-"), current, string(m.Etcd), string(m.Health)}, cmp.Or(t, yellow)})
+	}
+	if len(rows) > 0 {
+		p.gap()
+		p.table([]string{"MACHINE", "VERSION", "REVISION", "CURRENT", "ETCD", "HEALTH"}, rows)
+	}
+	p.notes(s.Controller, s.Notes)
+}
+
+func (p *page) notes(controller Controller, notes []string) {
+	if controller == Upstream {
+		notes = append([]string{upstreamNote}, notes...)
+	}
+	if len(notes) > 0 {
+		p.gap()
+	}
+	for _, note := range notes {
+		p.field("Note", plain, note)
+	}
+}

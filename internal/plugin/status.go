@@ -1,0 +1,161 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/conditions"
+
+	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/plugin/report"
+)
+
+type statusOptions struct {
+	selection   selection
+	watch, wait bool
+	timeout     time.Duration
+}
+
+func (a *app) statusCommand() *cobra.Command {
+	var o statusOptions
+	cmd := &cobra.Command{
+		Use:   "status [NAME]",
+		Short: "Show the fleet, or one control plane and what it waits for",
+		Long: `Show control planes as a table, or one of them with its Machines and what it
+waits for. NAME is a KubeadmControlPlane or its Cluster.
+
+--wait exits 0 once the controller has seen the latest spec and every Machine
+is current and ready, and 1 if --timeout passes first.`,
+		Example: "  kubectl keelson status -A\n  kubectl keelson status prod --watch\n  kubectl keelson status prod --wait --timeout=30m",
+		Args:    optionalName, ValidArgsFunction: a.completeControlPlanes,
+		PreRunE: func(*cobra.Command, []string) error {
+			if o.timeout < 0 || (o.timeout > 0 && !o.watch && !o.wait) {
+				return errors.New("--timeout bounds --wait or --watch: add one of them, and give a positive duration such as 30m")
+			}
+			return nil
+		},
+		RunE: a.connected(func(ctx context.Context, m *management, name string) error {
+			selected, err := m.controlPlanes(ctx, name, o.selection)
+			if err != nil {
+				return err
+			}
+			if o.watch || o.wait {
+				return (&follower{app: a, management: m, options: o, name: name}).run(ctx, selected)
+			}
+			result, err := m.statusOf(ctx, name, o.selection, selected)
+			if err != nil {
+				return err
+			}
+			return a.print(result)
+		}),
+	}
+	o.selection.addFlags(cmd)
+	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "Print again at each change.")
+	cmd.Flags().BoolVar(&o.wait, "wait", false, "Return once every Machine is current and ready.")
+	cmd.Flags().DurationVar(&o.timeout, "timeout", 0, "Stop waiting or watching after this long.")
+	a.addOutputFlag(cmd)
+	return cmd
+}
+
+// statusOf reports in detail on a control plane that was named, and otherwise as a table.
+func (m *management) statusOf(ctx context.Context, name string, s selection, selected []*controlplanev1.KubeadmControlPlane) (report.Report, error) {
+	if name != "" {
+		return m.detail(ctx, selected[0])
+	}
+	fleet := report.Fleet{Controller: m.controller(), Namespace: s.namespace(m), ControlPlanes: []report.Summary{}}
+	for _, kcp := range selected {
+		fleet.ControlPlanes = append(fleet.ControlPlanes, summarize(kcp, fleet.Controller))
+	}
+	return fleet, nil
+}
+
+func (m *management) detail(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane) (report.Status, error) {
+	detail := report.Status{Controller: m.controller(), Summary: summarize(kcp, m.controller()), Machines: []report.Machine{}}
+	cluster, err := m.owner(ctx, kcp)
+	if cluster == nil {
+		detail.Waiting = noOwner
+		return detail, err
+	}
+	state, err := m.observe(ctx, kcp, cluster)
+	if err != nil {
+		return detail, err
+	}
+	unreachable := m.reachWorkload(ctx, state)
+	if unreachable == nil && state.Workload != nil {
+		unreachable = state.Workload.EtcdProblem
+	}
+	if unreachable != nil {
+		detail.Notes = append(detail.Notes, fmt.Sprintf("Health is as the controller last reported it, because the cluster could not be asked: %v.", unreachable))
+	}
+	for _, policy := range state.Snapshot.Fleet.Policies {
+		detail.Policies = append(detail.Policies, policy.Name)
+	}
+	for i := range state.Machines {
+		detail.Machines = append(detail.Machines, describeMachine(state, i, unreachable == nil && state.Snapshot.Reachable))
+	}
+
+	// What this machine cannot reach, the controller may: the planner's word counts only with the same facts.
+	switch step := plan.Next(state.Snapshot); {
+	case detail.State == report.Paused:
+		detail.Waiting = "The Cluster or the control plane is paused, and nothing happens until that is lifted"
+	case detail.State == report.Unseen:
+		detail.Waiting = fmt.Sprintf("Waiting for the controller to report on generation %d", kcp.Generation)
+	case unreachable != nil || m.controller() == report.Upstream:
+	case step.Action == plan.Wait && (step.Held == nil || string(step.Reason) != step.Held.Reason):
+		detail.Waiting = step.Message
+	case step.Changes() && step.Action != plan.UpdateRecord:
+		detail.Next = step.Message
+	}
+	return detail, nil
+}
+
+// describeMachine goes by the Machine's conditions unless the workload cluster was seen.
+func describeMachine(state *observe.State, i int, seen bool) report.Machine {
+	s, machine := state.Snapshot, state.Machines[i]
+	m := s.Machines[i]
+	described := report.Machine{
+		Name: m.Name, Version: machine.Spec.Version, Revision: machine.Revision(), Etcd: etcdRole(s, m),
+		UpToDate: m.MatchesSpec && !s.RestartDue(m) && !s.CertificatesExpiring(m),
+	}
+	switch {
+	case m.Deleting:
+		described.Health = report.Leaving
+	case m.FailedHealthCheck:
+		described.Health = report.Unhealthy
+	case m.Node == "" || described.Etcd == report.Learner || described.Etcd == report.NoMember:
+		described.Health = report.Joining
+	case seen && !s.Serving(m):
+		described.Health = report.Unhealthy
+	case seen && (m.NodeReady != plan.Healthy || len(m.UnmetGates) > 0), !seen && conditions.IsFalse(machine, clusterv1.MachineReadyCondition):
+		described.Health = report.NotReady
+	case seen, conditions.IsTrue(machine, clusterv1.MachineReadyCondition):
+		described.Health = report.Healthy
+	default:
+		described.Health = report.UnknownHealth
+	}
+	return described
+}
+
+func etcdRole(s plan.Snapshot, m plan.Machine) report.EtcdRole {
+	switch member, isMember := s.Etcd.MemberOn(m.Node); {
+	case s.ExternalEtcd:
+		return report.External
+	case !s.Etcd.Known:
+		return report.UnknownRole
+	case !isMember:
+		return report.NoMember
+	case member.Learner:
+		return report.Learner
+	case !member.Alive:
+		return report.Down
+	case member.ID == s.Etcd.Leader:
+		return report.Leader
+	}
+	return report.Follower
+}
