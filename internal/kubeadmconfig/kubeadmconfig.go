@@ -3,9 +3,11 @@
 package kubeadmconfig
 
 import (
+	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"reflect"
 	"slices"
 	"strings"
@@ -115,15 +117,24 @@ func parse(configMap *corev1.ConfigMap) (document, error) {
 	if !ok {
 		return nil, fmt.Errorf("it has no %s key: restore that, for example with kubeadm init phase upload-config kubeadm", dataKey)
 	}
-	var current document
-	if err := utilyaml.Unmarshal([]byte(text), &current); err != nil {
-		return nil, fmt.Errorf("its %s is not a YAML mapping: correct it with kubectl edit", dataKey)
+	current := document{}
+	for parts := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(text))); ; {
+		part, err := parts.Read()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		var parsed document
+		switch {
+		case err != nil || utilyaml.Unmarshal(part, &parsed) != nil:
+			return nil, fmt.Errorf("its %s is not a YAML mapping: correct it with kubectl edit", dataKey)
+		case len(parsed) > 0 && len(current) > 0:
+			return nil, fmt.Errorf("its %s holds more than one YAML document, and a rewrite would lose the rest: remove them with kubectl edit", dataKey)
+		case len(parsed) > 0:
+			current = parsed
+		}
 	}
 	if apiVersion := current["apiVersion"]; len(current) > 0 && apiVersion != v1beta3 && apiVersion != v1beta4 {
 		return nil, fmt.Errorf("its %s is neither %s nor %s: convert it with kubeadm config migrate", dataKey, v1beta3, v1beta4)
-	}
-	if current == nil {
-		current = document{}
 	}
 	return current, nil
 }

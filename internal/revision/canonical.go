@@ -54,13 +54,16 @@ func dropOldDefaults(spec *bootstrapv1.KubeadmConfigSpec) {
 	}
 }
 
+// offUnlessSet are the fields in which v1beta1 cannot tell false from unset.
+var offUnlessSet = []string{"append", "readOnly", "strict"}
+
 // prune drops empty values, so that a field that a Go type gains leaves no trace until it is set.
 func prune(value any) (empty bool) {
 	switch value := value.(type) {
 	case tree:
 		for key, child := range value {
 			// An empty list of taints turns off kubeadm's default taint.
-			if prune(child) && (key != "taints" || child == nil) {
+			if (prune(child) && (key != "taints" || child == nil)) || (child == false && slices.Contains(offUnlessSet, key)) {
 				delete(value, key)
 			}
 		}

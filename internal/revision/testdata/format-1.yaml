@@ -1,0 +1,20 @@
+data:
+  format: MQ==
+  revision.json: eyJuYW1lIjoiNzZkNzc0ODgyNSIsInZlcnNpb24iOiJ2MS4zMy40Iiwia3ViZWFkbUNvbmZpZ1NwZWMiOnsiY2x1c3RlckNvbmZpZ3VyYXRpb24iOnsiYXBpU2VydmVyIjp7ImV4dHJhQXJncyI6W3sibmFtZSI6InoiLCJ2YWx1ZSI6IjEifSx7Im5hbWUiOiJ0b2tlbiIsInZhbHVlIjoiZG8tbm90LXNob3cifV19LCJmZWF0dXJlR2F0ZXMiOnsiUm9vdGxlc3NDb250cm9sUGxhbmUiOmZhbHNlfX0sImpvaW5Db25maWd1cmF0aW9uIjp7Im5vZGVSZWdpc3RyYXRpb24iOnsia3ViZWxldEV4dHJhQXJncyI6W3sibmFtZSI6InYiLCJ2YWx1ZSI6IjIifSx7Im5hbWUiOiJjbG91ZC1wcm92aWRlciIsInZhbHVlIjoiZXh0ZXJuYWwifV19fSwiZmlsZXMiOlt7InBhdGgiOiIvYiIsImNvbnRlbnQiOiIxIn0seyJwYXRoIjoiL2EiLCJjb250ZW50IjoiZG8tbm90LXNob3cifSx7InBhdGgiOiIvYiIsImFwcGVuZCI6dHJ1ZSwiY29udGVudCI6IjIifV0sInByZUt1YmVhZG1Db21tYW5kcyI6WyJmaXJzdCIsInNlY29uZCJdfSwiaW5mcmFzdHJ1Y3R1cmVSZWYiOnsia2luZCI6IkRldk1hY2hpbmVUZW1wbGF0ZSIsIm5hbWUiOiJvbmUiLCJhcGlHcm91cCI6ImluZnJhc3RydWN0dXJlLmNsdXN0ZXIueC1rOHMuaW8ifSwidGVtcGxhdGUiOnsiYXBpVmVyc2lvbiI6ImluZnJhc3RydWN0dXJlLmNsdXN0ZXIueC1rOHMuaW8vdjFiZXRhMiIsImtpbmQiOiJEZXZNYWNoaW5lVGVtcGxhdGUiLCJtZXRhZGF0YSI6eyJuYW1lIjoib25lIn0sInNwZWMiOnsidGVtcGxhdGUiOnsic3BlYyI6eyJpbWFnZSI6Im9uZSJ9fX19fQ==
+  sequence: MQ==
+  sha256: YTBlY2I4Mzc0YjNjNDRjODY5NTEzY2JkYjhiZGU2Y2Q5MTQzNDUxNTVhMDJiNjk4Y2FlMzI4NzYzMTYxMmQ2Ng==
+metadata:
+  labels:
+    cluster.x-k8s.io/cluster-name: c
+    cluster.x-k8s.io/control-plane-name: cp
+    keelson.cluster.x-k8s.io/revision: 76d7748825
+  name: cp-revision-76d7748825
+  namespace: ns
+  ownerReferences:
+  - apiVersion: controlplane.cluster.x-k8s.io/v1beta2
+    blockOwnerDeletion: true
+    controller: true
+    kind: KubeadmControlPlane
+    name: cp
+    uid: ""
+type: keelson.cluster.x-k8s.io/revision
