@@ -131,10 +131,19 @@ func (r *reconciler) step(ctx context.Context, state *observe.State, memo *memo)
 		state, step = confirmed, plan.Next(confirmed.Snapshot)
 	}
 	step, actErr := r.act(ctx, state, step, memo)
+	if step.Action == plan.RemoveMember && actErr == nil {
+		// The Machine's API server now hangs every request, Keelson's own among them, until the Machine is gone.
+		// etcd's answer is all that the hook waits for, so there is no need to look again first.
+		if next := plan.Next(state.Snapshot.After(step)); next.Action == plan.ReleaseHook {
+			step, actErr = r.act(ctx, state, next, memo)
+		}
+	}
 	if step.Action == plan.RemoveFinalizer {
 		return 0, actErr
 	}
-	r.noteCertificateExpiry(ctx, state, memo)
+	if !step.Changes() {
+		r.noteCertificateExpiry(ctx, state, memo)
+	}
 
 	failure := errors.Join(upkeepErr, watchErr, actErr)
 	if err := errors.Join(failure, r.report(ctx, state, step, memo, failure == nil)); err != nil {

@@ -3,6 +3,7 @@ package metrics
 
 import (
 	"context"
+	"net/http"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -11,6 +12,8 @@ import (
 	"sigs.k8s.io/cluster-api/util/conditions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/plan"
@@ -30,7 +33,7 @@ var (
 	})
 	refusals = register.NewCounterVec(prometheus.CounterOpts{
 		Name: "keelson_admission_refusals_total", Help: "Requests that a validating webhook refused, dry runs included.",
-	}, []string{"resource"})
+	}, []string{"webhook"})
 
 	byPhase = prometheus.NewDesc("keelson_control_planes", "Control planes that are current, held, rolling or stalled.", []string{"phase"}, nil)
 	byHold  = prometheus.NewDesc("keelson_control_planes_held", "Control planes whose RolloutHeld condition is true.", []string{"reason"}, nil)
@@ -51,9 +54,27 @@ func RolloutFinished(took time.Duration) {
 	rolloutSeconds.Observe(took.Seconds())
 }
 
-// Refused counts a refusal of a request for a resource that Keelson has a webhook for.
-func Refused(resource string) {
-	refusals.WithLabelValues(resource).Inc()
+// CountRefusals wraps a webhook server so that every admission webhook registered with it counts what it refuses.
+func CountRefusals(server webhook.Server) webhook.Server {
+	return countingServer{server}
+}
+
+type countingServer struct {
+	webhook.Server
+}
+
+func (s countingServer) Register(path string, handler http.Handler) {
+	if hook, ok := handler.(*admission.Webhook); ok {
+		decide := hook.Handler
+		hook.Handler = admission.HandlerFunc(func(ctx context.Context, req admission.Request) admission.Response {
+			response := decide.Handle(ctx, req)
+			if !response.Allowed {
+				refusals.WithLabelValues(path).Inc()
+			}
+			return response
+		})
+	}
+	s.Server.Register(path, handler)
 }
 
 // WatchFleet has every scrape count the control planes in a cache, so that a deleted one leaves nothing behind.

@@ -37,7 +37,8 @@ type Clusters interface {
 
 // Workload is a workload cluster that has just answered.
 type Workload struct {
-	// Client reads Nodes and static Pods from a cache, and everything else from the API.
+	// Cached is for Nodes and static Pods only: it would start a watch for any other kind.
+	Cached client.Client
 	Client client.Client
 	Config *rest.Config
 	// Etcd is nil when etcd is external. EtcdProblem says why its members are not known, if they are not.
@@ -97,17 +98,16 @@ func (o *Observer) connect(ctx context.Context, state *State, uncached bool) (w 
 	if w.Config, err = o.Clusters.GetRESTConfig(ctx, key); err != nil {
 		return nil, nil, err
 	}
-	if w.Client, err = o.Clusters.GetClient(ctx, key); err != nil {
+	if w.Cached, err = o.Clusters.GetClient(ctx, key); err != nil {
 		return nil, nil, err
 	}
-	live, err := o.Clusters.GetUncachedClient(ctx, key)
-	if err != nil {
+	if w.Client, err = o.Clusters.GetUncachedClient(ctx, key); err != nil {
 		return nil, nil, err
 	}
 
 	// This read is also the proof that the cluster answers now: a cache would go on answering without it.
 	configMap := &corev1.ConfigMap{}
-	switch err := live.Get(ctx, kubeadmconfig.Key, configMap); {
+	switch err := w.Client.Get(ctx, kubeadmconfig.Key, configMap); {
 	case apierrors.IsNotFound(err):
 		w.ConfigProblem = errNoKubeadmConfig
 	case err != nil:
@@ -116,9 +116,9 @@ func (o *Observer) connect(ctx context.Context, state *State, uncached bool) (w 
 		w.KubeadmConfig, w.Drift, w.ConfigProblem = kubeadmconfig.Align(configMap, state.Effective)
 	}
 
-	reader := w.Client
+	reader := w.Cached
 	if uncached {
-		reader = live
+		reader = w.Client
 	}
 	var pods corev1.PodList
 	if err := reader.List(ctx, &pods, client.InNamespace(metav1.NamespaceSystem), client.MatchingLabels{"tier": "control-plane"}); err != nil {
@@ -128,7 +128,7 @@ func (o *Observer) connect(ctx context.Context, state *State, uncached bool) (w 
 	for i := range machines {
 		m := &machines[i]
 		if m.Node == "" {
-			if m.Node, err = nodeByProviderID(ctx, w.Client, state.Machines[i]); err != nil {
+			if m.Node, err = nodeByProviderID(ctx, w.Cached, state.Machines[i]); err != nil {
 				return nil, nil, err
 			}
 		}
@@ -203,7 +203,8 @@ func (o *Observer) probe(ctx context.Context, state, earlier *State) (_ plan.Etc
 	}
 	var nodes, dead []string
 	for _, m := range state.Snapshot.Machines {
-		if m.Node != "" {
+		// A Machine that has been let go would only cost a timeout. If it is still listed, it is asked after all.
+		if m.Node != "" && (m.Hooked || !m.Deleting) {
 			nodes = append(nodes, m.Node)
 		}
 	}

@@ -53,7 +53,7 @@ func Compute(ctx context.Context, state *observe.State, step plan.Step, graceOve
 	case state.Workload == nil:
 		r.setHealthUnknown(clusterv1.ConnectionDownReason, "The cluster's API server does not answer", graceOver)
 	default:
-		upstream.SetPodConditions(ctx, state.Workload.Client, r.KCP, r.Machines, configs)
+		upstream.SetPodConditions(ctx, state.Workload.Cached, r.KCP, r.Machines, configs)
 		r.setEtcd()
 		r.setAvailable()
 		r.setKubeadmConfigSynced()

@@ -150,6 +150,8 @@ func TestBadPolicyIsRefusedWithItsCause(t *testing.T) {
 		err := env.Client.Create(t.Context(), &v1alpha1.RolloutPolicy{ObjectMeta: metav1.ObjectMeta{Name: "bad"}, Spec: spec}, client.DryRunAll)
 		NewWithT(t).Expect(err).To(And(Satisfy(apierrors.IsInvalid), MatchError(ContainSubstring(field))))
 	}
+	s := storyOf(t, nil)
+	s.Expect(s.metrics()).To(MatchRegexp(`keelson_admission_refusals_total\{webhook=".*rolloutpolicy"\} [4-9]`))
 }
 
 func TestHeldChangeAndRestartSurviveAMove(t *testing.T) {

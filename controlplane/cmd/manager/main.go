@@ -105,9 +105,9 @@ func newManager(o *options) (ctrl.Manager, error) {
 		LeaseDuration: &o.leaseDuration, RenewDeadline: &o.renewDeadline, RetryPeriod: &o.retryPeriod, LeaderElectionReleaseOnCancel: true,
 
 		Metrics: *metricsOptions, HealthProbeBindAddress: o.healthAddress, PprofBindAddress: o.profilerAddress,
-		WebhookServer: webhook.NewServer(webhook.Options{
+		WebhookServer: metrics.CountRefusals(webhook.NewServer(webhook.Options{
 			Port: o.webhookPort, CertDir: o.webhookCertDir, CertName: o.webhookCertName, KeyName: o.webhookKeyName, TLSOpts: tlsOptions,
-		}),
+		})),
 	})
 }
 
