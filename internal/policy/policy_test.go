@@ -68,7 +68,7 @@ func TestDailyWindowsAgreeWithTheWallClock(t *testing.T) {
 			middle = change
 		}
 
-		from, to := middle.Add(-72*time.Hour), middle.Add(72*time.Hour)
+		from, to := middle.Add(-96*time.Hour), middle.Add(72*time.Hour)
 		openings := wallClockOpenings(from, to, zone, hour, minute)
 		for range 40 {
 			now := middle.Add(time.Duration(random.Int64N(int64(60*time.Hour))) - 30*time.Hour)
@@ -92,7 +92,7 @@ func wallClockOpenings(from, to time.Time, zone *time.Location, hour, minute int
 	}
 	target := reading(from).Truncate(24*time.Hour).AddDate(0, 0, 1).Add(time.Duration(hour)*time.Hour + time.Duration(minute)*time.Minute)
 	for t := from; t.Before(to); t = t.Add(time.Minute) {
-		if reading(t).Equal(target) || reading(t.Add(time.Minute)).After(target) {
+		if !reading(t).Before(target) || reading(t.Add(time.Minute)).After(target) {
 			openings = append(openings, t.Add(target.Sub(reading(t))))
 			target = target.AddDate(0, 0, 1)
 		}

@@ -1,0 +1,217 @@
+package plan_test
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/blang/semver/v4"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/policy"
+	"github.com/keelson/keelson/internal/versions"
+)
+
+// parser reads a scenario into a Snapshot.
+type parser struct {
+	t        *testing.T
+	s        plan.Snapshot
+	policies map[string]policy.Policy
+}
+
+// words says what each word of a line does with the value after its "=".
+type words map[string]func(value string)
+
+func (p *parser) apply(line []string, known words) {
+	for _, word := range line {
+		key, value, _ := strings.Cut(word, "=")
+		do, ok := known[key]
+		if !ok {
+			p.t.Fatalf("unknown word %q; use one of %v", word, slices.Sorted(maps.Keys(known)))
+		}
+		do(value)
+	}
+}
+
+func (p *parser) number(text string) int {
+	n, err := strconv.Atoi(text)
+	if err != nil {
+		p.t.Fatal(err)
+	}
+	return n
+}
+
+func (p *parser) duration(text string) time.Duration {
+	d, err := time.ParseDuration(text)
+	if err != nil {
+		p.t.Fatal(err)
+	}
+	return d
+}
+
+// at reads a time as its distance from noon.
+func (p *parser) at(text string) time.Time { return noon.Add(p.duration(text)) }
+
+func (p *parser) revision(text string) plan.Revision {
+	name, minor, _ := strings.Cut(text, "@")
+	return plan.Revision{Name: name, Version: semver.MustParse(cmp.Or(minor, "1.33") + ".0")}
+}
+
+func (p *parser) parse(settings []string, body string) (steps int) {
+	s := &p.s
+	*s = plan.Snapshot{
+		Now: noon, Name: "ns/this", Replicas: 3, MaxSurge: 1, Initialized: true, Reachable: true, KubeadmConfig: plan.ConfigSynced,
+		Etcd: plan.Etcd{Known: true, Leader: 1}, Admitted: p.revision("A"), Retry: plan.RetryLimits{MinHealthy: time.Hour},
+	}
+	p.policies, steps = map[string]policy.Policy{}, 60
+	var noTemplate, noNewTemplate bool
+	p.apply(settings, words{
+		"steps":           func(v string) { steps = p.number(v) },
+		"replicas":        func(v string) { s.Replicas = p.number(v) },
+		"surge":           func(v string) { s.MaxSurge = p.number(v) },
+		"spec":            func(v string) { s.Spec = p.revision(v) },
+		"admitted":        func(v string) { s.Admitted = p.revision(v) },
+		"domains":         func(v string) { s.FailureDomains = strings.Split(v, "") },
+		"after":           func(v string) { s.RolloutAfter = p.at(v) },
+		"hold":            func(v string) { s.Hold = &v },
+		"approved":        func(v string) { s.Approved = v },
+		"max-retry":       func(v string) { s.Retry.Max = new(p.number(v)) },
+		"retry-period":    func(v string) { s.Retry.Period = p.duration(v) },
+		"topology":        func(v string) { s.TopologyVersion = v },
+		"workers":         func(v string) { s.Workers = []string{v} },
+		"alarm":           func(v string) { s.Etcd.Alarms = []plan.Alarm{{Member: 1, Kind: v}} },
+		"queued":          func(v string) { s.Record.WaitingSince = p.at(v) },
+		"remediating":     func(v string) { s.Record.Remediation = plan.Remediation{Machine: v, At: noon} },
+		"slot":            func(v string) { s.Record.Replacement = plan.Replacement{Started: p.at(v), Due: 3, NodesReady: true} },
+		"blocked":         func(v string) { s.VersionFacts.Role, _ = versions.SelfHosted, s.VersionFacts.Blocked.Set(v) },
+		"class":           func(string) { s.FromClusterClass = true },
+		"external-etcd":   func(string) { s.ExternalEtcd, s.Etcd = true, plan.Etcd{} },
+		"uninitialized":   func(string) { s.Initialized, s.Reachable, s.Etcd = false, false, plan.Etcd{} },
+		"unreachable":     func(string) { s.Reachable = false },
+		"no-quorum":       func(string) { s.Etcd.Known = false },
+		"deleting":        func(string) { s.Deleting = true },
+		"drifted":         func(string) { s.KubeadmConfig = plan.ConfigDrifted },
+		"no-config":       func(string) { s.KubeadmConfig = plan.ConfigUnreadable },
+		"no-ca":           func(string) { s.MissingCertificates = []string{"this-ca"} },
+		"no-policies":     func(string) { s.Fleet.Unreadable = "The policies cannot be read" },
+		"damaged":         func(string) { s.Admitted.Damage = "The revision Secret is damaged" },
+		"no-template":     func(string) { noTemplate = true },
+		"no-new-template": func(string) { noNewTemplate = true },
+	})
+	if noTemplate {
+		s.Admitted.Unbuildable = "the template is missing"
+	}
+	if s.Spec.Name == "" {
+		s.Spec = s.Admitted
+	}
+	if noNewTemplate {
+		s.Spec.Unbuildable = "the new template is missing"
+	}
+	if s.Record.Admitted = s.Admitted.Name; s.Spec.Name != s.Admitted.Name {
+		s.Record.Pending = s.Spec.Name
+	}
+	if !s.Record.Replacement.Started.IsZero() {
+		s.Record.Replacement.Revision = s.Admitted.Name
+	}
+
+	for line := range strings.Lines(body) {
+		switch fields := strings.Fields(line); fields[0] {
+		case "policy":
+			p.policy(fields[1], fields[2:])
+		case "peer":
+			p.peer(fields[1], fields[2:])
+		case "member":
+			p.stray(fields[1:])
+		default:
+			p.machine(fields[0], fields[1:])
+		}
+	}
+	return steps
+}
+
+func (p *parser) machine(name string, line []string) {
+	s, built := &p.s, p.s.Admitted
+	dayOld := noon.Add(-24*time.Hour + time.Duration(len(s.Machines))*time.Minute)
+	m := plan.Machine{Name: name, Node: name, Created: dayOld, Components: plan.Healthy, NodeReady: plan.Healthy, HealthySince: dayOld, UnhealthySince: noon, Hooked: true}
+	member := plan.Member{ID: plan.MemberID(len(s.Etcd.Members) + 1), Name: name, Alive: true}
+	isMember := !s.ExternalEtcd && s.Initialized
+	failing := func(since string) { m.Components, m.UnhealthySince = plan.Unhealthy, p.at(cmp.Or(since, "-1h")) }
+	p.apply(line, words{
+		"rev":         func(v string) { built = p.revision(v) },
+		"in":          func(v string) { m.FailureDomain = v },
+		"created":     func(v string) { m.Created = p.at(v) },
+		"healthy":     func(v string) { m.HealthySince = p.at(v) },
+		"certs-due":   func(v string) { m.CertificatesDue = p.at(v) },
+		"gate":        func(v string) { m.UnmetGates = []string{v} },
+		"retried":     func(v string) { m.Replaces = plan.Remediation{Machine: "gone", At: p.at("-10m"), Retries: p.number(v)} },
+		"failing":     failing,
+		"dead":        func(v string) { member.Alive = false; failing(v) },
+		"silent":      func(string) { member.Alive = false },
+		"leader":      func(string) { s.Etcd.Leader = member.ID },
+		"learner":     func(string) { member.Learner = true },
+		"no-member":   func(string) { isMember = false },
+		"no-node":     func(string) { m.Node, m.Components, m.NodeReady, isMember = "", plan.Unhealthy, plan.Unhealthy, false },
+		"not-ready":   func(string) { m.NodeReady = plan.Unhealthy },
+		"unhealthy":   func(string) { m.FailedHealthCheck, m.NeedsRemediation = true, true },
+		"delete-next": func(string) { m.DeleteRequested = true },
+		"draining":    func(string) { m.Deleting = true },
+		"drained":     func(string) { m.Deleting, m.Drained = true, true },
+		"no-hook":     func(string) { m.Hooked = false },
+	})
+	m.Version, m.MatchesSpec, m.MatchesAdmitted = built.Version, built.Name == s.Spec.Name, built.Name == s.Admitted.Name
+	s.Machines, s.Running = append(s.Machines, m), built
+	if m.Node != "" {
+		s.VersionFacts.Running = append(s.VersionFacts.Running, m.Version)
+	}
+	if isMember {
+		s.Etcd.Members = append(s.Etcd.Members, member)
+	}
+}
+
+func (p *parser) stray(line []string) {
+	member := plan.Member{ID: plan.MemberID(len(p.s.Etcd.Members) + 1)}
+	p.apply(line, words{
+		"name":    func(v string) { member.Name = v },
+		"alive":   func(string) { member.Alive = true },
+		"learner": func(string) { member.Learner = true },
+	})
+	p.s.Etcd.Members = append(p.s.Etcd.Members, member)
+}
+
+func (p *parser) policy(name string, line []string) {
+	object := &v1alpha1.RolloutPolicy{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	spec, selects := &object.Spec, true
+	p.apply(line, words{
+		"start":    func(v string) { spec.Start = v1alpha1.Start(v) },
+		"max":      func(v string) { spec.MaxConcurrent = new(int32(p.number(v))) },
+		"soak":     func(v string) { spec.Soak = v1alpha1.Duration(v) },
+		"deadline": func(v string) { spec.ProgressDeadline = v1alpha1.Duration(v) },
+		"opens": func(hour string) {
+			spec.Windows = []v1alpha1.Window{{Schedule: "0 " + hour + " * * *", Duration: "2h"}}
+		},
+		"others": func(string) { selects = false },
+	})
+	parsed, errs := policy.Parse(object)
+	if len(errs) > 0 {
+		p.t.Fatal(errs)
+	}
+	if p.policies[name] = parsed; selects {
+		p.s.Fleet.Policies = append(p.s.Fleet.Policies, parsed)
+	}
+}
+
+func (p *parser) peer(name string, line []string) {
+	peer := plan.Peer{Name: "ns/" + name}
+	p.apply(line, words{
+		"in":     func(v string) { peer.Policies = append(peer.Policies, p.policies[v]) },
+		"slot":   func(v string) { peer.Started = p.at(v) },
+		"queued": func(v string) { peer.WaitingSince = p.at(v) },
+	})
+	p.s.Fleet.Peers = append(p.s.Fleet.Peers, peer)
+}

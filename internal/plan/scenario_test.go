@@ -1,0 +1,104 @@
+package plan_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/datadriven"
+
+	"github.com/keelson/keelson/internal/plan"
+)
+
+var noon = time.Date(2026, time.March, 4, 12, 0, 0, 0, time.UTC)
+
+// TestScenarios runs testdata/*.txt. After a deliberate change: go test ./internal/plan -rewrite
+//
+// A scenario is a command with the control plane's settings, then a line for each Machine, stray member, policy or peer.
+// "run" prints every step until the planner waits or rests, in a world where each step succeeds. "predict" prints the
+// forecast. Machines are healthy, a day old and at the admitted revision unless a word says otherwise, and the first
+// is etcd's leader. A revision is a letter, with @VERSION unless that is 1.33. The time is noon on a Wednesday.
+func TestScenarios(t *testing.T) {
+	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
+		datadriven.RunTest(t, path, func(t *testing.T, d *datadriven.TestData) string {
+			var settings []string
+			for _, arg := range d.CmdArgs {
+				settings = append(settings, arg.String())
+			}
+			p := &parser{t: t}
+			steps := p.parse(settings, d.Input)
+			if d.Cmd == "predict" {
+				return describeForecast(plan.Predict(p.s))
+			}
+			return run(p.s, steps)
+		})
+	})
+}
+
+func run(s plan.Snapshot, steps int) string {
+	var out strings.Builder
+	say := func(format string, args ...any) { fmt.Fprintf(&out, format+"\n", args...) }
+	for range steps {
+		step := plan.Next(s)
+		switch {
+		case step.Action == plan.UpdateRecord:
+			say("record %s", describeRecord(step.Record))
+		case step.FailureDomain != "":
+			say("%s in %s", step.Message, step.FailureDomain)
+		default:
+			say("%s", step.Message)
+		}
+		if step.Changes() && step.Action != plan.RemoveFinalizer {
+			s = s.After(step)
+			continue
+		}
+		say("=> %s/%s", step.Action, step.Reason)
+		if step.Held != nil {
+			say("held %s: %s. %s", step.Held.Reason, step.Held.Pending, step.Held.Message)
+		}
+		if step.Stalled != "" {
+			say("stalled: %s", step.Stalled)
+		}
+		if step.Deferred != nil {
+			say("not remediating %s: %s", step.Deferred.Machine, step.Deferred.Message)
+		}
+		if !step.Until.IsZero() {
+			say("wakes in %s", step.Until.Sub(noon))
+		}
+		return out.String()
+	}
+	say("...")
+	return out.String()
+}
+
+func describeRecord(r plan.Record) string {
+	text := "admitted=" + r.Admitted
+	if r.Pending != "" {
+		text += " pending=" + r.Pending
+	}
+	if !r.Replacement.Started.IsZero() {
+		text += fmt.Sprintf(" slot(%d due, since %s)", r.Replacement.Due, r.Replacement.Started.Sub(noon))
+	}
+	if !r.WaitingSince.IsZero() {
+		text += " queued"
+	}
+	if r.Remediation.Machine != "" {
+		text += fmt.Sprintf(" remediating(%s, retry %d)", r.Remediation.Machine, r.Remediation.Retries)
+	}
+	return text
+}
+
+func describeForecast(f plan.Forecast) string {
+	text := fmt.Sprintf("deletes %v, creates %d\n", f.Deletes, f.Creates)
+	if f.Held != nil {
+		text += "held " + f.Held.Reason + "\n"
+	}
+	if !f.NotBefore.IsZero() {
+		text += fmt.Sprintf("not before %s\n", f.NotBefore.Sub(noon))
+	}
+	if f.Waiting != "" {
+		text += f.Waiting + "\n"
+	}
+	return text
+}
