@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,6 +25,8 @@ type memo struct {
 	lastAnswer time.Time
 	// expiryRetry is when to try again for a certificate that could not be read.
 	expiryRetry time.Time
+	// conflicts counts the passes in a row that lost a race to write.
+	conflicts int
 }
 
 type memos struct {
@@ -63,6 +66,16 @@ func (m *memo) aheadOf(cached client.Object) bool {
 		delete(m.versions, cached.GetUID())
 	}
 	return behind
+}
+
+// routineConflict reports whether an error only means that someone else wrote first. One that keeps coming back means more.
+func (m *memo) routineConflict(err error) bool {
+	if !apierrors.IsConflict(err) {
+		m.conflicts = 0
+		return false
+	}
+	m.conflicts++
+	return m.conflicts <= 10
 }
 
 // nextLook returns how long the loop may sleep if no watch wakes it. Zero is until one does.

@@ -55,10 +55,6 @@ type reconciler struct {
 // Reconcile takes one step for one control plane.
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	after, err := r.reconcile(ctx, req.NamespacedName)
-	if apierrors.IsConflict(err) {
-		// Someone else wrote first, which is routine. The next pass sees what they wrote.
-		return ctrl.Result{RequeueAfter: 200 * time.Millisecond}, nil
-	}
 	if err != nil {
 		return ctrl.Result{}, err
 	}
@@ -97,7 +93,11 @@ func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey) (time.
 			return time.Second, nil
 		}
 	}
-	return r.step(ctx, state, memo)
+	after, err := r.step(ctx, state, memo)
+	if memo.routineConflict(err) {
+		return 200 * time.Millisecond, nil
+	}
+	return after, err
 }
 
 // claim returns the owning Cluster once the control plane is Keelson's to act on. Whatever it waits for wakes the loop.

@@ -45,7 +45,8 @@ func UpdateAddons(ctx context.Context, workload client.Client, kcp *controlplane
 	return guarded.wrote, err
 }
 
-// addonClient hides kubeadm-config from the CoreDNS update, whose rewrite of it drops every field unknown to Cluster API.
+// addonClient keeps the CoreDNS update from losing what is not its own. Left alone, that would drop every field of
+// kubeadm-config that Cluster API does not know, and every label and further key of the coredns ConfigMap.
 type addonClient struct {
 	client.Client
 	wrote bool
@@ -64,6 +65,9 @@ func (c *addonClient) Get(ctx context.Context, key client.ObjectKey, obj client.
 func (c *addonClient) Update(ctx context.Context, obj client.Object, opts ...client.UpdateOption) error {
 	if obj.GetName() == kubeadmConfigName {
 		return nil
+	}
+	if _, ok := obj.(*corev1.ConfigMap); ok {
+		return c.Patch(ctx, obj, client.Merge)
 	}
 	c.wrote = true
 	return c.Client.Update(ctx, obj, opts...)

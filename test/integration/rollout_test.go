@@ -124,7 +124,11 @@ func TestKubeadmConfigIsMendedBeforeAJoinAndKeepsForeignFields(t *testing.T) {
 	))
 	s.settle()
 
+	corefile := inWorkload(s, "coredns", &corev1.ConfigMap{})
+	corefile.Data["example.db"] = "kept"
+	s.must(s.workload().Update(s.ctx, corefile))
 	s.bumpCoreDNS()
+	s.Expect(inWorkload(s, "coredns", &corev1.ConfigMap{}).Data).To(HaveKeyWithValue("example.db", "kept"))
 	s.Expect(s.kubeadmConfig().Fields).To(And(
 		HaveKeyWithValue("proxy", HaveKeyWithValue("disabled", true)),
 		HaveKeyWithValue("future", HaveKey("kept")),
