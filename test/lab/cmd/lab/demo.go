@@ -63,7 +63,7 @@ func changeFeatureGate(ctx context.Context, s *stage) error {
 	}
 	sayBounds(s, history)
 
-	s.say("Each new Machine read the gate from kubeadm-config, in the workload cluster:")
+	s.say("The gate is now in kubeadm-config, which kubeadm reads from the workload cluster when a node joins:")
 	kubeconfig, err := s.cluster.WorkloadKubeconfig(ctx)
 	if err != nil {
 		return err
