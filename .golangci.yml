@@ -1,0 +1,50 @@
+version: "2"
+run:
+  timeout: 15m
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - misspell
+    - nolintlint
+    - revive
+    - unconvert
+  settings:
+    depguard:
+      rules:
+        upstream:
+          files: ["$all", "!**/internal/upstream/*.go"]
+          deny:
+            - pkg: sigs.k8s.io/cluster-api/controlplane/kubeadm
+              desc: it has no stability promise, so only internal/upstream imports it
+        pure:
+          files: ["**/internal/plan/*.go", "**/internal/policy/*.go", "**/internal/versions/*.go", "!$test"]
+          deny:
+            - {pkg: context, desc: decisions do no I/O}
+            - {pkg: k8s.io/client-go, desc: decisions do no I/O}
+            - {pkg: sigs.k8s.io/controller-runtime, desc: decisions do no I/O}
+    revive:
+      rules:
+        - name: exported
+        - name: package-comments
+        - name: context-as-argument
+          arguments: [{allowTypesBefore: "*testing.T"}]
+        - name: error-return
+        - name: indent-error-flow
+        - name: receiver-naming
+        - name: var-naming
+    staticcheck:
+      dot-import-whitelist: [github.com/onsi/gomega]
+  exclusions:
+    rules:
+      # Keelson serves the deprecated v1beta1 API and status on purpose.
+      - linters: [staticcheck]
+        text: "SA1019: .*(v1beta1|V1Beta1|[Dd]eprecated\\.)"
+formatters:
+  enable: [gofmt]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

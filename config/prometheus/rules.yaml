@@ -1,0 +1,38 @@
+# Alert rules for the Prometheus operator. Every replica of the manager reports the same counts, hence max.
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: keelson
+  namespace: keelson-system
+spec:
+  groups:
+    - name: keelson
+      rules:
+        - alert: KeelsonRolloutStalled
+          expr: max(keelson_control_planes{phase="stalled"}) > 0
+          for: 2m
+          labels: {severity: critical}
+          annotations:
+            summary: A control-plane replacement is past its progressDeadline, and halts its policy.
+            description: Run kubectl keelson status -A, and read that control plane's RolloutStalled condition.
+        - alert: KeelsonHeldByAFault
+          expr: max by (reason) (keelson_control_planes_held{reason=~"PolicyUnreadable|RevisionUnavailable|VersionBlocked"}) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: A rollout is held for {{ $labels.reason }}, which does not end by itself.
+            description: The control plane's RolloutHeld condition says what to do.
+        - alert: KeelsonStepsFailing
+          expr: sum by (action) (increase(keelson_step_duration_seconds_count{result="error"}[10m])) > 10
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: The step {{ $labels.action }} keeps failing.
+            description: A warning event names the control plane, and the manager's log has the cause.
+        - alert: KeelsonAbsent
+          expr: absent(keelson_control_planes)
+          for: 10m
+          labels: {severity: critical}
+          annotations:
+            summary: No Keelson manager reports, so no control plane is being repaired.
+            description: Check the manager's Pod, and that Prometheus scrapes its diagnostics address.
