@@ -118,6 +118,9 @@ func (s Snapshot) cannotSpare(m Machine) *Step {
 	member, _ := s.Etcd.MemberOn(m.Node)
 	if !s.ExternalEtcd && !s.Etcd.survivesRemoving(member.ID) {
 		voters, sound := s.Etcd.tally(member.ID)
+		if voters == 0 {
+			return poll(WaitingForQuorum, "Machine %s has the only voting member of etcd: waiting for another Machine to join", m.Name)
+		}
 		return poll(WaitingForQuorum, "Without Machine %s, %d of %d etcd members would be healthy, which is no quorum: waiting for more to be", m.Name, sound, voters)
 	}
 	if !s.othersServe(m.Name) {

@@ -43,9 +43,7 @@ func Queues(reason string) bool {
 }
 
 func (h *Hold) about(pending string) *Hold {
-	if h != nil {
-		h.Pending = pending
-	}
+	h.Pending = pending
 	return h
 }
 
@@ -84,6 +82,14 @@ func (s Snapshot) admit(record *Record) *Hold {
 	return nil
 }
 
+// nextChance returns when time alone may give a pending revision, which nothing holds, the step it needs to be admitted.
+func (s Snapshot) nextChance(held *Hold) time.Time {
+	if held != nil || s.Spec.Name == s.Admitted.Name {
+		return time.Time{}
+	}
+	return s.withSpecAdmitted().work(nil).Until
+}
+
 func (s *Step) advances() bool {
 	return s.begins || s.Action == CreateMachine || (s.Action != Wait && s.Reason == RollingOut)
 }
@@ -108,16 +114,23 @@ func (s Snapshot) rolloutHold() *Hold {
 		return nil
 	}
 	var hold *Hold
-	switch victim := s.victim(); {
+	switch {
 	case slices.ContainsFunc(due, s.CertificatesExpiring):
 		hold = s.unreadable()
-	case s.overdue() && (s.fault(victim) != nil || victim.NodeReady != Healthy || len(victim.UnmetGates) > 0):
+	case s.overdue() && s.failsChecks(s.victim()):
 		// Removing the Machine that stalled the rollout is the end of that replacement, not the start of another.
 		hold = s.manualHold()
 	default:
 		hold = cmp.Or(s.manualHold(), s.unreadable(), s.windowHold(), s.haltHold())
 	}
+	if hold == nil {
+		return nil
+	}
 	return hold.about(s.pendingRollout())
+}
+
+func (s Snapshot) failsChecks(m Machine) bool {
+	return s.fault(m) != nil || m.NodeReady != Healthy || len(m.UnmetGates) > 0
 }
 
 func (s Snapshot) pendingChange() string {

@@ -62,6 +62,7 @@ func (s Snapshot) finishDeletion() *Step {
 			return step
 		}
 		blocked = cmp.Or(blocked, step)
+		blocked.Poll = blocked.Poll || step.Poll
 	}
 	// The only Machine, deleted by hand, holds the only copy of etcd: it stays until a successor has joined.
 	if s.canSucceed(deleting[0]) {

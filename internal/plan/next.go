@@ -35,7 +35,7 @@ func Next(s Snapshot) Step {
 
 	_, deferred := s.remediation()
 	stalled := s.stall(step)
-	until := s.earliest(step.Until, held.until(), deferred.until(), s.deadline(), s.nextDue())
+	until := s.earliest(step.Until, held.until(), deferred.until(), s.deadline(), s.nextDue(), s.nextChance(changeHold))
 	if record != s.Record {
 		step = s.recording(record)
 	}
@@ -186,10 +186,23 @@ func find[T any](items []T, match func(T) bool) (item T, ok bool) {
 
 func filter[T any](items []T, keep func(T) bool) []T {
 	var kept []T
-	for _, item := range items {
-		if keep(item) {
-			kept = append(kept, item)
+	for i, item := range items {
+		if !keep(item) {
+			continue
 		}
+		if kept == nil {
+			kept = make([]T, 0, len(items)-i)
+		}
+		kept = append(kept, item)
 	}
 	return kept
+}
+
+func howMany[T any](items []T, match func(T) bool) (n int) {
+	for _, item := range items {
+		if match(item) {
+			n++
+		}
+	}
+	return n
 }

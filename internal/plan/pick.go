@@ -70,7 +70,7 @@ func (s Snapshot) victim() Machine {
 		candidates = filter(s.Machines, func(m Machine) bool { return s.isDue(m) || m.DeleteRequested })
 	}
 	crowd := func(m Machine) int {
-		return len(filter(s.Machines, func(o Machine) bool { return o.FailureDomain == m.FailureDomain }))
+		return howMany(s.Machines, func(o Machine) bool { return o.FailureDomain == m.FailureDomain })
 	}
 	unready := func(m Machine) bool { return m.NodeReady != Healthy || len(m.UnmetGates) > 0 || m.FailedHealthCheck }
 	return slices.MinFunc(candidates, func(a, b Machine) int {
@@ -96,9 +96,9 @@ func (s Snapshot) emptiestDomain() string {
 		return ""
 	}
 	count := func(domain string, stayingOnly bool) int {
-		return len(filter(s.Machines, func(m Machine) bool {
+		return howMany(s.Machines, func(m Machine) bool {
 			return m.FailureDomain == domain && (!stayingOnly || (!m.Deleting && !s.isDue(m)))
-		}))
+		})
 	}
 	return slices.MinFunc(s.FailureDomains, func(a, b string) int {
 		return cmp.Or(cmp.Compare(count(a, true), count(b, true)), cmp.Compare(count(a, false), count(b, false)), cmp.Compare(a, b))

@@ -98,7 +98,7 @@ func (s Snapshot) unsafeToRemediate(m Machine) *Deferral {
 	}
 	// One Machine is replaced before the next goes, unless this one is what keeps the replacement from joining.
 	// etcd can refuse a new member for as long as a listed one is down.
-	inTheWay := faulty && (s.cannotRepair() != nil || (!s.ExternalEtcd && s.memberDown(m)))
+	inTheWay := faulty && (slices.ContainsFunc(s.Machines, isDeleting) || s.cannotRepair() != nil || (!s.ExternalEtcd && s.memberDown(m)))
 	if s.owesReplacement() && s.Record.Remediation.Machine != m.Name && !inTheWay {
 		return later("Waiting for the replacement of Machine " + s.Record.Remediation.Machine)
 	}

@@ -15,18 +15,20 @@ func (s Snapshot) resize(held *Hold) *Step {
 		return s.shrink()
 	}
 	mayReplace := held == nil && len(s.due()) > 0
-	var brokenFrom time.Time
+	var retireAt time.Time
 	if mayReplace {
 		// A broken Machine blocks every join, so waiting for a surge would deadlock the very edit that fixes it.
 		victim := s.victim()
 		var broken bool
-		if broken, brokenFrom = s.broken(victim); broken {
+		if broken, retireAt = s.broken(victim); broken {
 			if s.canSucceed(victim) {
 				return beginning(cmp.Or(s.unsteady(victim), s.create(RollingOut, "to replace Machine "+victim.Name)))
 			}
-			if step := s.retire(victim); step.Action != Wait {
+			step := s.retire(victim)
+			if step.Action != Wait {
 				return beginning(step)
 			}
+			retireAt = step.Until
 		}
 	}
 	var step *Step
@@ -40,7 +42,7 @@ func (s Snapshot) resize(held *Hold) *Step {
 	default:
 		step = s.rest()
 	}
-	return step.until(s.earliest(step.Until, brokenFrom))
+	return step.until(s.earliest(step.Until, retireAt))
 }
 
 func beginning(step *Step) *Step {
@@ -86,9 +88,9 @@ func (s Snapshot) retire(victim Machine) *Step {
 		return blocked
 	}
 	hasReadyNode := victim.Node != "" && victim.NodeReady != Unhealthy
-	if broken, _ := s.broken(victim); !broken || hasReadyNode {
+	if broken, from := s.broken(victim); !broken || hasReadyNode {
 		if blocked := s.unproven(victim.Name, hasReadyNode); blocked != nil {
-			return blocked
+			return blocked.until(s.earliest(blocked.Until, from))
 		}
 	}
 	return s.delete(victim, RollingOut, s.whyDue(victim))
