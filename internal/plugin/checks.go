@@ -17,9 +17,12 @@ import (
 
 func (c *checkup) controlPlane(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane) error {
 	cluster, err := c.owner(ctx, kcp)
+	if err != nil {
+		return err
+	}
 	if cluster == nil {
 		c.note(report.NotChecked, operations{report.Move}, noOwner)
-		return err
+		return nil
 	}
 	state, err := c.observeAsKeelson(ctx, kcp, cluster)
 	if err != nil {

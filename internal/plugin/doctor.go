@@ -38,8 +38,11 @@ It exits 0 if it finds no problem, 1 if it finds one, and 2 on error.`,
 		}
 		perControlPlane, err := inParallel(selected, func(kcp *controlplanev1.KubeadmControlPlane) ([]report.Finding, error) {
 			c := checkup{management: m, subject: client.ObjectKeyFromObject(kcp).String()}
-			err := c.controlPlane(ctx, kcp)
-			return c.findings, err
+			// One that cannot be read must not hide the findings about the others.
+			if err := c.controlPlane(ctx, kcp); err != nil {
+				c.problem(report.NotChecked, operations{report.Upgrade, c.swap(), report.Move}, "It cannot be read in full: %v", err)
+			}
+			return c.findings, nil
 		})
 		if err != nil {
 			return err

@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
@@ -48,6 +50,9 @@ type input struct {
 
 func (m *management) planInput(ctx context.Context, documents []manifest.Document, mode applyMode, result *report.Plan) error {
 	in := &input{management: m, mode: mode, documents: documents, result: result}
+	if err := in.checkKinds(); err != nil {
+		return err
+	}
 	// A Cluster adds to its control plane's edit, so control planes come first.
 	for _, pass := range []struct {
 		kind schema.GroupKind
@@ -84,14 +89,29 @@ func (m *management) planInput(ctx context.Context, documents []manifest.Documen
 	return err
 }
 
+// checkKinds keeps a misspelt control plane from passing as an unrelated object, and so as no change.
+func (in *input) checkKinds() error {
+	for _, d := range in.documents {
+		kind := d.GroupVersionKind().GroupKind()
+		if strings.EqualFold(kind.Kind, controlPlaneKind.Kind) && kind != controlPlaneKind.GroupKind() {
+			return fmt.Errorf("%s: this is almost a control plane: set kind to %s and apiVersion to %s", d.Position, controlPlaneKind.Kind, controlPlaneKind.GroupVersion())
+		}
+		if kind.Group != controlPlaneKind.Group && kind.Group != clusterKind.Group {
+			continue
+		}
+		// Discovery also answers to a kind in lower case, which the API server would refuse.
+		if _, err := in.client.RESTMapper().RESTMapping(kind); meta.IsNoMatchError(err) || kind.Kind == strings.ToLower(kind.Kind) {
+			return fmt.Errorf("%s: the cluster has no kind %s in %s: correct kind, or install its provider", d.Position, kind.Kind, kind.Group)
+		}
+	}
+	return nil
+}
+
 // ofKind returns the documents of a namespaced kind, each with its namespace set.
 func (in *input) ofKind(kind schema.GroupKind) (documents []manifest.Document, err error) {
 	seen := map[client.ObjectKey]manifest.Position{}
 	for _, d := range in.documents {
 		if d.GroupVersionKind().GroupKind() != kind {
-			if d.GetKind() == controlPlaneKind.Kind && kind == controlPlaneKind.GroupKind() {
-				return nil, fmt.Errorf("%s: a %s has the wrong apiVersion: set it to %s", d.Position, kind.Kind, controlPlaneKind.GroupVersion())
-			}
 			continue
 		}
 		if d.GetNamespace() == "" {

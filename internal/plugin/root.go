@@ -89,8 +89,10 @@ func (a *app) rootCommand() *cobra.Command {
 	})
 	a.kube.AddFlags(root.PersistentFlags())
 	// kubectl's own flags would bury each command's.
-	root.SetUsageTemplate(strings.Replace(root.UsageTemplate(),
-		"Global Flags:\n{{.InheritedFlags.FlagUsages | trimTrailingWhitespaces}}", "It also takes kubectl's flags, such as -n, --context and --kubeconfig.", 1))
+	root.SetUsageTemplate(strings.NewReplacer(
+		"Global Flags:\n{{.InheritedFlags.FlagUsages | trimTrailingWhitespaces}}", "It also takes kubectl's flags, such as -n, --context and --kubeconfig.",
+		".LocalFlags.FlagUsages", ".LocalFlags.FlagUsagesWrapped 80",
+	).Replace(root.UsageTemplate()))
 	cobra.CheckErr(root.RegisterFlagCompletionFunc("namespace", a.completeNamespaces))
 	cobra.CheckErr(root.RegisterFlagCompletionFunc("context", a.completeContexts))
 	root.AddCommand(a.statusCommand(), a.planCommand(), a.approveCommand(), a.holdCommand(), a.resumeCommand(),

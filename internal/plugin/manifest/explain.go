@@ -19,7 +19,22 @@ var (
 	jsonContext  = regexp.MustCompile(`^invalid character '.+?' `)
 )
 
+// slips are what pasting from a page leaves behind. The parser trips over them later, and blames something else.
+var slips = []struct {
+	pattern *regexp.Regexp
+	advice  string
+}{
+	{regexp.MustCompile("(?m)^```"), "this is a Markdown code fence: remove it"},
+	{regexp.MustCompile(`(?m)^( *|[ -]*[\w./-]+:)\x{a0}`), "this line has a no-break space: replace it with a plain one"},
+	{regexp.MustCompile(`(?m)^ {0,2}//`), "neither YAML nor JSON has // comments: remove this one"},
+}
+
 func explainYAML(c chunk, err error) error {
+	for _, slip := range slips {
+		if match := slip.pattern.FindStringIndex(c.text); match != nil {
+			return fmt.Errorf("%s: %s", c.at(match[0]), slip.advice)
+		}
+	}
 	text := err.Error()
 	if match := locatedError.FindStringSubmatch(text); match != nil {
 		line, _ := strconv.Atoi(match[1]) // The pattern admits only digits.

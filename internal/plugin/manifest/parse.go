@@ -3,15 +3,12 @@ package manifest
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
-	encoding "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
@@ -57,7 +54,7 @@ func parse(name string, data []byte) ([]Document, error) {
 var lineEnds = strings.NewReplacer("\r\n\ufeff", "\n", "\n\ufeff", "\n", "\r\n", "\n", "\r", "\n")
 
 func decodeText(name string, data []byte) (chunk, error) {
-	data, _, err := transform.Bytes(encoding.BOMOverride(transform.Nop), bytes.TrimPrefix(data, []byte("\ufeff")))
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), bytes.TrimPrefix(data, []byte("\ufeff")))
 	if err != nil {
 		return chunk{}, fmt.Errorf("%s: cannot be decoded: save it as UTF-8", name)
 	}
@@ -124,7 +121,10 @@ func toJSON(c chunk) ([]chunk, error) {
 	return []chunk{{c.start, string(converted)}}, repeatedSection(c)
 }
 
-var looksLikeJSON = regexp.MustCompile(`^\s*\{\s*"`)
+var (
+	looksLikeJSON = regexp.MustCompile(`^\s*\{\s*"`)
+	onlyComments  = regexp.MustCompile(`^(\s|#.*)*$`)
+)
 
 func jsonStream(c chunk) (values []chunk, err error) {
 	decoder := json.NewDecoder(strings.NewReader(c.text))
@@ -132,7 +132,7 @@ func jsonStream(c chunk) (values []chunk, err error) {
 	for {
 		var raw json.RawMessage
 		err := decoder.Decode(&raw)
-		if errors.Is(err, io.EOF) {
+		if err != nil && onlyComments.MatchString(rest.text) {
 			return values, nil
 		}
 		if err != nil {
@@ -143,6 +143,8 @@ func jsonStream(c chunk) (values []chunk, err error) {
 		rest, consumed = chunk{rest.at(end), rest.text[end:]}, consumed+end
 	}
 }
+
+var typeName = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9./-]*[A-Za-z0-9])?$`)
 
 // appendObjects adds an object, or the items of a List. What names it in errors.
 func appendObjects(documents []Document, value any, at Position, what string) ([]Document, error) {
@@ -155,7 +157,7 @@ func appendObjects(documents []Document, value any, at Position, what string) ([
 	}
 	object := &unstructured.Unstructured{Object: fields}
 	for _, field := range []string{"apiVersion", "kind"} {
-		if text, _ := fields[field].(string); text == "" || strings.ContainsFunc(text, unicode.IsSpace) {
+		if text, _ := fields[field].(string); !typeName.MatchString(text) {
 			return nil, fmt.Errorf("%s: %s has no valid %s: set it, or leave out files that are not manifests", at, what, field)
 		}
 	}

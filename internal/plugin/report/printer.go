@@ -75,10 +75,10 @@ func (p Printer) Render(r Report) (string, error) {
 		return escapeJSON(string(encoded)) + "\n", nil
 	}
 	encoded, err = yaml.JSONToYAML([]byte(escapeJSON(string(encoded))))
-	return string(encoded), err
+	return escapeJSON(string(encoded)), err
 }
 
-// escapeJSON escapes the control characters that JSON allows in a string and a terminal acts on.
+// escapeJSON escapes the control characters that JSON and YAML allow in a string and a terminal acts on.
 func escapeJSON(encoded string) string {
 	var text strings.Builder
 	for _, r := range encoded {

@@ -1,0 +1,148 @@
+package report_test
+
+import (
+	"encoding/json"
+	"flag"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"unicode"
+	"unicode/utf8"
+
+	. "github.com/onsi/gomega"
+	"sigs.k8s.io/yaml"
+
+	"github.com/keelson/keelson/internal/plugin/report"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden files")
+
+const (
+	awaiting = "RolloutPolicy production waits for the annotation keelson.cluster.x-k8s.io/approved-revision=8d41c07b2e"
+	vip      = "files[/etc/kubernetes/manifests/kube-vip.yaml]"
+	hostile  = "a\x1b[2Jb\r\nc\u009bd\u202ee\x7f"
+)
+
+var (
+	held = report.Summary{
+		Namespace: "fleet", Name: "prod-control-plane", State: report.Held, Version: "v1.34.3", Running: []string{"v1.34.3"}, Replicas: 3, Ready: 3,
+		Revision: "3f9c2a71be", PendingRevision: "8d41c07b2e",
+		Held: &report.Hold{Reason: "AwaitingApproval", Message: "Revision 8d41c07b2e would replace 3 Machines (" + vip + "). " + awaiting},
+	}
+	rolling = report.Summary{
+		Namespace: "fleet", Name: "staging", State: report.Rolling, Version: "v1.34.3", Running: []string{"v1.33.4", "v1.34.3"}, Replicas: 3, Ready: 3, UpToDate: 1,
+		Revision: "8d41c07b2e", Progress: "3 Machines left to replace",
+	}
+	current = report.Summary{Namespace: "edge", Name: "shop-7", State: report.Current, Version: "v1.34.3", Replicas: 1, Ready: 1, UpToDate: 1}
+
+	replacement = report.Outcome{
+		Namespace: "fleet", Name: "prod-control-plane", Revision: "8d41c07b2e", Creates: 3,
+		Deletes: []report.Departure{
+			{Name: "prod-control-plane-x7k2p", Version: "v1.33.4", Why: "outdated"},
+			{Name: "prod-control-plane-b9w4d", Version: "v1.33.4", Why: "outdated"},
+			{Name: "prod-control-plane-m2q8z", Version: "v1.33.4", Why: "outdated"},
+		},
+		Causes: []string{"version v1.33.4 to v1.34.3", vip},
+		When:   "the rollout is held (AwaitingApproval): " + awaiting, Held: &report.Hold{Reason: "AwaitingApproval", Message: awaiting},
+	}
+)
+
+var reports = map[string]report.Report{
+	"fleet":          report.Fleet{Controller: report.Keelson, Namespace: "fleet", ControlPlanes: []report.Summary{held, rolling}},
+	"fleet-upstream": report.Fleet{Controller: report.Upstream, ControlPlanes: []report.Summary{current, rolling}},
+	"fleet-empty":    report.Fleet{Controller: report.Keelson, Namespace: "default"},
+	"status-held": report.Status{Controller: report.Keelson, Summary: held, Policies: []string{"production"}, Machines: []report.Machine{
+		{Name: "prod-control-plane-x7k2p", Version: "v1.34.3", Revision: "3f9c2a71be", Etcd: report.Leader, Health: report.Healthy},
+		{Name: "prod-control-plane-b9w4d", Version: "v1.34.3", Revision: "3f9c2a71be", Etcd: report.Follower, Health: report.NotReady},
+		{Name: "prod-control-plane-m2q8z", Version: "v1.34.3", Etcd: report.Down, Health: report.Unhealthy},
+	}},
+	"status-rolling": report.Status{
+		Controller: report.Keelson, Summary: rolling, Waiting: "Waiting for Machine staging-t5n6c to become a voting member of etcd",
+		Machines: []report.Machine{
+			{Name: "staging-x7k2p", Version: "v1.33.4", Revision: "3f9c2a71be", Etcd: report.Leader, Health: report.Healthy},
+			{Name: "staging-t5n6c", Version: "v1.34.3", Revision: "8d41c07b2e", UpToDate: true, Etcd: report.Learner, Health: report.Joining},
+		},
+	},
+	"plan": report.Plan{Controller: report.Keelson, ControlPlanes: []report.Outcome{replacement}},
+	"plan-many": report.Plan{Controller: report.Upstream, Unpredictable: []string{"ClusterClass fleet/standard would change."}, ControlPlanes: []report.Outcome{
+		{Namespace: "fleet", Name: "harmless", Revision: "3f9c2a71be", Warnings: []string{"v1beta1 is deprecated"}},
+		{Namespace: "fleet", Name: "new", New: true, Creates: 3},
+		{Namespace: "fleet", Name: "grown", Revision: "3f9c2a71be", Creates: 2, Causes: []string{"replicas 1 to 3"}, When: "the rollout starts now"},
+		{Namespace: "fleet", Name: "shrunk", Deletes: []report.Departure{{Name: "shrunk-x7k2p", Version: "v1.34.3", Why: "surplus"}}},
+		{Namespace: "fleet", Name: "both", Deletes: replacement.Deletes[:1], Creates: 3},
+		{Namespace: "fleet", Name: "from-class", Unpredictable: []string{"topology.variables[image]"}, Notes: []string{"Only the class can tell."}},
+	}},
+	"history": report.History{Namespace: "fleet", Name: "prod", Revisions: []report.Revision{
+		{Name: "8d41c07b2e", Version: "v1.34.3", Pending: true, Changes: replacement.Causes},
+		{Name: "3f9c2a71be", Version: "v1.33.4", Admitted: true, Machines: 3},
+		{Name: "c05e9912aa", Damage: "Secret prod-revision-c05e9912aa does not match its checksum"},
+	}},
+	"doctor": report.Diagnosis{Controller: report.Keelson, Checked: 2, Findings: []report.Finding{
+		{Check: report.BlockedMinor, Problem: true, Affects: []report.Operation{report.Upgrade, report.Move}, Message: "Kubernetes 1.35 is blocked."},
+		{ControlPlane: "fleet/prod", Check: report.HeldRollout, Problem: true, Affects: []report.Operation{report.SwapToUpstream}, Message: held.Held.Message},
+		{ControlPlane: "fleet/prod", Check: report.NextMinor, Affects: []report.Operation{report.Upgrade}, Message: "Keelson would refuse 1.35."},
+	}},
+	"doctor-clean": report.Diagnosis{Controller: report.Keelson, Checked: 1},
+	"hostile": report.Status{
+		Summary:  report.Summary{Namespace: "fleet", Name: "prod", State: report.Held, Held: &report.Hold{Reason: "ManualHold", Message: hostile}},
+		Machines: []report.Machine{{Name: "prod-x7k2p", Revision: hostile, Health: report.Healthy}},
+	},
+}
+
+func expectGolden(g *WithT, name, got string) {
+	path := filepath.Join("testdata", name)
+	if *update {
+		g.Expect(os.WriteFile(path, []byte(got), 0o600)).To(Succeed())
+	}
+	want, err := os.ReadFile(path)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(got).To(Equal(string(want)), "if the change is meant, run this test with -update")
+}
+
+func TestTextMatchesItsGoldenFileAndFits80Columns(t *testing.T) {
+	for name, r := range reports {
+		t.Run(name, func(t *testing.T) {
+			g := NewWithT(t)
+			text, err := report.Printer{}.Render(r)
+			g.Expect(err).NotTo(HaveOccurred())
+			expectGolden(g, name+".txt", text)
+			for line := range strings.SplitSeq(text, "\n") {
+				g.Expect(utf8.RuneCountInString(line)).To(BeNumerically("<=", 80), line)
+			}
+		})
+	}
+}
+
+func TestStructuredOutputMatchesItsGoldenFile(t *testing.T) {
+	g := NewWithT(t)
+	for name, format := range map[string]report.Format{"plan": report.JSON, "status-held": report.YAML, "fleet": report.JSON, "history": report.YAML, "doctor": report.YAML} {
+		text, err := report.Printer{Format: format}.Render(reports[name])
+		g.Expect(err).NotTo(HaveOccurred())
+		expectGolden(g, name+"."+string(format), text)
+	}
+}
+
+func TestColorChangesNothingElse(t *testing.T) {
+	g := NewWithT(t)
+	colored, err := report.Printer{Color: true}.Render(reports["status-held"])
+	g.Expect(colored, err).To(ContainSubstring("\x1b[31munhealthy\x1b[0m"))
+	g.Expect(report.Printer{}.Render(reports["status-held"])).To(Equal(regexp.MustCompile("\x1b\\[\\d+m").ReplaceAllString(colored, "")))
+}
+
+func TestNoFormatPrintsAControlCharacter(t *testing.T) {
+	g := NewWithT(t)
+	for _, format := range []report.Format{report.Text, report.JSON, report.YAML} {
+		text, err := report.Printer{Format: format}.Render(reports["hostile"])
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(strings.IndexFunc(text, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) })).To(Equal(-1), "%q", text)
+		if format != report.Text {
+			var decoded report.Status
+			asJSON, err := yaml.YAMLToJSON([]byte(text))
+			g.Expect(err).NotTo(HaveOccurred())
+			g.Expect(json.Unmarshal(asJSON, &decoded)).To(Succeed())
+			g.Expect(decoded.Held.Message).To(Equal(hostile))
+		}
+	}
+}

@@ -1,0 +1,36 @@
+controller: keelson
+held:
+  message: Revision 8d41c07b2e would replace 3 Machines (files[/etc/kubernetes/manifests/kube-vip.yaml]).
+    RolloutPolicy production waits for the annotation keelson.cluster.x-k8s.io/approved-revision=8d41c07b2e
+  reason: AwaitingApproval
+machines:
+- etcd: leader
+  health: healthy
+  name: prod-control-plane-x7k2p
+  revision: 3f9c2a71be
+  upToDate: false
+  version: v1.34.3
+- etcd: follower
+  health: not-ready
+  name: prod-control-plane-b9w4d
+  revision: 3f9c2a71be
+  upToDate: false
+  version: v1.34.3
+- etcd: down
+  health: unhealthy
+  name: prod-control-plane-m2q8z
+  upToDate: false
+  version: v1.34.3
+name: prod-control-plane
+namespace: fleet
+pendingRevision: 8d41c07b2e
+policies:
+- production
+ready: 3
+replicas: 3
+revision: 3f9c2a71be
+running:
+- v1.34.3
+state: held
+upToDate: 0
+version: v1.34.3
