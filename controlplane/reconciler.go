@@ -109,7 +109,7 @@ func (r *reconciler) claim(ctx context.Context, kcp *controlplanev1.KubeadmContr
 	if added, err := finalizers.EnsureFinalizer(ctx, r.client, kcp, controlplanev1.KubeadmControlPlaneFinalizer); added || err != nil {
 		return nil, err
 	}
-	// It changes its argument, and what it leaves unwritten is written with the rest of the status.
+	// It changes its argument without always writing it.
 	if isPaused, changed, err := paused.EnsurePausedCondition(ctx, r.client, cluster, kcp.DeepCopy()); isPaused || changed || err != nil {
 		return nil, err
 	}

@@ -30,6 +30,7 @@ type clusterWebhook struct {
 	deletable[*clusterv1.Cluster]
 	reader    client.Reader
 	inspector *inspect.Inspector
+	preview   Preview
 }
 
 // ValidateCreate accepts: nothing runs yet that a refusal on the control plane could strand.
@@ -60,6 +61,10 @@ func (w *clusterWebhook) ValidateUpdate(ctx context.Context, before, after *clus
 	if err := w.checkUpgrade(ctx, &found, before, after, kcp, target); err != nil {
 		return nil, unchecked(err)
 	}
+	// The control plane's own warnings will go to core, which makes that edit, and not to the person who makes this one.
+	upgraded := kcp.DeepCopy()
+	upgraded.Spec.Version = after.Spec.Topology.Version
+	found.addPreview(ctx, w.preview, kcp, upgraded)
 	return found.answer(coreKind("Cluster"), after.Name)
 }
 

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
@@ -30,7 +29,7 @@ type controlPlaneWebhook struct {
 	deletable[*controlplanev1.KubeadmControlPlane]
 	cache, reader client.Reader
 	inspector     *inspect.Inspector
-	preview       func(ctx context.Context, before, after *controlplanev1.KubeadmControlPlane) []string
+	preview       Preview
 }
 
 // ValidateCreate judges a new control plane.
@@ -88,13 +87,7 @@ func (w *controlPlaneWebhook) ValidateUpdate(ctx context.Context, before, after 
 			return nil, unchecked(err)
 		}
 	}
-	if len(found.refusals) == 0 && w.preview != nil {
-		lines, err := inspect.Within(ctx, func() ([]string, error) { return w.preview(ctx, before, after), nil })
-		if err != nil {
-			ctrl.LoggerFrom(ctx).Info("Accepted an edit without its preview", "cause", err.Error())
-		}
-		found.warnings = append(found.warnings, lines...)
-	}
+	found.addPreview(ctx, w.preview, before, after)
 	return found.answer(controlPlaneKind, after.Name)
 }
 

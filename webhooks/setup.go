@@ -3,7 +3,6 @@
 package webhooks
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -27,8 +26,8 @@ const budget = 2400 * time.Millisecond
 type Options struct {
 	// Inspector reads the live cluster. It is required.
 	Inspector *inspect.Inspector
-	// Preview, if set, describes what an accepted change of a control plane's spec will do. Its lines become warnings.
-	Preview func(ctx context.Context, before, after *controlplanev1.KubeadmControlPlane) []string
+	// Preview may be nil.
+	Preview Preview
 }
 
 // Setup registers the webhooks for control planes, their templates, Clusters and workers.
@@ -48,7 +47,7 @@ func Setup(mgr ctrl.Manager, opts Options) error {
 	server, scheme := mgr.GetWebhookServer(), mgr.GetScheme()
 	server.Register(defaultsPath, defaultsWebhook(scheme))
 	server.Register(scalePath, &admission.Webhook{Handler: &scaleWebhook{reader: reader, decoder: admission.NewDecoder(scheme)}})
-	server.Register(clusterPath, admission.WithValidator[*clusterv1.Cluster](scheme, &clusterWebhook{reader: reader, inspector: &inspector}))
+	server.Register(clusterPath, admission.WithValidator[*clusterv1.Cluster](scheme, &clusterWebhook{reader: reader, inspector: &inspector, preview: opts.Preview}))
 	server.Register(machinePath, admission.WithValidator[*clusterv1.Machine](scheme, &machineWebhook{rule: workers}))
 	server.Register(machinePoolPath, admission.WithValidator[*clusterv1.MachinePool](scheme, &machinePoolWebhook{rule: workers}))
 

@@ -44,6 +44,8 @@ func (p Previewer) Warnings(ctx context.Context, before, after *controlplanev1.K
 	}
 
 	s := state.Snapshot
+	// The cached Cluster is the one from before an edit of its topology.
+	s.TopologyVersion = ""
 	forecast := plan.Predict(s)
 	if !forecast.NotBefore.IsZero() {
 		s.Now = forecast.NotBefore

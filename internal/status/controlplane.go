@@ -32,6 +32,7 @@ func (r *Report) setControlPlane() {
 		status.Initialization.ControlPlaneInitialized = new(true)
 	}
 	r.setLastRemediation()
+	set(r.KCP, clusterv1.PausedCondition, metav1.ConditionFalse, clusterv1.NotPausedReason, "")
 
 	r.flag(controlplanev1.KubeadmControlPlaneInitializedCondition, r.state.Initialized,
 		controlplanev1.KubeadmControlPlaneInitializedReason, controlplanev1.KubeadmControlPlaneNotInitializedReason, r.waitUnless(r.state.Initialized))

@@ -248,7 +248,8 @@ func TestChainedUpgradeGoesThroughEachMinor(t *testing.T) {
 	t.Parallel()
 	s := newClass(t, "chain", []string{"v1.32.3", "v1.33.4", "v1.34.3"}, 1).clusters[0]
 	history := s.record()
-	s.upgradeTopology("v1.34.3")
+	s.Expect(env.Kubectl(s.ctx, "patch", "cluster", s.cluster.Name, "-n", "chain", "--type=merge", "-p", `{"spec":{"topology":{"version":"v1.34.3"}}}`)).
+		To(And(ContainSubstring("replaces 1 control-plane Machine"), ContainSubstring("starts now")))
 	s.Eventually(func() []clusterv1.StatusVersion { return s.kcp().Status.Versions }).Should(Equal([]clusterv1.StatusVersion{{Version: "v1.34.3", Replicas: 1}}))
 	var steps []string
 	for _, event := range history().Events {

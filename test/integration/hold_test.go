@@ -33,6 +33,8 @@ func TestHoldStopsReplacementsButNotRepairOrWorkers(t *testing.T) {
 	s.awaitHeld(v1alpha1.ManualHoldReason)
 	s.Expect(s.condition(v1alpha1.RolloutHeldCondition)()).To(And(ContainSubstring(vipPath), ContainSubstring(`"freeze\x1b[31m"`), ContainSubstring("3 Machines")))
 	s.Expect(s.condition(clusterv1.RollingOutCondition)()).To(HavePrefix("False"))
+	s.Expect(env.Kubectl(s.ctx, "patch", "kcp", "hold", "-n", "hold", "--dry-run=server", "--type=merge", "-p", `{"spec":{"version":"v1.35.0"}}`)).
+		To(And(ContainSubstring("ManualHold"), ContainSubstring("keeps workers from scaling up")))
 	s.expectUntouched(history)
 
 	s.remediate(s.names()[0])

@@ -1,0 +1,25 @@
+package webhooks
+
+import (
+	"context"
+
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+
+	"github.com/keelson/keelson/internal/inspect"
+)
+
+// Preview describes what an accepted change of a control plane's spec will do. Its lines become warnings.
+type Preview func(ctx context.Context, before, after *controlplanev1.KubeadmControlPlane) []string
+
+// addPreview never stands in an edit's way: a preview that fails or is late is left out.
+func (f *findings) addPreview(ctx context.Context, preview Preview, before, after *controlplanev1.KubeadmControlPlane) {
+	if len(f.refusals) > 0 || preview == nil {
+		return
+	}
+	lines, err := inspect.Within(ctx, func() ([]string, error) { return preview(ctx, before, after), nil })
+	if err != nil {
+		ctrl.LoggerFrom(ctx).Info("Accepted an edit without its preview", "cause", err.Error())
+	}
+	f.warnings = append(f.warnings, lines...)
+}
