@@ -11,24 +11,25 @@ help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' Makefile
 
 build: ## Write bin/manager and bin/kubectl-keelson.
+	@echo "Building. The first build takes a few minutes."
 	go build -o bin/ ./controlplane/cmd/...
 
 test: test-unit test-integration ## Run every test that needs no root.
 
 test-unit: ## Run the tests that need no cluster.
 	go test ./...
-	cd test && go test ./lab/...
+	cd test && go test ./lab/... ./model/...
 
 test-integration: ## Run the tests on a real API server with simulated machines.
-	cd test && go test -p 1 -count 1 -parallel 8 -timeout 25m $(if $(RUN),-run '$(RUN)') ./admission/... ./integration/...
+	cd test && go test -p 1 -count 1 -parallel 12 -timeout 25m $(if $(RUN),-run '$(RUN)') ./admission/... ./integration/...
 
 e2e: ## Run the tests on real kubeadm nodes, as root on Linux. RUN=TestScaleIn picks some.
 	cd test && go test -v -count 1 -timeout 90m $(if $(RUN),-run '$(RUN)') ./e2e/...
 
-demo: ## Tell the story on a fresh cluster. NODES=kubeadm uses real nodes.
-	cd test && go run ./lab/cmd/lab demo --nodes=$(NODES)
+demo: build ## Tell the story on a fresh cluster. NODES=kubeadm uses real nodes.
+	cd test && PATH="$(CURDIR)/bin:$$PATH" go run ./lab/cmd/lab demo --nodes=$(NODES)
 
-lab: ## Leave a cluster running to try things on, until Ctrl-C.
+lab: build ## Leave a cluster running to try things on, until Ctrl-C.
 	cd test && go run ./lab/cmd/lab up --nodes=$(NODES)
 
 lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint on both modules.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os/exec"
 	"strings"
 
 	"github.com/keelson/keelson/test/lab"
@@ -13,6 +14,16 @@ const (
 	clusterName = "demo"
 	gate        = "NodeLocalCRISocket"
 	gatePatch   = `{"spec":{"kubeadmConfigSpec":{"clusterConfiguration":{"featureGates":{"` + gate + `":true}}}}}`
+	vipPatch    = `{"spec":{"kubeadmConfigSpec":{"files":[{"path":"/etc/kubernetes/manifests/kube-vip.yaml","content":"# a newer kube-vip"}]}}}`
+
+	policy = `
+apiVersion: keelson.cluster.x-k8s.io/v1alpha1
+kind: RolloutPolicy
+metadata: {name: demo}
+spec:
+  clusterSelector: {}
+  start: WithVersionChange
+`
 )
 
 // chapters run in order, each on the cluster as the one before left it.
@@ -22,11 +33,15 @@ var chapters = []struct {
 }{
 	{"A control plane of three", createCluster},
 	{"A feature gate is one patch", changeFeatureGate},
+	{"A new kube-vip manifest waits", holdNewManifest},
 	{"An upgrade with no spare machine", upgradeWithoutSurge},
 	{"An edit that would break the cluster", refuseScaleToOne},
 }
 
 func demo(ctx context.Context, l *lab.Lab) error {
+	if _, err := exec.LookPath("kubectl-keelson"); err != nil {
+		return errors.New("the demo needs kubectl-keelson on PATH: run it with make demo")
+	}
 	s := &stage{lab: l}
 	for i, chapter := range chapters {
 		s.say("=== %d. %s ===", i+1, chapter.title)
@@ -52,7 +67,7 @@ func createCluster(ctx context.Context, s *stage) error {
 	}); err != nil {
 		return err
 	}
-	return s.showMachines(ctx)
+	return s.kubectl(ctx, "get", "machines", "-o", "custom-columns=NAME:.metadata.name,VERSION:.spec.version,PHASE:.status.phase")
 }
 
 func changeFeatureGate(ctx context.Context, s *stage) error {
@@ -79,15 +94,37 @@ func changeFeatureGate(ctx context.Context, s *stage) error {
 	return err
 }
 
+func holdNewManifest(ctx context.Context, s *stage) error {
+	s.say("Under this policy, a change that is no upgrade waits for the next one that is:\n\n%s", strings.TrimSpace(policy))
+	if err := s.kubectlWithInput(ctx, policy, "apply", "-f", "-"); err != nil {
+		return err
+	}
+	for _, args := range [][]string{
+		{"wait", "rolloutpolicy/demo", "--for=jsonpath={.status.current}=1", "--timeout=1m"},
+		{"patch", "kcp", clusterName, "--type=merge", "-p", vipPatch},
+		{"wait", "kcp/" + clusterName, "--for=condition=RolloutHeld", "--timeout=1m"},
+		{"keelson", "status", clusterName},
+		{"get", "rolloutpolicies"},
+	} {
+		if err := s.kubectl(ctx, args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func upgradeWithoutSurge(ctx context.Context, s *stage) error {
-	s.say("With maxSurge 0 an old Machine goes first, so the upgrade never needs a fourth.")
+	s.say("With maxSurge 0 an old Machine goes first, so the upgrade never needs a fourth. The held manifest rides along.")
 	patch := `{"spec":{"version":"` + lab.NewVersion + `","rollout":{"strategy":{"type":"RollingUpdate","rollingUpdate":{"maxSurge":0}}}}}`
 	history, err := s.follow(ctx, func() error { return s.patchKCP(ctx, patch) })
 	if err != nil {
 		return err
 	}
 	sayBounds(s, history)
-	return s.showMachines(ctx)
+	if err := s.kubectl(ctx, "keelson", "history", clusterName); err != nil {
+		return err
+	}
+	return s.kubectl(ctx, "keelson", "status", clusterName)
 }
 
 func refuseScaleToOne(ctx context.Context, s *stage) error {

@@ -74,15 +74,17 @@ func up(ctx context.Context, l *lab.Lab) error {
 	fmt.Printf(`
 The lab is up. Its kubeconfig is %s. In another terminal:
 
+  export PATH=%s/bin:$PATH
   alias k='%s'
   alias workload='%s'
 
   k get kubeadmcontrolplanes,machines
+  k keelson status
   k patch kcp %s --type=merge -p '%s'
   workload get nodes
 
 Ctrl-C stops the lab and removes everything.
-`, l.Kubeconfig, l.KubectlForShell(l.Kubeconfig), l.KubectlForShell(workload), clusterName, gatePatch)
+`, l.Kubeconfig, l.RepoDir(), l.KubectlForShell(l.Kubeconfig), l.KubectlForShell(workload), clusterName, gatePatch)
 	for tick := time.Tick(time.Second); l.Crashed() == nil; {
 		select {
 		case <-ctx.Done():

@@ -20,6 +20,10 @@ func (s *stage) say(format string, args ...any) { fmt.Printf("\n"+format+"\n", a
 
 // kubectl shows a command, runs it and shows its output.
 func (s *stage) kubectl(ctx context.Context, args ...string) error {
+	return s.kubectlWithInput(ctx, "", args...)
+}
+
+func (s *stage) kubectlWithInput(ctx context.Context, input string, args ...string) error {
 	words := []string{"kubectl"}
 	for _, arg := range args {
 		if strings.ContainsAny(arg, ` "{}[]*$`) {
@@ -28,18 +32,18 @@ func (s *stage) kubectl(ctx context.Context, args ...string) error {
 		words = append(words, arg)
 	}
 	fmt.Printf("\n$ %s\n", strings.Join(words, " "))
-	out, err := s.lab.Kubectl(ctx, args...)
-	fmt.Println(strings.TrimRight(out, "\n"))
-	return err
+	cmd := s.lab.KubectlCommand(ctx, args...)
+	cmd.Stdin = strings.NewReader(input)
+	out, err := cmd.CombinedOutput()
+	fmt.Println(strings.TrimRight(string(out), "\n"))
+	if err != nil {
+		return fmt.Errorf("%w: %s", err, out)
+	}
+	return nil
 }
 
 func (s *stage) patchKCP(ctx context.Context, patch string) error {
 	return s.kubectl(ctx, "patch", "kcp", clusterName, "--type=merge", "-p", patch)
-}
-
-func (s *stage) showMachines(ctx context.Context) error {
-	return s.kubectl(ctx, "get", "machines", "-o",
-		`custom-columns=NAME:.metadata.name,VERSION:.spec.version,PHASE:.status.phase,CREATED:.metadata.creationTimestamp`)
 }
 
 // follow makes a change, then reports on each Machine as it comes and goes until the control plane has settled.
