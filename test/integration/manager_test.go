@@ -11,6 +11,7 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -55,6 +56,16 @@ func TestManagerAsAWhole(t *testing.T) {
 		s.expectUntouched(history)
 		s.annotate(v1alpha1.HoldAnnotation, "freeze")
 		s.must(env.SwapController(s.ctx, lab.Keelson))
+	})
+
+	t.Run("it starts and takes its Lease with the shipped arguments", func(t *testing.T) {
+		s := storyOf(t, s.cluster)
+		// The lab has its own certificates and ports.
+		args := slices.DeleteFunc(shippedContainer(t).Args, regexp.MustCompile("cert-dir|diagnostics").MatchString)
+		s.must(env.SwapController(s.ctx, lab.Keelson, args...))
+		s.Eventually(s.metrics).Should(MatchRegexp(`leader_election_master_status\{name="keelson.*"\} 1`))
+		s.must(env.SwapController(s.ctx, lab.Keelson))
+		s.must(env.Client.DeleteAllOf(s.ctx, &coordinationv1.Lease{}, client.InNamespace(lab.KeelsonNamespace)))
 	})
 
 	t.Run("it acts on nothing while upstream renews its Lease", func(t *testing.T) {

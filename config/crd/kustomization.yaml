@@ -1,0 +1,7 @@
+resources:
+  - bases/controlplane.cluster.x-k8s.io_kubeadmcontrolplanes.yaml
+  - bases/controlplane.cluster.x-k8s.io_kubeadmcontrolplanetemplates.yaml
+  - bases/keelson.cluster.x-k8s.io_rolloutpolicies.yaml
+patches:
+  - target: {kind: CustomResourceDefinition, name: "kubeadmcontrolplane.*"}
+    path: contract.yaml

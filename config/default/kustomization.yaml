@@ -1,0 +1,6 @@
+# Everything that clusterctl installs. The names in ../certmanager, ../crd and ../webhook assume this namespace and prefix.
+namespace: keelson-system
+namePrefix: keelson-
+labels:
+  - pairs: {cluster.x-k8s.io/provider: control-plane-keelson}
+resources: [../manager, ../crd, ../rbac, ../webhook, ../certmanager]

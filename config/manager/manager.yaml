@@ -1,0 +1,64 @@
+apiVersion: v1
+kind: Namespace
+metadata: {name: system}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: webhook-service, namespace: system}
+spec:
+  selector: {app.kubernetes.io/name: keelson}
+  ports: [{port: 443, targetPort: webhooks}]
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: controller-manager}
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: keelson}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: keelson}
+    spec:
+      serviceAccountName: manager
+      # A self-hosted cluster may have no other nodes.
+      tolerations: [{key: node-role.kubernetes.io/control-plane, effect: NoSchedule}]
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      volumes:
+        - name: webhook-cert
+          secret: {secretName: keelson-webhook-service-cert}
+      containers:
+        - name: manager
+          image: keelson-manager
+          # clusterctl fills in the variables.
+          args:
+            - --leader-elect
+            - --webhook-cert-dir=/certs
+            - --blocked-management-versions=${KEELSON_BLOCKED_MANAGEMENT_VERSIONS:=}
+            - --diagnostics-address=${CAPI_DIAGNOSTICS_ADDRESS:=:8443}
+            - --insecure-diagnostics=${CAPI_INSECURE_DIAGNOSTICS:=false}
+            - --feature-gates=ClusterTopology=${CLUSTER_TOPOLOGY:=false}
+            - --feature-gates=InPlaceUpdates=${EXP_IN_PLACE_UPDATES:=false}
+            - --feature-gates=KubeadmBootstrapFormatIgnition=${EXP_KUBEADM_BOOTSTRAP_FORMAT_IGNITION:=false}
+            - --feature-gates=MachinePool=${EXP_MACHINE_POOL:=true}
+            - --feature-gates=MachineTaintPropagation=${EXP_MACHINE_TAINT_PROPAGATION:=false}
+            - --feature-gates=PriorityQueue=${EXP_PRIORITY_QUEUE:=true}
+          env:
+            - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
+          ports:
+            - {name: webhooks, containerPort: 9443}
+            - {name: health, containerPort: 9440}
+            - {name: metrics, containerPort: 8443}
+          readinessProbe: {httpGet: {port: health, path: /readyz}}
+          livenessProbe: {httpGet: {port: health, path: /healthz}}
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+          volumeMounts: [{name: webhook-cert, mountPath: /certs, readOnly: true}]
