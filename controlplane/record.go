@@ -3,7 +3,6 @@ package controlplane
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
@@ -40,7 +40,7 @@ func (r *reconciler) updateRecord(ctx context.Context, state *observe.State, ste
 	r.observer.ConfirmSlots(ctx, state, slices.Collect(maps.Keys(r.slots.unanswered)))
 	if step = plan.Next(state.Snapshot); step.Action != plan.UpdateRecord {
 		// The slot went to another. Whatever is to be done instead is for the next pass, outside the lock.
-		step.Action, step.Reason, step.Until = plan.Wait, plan.Bookkeeping, time.Now()
+		step.Action, step.Reason, step.Until = plan.Wait, plan.Bookkeeping, time.Now().Add(time.Second)
 		return step, nil
 	}
 	err := r.writeRecord(ctx, state, step.Record)
@@ -51,10 +51,11 @@ func (r *reconciler) updateRecord(ctx context.Context, state *observe.State, ste
 }
 
 func (r *reconciler) writeRecord(ctx context.Context, state *observe.State, record plan.Record) error {
-	// The Secret comes first, so that the annotation never names a revision that is not stored.
+	// The Secret comes first, so that a crash cannot leave the annotation without it. But every step waits for
+	// the record, so a Secret that cannot be written must not stop it: upkeep tries again, and reports the failure.
 	if record.Admitted != state.Snapshot.Record.Admitted {
 		if err := state.History.Save(ctx, r.client, state.KCP, state.Cluster.Name, state.Revision(record.Admitted)); err != nil {
-			return fmt.Errorf("storing revision %s: %w", record.Admitted, err)
+			log.FromContext(ctx).Error(err, "Admitting a revision that is not stored yet")
 		}
 	}
 	return r.patchControlPlane(ctx, state, func(kcp *controlplanev1.KubeadmControlPlane) { observe.WriteRecord(kcp, record) })

@@ -74,7 +74,7 @@ func (r *reconciler) keepHistory(ctx context.Context, state *observe.State) erro
 		return nil
 	}
 	if err := state.History.Save(ctx, r.client, state.KCP, state.Cluster.Name, state.Admitted); err != nil {
-		return fmt.Errorf("storing revision %s: %w", state.Admitted.Name, err)
+		return err
 	}
 	inUse := []string{state.Admitted.Name}
 	for _, m := range state.Machines {

@@ -1,6 +1,7 @@
 package revision
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -8,7 +9,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +16,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
+	metav1ac "k8s.io/client-go/applyconfigurations/meta/v1"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/labels/format"
@@ -120,27 +122,22 @@ func (h History) Save(ctx context.Context, writer client.Writer, kcp *controlpla
 		}
 	}
 	data := map[string][]byte{formatKey: []byte(formatVersion), revisionKey: payload, checksumKey: []byte(checksum(payload)), sequenceKey: []byte(strconv.Itoa(sequence))}
-	owners := []metav1.OwnerReference{*metav1.NewControllerRef(kcp, controlplanev1.GroupVersion.WithKind("KubeadmControlPlane"))}
-	if exists {
-		if maps.EqualFunc(existing.Secret.Data, data, slices.Equal) && metav1.IsControlledBy(existing.Secret, kcp) {
-			return nil
-		}
-		secret := existing.Secret.DeepCopy()
-		secret.Data, secret.OwnerReferences = data, owners
-		return writer.Update(ctx, secret)
+	if exists && existing.Damage == nil && existing.Sequence == sequence && bytes.Equal(existing.Secret.Data[revisionKey], payload) && metav1.IsControlledBy(existing.Secret, kcp) {
+		return nil
 	}
-	return writer.Create(ctx, &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: kcp.Namespace, Name: SecretName(kcp.Name, r.Name), OwnerReferences: owners,
-			Labels: map[string]string{
-				clusterv1.ClusterNameLabel:             cluster,
-				clusterv1.MachineControlPlaneNameLabel: format.MustFormatValue(kcp.Name),
-				v1alpha1.RevisionAnnotation:            r.Name,
-			},
-		},
-		Type: SecretType,
-		Data: data,
-	})
+	// An apply also mends a Secret that has lost its labels, and so is in no History.
+	secret := corev1ac.Secret(SecretName(kcp.Name, r.Name), kcp.Namespace).WithType(SecretType).WithData(data).
+		WithLabels(map[string]string{
+			clusterv1.ClusterNameLabel:             cluster,
+			clusterv1.MachineControlPlaneNameLabel: format.MustFormatValue(kcp.Name),
+			v1alpha1.RevisionAnnotation:            r.Name,
+		}).
+		WithOwnerReferences(metav1ac.OwnerReference().WithAPIVersion(controlplanev1.GroupVersion.String()).WithKind("KubeadmControlPlane").
+			WithName(kcp.Name).WithUID(kcp.UID).WithController(true).WithBlockOwnerDeletion(true))
+	if err := writer.Apply(ctx, secret, client.FieldOwner("keelson"), client.ForceOwnership); err != nil {
+		return fmt.Errorf("storing revision %s: %w", r.Name, err)
+	}
+	return nil
 }
 
 // Prune deletes the oldest revisions, but none that is in use.

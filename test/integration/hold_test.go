@@ -2,6 +2,7 @@ package integration_test
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"testing"
 	"time"
@@ -136,6 +137,12 @@ func TestDamagedRevisionHoldsTheRolloutButNotRepair(t *testing.T) {
 	s.annotate(v1alpha1.AdmittedRevisionAnnotation, "")
 	s.settle()
 	s.Expect(s.files()).To(HaveEach("new"))
+
+	// While the spec still says what a Secret held, it is mended unasked.
+	stored = get(s, "damage-revision-"+s.annotation(v1alpha1.AdmittedRevisionAnnotation)(), &corev1.Secret{})
+	whole := maps.Clone(stored.Data)
+	s.change(stored, func() { stored.Labels, stored.Data["revision.json"] = nil, []byte("{") })
+	s.Eventually(func() []byte { return get(s, stored.Name, &corev1.Secret{}).Data["revision.json"] }).Should(Equal(whole["revision.json"]))
 }
 
 func TestBadPolicyIsRefusedWithItsCause(t *testing.T) {
