@@ -34,6 +34,7 @@ var differentialStories = []struct {
 	}}, func(s story) {
 		s.checkHealth()
 		s.remediate(s.names()[0])
+		s.Eventually(s.machines).Should(HaveEach(HaveField("Status.Conditions", ContainElement(HaveField("Type", clusterv1.MachineHealthCheckSucceededCondition)))))
 	}},
 	{lab.ClusterSpec{Name: "to-1-31", Version: "v1.30.3", Mutate: func(k *kcp) {
 		k.Spec.KubeadmConfigSpec.ClusterConfiguration.APIServer = bootstrapv1.APIServer{ExtraArgs: []bootstrapv1.Arg{lab.Arg("event-ttl", "2h")}, CertSANs: []string{"api.example.com"}}
@@ -102,8 +103,9 @@ func (o *outcomes) tell(t *testing.T, controller lab.Controller) {
 	}
 }
 
-// incidental matches what differs between any two runs: times, UIDs, revisions' names, tokens, ports and wording.
-var incidental = regexp.MustCompile(`(\.(lastTransitionTime|observedGeneration|message|uid|time|token|caCertHashes|apiServerEndpoint|controlPlaneEndpoint)(\[\d+])?|certificates-expiry)$`)
+// incidental matches what differs between any two runs: times, UIDs, revisions' names, tokens, ports, wording,
+// and whether an empty set of annotations is owned.
+var incidental = regexp.MustCompile(`(\.(lastTransitionTime|observedGeneration|message|uid|time|token|caCertHashes|apiServerEndpoint|controlPlaneEndpoint)(\[\d+])?|certificates-expiry|f:annotations)$`)
 var incidentalText = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:]+Z|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{10}\b`)
 
 func (s story) outcome(history lab.History) facts {

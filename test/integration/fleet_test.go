@@ -244,6 +244,29 @@ func TestFleet(t *testing.T) {
 	}
 }
 
+func TestBudgetGivesOneSlotToTwoThatAskAtOnce(t *testing.T) {
+	t.Parallel()
+	pair := []story{newCluster(t, lab.ClusterSpec{Name: "a", Namespace: "budget"}), newCluster(t, lab.ClusterSpec{Name: "b", Namespace: "budget"})}
+	s := pair[0]
+	object := s.addPolicy(v1alpha1.RolloutPolicySpec{Start: v1alpha1.StartOnApproval, MaxConcurrent: new(int32(1))})
+	for _, s := range pair {
+		s.settle()
+		s.block(s.names()...)
+		s.patch(withFile("new"))
+		s.awaitHeld(v1alpha1.AwaitingApprovalReason)
+	}
+	s.change(object, func() { object.Spec.Start = v1alpha1.StartImmediately })
+	machines := func() int { return len(pair[0].names()) + len(pair[1].names()) }
+	s.Eventually(machines).Should(Equal(3))
+	s.Consistently(machines).Should(Equal(3))
+	for _, s := range pair {
+		s.unblock(s.names()[0])
+	}
+	for _, s := range pair {
+		s.settle()
+	}
+}
+
 func TestChainedUpgradeGoesThroughEachMinor(t *testing.T) {
 	t.Parallel()
 	s := newClass(t, "chain", []string{"v1.32.3", "v1.33.4", "v1.34.3"}, 1).clusters[0]

@@ -73,7 +73,7 @@ func (s story) deleteAtEnd() {
 		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 		defer cancel()
 		if s.t.Failed() {
-			out, _ := env.Kubectl(ctx, "get", "machines,events", "-n", s.cluster.Namespace)
+			out, _ := env.Kubectl(ctx, "get", "events", "-n", s.cluster.Namespace, "--field-selector=source=keelson")
 			s.t.Logf("at the failure: %v\n%s", s.cluster.Settled(ctx), out)
 			return
 		}
