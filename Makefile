@@ -2,10 +2,13 @@
 export CGO_ENABLED := 0
 
 NODES ?= simulated
+MODULES := . test hack
+# Each needs the manager to itself for minutes, which does not fit in a CI run.
+LONG_TESTS := TestAgainstUpstream|TestFleet
 CONTROLLER_GEN := bin/tools/controller-gen-v0.21.0
 GOLANGCI_LINT := bin/tools/golangci-lint-v2.12.2
 
-.PHONY: help build test test-unit test-integration e2e demo lab lint generate verify
+.PHONY: help build test test-unit test-integration test-long e2e demo lab release lint generate verify
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' Makefile
@@ -14,14 +17,18 @@ build: ## Write bin/manager and bin/kubectl-keelson.
 	@echo "Building. The first build takes a few minutes."
 	go build -o bin/ ./controlplane/cmd/...
 
-test: test-unit test-integration ## Run every test that needs no root.
+test: test-unit test-integration ## Run the unit, admission and integration tests. Needs no root.
 
 test-unit: ## Run the tests that need no cluster.
 	go test ./...
 	cd test && go test ./lab/... ./model/...
+	cd hack && go test ./...
 
 test-integration: ## Run the tests on a real API server with simulated machines.
-	cd test && go test -p 1 -count 1 -parallel 12 -timeout 25m $(if $(RUN),-run '$(RUN)') ./admission/... ./integration/...
+	cd test && go test -p 1 -count 1 -parallel 12 -timeout 25m -skip '$(LONG_TESTS)' $(if $(RUN),-run '$(RUN)') ./admission/... ./integration/...
+
+test-long: ## Run the swap, differential and ten-cluster tests, on simulated machines.
+	cd test && go test -v -count 1 -parallel 12 -timeout 25m -run '$(LONG_TESTS)' ./integration/...
 
 e2e: ## Run the tests on real kubeadm nodes, as root on Linux. RUN=TestScaleIn picks some.
 	cd test && go test -v -count 1 -timeout 90m $(if $(RUN),-run '$(RUN)') ./e2e/...
@@ -32,11 +39,11 @@ demo: build ## Tell the story on a fresh cluster. NODES=kubeadm uses real nodes.
 lab: build ## Leave a cluster running to try things on, until Ctrl-C.
 	cd test && go run ./lab/cmd/lab up --nodes=$(NODES)
 
-lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint on both modules.
-	go vet ./...
-	cd test && go vet ./...
-	$(GOLANGCI_LINT) run ./...
-	cd test && ../$(GOLANGCI_LINT) run ./...
+release: ## Write a release to dist/. Set VERSION and IMAGE.
+	cd hack && go run ./release -version '$(VERSION)' -image '$(IMAGE)'
+
+lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint on every module.
+	for module in $(MODULES); do (cd $$module && go vet ./... && $(CURDIR)/$(GOLANGCI_LINT) run ./...) || exit 1; done
 
 generate: $(CONTROLLER_GEN) ## Write the deep copies, CRDs, RBAC and webhook manifests.
 	$(CONTROLLER_GEN) object paths=./api/...
@@ -47,7 +54,7 @@ generate: $(CONTROLLER_GEN) ## Write the deep copies, CRDs, RBAC and webhook man
 verify: generate ## Fail if a generated file or a go.mod is stale.
 	@stale=$$(git status --porcelain -- 'api/*/zz_generated*' config); \
 		[ -z "$$stale" ] || { echo "Generated files differ from those committed; commit what make generate wrote:"; echo "$$stale"; exit 1; }
-	go mod tidy -diff
+	for module in $(MODULES); do (cd $$module && go mod tidy -diff) || exit 1; done
 
 $(CONTROLLER_GEN):
 	GOBIN=$(CURDIR)/bin/tools go install sigs.k8s.io/controller-tools/cmd/controller-gen@$(lastword $(subst -, ,$@))

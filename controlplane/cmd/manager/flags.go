@@ -18,7 +18,8 @@ import (
 
 // options has every flag of upstream's manager, with its default, so that a Deployment's arguments carry over.
 type options struct {
-	blocked versions.Ranges
+	blocked     versions.Ranges
+	showVersion bool
 
 	namespace, watchFilter                          string
 	leaderElect                                     bool
@@ -41,6 +42,8 @@ type options struct {
 func parseFlags() (*options, error) {
 	o, fs := &options{logs: logs.NewOptions()}, pflag.CommandLine
 	fs.Var(&o.blocked, "blocked-management-versions", "Kubernetes minors that a management cluster must not move to, such as 1.35,>=1.38.")
+
+	fs.BoolVar(&o.showVersion, "version", false, "Print the version and exit.")
 
 	fs.StringVar(&o.namespace, "namespace", "", "Serve only this namespace.")
 	fs.StringVar(&o.watchFilter, "watch-filter", "", "Serve only objects whose cluster.x-k8s.io/watch-filter label has this value.")

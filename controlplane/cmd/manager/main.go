@@ -26,6 +26,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/keelson/keelson/controlplane"
+	"github.com/keelson/keelson/internal/buildinfo"
 	"github.com/keelson/keelson/internal/etcd"
 	"github.com/keelson/keelson/internal/inspect"
 	"github.com/keelson/keelson/internal/metrics"
@@ -58,7 +59,12 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if o.showVersion {
+		fmt.Println("manager", buildinfo.Version())
+		return nil
+	}
 	ctrl.SetLogger(klog.Background())
+	klog.InfoS("Starting Keelson", "version", buildinfo.Version())
 	if o.contentionProfiling {
 		runtime.SetBlockProfileRate(1)
 	}

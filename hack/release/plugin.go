@@ -1,0 +1,81 @@
+package main
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"bytes"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+)
+
+const plugin = "kubectl-keelson"
+
+var pluginPlatforms = []struct{ os, arch string }{{"linux", "amd64"}, {"linux", "arm64"}, {"darwin", "amd64"}, {"darwin", "arm64"}, {"windows", "amd64"}}
+
+type file struct {
+	name    string
+	mode    int64
+	content []byte
+}
+
+func (r release) writePlugins(ctx context.Context) error {
+	license, err := os.ReadFile(filepath.Join(r.source, "LICENSE"))
+	if err != nil {
+		return err
+	}
+	for _, platform := range pluginPlatforms {
+		program, err := r.build(ctx, plugin, platform.os, platform.arch)
+		if err != nil {
+			return err
+		}
+		name, extension, pack := plugin, "tar.gz", writeTarGzip
+		if platform.os == "windows" {
+			name, extension, pack = plugin+".exe", "zip", writeZip
+		}
+		var archive bytes.Buffer
+		if err := pack(&archive, file{name, 0o755, program}, file{"LICENSE", 0o644, license}); err != nil {
+			return err
+		}
+		if err := os.WriteFile(filepath.Join(r.dir(), fmt.Sprintf("%s_%s_%s.%s", plugin, platform.os, platform.arch, extension)), archive.Bytes(), 0o644); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func writeTar(out io.Writer, files ...file) error {
+	archive := tar.NewWriter(out)
+	for _, f := range files {
+		if err := archive.WriteHeader(&tar.Header{Name: f.name, Mode: f.mode, Size: int64(len(f.content))}); err != nil {
+			return err
+		}
+		if _, err := archive.Write(f.content); err != nil {
+			return err
+		}
+	}
+	return archive.Close()
+}
+
+func writeTarGzip(out io.Writer, files ...file) error {
+	compressed := gzip.NewWriter(out)
+	return errors.Join(writeTar(compressed, files...), compressed.Close())
+}
+
+func writeZip(out io.Writer, files ...file) error {
+	archive := zip.NewWriter(out)
+	for _, f := range files {
+		entry, err := archive.Create(f.name)
+		if err != nil {
+			return err
+		}
+		if _, err := entry.Write(f.content); err != nil {
+			return err
+		}
+	}
+	return archive.Close()
+}
