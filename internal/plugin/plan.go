@@ -53,7 +53,7 @@ It exits 0 if no Machine would change, 1 if some would or may, and 2 on error.`,
 			})(cmd, args)
 		},
 	}
-	cmd.Flags().StringSliceVarP(&o.files, "filename", "f", nil, "A file, a directory, or - for standard input.")
+	cmd.Flags().StringArrayVarP(&o.files, "filename", "f", nil, "A file, a directory, or - for standard input.")
 	cmd.Flags().BoolVarP(&o.recursive, "recursive", "R", false, "Read subdirectories too.")
 	o.mode.addFlags(cmd)
 	o.selection.addFlags(cmd)
