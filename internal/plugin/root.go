@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/cluster-api/feature"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/keelson/keelson/internal/buildinfo"
 	"github.com/keelson/keelson/internal/plugin/report"
 )
 
@@ -67,6 +68,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "kubectl-keelson",
 		Short:         "See, preview and steer the rollouts of Cluster API control planes",
+		Version:       buildinfo.Version(),
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl keelson"},
 		SilenceErrors: true, SilenceUsage: true,
 		SuggestionsMinimumDistance: 2,

@@ -85,7 +85,7 @@ func escapeJSON(encoded string) string {
 		if r == '\n' || unicode.IsGraphic(r) || utf16.RuneLen(r) != 1 {
 			text.WriteRune(r)
 		} else {
-			text.WriteString(fmt.Sprintf(`\u%04x`, r))
+			fmt.Fprintf(&text, `\u%04x`, r)
 		}
 	}
 	return text.String()
@@ -181,7 +181,7 @@ func (p *page) table(header []string, rows []row) {
 	for _, r := range rows {
 		last := len(r.cells) - 1
 		for i, cell := range r.cells[:last] {
-			p.WriteString(fmt.Sprintf("%-*s", widths[i]+2, Escape(cell)))
+			fmt.Fprintf(p, "%-*s", widths[i]+2, Escape(cell))
 		}
 		p.WriteString(p.paint(r.tone, Escape(r.cells[last])) + "\n")
 	}
