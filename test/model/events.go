@@ -228,6 +228,10 @@ func (v *moves) anyAboutToJoin() bool {
 // passTime runs every timer out: the patience for a join, the soak and the deadline.
 func (v *moves) passTime(c certainty, what string) {
 	w := &v.from
+	if w.inFlight.verb != noWrite {
+		// No request outlasts those.
+		return
+	}
 	if w.has(func(m machine) bool { return m.young || m.fresh }) || (w.record.slot.held && !w.record.slot.overdue) {
 		v.emit(c, 0, what, func(w *world) {
 			w.record.slot.overdue = w.record.slot.held

@@ -60,13 +60,13 @@ func (v *moves) needsPerson() bool {
 	w := &v.from
 	defective := func(m machine) bool { return m.exists() && m.revision.defect() != well }
 	switch {
+	case w.initialized && !v.apiUp(w):
+		return true
 	case w.has(defective) && (w.admitted().defect() != well || (v.noHealthCheck && w.obstacles != 0)):
 		// The owner has yet to take the defect back, or to let the fix through.
 		return w.spec.defect() != well || w.obstacles != 0 || v.versionRefused() || (v.unapproved() && !w.record.slot.overdue)
 	case !w.initialized:
 		return false
-	case !v.apiUp(w):
-		return true
 	case w.size() == 1:
 		// The only Machine is never remediated, but it is replaced once it is outdated or deleted.
 		only := w.machines[0]
