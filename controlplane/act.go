@@ -30,7 +30,7 @@ func (r *reconciler) act(ctx context.Context, state *observe.State, step plan.St
 		step, err = r.updateRecord(ctx, state, step)
 	case plan.CreateInitMachine, plan.CreateMachine:
 		var name string
-		if name, err = r.createMachine(ctx, state, step); err == nil {
+		if name, err = r.createMachine(ctx, state, step, memo); err == nil {
 			step.Message += " (" + name + ")"
 		}
 	case plan.DeleteMachine:

@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/keelson/keelson/internal/apply"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/upstream"
@@ -120,7 +121,7 @@ func (r *reconciler) noteCertificateExpiry(ctx context.Context, state *observe.S
 		if err == nil {
 			base := m.Config.DeepCopy()
 			metav1.SetMetaDataAnnotation(&m.Config.ObjectMeta, clusterv1.MachineCertificatesExpiryDateAnnotation, expiry.UTC().Format(time.RFC3339))
-			err = r.client.Patch(ctx, m.Config, client.MergeFrom(base))
+			err = apply.WithoutValues(r.client.Patch(ctx, m.Config, client.MergeFrom(base)))
 		}
 		if err != nil {
 			log.FromContext(ctx).Info("Cannot note when a Machine's certificates expire yet", "machine", m.Name, "err", err)

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -22,7 +21,7 @@ import (
 )
 
 // createMachine builds a Machine from the admitted revision, and returns its name.
-func (r *reconciler) createMachine(ctx context.Context, state *observe.State, step plan.Step) (string, error) {
+func (r *reconciler) createMachine(ctx context.Context, state *observe.State, step plan.Step, memo *memo) (string, error) {
 	kcp, cluster, join := state.Effective, state.Cluster, step.Action == plan.CreateMachine
 	if join && slices.ContainsFunc(state.Machines, func(m revision.Machine) bool { return m.Spec.Version != kcp.Spec.Version }) {
 		if err := upstream.EnsureKubeadmRBAC(ctx, state.Workload.Client, state.Snapshot.Admitted.Version); err != nil {
@@ -36,32 +35,29 @@ func (r *reconciler) createMachine(ctx context.Context, state *observe.State, st
 	}
 	machine.Annotations[v1alpha1.RevisionAnnotation] = state.Admitted.Name
 	machine.Annotations[v1alpha1.CreatedAnnotation] = time.Now().UTC().Format(time.RFC3339)
-	infra, err := upstream.NewInfraMachine(kcp, cluster, state.Admitted.Template, machine.Name)
-	if err != nil {
-		return "", err
-	}
-	config, err := upstream.NewKubeadmConfig(kcp, cluster, join, machine.Name)
-	if err != nil {
-		return "", err
+	// Under the same name, a create that lands late and its retry are one Machine.
+	last := memo.unanswered
+	retry := last != nil && last.Annotations[v1alpha1.RevisionAnnotation] == state.Admitted.Name
+	if retry {
+		machine.Name = last.Name
 	}
 
-	var made []*unstructured.Unstructured
-	for _, dependent := range []client.Object{infra, config} {
-		applied, err := apply.Object(ctx, r.client, dependent)
-		if err != nil {
-			return "", errors.Join(withoutValues(err), r.remove(ctx, made))
+	made, err := applyDependents(ctx, r.client, state, join, machine.Name)
+	if err == nil {
+		machine.Spec.InfrastructureRef, machine.Spec.Bootstrap.ConfigRef = referenceTo(made[0]), referenceTo(made[1])
+		if _, err = apply.Object(ctx, r.client, machine); err != nil && !refused(err) {
+			memo.unanswered = machine
+			return "", err
 		}
-		made = append(made, applied)
 	}
-	machine.Spec.InfrastructureRef, machine.Spec.Bootstrap.ConfigRef = referenceTo(made[0]), referenceTo(made[1])
-	if _, err := apply.Object(ctx, r.client, machine); err != nil {
-		// If only the reply was lost, removing the other two would wreck a Machine that exists.
-		lookup := r.observer.Live.Get(ctx, client.ObjectKeyFromObject(machine), &clusterv1.Machine{})
-		if apierrors.IsNotFound(lookup) {
-			return "", errors.Join(err, r.remove(ctx, made))
-		} else if lookup != nil {
-			return "", errors.Join(err, lookup)
-		}
+	switch {
+	case err == nil:
+		memo.unanswered = nil
+	case retry:
+		// The first try may yet land, and its Machine would need the other two.
+		return "", err
+	default:
+		return "", errors.Join(err, r.remove(ctx, made))
 	}
 
 	labels, annotations := upstream.Metadata(kcp, cluster)
@@ -73,27 +69,49 @@ func (r *reconciler) createMachine(ctx context.Context, state *observe.State, st
 	return machine.Name, nil
 }
 
+// applyDependents creates a Machine's InfraMachine and KubeadmConfig, and returns those that it did create.
+func applyDependents(ctx context.Context, c client.Client, state *observe.State, join bool, name string) (made []*unstructured.Unstructured, err error) {
+	infra, err := upstream.NewInfraMachine(state.Effective, state.Cluster, state.Admitted.Template, name)
+	if err != nil {
+		return nil, err
+	}
+	config, err := upstream.NewKubeadmConfig(state.Effective, state.Cluster, join, name)
+	if err != nil {
+		return nil, err
+	}
+	for _, dependent := range []client.Object{infra, config} {
+		applied, err := apply.Object(ctx, c, dependent)
+		if err != nil {
+			return made, err
+		}
+		made = append(made, applied)
+	}
+	return made, nil
+}
+
+// rehearseCreate tells the planner if the API server would refuse to build the admitted revision.
+func (r *reconciler) rehearseCreate(ctx context.Context, state *observe.State) {
+	machine, err := upstream.NewMachine(state.Effective, state.Cluster, "")
+	if err == nil {
+		_, err = applyDependents(ctx, client.NewDryRunClient(r.client), state, true, machine.Name)
+	}
+	if err != nil {
+		log.FromContext(ctx).Error(err, "The dry run of a new Machine failed")
+		state.Snapshot.Admitted.Unbuildable = fmt.Sprintf("a dry run of the infrastructure machine and KubeadmConfig of revision %s fails: "+
+			"the manager's log has the cause; correct it, or change the spec", state.Admitted.Name)
+	}
+}
+
 func referenceTo(object *unstructured.Unstructured) clusterv1.ContractVersionedObjectReference {
 	return clusterv1.ContractVersionedObjectReference{APIGroup: object.GroupVersionKind().Group, Kind: object.GetKind(), Name: object.GetName()}
 }
 
 func (r *reconciler) remove(ctx context.Context, objects []*unstructured.Unstructured) (err error) {
+	// A shutdown is one reason to be here.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
 	for _, object := range objects {
 		err = errors.Join(err, client.IgnoreNotFound(r.client.Delete(ctx, object)))
 	}
 	return err
-}
-
-// withoutValues cuts a validation error down to its fields, because it can quote a file's content or a credential.
-func withoutValues(err error) error {
-	var status apierrors.APIStatus
-	if !apierrors.IsInvalid(err) || !errors.As(err, &status) || status.Status().Details == nil {
-		return err
-	}
-	details := status.Status().Details
-	var fields []string
-	for _, cause := range details.Causes {
-		fields = append(fields, fmt.Sprintf("%s (%s)", cause.Field, cause.Type))
-	}
-	return fmt.Errorf("the %s was refused as invalid in %q: correct that in the control plane's spec or its template", details.Kind, fields)
 }

@@ -1,15 +1,19 @@
 package controlplane
 
 import (
+	"cmp"
+	"slices"
 	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/revision"
 )
 
 // memo is what one pass leaves for the next, to save writes and repeated events. No decision rests on it.
@@ -21,8 +25,10 @@ type memo struct {
 	// said is the message of the last event, and saidAt its time.
 	said   string
 	saidAt time.Time
-	// lastAnswer is when the workload cluster last answered, or when this process first asked.
-	lastAnswer time.Time
+	// silentSince is the first of the passes in a row in which the workload cluster did not answer.
+	silentSince time.Time
+	// unanswered is a Machine whose create may yet land.
+	unanswered *clusterv1.Machine
 	// expiryRetry is when to try again for a certificate that could not be read.
 	expiryRetry time.Time
 	// conflicts counts the passes in a row that lost a race to write.
@@ -39,7 +45,7 @@ func (m *memos) of(kcp client.Object) *memo {
 	defer m.mu.Unlock()
 	key := client.ObjectKeyFromObject(kcp)
 	if known := m.byKey[key]; known == nil || known.uid != kcp.GetUID() {
-		m.byKey[key] = &memo{uid: kcp.GetUID(), lastAnswer: time.Now(), saidAt: time.Now()}
+		m.byKey[key] = &memo{uid: kcp.GetUID(), saidAt: time.Now()}
 	}
 	return m.byKey[key]
 }
@@ -66,6 +72,23 @@ func (m *memo) aheadOf(cached client.Object) bool {
 		delete(m.versions, cached.GetUID())
 	}
 	return behind
+}
+
+// noteMachines forgets an unanswered create that has landed.
+func (m *memo) noteMachines(machines []revision.Machine) {
+	if m.unanswered != nil && slices.ContainsFunc(machines, func(machine revision.Machine) bool { return machine.Name == m.unanswered.Name }) {
+		m.unanswered = nil
+	}
+}
+
+// silence returns how long the workload cluster has failed to answer. Time in which nobody asked does not count.
+func (m *memo) silence(answered bool, now time.Time) time.Duration {
+	if answered {
+		m.silentSince = time.Time{}
+		return 0
+	}
+	m.silentSince = cmp.Or(m.silentSince, now)
+	return now.Sub(m.silentSince)
 }
 
 // routineConflict reports whether an error only means that someone else wrote first. One that keeps coming back means more.

@@ -73,7 +73,7 @@ func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey) (time.
 		return 0, nil
 	}
 	memo := r.memos.of(kcp)
-	if after, err := r.yieldToUpstream(ctx, kcp, memo); after > 0 || err != nil {
+	if after, err := r.yieldToUpstream(ctx, r.client, kcp, memo); after > 0 || err != nil {
 		return after, err
 	}
 	if memo.aheadOf(kcp) {
@@ -124,12 +124,20 @@ func (r *reconciler) step(ctx context.Context, state *observe.State, memo *memo)
 
 	step := plan.Next(state.Snapshot)
 	if step.Changes() {
+		if after, err := r.yieldToUpstream(ctx, r.observer.Live, state.KCP, memo); after > 0 || err != nil {
+			return after, err
+		}
 		confirmed, err := r.observer.Confirm(ctx, state)
 		if err != nil || annotations.IsPaused(confirmed.Cluster, confirmed.KCP) {
 			return 0, client.IgnoreNotFound(err)
 		}
 		state, step = confirmed, plan.Next(confirmed.Snapshot)
 	}
+	if step.NeedsSuccessor {
+		r.rehearseCreate(ctx, state)
+		step = plan.Next(state.Snapshot)
+	}
+	memo.noteMachines(state.Machines)
 	step, actErr := r.act(ctx, state, step, memo)
 	if step.Action == plan.RemoveMember && actErr == nil {
 		// The Machine's API server now hangs every request, Keelson's own among them, until the Machine is gone.

@@ -24,9 +24,7 @@ import (
 
 // report writes the statuses that changed.
 func (r *reconciler) report(ctx context.Context, state *observe.State, step plan.Step, memo *memo, succeeded bool) (err error) {
-	if state.Workload != nil {
-		memo.lastAnswer = time.Now()
-	}
+	silence := memo.silence(state.Workload != nil, time.Now())
 	seen := []client.Object{state.KCP}
 	for _, m := range state.Machines {
 		seen = append(seen, m.Machine)
@@ -37,7 +35,7 @@ func (r *reconciler) report(ctx context.Context, state *observe.State, step plan
 		return nil
 	}
 
-	report := status.Compute(ctx, state, step, time.Since(memo.lastAnswer) > r.gracePeriod)
+	report := status.Compute(ctx, state, step, silence > r.gracePeriod)
 	for i, machine := range report.Machines {
 		if stored := state.Machines[i].Machine; !equality.Semantic.DeepEqual(stored.Status, machine.Status) {
 			err = errors.Join(err, r.patchStatus(ctx, stored, machine))

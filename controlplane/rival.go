@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/observe"
@@ -16,8 +17,8 @@ import (
 
 // yieldToUpstream returns how long to keep off a control plane because upstream's manager is running.
 // It says so in an event: a condition would have the two controllers overwrite each other's status.
-func (r *reconciler) yieldToUpstream(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, memo *memo) (time.Duration, error) {
-	lease, active, err := observe.ActiveLease(ctx, r.client, observe.UpstreamLease)
+func (r *reconciler) yieldToUpstream(ctx context.Context, reader client.Reader, kcp *controlplanev1.KubeadmControlPlane, memo *memo) (time.Duration, error) {
+	lease, active, err := observe.ActiveLease(ctx, reader, observe.UpstreamLease)
 	if !active {
 		return 0, err
 	}

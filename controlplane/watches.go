@@ -22,7 +22,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/observe"
@@ -61,7 +63,6 @@ func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) (err error) {
 		Watches(&clusterv1.Machine{}, handler.EnqueueRequestsFromMapFunc(r.ofMachine)).
 		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(ofCluster), onChange(clusterMatters)).
 		Watches(&controlplanev1.KubeadmControlPlane{}, r.each(isQueued), onChange(standingChanged)).
-		Watches(&v1alpha1.RolloutPolicy{}, r.each(nil), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&coordinationv1.Lease{}, r.each(nil), builder.WithPredicates(leaseEnded)).
 		WatchesRawSource(opts.Clusters.GetClusterSource("kubeadmcontrolplane", ofCluster, clustercache.WatchForProbeFailure(opts.GracePeriod))).
 		WithOptions(controller.Options{
@@ -74,7 +75,23 @@ func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) (err error) {
 	if err != nil {
 		return fmt.Errorf("setting up the KubeadmControlPlane controller: %w", err)
 	}
-	return setupPolicyStatus(mgr)
+	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return r.watchPolicies(ctx, mgr) }))
+}
+
+// watchPolicies waits until policies can be read. A watch that cannot start would stop the whole manager, and with it all repair.
+func (r *reconciler) watchPolicies(ctx context.Context, mgr ctrl.Manager) error {
+	for r.observer.Live.List(ctx, &v1alpha1.RolloutPolicyList{}, client.Limit(1)) != nil {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(5 * time.Second):
+		}
+	}
+	r.observer.PoliciesCached.Store(true)
+	return errors.Join(
+		r.controller.Watch(source.Kind[client.Object](mgr.GetCache(), &v1alpha1.RolloutPolicy{}, r.each(nil), predicate.GenerationChangedPredicate{})),
+		setupPolicyStatus(mgr),
+	)
 }
 
 func changed[T client.Object](matters func(before, after T) bool) predicate.Predicate {

@@ -4,12 +4,16 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -56,9 +60,25 @@ func skeleton(c client.Client, obj client.Object) (*unstructured.Unstructured, e
 
 func send(ctx context.Context, c client.Client, manager string, intent *unstructured.Unstructured) error {
 	if err := c.Apply(ctx, client.ApplyConfigurationFromUnstructured(intent), client.FieldOwner(manager), client.ForceOwnership); err != nil {
-		return fmt.Errorf("applying %s: %w", intent.GetKind(), err)
+		return fmt.Errorf("applying %s: %w", intent.GetKind(), WithoutValues(err))
 	}
 	return nil
+}
+
+// WithoutValues cuts a validation error down to its fields, because it can quote a file's content or a credential.
+// Any write can get one, as a webhook judges the whole object.
+func WithoutValues(err error) error {
+	var refusal apierrors.APIStatus
+	if !apierrors.IsInvalid(err) || !errors.As(err, &refusal) {
+		return err
+	}
+	status := refusal.Status()
+	var fields []string
+	for _, cause := range ptr.Deref(status.Details, metav1.StatusDetails{}).Causes {
+		fields = append(fields, fmt.Sprintf("%s (%s)", cause.Field, cause.Type))
+	}
+	status.Details, status.Message = nil, fmt.Sprintf("refused as invalid in %q: correct that in the control plane's spec or its template", fields)
+	return &apierrors.StatusError{ErrStatus: status}
 }
 
 // Machine brings a Machine's in-place fields in line, and updates current to the result.

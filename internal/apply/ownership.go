@@ -92,7 +92,7 @@ func disown(ctx context.Context, c client.Client, obj client.Object, metadataToo
 	base, _ := obj.DeepCopyObject().(client.Object)
 	obj.SetManagedFields(entries)
 	if err := c.Patch(ctx, obj, client.MergeFromWithOptions(base, client.MergeFromWithOptimisticLock{})); err != nil {
-		return fmt.Errorf("updating the managed fields of %s: %w", obj.GetName(), err)
+		return fmt.Errorf("updating the managed fields of %s: %w", obj.GetName(), WithoutValues(err))
 	}
 	return nil
 }

@@ -21,6 +21,9 @@ import (
 // reuseTimeout is how long a kept connection gets to answer. It can have died in silence with the API server it ran through.
 const reuseTimeout = 2 * time.Second
 
+// ErrSplit stops every step, since the member that looks like the odd one out may hold the only restored copy.
+var ErrSplit = errors.New("its members belong to different etcd clusters, as in the middle of a restore: finish that, or stop the members that are not to stay")
+
 // Probe asks the member on each Node for its own status, and a quorum for the list of members.
 // Members on no listed Node are asked too, unless they are in skip: those count as dead unasked.
 func (c *Cluster) Probe(ctx context.Context, nodes, skip []string) (plan.Etcd, error) {
@@ -47,17 +50,22 @@ func (c *Cluster) Probe(ctx context.Context, nodes, skip []string) (plan.Etcd, e
 		}
 		maps.Copy(statuses, c.statuses(ctx, unskipped(named)))
 		c.disconnect(func(node string) bool { return statuses[node] == nil })
-		return assemble(list, alarms, statuses, witness), nil
+		return assemble(list, alarms, statuses, witness)
 	}
 	return plan.Etcd{}, fmt.Errorf("listing etcd's members: %w", err)
 }
 
-func assemble(list *pb.MemberListResponse, alarms []plan.Alarm, statuses map[string]*pb.StatusResponse, witness string) plan.Etcd {
+func assemble(list *pb.MemberListResponse, alarms []plan.Alarm, statuses map[string]*pb.StatusResponse, witness string) (plan.Etcd, error) {
+	for _, status := range statuses {
+		if status.GetHeader() != nil && status.Header.ClusterId != list.Header.GetClusterId() {
+			return plan.Etcd{}, ErrSplit
+		}
+	}
 	state := plan.Etcd{Known: true, Alarms: alarms, Leader: plan.MemberID(statuses[witness].Leader)}
 	for _, member := range list.Members {
 		status := statuses[member.Name]
-		// A Node's name can be reused. An answer in another member's name, or another cluster's, is none.
-		impostor := status.GetHeader() != nil && (status.Header.MemberId != member.ID || status.Header.ClusterId != list.Header.GetClusterId())
+		// A Node's name can be reused. An answer in another member's name is none.
+		impostor := status.GetHeader() != nil && status.Header.MemberId != member.ID
 		state.Members = append(state.Members, plan.Member{
 			ID: plan.MemberID(member.ID), Name: member.Name, Learner: member.IsLearner, Alive: status != nil && !impostor,
 		})
@@ -66,7 +74,7 @@ func assemble(list *pb.MemberListResponse, alarms []plan.Alarm, statuses map[str
 	slices.SortFunc(state.Members, func(a, b plan.Member) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(rank(a), rank(b)), cmp.Compare(a.ID, b.ID))
 	})
-	return state
+	return state, nil
 }
 
 func rank(m plan.Member) int {

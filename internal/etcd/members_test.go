@@ -20,8 +20,12 @@ func TestOnlyAMembersOwnAnswerMakesItAlive(t *testing.T) {
 	list := &pb.MemberListResponse{Header: &pb.ResponseHeader{ClusterId: 7}, Members: []*pb.Member{
 		{ID: 1, Name: "a"}, {ID: 2, Name: "reused"}, {ID: 3, Name: "reused"}, {ID: 4, Name: "silent"}, {ID: 5, Name: "split"}, {ID: 6, IsLearner: true},
 	}}
-	state := assemble(list, nil, map[string]*pb.StatusResponse{"a": answer(7, 1), "reused": answer(7, 3), "split": answer(8, 5)}, "a")
-	NewWithT(t).Expect(state).To(Equal(plan.Etcd{Known: true, Leader: 1, Members: []plan.Member{
+	g := NewWithT(t)
+	split, err := assemble(list, nil, map[string]*pb.StatusResponse{"a": answer(7, 1), "reused": answer(7, 3), "split": answer(8, 5)}, "a")
+	g.Expect(err).To(MatchError(ErrSplit))
+	g.Expect(split.Known).To(BeFalse())
+
+	g.Expect(assemble(list, nil, map[string]*pb.StatusResponse{"a": answer(7, 1), "reused": answer(7, 3)}, "a")).To(Equal(plan.Etcd{Known: true, Leader: 1, Members: []plan.Member{
 		{ID: 6, Learner: true}, {ID: 1, Name: "a", Alive: true}, {ID: 3, Name: "reused", Alive: true}, {ID: 2, Name: "reused"}, {ID: 4, Name: "silent"}, {ID: 5, Name: "split"},
 	}}))
 }

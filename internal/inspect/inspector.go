@@ -10,6 +10,7 @@ import (
 	"github.com/blang/semver/v4"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -26,7 +27,7 @@ type RemoteClusters interface {
 
 // Inspector gathers versions.Facts.
 type Inspector struct {
-	// Client reads Machines, MachineDeployments and MachinePools. It may be a cache.
+	// Client reads Machines, KubeadmConfigs, MachineDeployments and MachinePools. It may be a cache.
 	Client client.Reader
 	// APIReader reads Nodes, Secrets and the installed release, none of which is cached.
 	APIReader client.Reader
@@ -43,13 +44,15 @@ func (i *Inspector) Facts(ctx context.Context, cluster *clusterv1.Cluster, kcp *
 	if err := i.Client.List(ctx, machines, inCluster(cluster)...); err != nil {
 		return versions.Facts{}, fmt.Errorf("listing Machines: %w", err)
 	}
-	joined := joinedControlPlane(machines.Items)
+	joined, err := i.joinedControlPlane(ctx, machines.Items)
+	if err != nil {
+		return versions.Facts{}, err
+	}
 	facts := versions.Facts{Running: versionsOf(joined), Blocked: i.Blocked, Allowed: AllowedMinors(cluster, kcp)}
 	if facts.Runs(versions.MinorOf(target)) && !isDowngrade(target, facts.Running) {
 		return facts, nil // No rule looks any further.
 	}
 
-	var err error
 	if facts.Workers, err = i.workers(ctx, cluster, machines.Items); err != nil {
 		return versions.Facts{}, err
 	}
@@ -67,7 +70,8 @@ func (i *Inspector) APIServers(ctx context.Context, cluster *clusterv1.Cluster) 
 	if err := i.Client.List(ctx, machines, options...); err != nil {
 		return nil, fmt.Errorf("listing control-plane Machines: %w", err)
 	}
-	return versionsOf(joinedControlPlane(machines.Items)), nil
+	joined, err := i.joinedControlPlane(ctx, machines.Items)
+	return versionsOf(joined), err
 }
 
 // workers lists groups before Machines, since a group is what its owner edits. A group counts even at zero replicas.
@@ -123,14 +127,28 @@ func IsControlPlane(machine *clusterv1.Machine) bool {
 	return labelled
 }
 
-func joinedControlPlane(machines []clusterv1.Machine) []*clusterv1.Machine {
-	var joined []*clusterv1.Machine
-	for i := range machines {
-		if machine := &machines[i]; IsControlPlane(machine) && machine.Status.NodeRef.IsDefined() {
-			joined = append(joined, machine)
+// HasServed reports whether a Machine's API server has ever answered, going by its KubeadmConfig, which may be nil.
+// Unlike a nodeRef, or any other status, that survives clusterctl move and a restore.
+func HasServed(config *bootstrapv1.KubeadmConfig) bool {
+	return config != nil && config.Annotations[clusterv1.MachineCertificatesExpiryDateAnnotation] != ""
+}
+
+func (i *Inspector) joinedControlPlane(ctx context.Context, machines []clusterv1.Machine) (joined []*clusterv1.Machine, err error) {
+	for _, machine := range machines {
+		if !IsControlPlane(&machine) {
+			continue
+		}
+		config, ref := &bootstrapv1.KubeadmConfig{}, machine.Spec.Bootstrap.ConfigRef
+		if !machine.Status.NodeRef.IsDefined() && ref.Kind == "KubeadmConfig" {
+			if err := i.Client.Get(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: ref.Name}, config); client.IgnoreNotFound(err) != nil {
+				return nil, fmt.Errorf("reading the KubeadmConfig of Machine %s: %w", machine.Name, err)
+			}
+		}
+		if machine.Status.NodeRef.IsDefined() || HasServed(config) {
+			joined = append(joined, &machine)
 		}
 	}
-	return joined
+	return joined, nil
 }
 
 func versionsOf(machines []*clusterv1.Machine) []semver.Version {

@@ -42,7 +42,9 @@ func (i *Inspector) role(ctx context.Context, cluster client.ObjectKey, joined [
 	// The goroutine may outlive this call, and the Machines may belong to a cache or to the caller.
 	nodes := map[string]string{}
 	for _, machine := range joined {
-		nodes[machine.Status.NodeRef.Name] = machine.Spec.ProviderID
+		if machine.Status.NodeRef.IsDefined() {
+			nodes[machine.Status.NodeRef.Name] = machine.Spec.ProviderID
+		}
 	}
 	answer, err := Within(ctx, func() (roleAnswer, error) { return i.askRole(ctx, cluster, nodes) })
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -38,6 +39,8 @@ type Observer struct {
 	Namespace string
 	// WithoutPolicies accepts a management cluster that lacks the RolloutPolicy CRD, as one does before Keelson is installed.
 	WithoutPolicies bool
+	// PoliciesCached is set once the policies are watched. A cache that cannot list them would block instead of failing.
+	PoliciesCached atomic.Bool
 }
 
 // State is a Snapshot together with the objects that it was read from.
@@ -97,7 +100,7 @@ func (o *Observer) management(ctx context.Context, reader client.Reader, kcp *co
 		return nil, err
 	}
 	state.Snapshot.Initialized = state.Initialized || ptr.Deref(cluster.Status.Initialization.ControlPlaneInitialized, false) ||
-		slices.ContainsFunc(state.Machines, provesInitialization)
+		slices.ContainsFunc(state.Machines, func(m revision.Machine) bool { return m.Joined() || inspect.HasServed(m.Config) })
 	if err := o.revisions(ctx, reader, state); err != nil {
 		return nil, err
 	}
@@ -109,11 +112,6 @@ func (o *Observer) management(ctx context.Context, reader client.Reader, kcp *co
 	}
 	o.fleet(ctx, reader, state)
 	return state, o.versionFacts(ctx, state)
-}
-
-// provesInitialization finds evidence that, unlike any status, survives clusterctl move and a restore.
-func provesInitialization(m revision.Machine) bool {
-	return m.Joined() || (m.Config != nil && m.Config.Annotations[clusterv1.MachineCertificatesExpiryDateAnnotation] != "")
 }
 
 func settings(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster) plan.Snapshot {

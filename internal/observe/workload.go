@@ -12,9 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/cluster-api/util/conditions"
 	"sigs.k8s.io/cluster-api/util/secret"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -132,7 +129,7 @@ func (o *Observer) connect(ctx context.Context, state *State, uncached bool) (w 
 				return nil, nil, err
 			}
 		}
-		if m.Components, m.NodeReady, err = nodeHealth(ctx, reader, m.Node, pods.Items, state.Snapshot.ExternalEtcd); err != nil {
+		if err := nodeHealth(ctx, reader, m, pods.Items, state.Snapshot.ExternalEtcd); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -160,38 +157,6 @@ func nodeByProviderID(ctx context.Context, reader client.Reader, m revision.Mach
 	return "", nil
 }
 
-func nodeHealth(ctx context.Context, reader client.Reader, name string, pods []corev1.Pod, externalEtcd bool) (components, ready plan.Health, err error) {
-	if name == "" {
-		return plan.Unhealthy, plan.Unhealthy, nil
-	}
-	node := &corev1.Node{}
-	if err := reader.Get(ctx, client.ObjectKey{Name: name}, node); err != nil {
-		return plan.Unhealthy, plan.Unhealthy, client.IgnoreNotFound(err)
-	}
-	hasReady := func(status corev1.ConditionStatus) bool {
-		return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady && c.Status == status })
-	}
-	// A silent kubelet leaves its Pods looking Ready.
-	if hasReady(corev1.ConditionUnknown) || slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnreachable }) {
-		return plan.Unhealthy, plan.Unhealthy, nil
-	}
-	running := func(component string) bool {
-		return slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
-			return pod.Name == component+"-"+name && pod.Status.Phase == corev1.PodRunning &&
-				slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
-		})
-	}
-	all := running("kube-apiserver") && running("kube-controller-manager") && running("kube-scheduler") && (externalEtcd || running("etcd"))
-	return health(all), health(hasReady(corev1.ConditionTrue)), nil
-}
-
-func health(healthy bool) plan.Health {
-	if healthy {
-		return plan.Healthy
-	}
-	return plan.Unhealthy
-}
-
 func (o *Observer) probe(ctx context.Context, state, earlier *State) (_ plan.Etcd, err error) {
 	ca := state.Certificates.GetByPurpose(secret.EtcdCA)
 	if ca.KeyPair == nil {
@@ -217,45 +182,9 @@ func (o *Observer) probe(ctx context.Context, state, earlier *State) (_ plan.Etc
 		}
 	}
 	members, err := w.Etcd.Probe(ctx, nodes, dead)
-	if err != nil {
+	if err != nil && !errors.Is(err, etcd.ErrSplit) {
 		log.FromContext(ctx).V(2).Info("etcd does not answer", "err", err)
 		return members, errors.New("no quorum of its members answers through the API server's port-forward")
 	}
-	return members, nil
-}
-
-// dateHealth reads from a Machine's stored conditions how long it has been as it is now. They outlast a restart of the manager.
-func dateHealth(state *State, i int) {
-	m, machine := &state.Snapshot.Machines[i], state.Machines[i].Machine
-	types := []string{
-		controlplanev1.KubeadmControlPlaneMachineAPIServerPodHealthyCondition,
-		controlplanev1.KubeadmControlPlaneMachineControllerManagerPodHealthyCondition,
-		controlplanev1.KubeadmControlPlaneMachineSchedulerPodHealthyCondition,
-	}
-	if !state.Snapshot.ExternalEtcd {
-		types = append(types, controlplanev1.KubeadmControlPlaneMachineEtcdPodHealthyCondition, controlplanev1.KubeadmControlPlaneMachineEtcdMemberHealthyCondition)
-	}
-	failing := false
-	for _, conditionType := range types {
-		c := conditions.Get(machine, conditionType)
-		failing = failing || c == nil || c.Status != metav1.ConditionTrue
-		if c != nil && c.Status != metav1.ConditionTrue && c.LastTransitionTime.Time.Before(m.UnhealthySince) {
-			m.UnhealthySince = c.LastTransitionTime.Time
-		}
-	}
-	if failing || (m.NodeReady == plan.Healthy && !conditions.IsTrue(machine, clusterv1.MachineNodeReadyCondition)) {
-		return
-	}
-	types = append(types, clusterv1.MachineNodeReadyCondition)
-	for _, gate := range state.KCP.Spec.MachineTemplate.Spec.ReadinessGates {
-		types = append(types, gate.ConditionType)
-	}
-	var last time.Time
-	for _, conditionType := range types {
-		if changed := conditions.GetLastTransitionTime(machine, conditionType); changed != nil && changed.After(last) {
-			last = changed.Time
-		}
-	}
-	// Stored times are rounded down to the second.
-	m.HealthySince = last.Add(time.Second)
+	return members, err
 }

@@ -35,15 +35,15 @@ func (s Snapshot) begin(record *Record) *Hold {
 		Due:        due,
 		NodesReady: slices.ContainsFunc(s.Machines, func(m Machine) bool { return m.NodeReady == Healthy }),
 	}
-	if s.overdue() && s.victimUnready() {
+	if s.overdue() && s.unready(s.victim()) {
 		record.Replacement.Started = last.Started
 	}
 	return nil
 }
 
-func (s Snapshot) victimUnready() bool {
-	victim := s.victim()
-	return len(victim.UnmetGates) > 0 || (victim.NodeReady != Healthy && s.Record.Replacement.NodesReady)
+// unready reports whether a Machine lacks the readiness that the replacement under way expects.
+func (s Snapshot) unready(m Machine) bool {
+	return len(m.UnmetGates) > 0 || (m.NodeReady != Healthy && s.Record.Replacement.NodesReady)
 }
 
 func (s Snapshot) windowHold() *Hold {
@@ -134,6 +134,18 @@ func (s Snapshot) deadline() time.Time {
 
 func (s Snapshot) overdue() bool {
 	return slices.ContainsFunc(s.Fleet.Policies, func(p policy.Policy) bool { return p.Overdue(s.Record.Replacement.Started, s.Now) })
+}
+
+// specMayRescue reports whether a stall lets the spec past the policies. One that was waiting already needs more than
+// the deadline, which a pause or a manager's downtime can outlast: a Machine that it would replace must be seen to fail.
+func (s Snapshot) specMayRescue() bool {
+	if !s.overdue() {
+		return false
+	}
+	seen := s.Reachable && (s.ExternalEtcd || s.Etcd.Known)
+	return s.Record.Pending != s.Spec.Name || s.Admitted.Unbuildable != "" || (seen && slices.ContainsFunc(s.Machines, func(m Machine) bool {
+		return !m.MatchesSpec && !m.Deleting && (s.fault(m) != nil || m.FailedHealthCheck || s.unready(m))
+	}))
 }
 
 func (s Snapshot) stall(step *Step) string {

@@ -62,7 +62,7 @@ func (s Snapshot) admit(record *Record) *Hold {
 	}
 
 	hold := cmp.Or(s.versionHold(s.Spec), s.manualHold(), s.unbuildableSpec())
-	if !s.overdue() {
+	if !s.specMayRescue() {
 		hold = cmp.Or(hold, s.unreadable(), s.startHold(), s.windowHold(), s.haltHold())
 	}
 	if hold != nil {

@@ -70,7 +70,7 @@ func (p *parser) parse(settings []string, body string) (steps int) {
 		Etcd: plan.Etcd{Known: true, Leader: 1}, Admitted: p.revision("A"), Retry: plan.RetryLimits{MinHealthy: time.Hour},
 	}
 	p.policies, steps = map[string]policy.Policy{}, 60
-	var noTemplate, noNewTemplate bool
+	var noTemplate, noNewTemplate, justEdited bool
 	p.apply(settings, words{
 		"steps":           func(v string) { steps = p.number(v) },
 		"replicas":        func(v string) { s.Replicas = p.number(v) },
@@ -101,6 +101,7 @@ func (p *parser) parse(settings []string, body string) (steps int) {
 		"no-ca":           func(string) { s.MissingCertificates = []string{"this-ca"} },
 		"no-policies":     func(string) { s.Fleet.Unreadable = "The policies cannot be read" },
 		"damaged":         func(string) { s.Admitted.Damage = "The revision Secret is damaged" },
+		"just-edited":     func(string) { justEdited = true },
 		"no-template":     func(string) { noTemplate = true },
 		"no-new-template": func(string) { noNewTemplate = true },
 	})
@@ -113,7 +114,7 @@ func (p *parser) parse(settings []string, body string) (steps int) {
 	if noNewTemplate {
 		s.Spec.Unbuildable = "the new template is missing"
 	}
-	if s.Record.Admitted = s.Admitted.Name; s.Spec.Name != s.Admitted.Name {
+	if s.Record.Admitted = s.Admitted.Name; s.Spec.Name != s.Admitted.Name && !justEdited {
 		s.Record.Pending = s.Spec.Name
 	}
 	if !s.Record.Replacement.Started.IsZero() {

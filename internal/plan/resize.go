@@ -93,7 +93,9 @@ func (s Snapshot) retire(victim Machine) *Step {
 			return blocked.until(s.earliest(blocked.Until, from))
 		}
 	}
-	return s.delete(victim, RollingOut, s.whyDue(victim))
+	step := s.delete(victim, RollingOut, s.whyDue(victim))
+	step.NeedsSuccessor = step.Action == DeleteMachine && len(s.Machines) <= s.Replicas
+	return step
 }
 
 func (s Snapshot) cannotLose(victim Machine) *Step {

@@ -74,6 +74,9 @@ type Step struct {
 	// Machine is the Machine to delete or release.
 	Machine       string
 	FailureDomain string
+	// NeedsSuccessor marks a rollout's delete that no new Machine has made room for. The caller should make sure
+	// that one can be built, and otherwise set Admitted.Unbuildable and ask again.
+	NeedsSuccessor bool
 	// Member is the member to remove or to make leader. Via is the member whose endpoint takes the request.
 	Member MemberID
 	Via    string

@@ -5,6 +5,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 )
 
@@ -32,6 +33,21 @@ func TestPreviousSpecIsJudgedWhileNoMachineHasJoined(t *testing.T) {
 		f.edit(version("v1.35.0")).refused("spec.version", "skip a minor", "go to 1.34 first")
 		f.edit(version("v1.34.0")).accepted()
 		f.edit(version("v1.31.0")).accepted()
+	})
+}
+
+func TestMachinesStillCountWhenAMoveHasWipedTheirStatus(t *testing.T) {
+	inBothAPIs(t, func(f *fixture) {
+		f.newCluster().store()
+		f.newControlPlane(version("v1.34.3")).store()
+		config := &bootstrapv1.KubeadmConfig{ObjectMeta: metav1.ObjectMeta{
+			Namespace: f.namespace, Name: name, Labels: map[string]string{clusterv1.MachineControlPlaneLabel: ""},
+			Annotations: map[string]string{clusterv1.MachineCertificatesExpiryDateAnnotation: "2100-01-01T00:00:00Z"},
+		}, Spec: bootstrapv1.KubeadmConfigSpec{PreKubeadmCommands: []string{"true"}}}
+		f.Expect(env.Client.Create(f.t.Context(), config)).To(Succeed())
+		f.newMachine("moved", "v1.33.4", label(clusterv1.MachineControlPlaneLabel, ""),
+			at("spec.bootstrap.configRef", f.reference(bootstrapv1.GroupVersion.Group, "KubeadmConfig"))).store()
+		f.edit(version("v1.35.0")).refused("spec.version", "still runs 1.33")
 	})
 }
 

@@ -13,6 +13,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -57,6 +58,26 @@ func TestManagerAsAWhole(t *testing.T) {
 		s.expectUntouched(history)
 		s.annotate(v1alpha1.HoldAnnotation, "freeze")
 		s.must(env.SwapController(s.ctx, lab.Keelson))
+	})
+
+	t.Run("with no right to read policies it still starts, and holds rollouts", func(t *testing.T) {
+		s := storyOf(t, s.cluster)
+		role := &rbacv1.ClusterRole{}
+		s.must(env.Client.Get(s.ctx, client.ObjectKey{Name: "system-manager"}, role))
+		rules := slices.Clone(role.Rules)
+		s.change(role, func() {
+			role.Rules = slices.DeleteFunc(role.Rules, func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Resources, "rolloutpolicies") })
+		})
+		s.must(env.RestartController(s.ctx))
+		s.annotate(v1alpha1.HoldAnnotation, "")
+		s.awaitHeld(v1alpha1.PolicyUnreadableReason)
+		s.Expect(history().Events).To(BeEmpty())
+
+		s.addPolicy(v1alpha1.RolloutPolicySpec{Start: v1alpha1.StartOnApproval})
+		s.change(role, func() { role.Rules = rules })
+		s.awaitHeld(v1alpha1.AwaitingApprovalReason)
+		s.Eventually(env.Kubectl).WithArguments(s.ctx, "get", "rolloutpolicy", "manager", "-o", "jsonpath={.status.held}").Should(Equal("1"))
+		s.annotate(v1alpha1.HoldAnnotation, "freeze")
 	})
 
 	t.Run("it starts and takes its Lease with the shipped arguments", func(t *testing.T) {

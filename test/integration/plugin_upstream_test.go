@@ -79,6 +79,8 @@ func TestPluginAcrossControllers(t *testing.T) {
 		stale.Status.ObservedGeneration--
 		s.must(env.Client.Status().Patch(s.ctx, stale, client.MergeFrom(current)))
 		s.Expect(s.keelson("status", "--wait", "--timeout=3s")).To(exits(1, "is unseen"))
+		current.ResourceVersion = stale.ResourceVersion
+		s.must(env.Client.Status().Update(s.ctx, current))
 	})
 	step("doctor sees two controllers", func(s story) {
 		lease := &coordinationv1.Lease{

@@ -1,12 +1,9 @@
 package integration_test
 
 import (
-	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -14,7 +11,6 @@ import (
 
 	. "github.com/onsi/gomega"
 	admissionv1 "k8s.io/api/admission/v1"
-	registrationv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -23,7 +19,6 @@ import (
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/cluster-api/util/certs"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
@@ -183,33 +178,12 @@ func TestMutatedReorderedAndCoreDNSChangesReplaceNothing(t *testing.T) {
 
 // mutateKubeadmConfigs installs a webhook that adds a command to each new KubeadmConfig of a cluster.
 func mutateKubeadmConfigs(t *testing.T, cluster string) {
-	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var review admissionv1.AdmissionReview
-		if err := json.NewDecoder(r.Body).Decode(&review); err != nil {
-			http.Error(w, err.Error(), http.StatusBadRequest)
-			return
+	interceptCreates(t, cluster, "kubeadmconfigs", func(*admissionv1.AdmissionRequest) admissionv1.AdmissionResponse {
+		return admissionv1.AdmissionResponse{
+			Allowed: true, PatchType: new(admissionv1.PatchTypeJSONPatch), Patch: []byte(`[{"op":"add","path":"/spec/preKubeadmCommands","value":["injected"]}]`),
 		}
-		review.Response = &admissionv1.AdmissionResponse{
-			UID: review.Request.UID, Allowed: true, PatchType: new(admissionv1.PatchTypeJSONPatch),
-			Patch: []byte(`[{"op":"add","path":"/spec/preKubeadmCommands","value":["injected"]}]`),
-		}
-		_ = json.NewEncoder(w).Encode(review)
-	}))
-	t.Cleanup(server.Close)
-	webhook := &registrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: cluster}, Webhooks: []registrationv1.MutatingWebhook{{
-		Name:           "inject.example.com",
-		ClientConfig:   registrationv1.WebhookClientConfig{URL: &server.URL, CABundle: certs.EncodeCertPEM(server.Certificate())},
-		ObjectSelector: &metav1.LabelSelector{MatchLabels: map[string]string{clusterv1.ClusterNameLabel: cluster}},
-		SideEffects:    new(registrationv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
-		Rules: []registrationv1.RuleWithOperations{{
-			Operations: []registrationv1.OperationType{registrationv1.Create},
-			Rule:       registrationv1.Rule{APIGroups: []string{bootstrapv1.GroupVersion.Group}, APIVersions: []string{"v1beta2"}, Resources: []string{"kubeadmconfigs"}},
-		}},
-	}}}
-	g := NewWithT(t)
-	g.Expect(env.Client.Create(t.Context(), webhook)).To(Succeed())
-	t.Cleanup(func() { g.Expect(env.Client.Delete(context.Background(), webhook)).To(Succeed()) })
-	g.Eventually(func() ([]string, error) {
+	})
+	NewWithT(t).Eventually(func() ([]string, error) {
 		probe := &bootstrapv1.KubeadmConfig{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "probe", Labels: map[string]string{clusterv1.ClusterNameLabel: cluster}}}
 		probe.Spec.PostKubeadmCommands = []string{"true"}
 		err := env.Client.Create(t.Context(), probe, client.DryRunAll)

@@ -1,0 +1,103 @@
+package observe
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/conditions"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson/keelson/internal/plan"
+)
+
+// nodeHealth judges a Machine by its Node and its static Pods.
+func nodeHealth(ctx context.Context, reader client.Reader, m *plan.Machine, pods []corev1.Pod, externalEtcd bool) error {
+	m.Components, m.NodeReady = plan.Unhealthy, plan.Unhealthy
+	if m.Node == "" {
+		return nil
+	}
+	node := &corev1.Node{}
+	if err := reader.Get(ctx, client.ObjectKey{Name: m.Node}, node); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	var ready corev1.NodeCondition
+	if i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady }); i >= 0 {
+		ready = node.Status.Conditions[i]
+	}
+	// A silent kubelet leaves its Pods looking Ready.
+	if ready.Status == corev1.ConditionUnknown {
+		unhealthyBy(m, ready.LastTransitionTime)
+		return nil
+	}
+	if slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnreachable }) {
+		return nil
+	}
+	running := func(component string) bool {
+		return slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
+			return pod.Name == component+"-"+m.Node && pod.Status.Phase == corev1.PodRunning &&
+				slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
+		})
+	}
+	all := running("kube-apiserver") && running("kube-controller-manager") && running("kube-scheduler") && (externalEtcd || running("etcd"))
+	m.Components, m.NodeReady = health(all), health(ready.Status == corev1.ConditionTrue)
+	return nil
+}
+
+// unhealthyBy notes that a Machine was already seen unhealthy at a time.
+func unhealthyBy(m *plan.Machine, at metav1.Time) {
+	if !at.IsZero() && at.Time.Before(m.UnhealthySince) {
+		m.UnhealthySince = at.Time
+	}
+}
+
+func health(healthy bool) plan.Health {
+	if healthy {
+		return plan.Healthy
+	}
+	return plan.Unhealthy
+}
+
+// dateHealth reads from a Machine's stored conditions how long it has been as it is now. They outlast a restart of the manager.
+func dateHealth(state *State, i int) {
+	m, machine := &state.Snapshot.Machines[i], state.Machines[i].Machine
+	types := []string{
+		controlplanev1.KubeadmControlPlaneMachineAPIServerPodHealthyCondition,
+		controlplanev1.KubeadmControlPlaneMachineControllerManagerPodHealthyCondition,
+		controlplanev1.KubeadmControlPlaneMachineSchedulerPodHealthyCondition,
+	}
+	if !state.Snapshot.ExternalEtcd {
+		types = append(types, controlplanev1.KubeadmControlPlaneMachineEtcdPodHealthyCondition, controlplanev1.KubeadmControlPlaneMachineEtcdMemberHealthyCondition)
+	}
+	failing := false
+	for _, conditionType := range types {
+		c := conditions.Get(machine, conditionType)
+		failing = failing || c == nil || c.Status != metav1.ConditionTrue
+		// Unknown may date from an outage, in which nothing was seen.
+		if c != nil && c.Status == metav1.ConditionFalse {
+			unhealthyBy(m, c.LastTransitionTime)
+		}
+	}
+	if c := conditions.Get(machine, clusterv1.MachineNodeReadyCondition); c != nil && c.Reason == clusterv1.MachineNodeDeletedReason {
+		unhealthyBy(m, c.LastTransitionTime)
+	}
+	if failing || (m.NodeReady == plan.Healthy && !conditions.IsTrue(machine, clusterv1.MachineNodeReadyCondition)) {
+		return
+	}
+	types = append(types, clusterv1.MachineNodeReadyCondition)
+	for _, gate := range state.KCP.Spec.MachineTemplate.Spec.ReadinessGates {
+		types = append(types, gate.ConditionType)
+	}
+	var last time.Time
+	for _, conditionType := range types {
+		if changed := conditions.GetLastTransitionTime(machine, conditionType); changed != nil && changed.After(last) {
+			last = changed.Time
+		}
+	}
+	// Stored times are rounded down to the second.
+	m.HealthySince = last.Add(time.Second)
+}
