@@ -2,13 +2,17 @@
 export CGO_ENABLED := 0
 
 NODES ?= simulated
+SEED ?= 1
+CONTROLLER ?= keelson
+DIST ?= dist
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 MODULES := . test hack
 # Each needs the manager to itself for minutes, which does not fit in a CI run.
 LONG_TESTS := TestAgainstUpstream|TestFleet
 CONTROLLER_GEN := bin/tools/controller-gen-v0.21.0
 GOLANGCI_LINT := bin/tools/golangci-lint-v2.12.2
 
-.PHONY: help build test test-unit test-integration test-long e2e demo lab release lint generate verify
+.PHONY: help build test test-unit test-integration test-long e2e model chaos demo lab release lint generate verify
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' Makefile
@@ -31,7 +35,13 @@ test-long: ## Run the swap, differential and ten-cluster tests, on simulated mac
 	cd test && go test -v -count 1 -parallel 12 -timeout 25m -run '$(LONG_TESTS)' ./integration/...
 
 e2e: ## Run the tests on real kubeadm nodes, as root on Linux. RUN=TestScaleIn picks some.
-	cd test && go test -v -count 1 -timeout 90m $(if $(RUN),-run '$(RUN)') ./e2e/...
+	cd test && go test -v -count 1 -timeout 3h -skip TestChaos $(if $(RUN),-run '$(RUN)') ./e2e/...
+
+model: ## Explore the planner's states to the full bound. SEED changes the random walks.
+	cd test && go test -v -count 1 -timeout 2h ./model/... -full -seed $(SEED)
+
+chaos: ## Break real nodes and the manager during rollouts. Takes SEED, and CONTROLLER=upstream.
+	cd test && KEELSON_LAB_CONTROLLER=$(CONTROLLER) go test -v -count 1 -timeout 3h -run 'TestChaos/$(RUN)' ./e2e/... -seed $(SEED)
 
 demo: build ## Tell the story on a fresh cluster. NODES=kubeadm uses real nodes.
 	cd test && PATH="$(CURDIR)/bin:$$PATH" go run ./lab/cmd/lab demo --nodes=$(NODES)
@@ -40,7 +50,7 @@ lab: build ## Leave a cluster running to try things on, until Ctrl-C.
 	cd test && go run ./lab/cmd/lab up --nodes=$(NODES)
 
 release: ## Write a release to dist/. Set VERSION and IMAGE.
-	cd hack && go run ./release -version '$(VERSION)' -image '$(IMAGE)'
+	cd hack && go run ./release -version '$(VERSION)' -image '$(IMAGE)' -platforms '$(PLATFORMS)' -out '$(abspath $(DIST))'
 
 lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint on every module.
 	for module in $(MODULES); do (cd $$module && go vet ./... && $(CURDIR)/$(GOLANGCI_LINT) run ./...) || exit 1; done
@@ -48,7 +58,7 @@ lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint on every module.
 generate: $(CONTROLLER_GEN) ## Write the deep copies, CRDs, RBAC and webhook manifests.
 	$(CONTROLLER_GEN) object paths=./api/...
 	$(CONTROLLER_GEN) crd paths=./api/... paths=sigs.k8s.io/cluster-api/api/controlplane/kubeadm/... output:crd:dir=config/crd/bases
-	$(CONTROLLER_GEN) rbac:roleName=manager-role webhook paths=./controlplane/... paths=./internal/... paths=./webhooks/... \
+	$(CONTROLLER_GEN) rbac:roleName=system-manager webhook paths=./controlplane/... paths=./internal/... paths=./webhooks/... \
 		output:rbac:dir=config/rbac output:webhook:dir=config/webhook
 
 verify: generate ## Fail if a generated file or a go.mod is stale.

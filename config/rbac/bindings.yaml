@@ -1,3 +1,4 @@
+# clusterctl delete removes a ClusterRole or its binding only if the name starts with the provider's namespace, keelson-system.
 apiVersion: v1
 kind: ServiceAccount
 metadata: {name: manager}
@@ -5,21 +6,21 @@ metadata: {name: manager}
 # Infrastructure providers outside infrastructure.cluster.x-k8s.io grant access to their kinds with the label below.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
-metadata: {name: provider-kinds}
+metadata: {name: system-provider-kinds}
 aggregationRule:
   clusterRoleSelectors:
     - matchLabels: {kubeadm.controlplane.cluster.x-k8s.io/aggregate-to-manager: "true"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
-metadata: {name: provider-kinds}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: provider-kinds}
+metadata: {name: system-provider-kinds}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: system-provider-kinds}
 subjects: [{kind: ServiceAccount, name: manager}]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
-metadata: {name: manager}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: manager-role}
+metadata: {name: system-manager}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: system-manager}
 subjects: [{kind: ServiceAccount, name: manager}]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -17,19 +17,22 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
-// writeImage writes an OCI archive with one image for both architectures.
+// writeImage writes an OCI archive with one image for every Linux platform.
 func (r release) writeImage(ctx context.Context) (err error) {
 	index := mutate.IndexMediaType(empty.Index, types.OCIImageIndex)
-	for _, arch := range []string{"amd64", "arm64"} {
-		manager, err := r.build(ctx, "manager", "linux", arch)
+	for _, platform := range r.platforms {
+		if !isLinux(platform) {
+			continue
+		}
+		manager, err := r.build(ctx, "manager", platform)
 		if err != nil {
 			return err
 		}
-		image, err := imageOf(manager, arch)
+		image, err := imageOf(manager, platform.Architecture)
 		if err != nil {
 			return err
 		}
-		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: arch}}})
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: &platform}})
 	}
 
 	scratch, err := os.MkdirTemp("", "keelson-image-")

@@ -15,8 +15,6 @@ import (
 
 const plugin = "kubectl-keelson"
 
-var pluginPlatforms = []struct{ os, arch string }{{"linux", "amd64"}, {"linux", "arm64"}, {"darwin", "amd64"}, {"darwin", "arm64"}, {"windows", "amd64"}}
-
 type file struct {
 	name    string
 	mode    int64
@@ -28,20 +26,20 @@ func (r release) writePlugins(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, platform := range pluginPlatforms {
-		program, err := r.build(ctx, plugin, platform.os, platform.arch)
+	for _, platform := range r.platforms {
+		program, err := r.build(ctx, plugin, platform)
 		if err != nil {
 			return err
 		}
 		name, extension, pack := plugin, "tar.gz", writeTarGzip
-		if platform.os == "windows" {
+		if platform.OS == "windows" {
 			name, extension, pack = plugin+".exe", "zip", writeZip
 		}
 		var archive bytes.Buffer
 		if err := pack(&archive, file{name, 0o755, program}, file{"LICENSE", 0o644, license}); err != nil {
 			return err
 		}
-		if err := os.WriteFile(filepath.Join(r.dir(), fmt.Sprintf("%s_%s_%s.%s", plugin, platform.os, platform.arch, extension)), archive.Bytes(), 0o644); err != nil {
+		if err := os.WriteFile(filepath.Join(r.dir(), fmt.Sprintf("%s_%s_%s.%s", plugin, platform.OS, platform.Architecture, extension)), archive.Bytes(), 0o644); err != nil {
 			return err
 		}
 	}

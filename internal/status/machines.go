@@ -161,7 +161,7 @@ func (r *Report) memberCondition(m plan.Machine) (status metav1.ConditionStatus,
 	case member.Learner:
 		return metav1.ConditionFalse, notHealthy, "Its member is still a learner"
 	case alarm >= 0:
-		return metav1.ConditionFalse, notHealthy, "Its member has raised the alarm " + r.s.Etcd.Alarms[alarm].Kind
+		return metav1.ConditionFalse, notHealthy, "Its member has raised the alarm " + r.s.Etcd.Alarms[alarm].Kind + ": remove its cause, then run etcdctl alarm disarm"
 	case !member.Alive:
 		return metav1.ConditionFalse, notHealthy, "Its member does not answer, or has no leader"
 	}

@@ -60,12 +60,12 @@ func TestComponentsKeepTheProviderContract(t *testing.T) {
 	}
 	g.Expect(component[apiextensionsv1.CustomResourceDefinition](t, objects, "CustomResourceDefinition", "rolloutpolicies."+v1alpha1.GroupVersion.Group).Labels).
 		To(HaveKey("clusterctl.cluster.x-k8s.io/move"))
-	g.Expect(component[rbacv1.ClusterRole](t, objects, "ClusterRole", "keelson-provider-kinds").AggregationRule.ClusterRoleSelectors).
+	g.Expect(component[rbacv1.ClusterRole](t, objects, "ClusterRole", "keelson-system-provider-kinds").AggregationRule.ClusterRoleSelectors).
 		To(ConsistOf(HaveField("MatchLabels", HaveKey("kubeadm.controlplane.cluster.x-k8s.io/aggregate-to-manager"))))
 	g.Expect(shippedContainer(t).Env).To(ConsistOf(HaveField("Name", "POD_NAMESPACE"), HaveField("Name", "POD_NAME"), HaveField("Name", "POD_UID")))
 
 	for _, object := range objects {
-		// The lab has no cert-manager.
+		// This lab has no cert-manager CRDs.
 		if object.GroupVersionKind().Group != "cert-manager.io" {
 			err := env.Client.Create(t.Context(), &object, client.DryRunAll, client.FieldValidation("Strict"))
 			g.Expect(client.IgnoreAlreadyExists(err)).To(Succeed(), "%s %s", object.GetKind(), object.GetName())

@@ -2,10 +2,7 @@ package integration_test
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"slices"
 	"sync"
@@ -15,43 +12,20 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/cluster-api/util/certs"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/test/lab"
 )
 
-// interceptCreates puts a webhook in front of the creation of one cluster's objects of a resource. It takes effect a moment later.
-func interceptCreates(t *testing.T, cluster, resource string, answer func(*admissionv1.AdmissionRequest) admissionv1.AdmissionResponse) {
-	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var review admissionv1.AdmissionReview
-		if err := json.NewDecoder(r.Body).Decode(&review); err != nil {
-			http.Error(w, err.Error(), http.StatusBadRequest)
-			return
-		}
-		review.Response = new(answer(review.Request))
-		review.Response.UID = review.Request.UID
-		_ = json.NewEncoder(w).Encode(review)
-	}))
-	t.Cleanup(server.Close)
-	webhook := &registrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: cluster + "-" + resource}, Webhooks: []registrationv1.MutatingWebhook{{
-		Name:           "intercept.example.com",
-		ClientConfig:   registrationv1.WebhookClientConfig{URL: &server.URL, CABundle: certs.EncodeCertPEM(server.Certificate())},
-		ObjectSelector: &metav1.LabelSelector{MatchLabels: map[string]string{clusterv1.ClusterNameLabel: cluster}},
-		SideEffects:    new(registrationv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
-		Rules: []registrationv1.RuleWithOperations{{
-			Operations: []registrationv1.OperationType{registrationv1.Create},
-			Rule:       registrationv1.Rule{APIGroups: []string{"*"}, APIVersions: []string{"v1beta2"}, Resources: []string{resource}},
-		}},
-	}}}
-	g := NewWithT(t)
-	g.Expect(env.Client.Create(t.Context(), webhook)).To(Succeed())
-	t.Cleanup(func() { g.Expect(env.Client.Delete(context.Background(), webhook)).To(Succeed()) })
+func interceptCreates(t *testing.T, cluster, resource string, answer lab.Answer) {
+	s := storyOf(t, nil)
+	stop, err := env.Intercept(s.ctx, cluster, registrationv1.Create, []string{resource}, answer)
+	s.must(err)
+	t.Cleanup(func() { s.must(stop()) })
 }
 
 func TestCreatesThatFail(t *testing.T) {

@@ -93,7 +93,7 @@ func TestManagerAsAWhole(t *testing.T) {
 	t.Run("it acts on nothing while upstream renews its Lease", func(t *testing.T) {
 		s := storyOf(t, s.cluster)
 		// Upstream is given another namespace, so that whatever happens here would be Keelson's doing.
-		stop, err := env.StartUpstreamBeside(s.ctx, "--namespace=kube-public", "--skip-crd-migration-phases=StorageVersionMigration,CleanupManagedFields",
+		stop, err := env.StartBeside(s.ctx, lab.Upstream, "--namespace=kube-public", "--skip-crd-migration-phases=StorageVersionMigration,CleanupManagedFields",
 			"--leader-elect-lease-duration=8s", "--leader-elect-renew-deadline=7s", "--leader-elect-retry-period=1s")
 		s.must(err)
 		s.Eventually(func() []string {

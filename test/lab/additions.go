@@ -32,7 +32,7 @@ func (c *Cluster) AddMachineDeployment(ctx context.Context, version string, repl
 		}},
 	}}
 	for _, object := range []client.Object{infrastructure, bootstrap, deployment} {
-		if err := c.lab.Client.Create(ctx, object); err != nil {
+		if err := c.home.Client.Create(ctx, object); err != nil {
 			return nil, err
 		}
 	}
@@ -55,7 +55,7 @@ func (c *Cluster) AddMachineHealthCheck(ctx context.Context, mutate ...func(*clu
 	for _, change := range mutate {
 		change(check)
 	}
-	return check, c.lab.Client.Create(ctx, check)
+	return check, c.home.Client.Create(ctx, check)
 }
 
 // MarkUnhealthy asks the cluster's MachineHealthCheck to have a Machine remediated.
@@ -63,5 +63,5 @@ func (c *Cluster) MarkUnhealthy(ctx context.Context, machineName string) error {
 	machine := &clusterv1.Machine{ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: machineName}}
 	before := machine.DeepCopy()
 	machine.Annotations = map[string]string{clusterv1.RemediateMachineAnnotation: ""}
-	return c.lab.Client.Patch(ctx, machine, client.MergeFrom(before))
+	return c.home.Client.Patch(ctx, machine, client.MergeFrom(before))
 }

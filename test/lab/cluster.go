@@ -25,13 +25,17 @@ type Cluster struct {
 	// Namespace and Name are those of the Cluster object.
 	Namespace, Name string
 
-	lab *Lab
+	lab  *Lab
+	home *Management
 }
 
 // Cluster returns a handle on a Cluster however it was made: from a ClusterClass, say.
-func (l *Lab) Cluster(namespace, name string) *Cluster {
-	return &Cluster{Namespace: namespace, Name: name, lab: l}
+func (m *Management) Cluster(namespace, name string) *Cluster {
+	return &Cluster{Namespace: namespace, Name: name, lab: m.lab, home: m}
 }
+
+// Home returns the management cluster that holds the Cluster object.
+func (c *Cluster) Home() *Management { return c.home }
 
 // Key returns the key of the Cluster object.
 func (c *Cluster) Key() client.ObjectKey {
@@ -41,7 +45,7 @@ func (c *Cluster) Key() client.ObjectKey {
 // Object returns the Cluster object.
 func (c *Cluster) Object(ctx context.Context) (*clusterv1.Cluster, error) {
 	cluster := &clusterv1.Cluster{}
-	return cluster, c.lab.Client.Get(ctx, c.Key(), cluster)
+	return cluster, c.home.Client.Get(ctx, c.Key(), cluster)
 }
 
 // KCP returns the cluster's KubeadmControlPlane.
@@ -51,7 +55,7 @@ func (c *Cluster) KCP(ctx context.Context) (*controlplanev1.KubeadmControlPlane,
 		return nil, err
 	}
 	kcp := &controlplanev1.KubeadmControlPlane{}
-	return kcp, c.lab.Client.Get(ctx, client.ObjectKey{Namespace: c.Namespace, Name: cluster.Spec.ControlPlaneRef.Name}, kcp)
+	return kcp, c.home.Client.Get(ctx, client.ObjectKey{Namespace: c.Namespace, Name: cluster.Spec.ControlPlaneRef.Name}, kcp)
 }
 
 // Patch sends the change that mutate makes to the KubeadmControlPlane as a merge patch.
@@ -62,7 +66,7 @@ func (c *Cluster) Patch(ctx context.Context, mutate func(*controlplanev1.Kubeadm
 	}
 	before := kcp.DeepCopy()
 	mutate(kcp)
-	return c.lab.Client.Patch(ctx, kcp, client.MergeFrom(before))
+	return c.home.Client.Patch(ctx, kcp, client.MergeFrom(before))
 }
 
 // SetPaused pauses or resumes the Cluster. Its controllers notice a moment later.
@@ -73,7 +77,7 @@ func (c *Cluster) SetPaused(ctx context.Context, paused bool) error {
 	}
 	before := cluster.DeepCopy()
 	cluster.Spec.Paused = &paused
-	return c.lab.Client.Patch(ctx, cluster, client.MergeFrom(before))
+	return c.home.Client.Patch(ctx, cluster, client.MergeFrom(before))
 }
 
 // Machines returns the control-plane Machines, deleting ones included, oldest first.
@@ -88,7 +92,7 @@ func (c *Cluster) Workers(ctx context.Context) ([]clusterv1.Machine, error) {
 
 func (c *Cluster) machines(ctx context.Context, controlPlane bool) ([]clusterv1.Machine, error) {
 	var list clusterv1.MachineList
-	if err := c.lab.Client.List(ctx, &list, c.selection()); err != nil {
+	if err := c.home.Client.List(ctx, &list, c.selection()); err != nil {
 		return nil, err
 	}
 	machines := slices.DeleteFunc(list.Items, func(m clusterv1.Machine) bool { return isControlPlane(&m) != controlPlane })
@@ -169,7 +173,7 @@ func (c *Cluster) WaitSettled(ctx context.Context) error {
 // Delete deletes the Cluster and waits until it is gone.
 func (c *Cluster) Delete(ctx context.Context) error {
 	cluster := &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: c.Name}}
-	if err := c.lab.Client.Delete(ctx, cluster); client.IgnoreNotFound(err) != nil {
+	if err := c.home.Client.Delete(ctx, cluster); client.IgnoreNotFound(err) != nil {
 		return err
 	}
 	if err := c.waitFor(ctx, "go", func(ctx context.Context) error {

@@ -38,6 +38,10 @@ type ClusterSpec struct {
 	Labels map[string]string
 	// ExternalEtcd gives a cluster of real nodes an etcd outside its nodes.
 	ExternalEtcd bool
+	// KubeProxy has kubeadm install its kube-proxy add-on on real nodes, so that Services work.
+	KubeProxy bool
+	// Images are archives for each real control-plane node to import, as there is no registry.
+	Images []string
 	// Mutate has the last word on the KubeadmControlPlane before it is created.
 	Mutate func(*controlplanev1.KubeadmControlPlane)
 }
@@ -50,9 +54,9 @@ func (s ClusterSpec) withDefaults() ClusterSpec {
 }
 
 // CreateCluster creates a cluster's objects and returns at once. Follow it with WaitSettled.
-func (l *Lab) CreateCluster(ctx context.Context, spec ClusterSpec) (*Cluster, error) {
-	spec = spec.withDefaults()
-	if err := l.EnsureNamespace(ctx, spec.Namespace); err != nil {
+func (m *Management) CreateCluster(ctx context.Context, spec ClusterSpec) (*Cluster, error) {
+	l, spec := m.lab, spec.withDefaults()
+	if err := m.EnsureNamespace(ctx, spec.Namespace); err != nil {
 		return nil, err
 	}
 	kcp := l.NewKCP(spec)
@@ -73,21 +77,21 @@ func (l *Lab) CreateCluster(ctx context.Context, spec ClusterSpec) (*Cluster, er
 	}
 	objects := []client.Object{kcp, cluster}
 	if l.Nodes() != None {
-		if err := l.Client.Create(ctx, infrastructure); err != nil {
+		if err := m.Client.Create(ctx, infrastructure); err != nil {
 			return nil, err
 		}
 		// Before the Cluster exists, so that its first Machine already sees them.
-		if err := l.offerFailureDomains(ctx, infrastructure, spec.FailureDomains); err != nil {
+		if err := m.offerFailureDomains(ctx, infrastructure, spec.FailureDomains); err != nil {
 			return nil, err
 		}
 		objects = []client.Object{l.NewMachineTemplate(spec.Namespace, spec.Name), kcp, cluster}
 	}
 	for _, object := range objects {
-		if err := l.Client.Create(ctx, object); err != nil {
+		if err := m.Client.Create(ctx, object); err != nil {
 			return nil, fmt.Errorf("creating cluster %s: %w", spec.Name, err)
 		}
 	}
-	return l.Cluster(spec.Namespace, spec.Name), nil
+	return m.Cluster(spec.Namespace, spec.Name), nil
 }
 
 // NewKCP returns the KubeadmControlPlane that CreateCluster would create, without creating it.
@@ -102,7 +106,7 @@ func (l *Lab) NewKCP(spec ClusterSpec) *controlplanev1.KubeadmControlPlane {
 		SetMaxSurge(kcp, *spec.MaxSurge)
 	}
 	if l.Nodes() == Kubeadm {
-		kcp.Spec.KubeadmConfigSpec = realControlPlaneConfig()
+		kcp.Spec.KubeadmConfigSpec = realControlPlaneConfig(spec)
 	}
 	if spec.Mutate != nil {
 		spec.Mutate(kcp)
@@ -141,7 +145,7 @@ func (l *Lab) NewMachineTemplate(namespace, name string) *unstructured.Unstructu
 }
 
 // offerFailureDomains writes the status itself, since the in-memory provider has no field for them and leaves them be.
-func (l *Lab) offerFailureDomains(ctx context.Context, infrastructure client.Object, names []string) error {
+func (m *Management) offerFailureDomains(ctx context.Context, infrastructure client.Object, names []string) error {
 	if len(names) == 0 {
 		return nil
 	}
@@ -153,7 +157,7 @@ func (l *Lab) offerFailureDomains(ctx context.Context, infrastructure client.Obj
 	if err != nil {
 		return err
 	}
-	return l.Client.Status().Patch(ctx, infrastructure, client.RawPatch(types.MergePatchType, patch))
+	return m.Client.Status().Patch(ctx, infrastructure, client.RawPatch(types.MergePatchType, patch))
 }
 
 func newInfrastructure(kind, namespace, name string, spec map[string]any) *unstructured.Unstructured {

@@ -7,8 +7,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -69,26 +69,49 @@ func (l *Lab) RestartController(ctx context.Context) error {
 	return l.SwapController(ctx, controller, args...)
 }
 
-// StartUpstreamBeside runs upstream's manager under --leader-elect while Keelson's keeps the webhooks, as when
-// both providers are installed. Its Lease is in UpstreamNamespace. The returned function kills it.
-func (l *Lab) StartUpstreamBeside(ctx context.Context, args ...string) (stop func() error, err error) {
-	m, err := l.controllerManager(ctx, Upstream, append([]string{"--leader-elect"}, args...))
+// SignalController sends the controller a signal: SIGSTOP and SIGCONT freeze and thaw it.
+func (l *Lab) SignalController(signal os.Signal) error {
+	name := string(l.Controller())
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.processes[name] == nil {
+		return fmt.Errorf("%s is not running", name)
+	}
+	return l.processes[name].Signal(signal)
+}
+
+// Controller returns the controller that was started last.
+func (l *Lab) Controller() Controller {
+	l.controllerMu.Lock()
+	defer l.controllerMu.Unlock()
+	return l.controller
+}
+
+// StartBeside runs a second manager under --leader-elect, while the first keeps the webhooks: a standby, or the
+// other provider. Its log is named "beside". The returned function kills it.
+func (l *Lab) StartBeside(ctx context.Context, controller Controller, args ...string) (stop func() error, err error) {
+	m, err := l.controllerManager(ctx, controller, append([]string{"--leader-elect"}, args...))
 	if err != nil {
 		return nil, err
 	}
-	unshare, err := exec.LookPath("unshare")
-	if err != nil {
-		return nil, fmt.Errorf("upstream's leader election needs unshare, from util-linux: %w", err)
-	}
-	// Upstream takes its Lease's namespace only from a Pod's service account, so it gets a private /var/run.
-	const asInPod = `account=/var/run/secrets/kubernetes.io/serviceaccount
-mount -n -t tmpfs tmpfs /var/run && mkdir -p $account && printf %s "$POD_NAMESPACE" >$account/namespace && exec "$@"`
-	m.command = append([]string{unshare, "--user", "--map-root-user", "--mount", "sh", "-c", asInPod, "sh"}, m.command...)
-	m.env = append(m.env, "PATH="+os.Getenv("PATH"))
+	m.name = "beside"
 	if err := l.startManager(ctx, m); err != nil {
 		return nil, err
 	}
 	return func() error { return l.kill(m.name) }, nil
+}
+
+// asInPod gives a manager a private /var/run, since upstream takes its Lease's namespace only from a Pod's service account.
+func asInPod(m *manager) error {
+	unshare, err := exec.LookPath("unshare")
+	if err != nil {
+		return fmt.Errorf("upstream's leader election needs unshare, from util-linux: %w", err)
+	}
+	const script = `account=/var/run/secrets/kubernetes.io/serviceaccount
+mount -n -t tmpfs tmpfs /var/run && mkdir -p $account && printf %s "$POD_NAMESPACE" >$account/namespace && exec "$@"`
+	m.command = append([]string{unshare, "--user", "--map-root-user", "--mount", "sh", "-c", script, "sh"}, m.command...)
+	m.env = append(m.env, "PATH="+os.Getenv("PATH"))
+	return nil
 }
 
 // controllerManager builds a controller if need be, and gives it its namespace and its rights.
@@ -103,7 +126,10 @@ func (l *Lab) controllerManager(ctx context.Context, controller Controller, args
 	if controller == Upstream {
 		m.configDir, m.kubeconfig = filepath.Join(l.UpstreamDir(), "controlplane/kubeadm/config"), l.Kubeconfig
 		m.env = []string{"POD_NAMESPACE=" + UpstreamNamespace}
-		return m, l.EnsureNamespace(ctx, UpstreamNamespace)
+		if slices.Contains(args, "--leader-elect") {
+			err = asInPod(&m)
+		}
+		return m, errors.Join(err, l.EnsureNamespace(ctx, UpstreamNamespace))
 	}
 	m.configDir, m.kubeconfig = filepath.Join(l.RepoDir(), "config"), l.kubeconfigOf(keelsonUser)
 	m.env = []string{"POD_NAMESPACE=" + KeelsonNamespace}
@@ -142,9 +168,4 @@ func (l *Lab) grantKeelsonRights(ctx context.Context) error {
 		errs = append(errs, client.IgnoreAlreadyExists(l.Client.Create(ctx, object)))
 	}
 	return errors.Join(errs...)
-}
-
-// EnsureNamespace creates a namespace in the management cluster unless it exists.
-func (l *Lab) EnsureNamespace(ctx context.Context, name string) error {
-	return client.IgnoreAlreadyExists(l.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
 }

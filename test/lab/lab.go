@@ -9,17 +9,14 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keelson/keelson/test/lab/clusterctl"
 	"github.com/keelson/keelson/test/lab/pki"
 	"github.com/keelson/keelson/test/lab/process"
 	"github.com/keelson/keelson/test/lab/sandbox"
@@ -86,12 +83,7 @@ func (o Options) withDefaults() (Options, error) {
 
 // Lab is a running management cluster. Its methods are safe for parallel tests.
 type Lab struct {
-	// Client is an administrator's uncached client of the management cluster.
-	Client client.WithWatch
-	// RESTConfig is what Client was made from.
-	RESTConfig *rest.Config
-	// Kubeconfig is the path of an administrator's kubeconfig.
-	Kubeconfig string
+	*Management
 	// Dir holds the lab's logs and state.
 	Dir string
 
@@ -106,6 +98,9 @@ type Lab struct {
 	mu        sync.Mutex
 	processes map[string]*process.Process
 	ports     map[string]int
+
+	repositoryMu sync.Mutex
+	repository   *clusterctl.Repository
 
 	// controllerMu makes starts, stops and swaps of the controller take turns.
 	controllerMu   sync.Mutex
@@ -139,7 +134,7 @@ func Start(ctx context.Context, options Options) (*Lab, error) {
 		return nil, errors.Join(err, l.lock.Close())
 	}
 	begin := time.Now()
-	l.say("starting a management cluster (controller: %s, nodes: %s); logs are in %s", options.Controller, options.Nodes, l.logDir())
+	l.say("starting a management cluster (controller: %s, nodes: %s); logs are in %s", options.Controller, options.Nodes, l.LogDir())
 	if err := l.start(ctx); err != nil {
 		return nil, errors.Join(err, l.Stop(ctx.Err() == nil))
 	}
@@ -148,7 +143,7 @@ func Start(ctx context.Context, options Options) (*Lab, error) {
 }
 
 func (l *Lab) start(ctx context.Context) error {
-	if err := os.Mkdir(l.logDir(), 0o700); err != nil {
+	if err := os.Mkdir(l.LogDir(), 0o700); err != nil {
 		return err
 	}
 	if err := l.startControlPlane(ctx); err != nil {
@@ -180,8 +175,8 @@ func (l *Lab) start(ctx context.Context) error {
 // Stop ends everything that the lab started and removes its files, except for the logs if keepLogs is set.
 func (l *Lab) Stop(keepLogs bool) error {
 	var errs []error
-	if keepLogs && l.Client != nil {
-		errs = append(errs, l.dumpObjects())
+	if keepLogs && l.Management != nil {
+		errs = append(errs, l.DumpObjects("objects.yaml"))
 	}
 	if l.real != nil {
 		errs = append(errs, l.real.stop())
@@ -196,27 +191,16 @@ func (l *Lab) Stop(keepLogs bool) error {
 	entries, err := os.ReadDir(l.Dir)
 	errs = append(errs, err)
 	for _, entry := range entries {
-		if path := filepath.Join(l.Dir, entry.Name()); path != l.logDir() {
+		if path := filepath.Join(l.Dir, entry.Name()); path != l.LogDir() {
 			errs = append(errs, os.RemoveAll(path))
 		}
 	}
 	if keepLogs || os.Getenv("KEELSON_LAB_KEEP_LOGS") != "" {
-		l.say("logs are kept in %s", l.logDir())
+		l.say("logs are kept in %s", l.LogDir())
 	} else {
 		errs = append(errs, os.RemoveAll(l.Dir))
 	}
 	return errors.Join(append(errs, l.lock.Close())...)
-}
-
-// dumpObjects saves the Cluster API objects beside the logs. Where it cannot, the file says why.
-func (l *Lab) dumpObjects() error {
-	ctx, cancel := context.WithTimeout(context.Background(), 15*time.Second)
-	defer cancel()
-	out, err := l.Kubectl(ctx, "get", "clusters,kubeadmcontrolplanes,machines,kubeadmconfigs,events", "--all-namespaces", "--output=yaml")
-	if err != nil {
-		out = err.Error()
-	}
-	return os.WriteFile(filepath.Join(l.logDir(), "objects.yaml"), []byte(out), 0o600)
 }
 
 // Nodes returns the kind of node that this lab makes.
@@ -235,25 +219,9 @@ func (l *Lab) BinDir(ctx context.Context, version string) (string, error) {
 
 // LogFile returns the log of a process: "keelson", "upstream", "core", "bootstrap", "infrastructure",
 // "etcd", "kube-apiserver" or "kube-controller-manager". A restart appends to it.
-func (l *Lab) LogFile(name string) string { return filepath.Join(l.logDir(), name+".log") }
+func (l *Lab) LogFile(name string) string { return filepath.Join(l.LogDir(), name+".log") }
 
-// KubectlCommand returns an unstarted kubectl command for the management cluster.
-// Its plugins come from the caller's PATH, and a --kubeconfig argument points it at another cluster.
-func (l *Lab) KubectlCommand(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, filepath.Join(l.programs.kubernetes[NewVersion], "kubectl"), args...)
-	cmd.Env = append(os.Environ(), "KUBECONFIG="+l.Kubeconfig, "KUBECACHEDIR="+filepath.Join(l.Dir, "kubectl-cache"))
-	return cmd
-}
-
-// Kubectl runs kubectl against the management cluster and returns all that it printed, warnings included.
-func (l *Lab) Kubectl(ctx context.Context, args ...string) (string, error) {
-	out, err := l.KubectlCommand(ctx, args...).CombinedOutput()
-	if err != nil {
-		err = fmt.Errorf("kubectl %s: %w: %s", strings.Join(args, " "), err, out)
-	}
-	return string(out), err
-}
-
-func (l *Lab) logDir() string { return filepath.Join(l.Dir, "logs") }
+// LogDir returns the directory that is kept after a failure.
+func (l *Lab) LogDir() string { return filepath.Join(l.Dir, "logs") }
 
 func (l *Lab) say(format string, args ...any) { l.tools.Progress.Printf(format, args...) }

@@ -2,132 +2,82 @@ package lab
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
+	"time"
 
-	"github.com/go-logr/logr"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-	bootstrapv1beta1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta1" //nolint:staticcheck // Still served, so still tested.
-	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
-	controlplanev1beta1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta1" //nolint:staticcheck // Still served, so still tested.
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
-	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1" //nolint:staticcheck // Still served, so still tested.
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
-
-	keelsonv1 "github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/test/lab/pki"
 )
 
-// keelsonUser has only the rights that Keelson's manifests grant.
-const keelsonUser = "keelson-manager"
+// Management is a management cluster: the lab's own, or a cluster of real nodes after Promote.
+type Management struct {
+	// Client is an administrator's uncached client.
+	Client client.WithWatch
+	// RESTConfig is what Client was made from.
+	RESTConfig *rest.Config
+	// Kubeconfig is the path of an administrator's kubeconfig.
+	Kubeconfig string
 
-func newScheme() (*runtime.Scheme, error) {
-	scheme := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(
-		clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, keelsonv1.AddToScheme,
-		clusterv1.AddToScheme, clusterv1beta1.AddToScheme,
-		bootstrapv1.AddToScheme, bootstrapv1beta1.AddToScheme,
-		controlplanev1.AddToScheme, controlplanev1beta1.AddToScheme,
-	)
-	return scheme, builder.AddToScheme(scheme)
+	lab *Lab
 }
 
-// startControlPlane starts etcd and the API server, and makes the lab's client.
-func (l *Lab) startControlPlane(ctx context.Context) error {
-	if err := l.writeCredentials(); err != nil {
-		return err
-	}
-	etcdURL, peerURL := "http://"+loopback(l.port("etcd")), "http://"+loopback(l.port("etcd peer"))
-	if _, err := l.spawn("etcd", exec.Command(l.programs.etcd,
-		"--data-dir="+filepath.Join(l.Dir, "etcd"), "--unsafe-no-fsync", "--log-level=warn",
-		"--listen-client-urls="+etcdURL, "--advertise-client-urls="+etcdURL,
-		"--listen-peer-urls="+peerURL, "--initial-advertise-peer-urls="+peerURL, "--initial-cluster=default="+peerURL,
-	)); err != nil {
-		return err
-	}
-	key := filepath.Join(l.certDir(), "tls.key")
-	apiServer, err := l.spawn("kube-apiserver", exec.Command(filepath.Join(l.programs.kubernetes[NewVersion], "kube-apiserver"),
-		"--etcd-servers="+etcdURL, "--bind-address=127.0.0.1", fmt.Sprint("--secure-port=", l.port("kube-apiserver")),
-		"--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24",
-		"--tls-cert-file="+filepath.Join(l.certDir(), "tls.crt"), "--tls-private-key-file="+key,
-		"--service-account-issuer=https://keelson-lab.invalid", "--service-account-key-file="+key, "--service-account-signing-key-file="+key,
-		"--token-auth-file="+filepath.Join(l.certDir(), "tokens.csv"), "--authorization-mode=RBAC",
-		"--enable-admission-plugins=OwnerReferencesPermissionEnforcement", "--disable-admission-plugins=ServiceAccount",
-		"--enable-priority-and-fairness=false",
-	))
+func (l *Lab) connect(kubeconfig string) (*Management, error) {
+	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if l.RESTConfig, err = clientcmd.BuildConfigFromFlags("", l.Kubeconfig); err != nil {
-		return err
-	}
-	l.RESTConfig.QPS = -1
-	httpClient, err := rest.HTTPClientFor(l.RESTConfig)
-	if err != nil {
-		return err
-	}
-	if err := apiServer.WaitReady(ctx, answersOK(httpClient, l.RESTConfig.Host+"/readyz")); err != nil {
-		return errors.Join(err, l.Crashed())
-	}
+	config.QPS = -1
 	scheme, err := newScheme()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	// Unless it is given a logger, controller-runtime prints a stack trace to ask for one.
-	ctrllog.SetLogger(logr.Discard())
-	l.Client, err = client.NewWithWatch(l.RESTConfig, client.Options{Scheme: scheme})
-	return err
-}
-
-// writeCredentials makes one serving certificate for everything on loopback, and a kubeconfig per user.
-func (l *Lab) writeCredentials() (err error) {
-	if l.ca, err = pki.NewCA("keelson-lab"); err != nil {
-		return err
-	}
-	serving, err := l.ca.Issue("loopback", net.IPv4(127, 0, 0, 1))
+	admin, err := client.NewWithWatch(config, client.Options{Scheme: scheme})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := serving.Write(l.certDir(), "tls"); err != nil {
-		return err
-	}
-	var tokens []byte
-	for user, group := range map[string]string{"admin": "system:masters", keelsonUser: "managers"} {
-		token := rand.Text()
-		tokens = fmt.Appendf(tokens, "%s,%s,%s,%s\n", token, user, user, group)
-		if err := clientcmd.WriteToFile(clientcmdapi.Config{
-			Clusters:       map[string]*clientcmdapi.Cluster{"lab": {Server: "https://" + loopback(l.port("kube-apiserver")), CertificateAuthorityData: l.ca.Cert}},
-			AuthInfos:      map[string]*clientcmdapi.AuthInfo{user: {Token: token}},
-			Contexts:       map[string]*clientcmdapi.Context{"lab": {Cluster: "lab", AuthInfo: user}},
-			CurrentContext: "lab",
-		}, l.kubeconfigOf(user)); err != nil {
-			return err
-		}
-	}
-	l.Kubeconfig = l.kubeconfigOf("admin")
-	return os.WriteFile(filepath.Join(l.certDir(), "tokens.csv"), tokens, 0o600)
+	return &Management{Client: admin, RESTConfig: config, Kubeconfig: kubeconfig, lab: l}, nil
 }
 
-func (l *Lab) startGarbageCollector() error {
-	_, err := l.spawn("kube-controller-manager", exec.Command(filepath.Join(l.programs.kubernetes[NewVersion], "kube-controller-manager"),
-		"--kubeconfig="+l.Kubeconfig, "--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=400",
-		"--controllers=garbage-collector-controller,namespace-controller,clusterrole-aggregation-controller",
-	))
-	return err
+// EnsureNamespace creates a namespace unless it exists.
+func (m *Management) EnsureNamespace(ctx context.Context, name string) error {
+	return client.IgnoreAlreadyExists(m.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
 }
 
-func (l *Lab) certDir() string { return filepath.Join(l.Dir, "pki") }
+// KubectlCommand returns an unstarted kubectl command for this cluster.
+// Its plugins come from the caller's PATH, and a --kubeconfig argument points it at another cluster.
+func (m *Management) KubectlCommand(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, filepath.Join(m.lab.programs.kubernetes[NewVersion], "kubectl"), args...)
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+m.Kubeconfig, "KUBECACHEDIR="+filepath.Join(m.lab.Dir, "kubectl-cache"))
+	return cmd
+}
 
-func (l *Lab) kubeconfigOf(user string) string { return filepath.Join(l.Dir, user+".kubeconfig") }
+// Kubectl runs kubectl against this cluster and returns all that it printed, warnings included.
+func (m *Management) Kubectl(ctx context.Context, args ...string) (string, error) {
+	return combinedOutput(m.KubectlCommand(ctx, args...))
+}
+
+// DumpObjects saves the Cluster API objects in a file beside the logs. Where it cannot, the file says why.
+func (m *Management) DumpObjects(file string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), 15*time.Second)
+	defer cancel()
+	out, err := m.Kubectl(ctx, "get", "clusters,kubeadmcontrolplanes,machines,kubeadmconfigs,pods,events", "--all-namespaces", "--output=yaml")
+	if err != nil {
+		out = err.Error()
+	}
+	return os.WriteFile(filepath.Join(m.lab.LogDir(), file), []byte(out), 0o600)
+}
+
+func combinedOutput(cmd *exec.Cmd) (string, error) {
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		err = fmt.Errorf("%s %s: %w: %s", filepath.Base(cmd.Path), strings.Join(cmd.Args[1:], " "), err, out)
+	}
+	return string(out), err
+}

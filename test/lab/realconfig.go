@@ -11,13 +11,18 @@ import (
 // RemoveCNI, as one of preKubeadmCommands, leaves a real node without a CNI, so that it never turns Ready.
 const RemoveCNI = "rm /etc/cni/net.d/*"
 
+// configureKubeProxy adds to the file that only kubeadm init reads. The zeros keep kube-proxy off settings of the whole machine.
+const configureKubeProxy = `printf '\n---\n%s\n' '{"apiVersion": "kubeproxy.config.k8s.io/v1alpha1", "kind": "KubeProxyConfiguration",` +
+	` "mode": "nftables", "oomScoreAdj": 0, "conntrack": {"maxPerCore": 0, "tcpEstablishedTimeout": "0s", "tcpCloseWaitTimeout": "0s"}}'` +
+	` >>/run/kubeadm/kubeadm.yaml`
+
 // Arg returns an entry for extraArgs.
 func Arg(name, value string) bootstrapv1.Arg {
 	return bootstrapv1.Arg{Name: name, Value: ptr.To(value)}
 }
 
 // realControlPlaneConfig is what kubeadm needs on a real node, tuned for several control planes on few CPUs.
-func realControlPlaneConfig() bootstrapv1.KubeadmConfigSpec {
+func realControlPlaneConfig(spec ClusterSpec) bootstrapv1.KubeadmConfigSpec {
 	// Under CPU contention, a lost election or lease would look like a fault.
 	patientLeases := []bootstrapv1.Arg{Arg("leader-elect-lease-duration", "20s"), Arg("leader-elect-renew-deadline", "17s")}
 	var config bootstrapv1.KubeadmConfigSpec
@@ -27,8 +32,15 @@ func realControlPlaneConfig() bootstrapv1.KubeadmConfigSpec {
 	cluster.Scheduler.ExtraArgs = []bootstrapv1.Arg{Arg("leader-elect", "false")}
 	cluster.ControllerManager.ExtraArgs = append(patientLeases, Arg("node-monitor-grace-period", "25s"), Arg("node-monitor-period", "2s"))
 	config.InitConfiguration.NodeRegistration = realNodeRegistration()
-	// There are no images of CoreDNS and kube-proxy.
 	config.InitConfiguration.SkipPhases = []string{"addon"}
+	if spec.KubeProxy {
+		// There is no image of CoreDNS.
+		config.InitConfiguration.SkipPhases = []string{"addon/coredns"}
+		config.PreKubeadmCommands = []string{configureKubeProxy}
+	}
+	for _, archive := range spec.Images {
+		config.PreKubeadmCommands = append(config.PreKubeadmCommands, "ctr --namespace=k8s.io images import '"+archive+"'")
+	}
 	config.JoinConfiguration.NodeRegistration = realNodeRegistration()
 	config.InitConfiguration.Patches.Directory = guest.QuickProbesDir
 	config.JoinConfiguration.Patches.Directory = guest.QuickProbesDir

@@ -10,6 +10,9 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keelson/keelson/test/lab/certmanager"
+	"github.com/keelson/keelson/test/lab/controllers"
+	"github.com/keelson/keelson/test/lab/manifests"
 	"github.com/keelson/keelson/test/lab/node"
 	"github.com/keelson/keelson/test/lab/provider"
 	"github.com/keelson/keelson/test/lab/sandbox"
@@ -22,9 +25,19 @@ var errNeedsRealNodes = fmt.Errorf("this needs real nodes: start the lab with No
 type realNodes struct {
 	*provider.Provider
 	log *os.File
+	// stopServing ends the provider's controllers in the lab's own management cluster.
+	stopServing func() error
 }
 
-func (r *realNodes) stop() error { return errors.Join(r.Stop(), r.log.Close()) }
+func (r *realNodes) stop() error { return errors.Join(r.stopServing(), r.Stop(), r.log.Close()) }
+
+// serve runs the provider's controllers, and any others, for one management cluster.
+func (r *realNodes) serve(ctx context.Context, m *Management, others ...controllers.Setup) (stop func() error, err error) {
+	if err := manifests.InstallCRDs(ctx, m.Client, provider.CRDs()...); err != nil {
+		return nil, err
+	}
+	return controllers.Start(m.RESTConfig, m.Client.Scheme(), r.log, append(others, r.Setup)...)
+}
 
 // runInSandbox fetches all that the lab needs while there is still a network.
 func runInSandbox(ctx context.Context, options Options) (int, error) {
@@ -42,6 +55,10 @@ func runInSandbox(ctx context.Context, options Options) (int, error) {
 	if _, err := preparePrograms(ctx, box, options); err != nil {
 		return 1, err
 	}
+	_, err = box.Module(ctx, certmanager.Module)
+	if err := errors.Join(err, box.DownloadModules(ctx)); err != nil {
+		return 1, err
+	}
 	return sandbox.Run(ctx)
 }
 
@@ -51,14 +68,14 @@ func (l *Lab) startRealNodes(ctx context.Context) error {
 		return err
 	}
 	host := &node.Host{
-		Dir: filepath.Join(l.Dir, "nodes"), LogDir: filepath.Join(l.logDir(), "nodes"),
+		Dir: filepath.Join(l.Dir, "nodes"), LogDir: filepath.Join(l.LogDir(), "nodes"),
 		Labnode: l.programs.labnode, Etcd: l.programs.etcd, Kubernetes: l.programs.kubernetes,
 	}
-	started, err := provider.Start(ctx, l.RESTConfig, l.Client, host, log)
-	if err != nil {
+	started := &realNodes{Provider: provider.New(host), log: log}
+	if started.stopServing, err = started.serve(ctx, l.Management); err != nil {
 		return errors.Join(err, log.Close())
 	}
-	l.real = &realNodes{Provider: started, log: log}
+	l.real = started
 	return nil
 }
 
@@ -77,7 +94,7 @@ func (c *Cluster) Node(ctx context.Context, machineName string) (*node.Node, err
 		return nil, errNeedsRealNodes
 	}
 	machine := &clusterv1.Machine{}
-	if err := c.lab.Client.Get(ctx, client.ObjectKey{Namespace: c.Namespace, Name: machineName}, machine); err != nil {
+	if err := c.home.Client.Get(ctx, client.ObjectKey{Namespace: c.Namespace, Name: machineName}, machine); err != nil {
 		return nil, err
 	}
 	return c.lab.real.Node(client.ObjectKey{Namespace: c.Namespace, Name: machine.Spec.InfrastructureRef.Name})
@@ -90,4 +107,12 @@ func (c *Cluster) HoldEtcdOfNextNode() error {
 	}
 	c.lab.real.HoldEtcdOfNextNode(c.Key())
 	return nil
+}
+
+// PowerOff kills all the cluster's nodes: the end of a cluster that manages itself, and so cannot be deleted.
+func (c *Cluster) PowerOff() error {
+	if c.lab.real == nil {
+		return errNeedsRealNodes
+	}
+	return c.lab.real.PowerOff(c.Key())
 }

@@ -3,7 +3,6 @@ package lab
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -53,13 +52,12 @@ type Recorder struct {
 	mu      sync.Mutex
 	last    map[string]Event
 	history History
-	err     error
 }
 
 // Record starts a Recorder, which runs until the context ends. Machines that already exist count, but make no events.
 func (c *Cluster) Record(ctx context.Context) (*Recorder, error) {
 	var list clusterv1.MachineList
-	if err := c.lab.Client.List(ctx, &list, c.selection()); err != nil {
+	if err := c.home.Client.List(ctx, &list, c.selection()); err != nil {
 		return nil, err
 	}
 	r := &Recorder{cluster: c, last: map[string]Event{}}
@@ -68,13 +66,12 @@ func (c *Cluster) Record(ctx context.Context) (*Recorder, error) {
 	}
 	r.history.Max, r.history.Min = r.count()
 	go func() {
-		version, err := list.ResourceVersion, error(nil)
-		for err == nil {
-			version, err = r.follow(ctx, version)
+		// An API server can restart, or in a cluster that manages itself be replaced.
+		for version, err := list.ResourceVersion, error(nil); ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
+			if version, err = r.follow(ctx, version); apierrors.IsResourceExpired(err) {
+				version = r.catchUp(ctx, version)
+			}
 		}
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.err = fmt.Errorf("the recorder of cluster %s stopped watching: %w", c.Name, err)
 	}()
 	return r, nil
 }
@@ -83,15 +80,15 @@ func (c *Cluster) Record(ctx context.Context) (*Recorder, error) {
 func (r *Recorder) follow(ctx context.Context, version string) (string, error) {
 	options := r.cluster.selection()
 	options.Raw = &metav1.ListOptions{ResourceVersion: version, AllowWatchBookmarks: true}
-	watcher, err := r.cluster.lab.Client.Watch(ctx, &clusterv1.MachineList{}, options)
+	watcher, err := r.cluster.home.Client.Watch(ctx, &clusterv1.MachineList{}, options)
 	if err != nil {
-		return "", err
+		return version, err
 	}
 	defer watcher.Stop()
 	for event := range watcher.ResultChan() {
 		machine, ok := event.Object.(*clusterv1.Machine)
 		if !ok {
-			return "", apierrors.FromObject(event.Object)
+			return version, apierrors.FromObject(event.Object)
 		}
 		version = machine.ResourceVersion
 		if event.Type == watch.Bookmark {
@@ -104,6 +101,27 @@ func (r *Recorder) follow(ctx context.Context, version string) (string, error) {
 		r.note(state)
 	}
 	return version, ctx.Err()
+}
+
+// catchUp notes the present state, where a new API server has no record of how it came about. It returns where to resume.
+func (r *Recorder) catchUp(ctx context.Context, version string) string {
+	var list clusterv1.MachineList
+	if r.cluster.home.Client.List(ctx, &list, r.cluster.selection()) != nil {
+		return version
+	}
+	r.mu.Lock()
+	known := maps.Clone(r.last)
+	r.mu.Unlock()
+	for name, state := range known {
+		if !slices.Contains(Names(list.Items), name) {
+			state.Time, state.Change = time.Now(), Gone
+			r.note(state)
+		}
+	}
+	for i := range list.Items {
+		r.note(stateOf(&list.Items[i]))
+	}
+	return list.ResourceVersion
 }
 
 func stateOf(machine *clusterv1.Machine) Event {
@@ -150,22 +168,21 @@ func (r *Recorder) count() (all, staying int) {
 // History returns what has happened so far, once the watch has caught up with the API server.
 func (r *Recorder) History(ctx context.Context) (History, error) {
 	var history History
-	var stopped error
 	err := r.cluster.waitFor(ctx, "be recorded", func(ctx context.Context) error {
 		var list clusterv1.MachineList
-		if err := r.cluster.lab.Client.List(ctx, &list, r.cluster.selection()); err != nil {
+		if err := r.cluster.home.Client.List(ctx, &list, r.cluster.selection()); err != nil {
 			return err
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		history, stopped = r.history, r.err
+		history = r.history
 		history.Events, history.Created, history.Deleted = slices.Clone(history.Events), slices.Clone(history.Created), slices.Clone(history.Deleted)
-		if stopped == nil && !r.agreesWith(list.Items) {
+		if !r.agreesWith(list.Items) {
 			return errors.New("the watch is behind")
 		}
 		return nil
 	})
-	return history, errors.Join(err, stopped)
+	return history, err
 }
 
 func (r *Recorder) agreesWith(machines []clusterv1.Machine) bool {

@@ -18,7 +18,7 @@ import (
 // secret returns the data of the cluster's Secret for a purpose, such as "kubeconfig".
 func (c *Cluster) secret(ctx context.Context, purpose string) (map[string][]byte, error) {
 	secret := &corev1.Secret{}
-	err := c.lab.Client.Get(ctx, client.ObjectKey{Namespace: c.Namespace, Name: c.Name + "-" + purpose}, secret)
+	err := c.home.Client.Get(ctx, client.ObjectKey{Namespace: c.Namespace, Name: c.Name + "-" + purpose}, secret)
 	return secret.Data, err
 }
 
@@ -52,7 +52,7 @@ func (c *Cluster) WorkloadClient(ctx context.Context) (client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return client.New(config, client.Options{Scheme: c.lab.Client.Scheme()})
+	return client.New(config, client.Options{Scheme: c.home.Client.Scheme()})
 }
 
 // KubeadmConfig is the ClusterConfiguration in a workload cluster's kube-system/kubeadm-config.

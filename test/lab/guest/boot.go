@@ -51,8 +51,7 @@ func configureNetwork(spec Spec) error {
 		writeText("/etc/hosts", fmt.Sprintf("127.0.0.1 localhost\n%s %s\n", spec.Address.Addr(), spec.Name)),
 		writeText("/etc/resolv.conf", ""),
 		writeText("/etc/cni/net.d/10-lab.conflist", fmt.Sprintf(`{"cniVersion": "1.0.0", "name": "lab", "plugins": [
-  {"type": "bridge", "bridge": "cni0", "isGateway": true, "ipam": {"type": "host-local", "subnet": "10.244.%d.0/24"}}]}`,
-			spec.Address.Addr().As4()[3])),
+  {"type": "bridge", "bridge": "cni0", "isDefaultGateway": true, "ipam": {"type": "host-local", "subnet": "%s"}}]}`, spec.PodSubnet)),
 	)
 }
 

@@ -32,6 +32,7 @@ func isolateFiles(spec Spec) error {
 		func() error { return mount("tmpfs", "/var/lib", "tmpfs", 0, "") },
 		func() error { return overlay("/etc") },
 		func() error { return overlay("/usr/libexec") },
+		provideModulesDir,
 		shieldSysctls,
 		func() error { return mount("", "/", "", syscall.MS_REMOUNT|syscall.MS_BIND|syscall.MS_RDONLY, "") },
 		func() error { return mount("", "/", "", syscall.MS_REC|syscall.MS_SHARED, "") },
@@ -53,6 +54,21 @@ func overlay(dir string) error {
 		return err
 	}
 	return mount("overlay", dir, "overlay", 0, fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s", dir, upper, work))
+}
+
+// provideModulesDir makes a directory that kube-proxy's Pod mounts, and that a kernel without modules lacks.
+func provideModulesDir() error {
+	if exists("/lib/modules") {
+		return nil
+	}
+	lib, err := filepath.EvalSymlinks("/lib")
+	if err != nil {
+		return err
+	}
+	if err := overlay(lib); err != nil {
+		return err
+	}
+	return os.Mkdir("/lib/modules", 0o755)
 }
 
 // shieldSysctls covers each setting with a plain file, so that the host keeps its own value.

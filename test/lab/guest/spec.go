@@ -30,6 +30,7 @@ type Spec struct {
 	ProviderID string
 	Address    netip.Prefix
 	Gateway    netip.Addr
+	PodSubnet  netip.Prefix
 	// BinDir has a link to each of the node's programs, and ProgramDirs are where those links lead.
 	BinDir      string
 	ProgramDirs []string

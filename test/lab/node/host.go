@@ -56,7 +56,11 @@ func (h *Host) Boot(ctx context.Context, request Request) (*Node, error) {
 	}
 	device := fmt.Sprint("node", address.As4()[3])
 	n := &Node{Address: address, LogDir: filepath.Join(h.LogDir, request.Name), device: device, binDir: filepath.Join(h.Dir, device)}
-	if err := errors.Join(os.MkdirAll(n.LogDir, 0o755), h.linkPrograms(n.binDir, release)); err != nil {
+	nft, err := exec.LookPath("nft")
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(os.MkdirAll(n.LogDir, 0o755), h.linkPrograms(n.binDir, release, nft)); err != nil {
 		return nil, err
 	}
 	if request.HoldEtcd {
@@ -69,8 +73,9 @@ func (h *Host) Boot(ctx context.Context, request Request) (*Node, error) {
 		ProviderID:  request.ProviderID,
 		Address:     netip.PrefixFrom(address, sandbox.Gateway.Bits()),
 		Gateway:     sandbox.Gateway.Addr(),
+		PodSubnet:   n.podSubnet(),
 		BinDir:      n.binDir,
-		ProgramDirs: []string{release.binDir, filepath.Dir(h.Etcd), filepath.Dir(h.Labnode)},
+		ProgramDirs: []string{release.binDir, filepath.Dir(h.Etcd), filepath.Dir(h.Labnode), filepath.Dir(nft)},
 		LogDir:      n.LogDir,
 		CNIDir:      findCNI(),
 		Images:      release.images,
@@ -107,14 +112,13 @@ func (h *Host) allocate(ctx context.Context, version string) (netip.Addr, releas
 		h.releases, h.lastAddress = map[string]release{}, sandbox.Gateway.Addr()
 	}
 	if _, packed := h.releases[version]; !packed {
-		binDir, known := h.Kubernetes[version]
-		if !known {
+		if _, known := h.Kubernetes[version]; !known {
 			return netip.Addr{}, release{}, fmt.Errorf("real nodes cannot run %q: use one of %v", version, slices.Sorted(maps.Keys(h.Kubernetes)))
 		}
 		if err := os.MkdirAll(h.Dir, 0o755); err != nil {
 			return netip.Addr{}, release{}, err
 		}
-		packed, err := packRelease(ctx, version, binDir, h.Labnode, filepath.Join(h.Dir, version+".tar"))
+		packed, err := h.packRelease(ctx, version)
 		if err != nil {
 			return netip.Addr{}, release{}, err
 		}
@@ -128,8 +132,8 @@ func (h *Host) allocate(ctx context.Context, version string) (netip.Addr, releas
 	return address, h.releases[version], nil
 }
 
-func (h *Host) linkPrograms(dir string, release release) error {
-	links := map[string]string{"systemctl": h.Labnode, "etcd": h.Labnode, guest.RealEtcd: h.Etcd}
+func (h *Host) linkPrograms(dir string, release release, nft string) error {
+	links := map[string]string{"nft": nft, "systemctl": h.Labnode, "etcd": h.Labnode, guest.RealEtcd: h.Etcd}
 	for _, name := range tools.KubernetesPrograms {
 		links[name] = filepath.Join(release.binDir, name)
 	}
@@ -148,5 +152,12 @@ func (n *Node) attach(ctx context.Context) error {
 	if err := process.Run(ctx, "ip", "link", "add", n.device, "up", "type", "veth", "peer", "name", "eth0", "netns", strconv.Itoa(n.init.PID())); err != nil {
 		return err
 	}
+	if err := process.Run(ctx, "ip", "route", "add", n.podSubnet().String(), "via", n.Address.String()); err != nil {
+		return err
+	}
 	return n.Heal(ctx)
+}
+
+func (n *Node) podSubnet() netip.Prefix {
+	return netip.PrefixFrom(netip.AddrFrom4([4]byte{10, 244, n.Address.As4()[3], 0}), 24)
 }

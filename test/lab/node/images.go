@@ -25,41 +25,60 @@ type release struct {
 
 // packRelease writes an archive with one small image under each name that this kubeadm asks for. A node
 // whose kubeadm is told to run another version finds no image, as it would with no registry in reach.
-func packRelease(ctx context.Context, version, binDir, pauseProgram, archive string) (release, error) {
-	out, err := process.Output(exec.CommandContext(ctx, filepath.Join(binDir, "kubeadm"), "config", "images", "list", "--kubernetes-version", version))
+func (h *Host) packRelease(ctx context.Context, version string) (release, error) {
+	r := release{binDir: h.Kubernetes[version], images: filepath.Join(h.Dir, version+".tar")}
+	out, err := process.Output(exec.CommandContext(ctx, filepath.Join(r.binDir, "kubeadm"), "config", "images", "list", "--kubernetes-version", version))
 	if err != nil {
-		return release{}, err
+		return r, err
 	}
 	names := strings.Fields(out)
-	pause := slices.IndexFunc(names, func(name string) bool { return strings.Contains(name, "/pause:") })
-	if pause < 0 {
-		return release{}, fmt.Errorf("kubeadm %s lists no pause image: %v", version, names)
+	for _, name := range slices.Clone(names) {
+		switch repository, _, _ := strings.Cut(name, ":"); filepath.Base(repository) {
+		case "pause":
+			r.pauseImage = name
+		case "kube-proxy":
+			// Its DaemonSet has one version for all nodes, also in the middle of an upgrade.
+			for other := range h.Kubernetes {
+				if other != version {
+					names = append(names, repository+":"+other)
+				}
+			}
+		}
 	}
-	program, err := os.ReadFile(pauseProgram)
-	if err != nil {
-		return release{}, err
+	if r.pauseImage == "" {
+		return r, fmt.Errorf("kubeadm %s lists no pause image: %v", version, names)
 	}
-	layer, err := tarOf(map[string][]byte{"pause": program})
+	return r, PackImage(r.images, h.Labnode, "pause", names...)
+}
+
+// PackImage writes an archive of an image that runs one static program, as /entrypoint, and has the given names.
+func PackImage(archive, program, entrypoint string, names ...string) error {
+	content, err := os.ReadFile(program)
 	if err != nil {
-		return release{}, err
+		return err
+	}
+	// kube-proxy's Pod names its program by this path.
+	layer, err := tarOf(map[string][]byte{entrypoint: content}, tar.Header{Name: "usr/local/bin/kube-proxy", Typeflag: tar.TypeSymlink, Linkname: guest.ContainerBinDir + "/kube-proxy"})
+	if err != nil {
+		return err
 	}
 	tags, err := json.Marshal(names)
 	if err != nil {
-		return release{}, err
+		return err
 	}
 	image, err := tarOf(map[string][]byte{
 		"layer.tar":     layer,
 		"manifest.json": fmt.Appendf(nil, `[{"Config": "config.json", "Layers": ["layer.tar"], "RepoTags": %s}]`, tags),
-		"config.json": fmt.Appendf(nil, `{"architecture": %q, "os": "linux", "config": {"Env": ["PATH=%s"], "Entrypoint": ["/pause"]},
-			"rootfs": {"type": "layers", "diff_ids": ["sha256:%x"]}}`, runtime.GOARCH, guest.ContainerBinDir, sha256.Sum256(layer)),
+		"config.json": fmt.Appendf(nil, `{"architecture": %q, "os": "linux", "config": {"Env": ["PATH=%s"], "Entrypoint": ["/%s"]},
+			"rootfs": {"type": "layers", "diff_ids": ["sha256:%x"]}}`, runtime.GOARCH, guest.ContainerBinDir, entrypoint, sha256.Sum256(layer)),
 	})
 	if err != nil {
-		return release{}, err
+		return err
 	}
-	return release{binDir: binDir, images: archive, pauseImage: names[pause]}, os.WriteFile(archive, image, 0o600)
+	return os.WriteFile(archive, image, 0o600)
 }
 
-func tarOf(files map[string][]byte) ([]byte, error) {
+func tarOf(files map[string][]byte, links ...tar.Header) ([]byte, error) {
 	var buffer bytes.Buffer
 	archive := tar.NewWriter(&buffer)
 	for name, content := range files {
@@ -67,6 +86,11 @@ func tarOf(files map[string][]byte) ([]byte, error) {
 			return nil, err
 		}
 		if _, err := archive.Write(content); err != nil {
+			return nil, err
+		}
+	}
+	for _, link := range links {
+		if err := archive.WriteHeader(&link); err != nil {
 			return nil, err
 		}
 	}

@@ -17,7 +17,7 @@ func CheckPrerequisites() error {
 		return errors.New("real nodes need root: run again with sudo, or use simulated machines")
 	}
 	var missing []string
-	for _, program := range []string{"containerd", "ctr", "runc", "ip", "mount"} {
+	for _, program := range []string{"containerd", "ctr", "runc", "ip", "mount", "nft"} {
 		if _, err := exec.LookPath(program); err != nil {
 			missing = append(missing, program)
 		}
@@ -26,7 +26,7 @@ func CheckPrerequisites() error {
 		missing = append(missing, "the CNI plugins (in "+strings.Join(cniDirs, " or ")+")")
 	}
 	if len(missing) > 0 {
-		return fmt.Errorf("real nodes need %s; on Debian or Ubuntu: apt-get install containerd runc containernetworking-plugins iproute2",
+		return fmt.Errorf("real nodes need %s; on Debian or Ubuntu: apt-get install containerd runc containernetworking-plugins iproute2 nftables",
 			strings.Join(missing, ", "))
 	}
 	return nil

@@ -36,6 +36,11 @@ func NewCA(name string) (Pair, error) {
 	return sign(template, nil, nil)
 }
 
+// SelfSigned returns a certificate for a server with these names, which is its own authority.
+func SelfSigned(dnsNames ...string) (Pair, error) {
+	return sign(&x509.Certificate{Subject: pkix.Name{CommonName: "self-signed"}, DNSNames: dnsNames, KeyUsage: x509.KeyUsageDigitalSignature}, nil, nil)
+}
+
 // Issue signs, with p as the authority, a certificate for a client and for a server at the given addresses.
 func (p Pair) Issue(name string, addresses ...net.IP) (Pair, error) {
 	ca, err := tls.X509KeyPair(p.Cert, p.Key)

@@ -20,11 +20,13 @@ const (
 
 var groupVersion = schema.GroupVersion{Group: "infrastructure.cluster.x-k8s.io", Version: "v1beta2"}
 
-func crds() []*apiextensionsv1.CustomResourceDefinition {
+// CRDs returns the definitions of those kinds.
+func CRDs() []*apiextensionsv1.CustomResourceDefinition {
 	var all []*apiextensionsv1.CustomResourceDefinition
 	for _, kind := range []string{ClusterKind, ClusterTemplateKind, MachineKind, MachineTemplateKind} {
 		plural := strings.ToLower(kind) + "s"
 		all = append(all, &apiextensionsv1.CustomResourceDefinition{
+			TypeMeta:   metav1.TypeMeta{APIVersion: apiextensionsv1.SchemeGroupVersion.String(), Kind: "CustomResourceDefinition"},
 			ObjectMeta: metav1.ObjectMeta{Name: plural + "." + groupVersion.Group},
 			Spec: apiextensionsv1.CustomResourceDefinitionSpec{
 				Group: groupVersion.Group,

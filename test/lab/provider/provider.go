@@ -2,35 +2,22 @@
 package provider
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io"
-	"log/slog"
 	"net/netip"
 	"sync"
 
-	"github.com/go-logr/logr"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/rest"
-	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/config"
-	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/keelson/keelson/test/lab/balancer"
-	"github.com/keelson/keelson/test/lab/manifests"
 	"github.com/keelson/keelson/test/lab/node"
 )
 
 // Provider gives each LabCluster a load balancer and each LabMachine a real node.
 type Provider struct {
-	client client.Client
-	host   *node.Host
-	cancel context.CancelFunc
-	done   chan error
+	host *node.Host
 
 	mu sync.Mutex
 	// balancers is keyed by LabCluster, machines by LabMachine and heldEtcd by Cluster.
@@ -41,6 +28,7 @@ type Provider struct {
 
 // machine is a LabMachine that has a node, or whose boot failed.
 type machine struct {
+	cluster client.ObjectKey
 	node    *node.Node
 	bootErr error
 	// balancer is nil for a worker.
@@ -49,42 +37,39 @@ type machine struct {
 
 func (m *machine) apiServer() netip.AddrPort { return netip.AddrPortFrom(m.node.Address, 6443) }
 
-// Start installs the provider's CRDs and serves them until Stop.
-func Start(ctx context.Context, restConfig *rest.Config, admin client.Client, host *node.Host, log io.Writer) (*Provider, error) {
-	if err := manifests.InstallCRDs(ctx, admin, crds()...); err != nil {
-		return nil, err
-	}
-	manager, err := ctrl.NewManager(restConfig, ctrl.Options{
-		Scheme:     admin.Scheme(),
-		Logger:     logr.FromSlogHandler(slog.NewTextHandler(log, nil)),
-		Metrics:    metricsserver.Options{BindAddress: "0"},
-		Controller: config.Controller{SkipNameValidation: ptr.To(true)},
-		Client:     client.Options{Cache: &client.CacheOptions{Unstructured: true, DisableFor: []client.Object{&corev1.Secret{}}}},
-	})
-	if err != nil {
-		return nil, err
-	}
-	p := &Provider{
-		client: manager.GetClient(), host: host, done: make(chan error, 1),
+// New returns a Provider that boots its nodes on host.
+func New(host *node.Host) *Provider {
+	return &Provider{
+		host:      host,
 		balancers: map[client.ObjectKey]*balancer.Balancer{},
 		machines:  map[client.ObjectKey]*machine{},
 		heldEtcd:  map[client.ObjectKey]bool{},
 	}
-	if err := errors.Join(
-		ctrl.NewControllerManagedBy(manager).For(newObject(ClusterKind)).Complete(reconcile.Func(p.reconcileCluster)),
-		ctrl.NewControllerManagedBy(manager).For(newObject(MachineKind)).Complete(reconcile.Func(p.reconcileMachine)),
-	); err != nil {
-		return nil, err
-	}
-	ctx, p.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	go func() { p.done <- manager.Start(ctx) }()
-	return p, nil
 }
 
-// Stop ends the provider, and all its nodes and load balancers.
-func (p *Provider) Stop() error {
-	p.cancel()
-	err := <-p.done
+// Setup adds the provider's controllers to the manager of one management cluster. All share its nodes, as they would a cloud.
+func (p *Provider) Setup(manager ctrl.Manager) error {
+	r := reconciler{Provider: p, client: manager.GetClient()}
+	return errors.Join(
+		ctrl.NewControllerManagedBy(manager).For(newObject(ClusterKind)).Complete(reconcile.Func(r.reconcileCluster)),
+		ctrl.NewControllerManagedBy(manager).For(newObject(MachineKind)).Complete(reconcile.Func(r.reconcileMachine)),
+	)
+}
+
+// PowerOff kills the nodes of a Cluster.
+func (p *Provider) PowerOff(cluster client.ObjectKey) (err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, m := range p.machines {
+		if m.cluster == cluster && m.node != nil {
+			err = errors.Join(err, m.node.Kill())
+		}
+	}
+	return err
+}
+
+// Stop ends all nodes and load balancers.
+func (p *Provider) Stop() (err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, m := range p.machines {

@@ -6,11 +6,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	clusterctlv1 "sigs.k8s.io/cluster-api/cmd/clusterctl/api/v1alpha3"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -20,25 +20,51 @@ import (
 	"github.com/keelson/keelson/test/lab/sandbox"
 )
 
-// finalizer keeps a LabMachine until its node is dead, so that a Machine that is gone runs nothing.
+// finalizer keeps a LabMachine until its node is dead, so that a Machine that is gone runs nothing. Likewise a LabCluster.
 const finalizer = "infrastructure.cluster.x-k8s.io/lab-node"
 
 // again polls: the reads come from the cache, and a boot waits on three other objects.
 var again = ctrl.Result{RequeueAfter: 100 * time.Millisecond}
 
-func (p *Provider) reconcileCluster(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
-	object := newObject(ClusterKind)
-	err := p.client.Get(ctx, request.NamespacedName, object)
+// reconciler serves one management cluster.
+type reconciler struct {
+	*Provider
+	client client.Client
+}
+
+// read returns an object that is to stay, with the finalizer on it. For one that is deleted it calls destroy, and returns nil.
+func (p reconciler) read(ctx context.Context, kind string, key client.ObjectKey, destroy func(client.ObjectKey) error) (*unstructured.Unstructured, error) {
+	object := newObject(kind)
+	if err := p.client.Get(ctx, key, object); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	if _, moved := object.GetAnnotations()[clusterctlv1.DeleteForMoveAnnotation]; moved {
+		return nil, nil
+	}
+	patch := client.MergeFrom(object.DeepCopy())
+	if object.GetDeletionTimestamp() != nil {
+		if err := destroy(key); err != nil {
+			return nil, err
+		}
+		controllerutil.RemoveFinalizer(object, finalizer)
+		return nil, client.IgnoreNotFound(p.client.Patch(ctx, object, patch))
+	}
+	if controllerutil.AddFinalizer(object, finalizer) {
+		if err := p.client.Patch(ctx, object, patch); err != nil {
+			return nil, client.IgnoreNotFound(err)
+		}
+	}
+	return object, nil
+}
+
+func (p reconciler) reconcileCluster(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	object, err := p.read(ctx, ClusterKind, request.NamespacedName, p.closeBalancer)
+	if object == nil || provisioned(object) {
+		return ctrl.Result{}, err
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	b := p.balancers[request.NamespacedName]
-	if apierrors.IsNotFound(err) && b != nil {
-		delete(p.balancers, request.NamespacedName)
-		return ctrl.Result{}, b.Close()
-	}
-	if err != nil || provisioned(object) {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
 	if b == nil {
 		if b, err = balancer.Listen(sandbox.Gateway.Addr()); err != nil {
 			return ctrl.Result{}, err
@@ -49,18 +75,10 @@ func (p *Provider) reconcileCluster(ctx context.Context, request ctrl.Request) (
 	return ctrl.Result{}, p.markProvisioned(ctx, object, map[string]any{"controlPlaneEndpoint": endpoint})
 }
 
-func (p *Provider) reconcileMachine(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
-	object := newObject(MachineKind)
-	if err := p.client.Get(ctx, request.NamespacedName, object); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	before := object.DeepCopy()
-	if object.GetDeletionTimestamp() != nil {
-		if err := p.remove(request.NamespacedName); err != nil {
-			return ctrl.Result{}, err
-		}
-		controllerutil.RemoveFinalizer(object, finalizer)
-		return ctrl.Result{}, client.IgnoreNotFound(p.client.Patch(ctx, object, client.MergeFrom(before)))
+func (p reconciler) reconcileMachine(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	object, err := p.read(ctx, MachineKind, request.NamespacedName, p.remove)
+	if object == nil {
+		return ctrl.Result{}, err
 	}
 	owner := metav1.GetControllerOf(object)
 	if provisioned(object) || owner == nil || owner.Kind != "Machine" {
@@ -73,11 +91,6 @@ func (p *Provider) reconcileMachine(ctx context.Context, request ctrl.Request) (
 	if owning.Spec.Bootstrap.DataSecretName == nil {
 		return again, nil
 	}
-	if controllerutil.AddFinalizer(object, finalizer) {
-		if err := p.client.Patch(ctx, object, client.MergeFrom(before)); err != nil {
-			return ctrl.Result{}, err
-		}
-	}
 	providerID := "lab:///" + request.String()
 	if err := p.boot(ctx, request.NamespacedName, owning, providerID); err != nil {
 		return ctrl.Result{}, err
@@ -87,7 +100,7 @@ func (p *Provider) reconcileMachine(ctx context.Context, request ctrl.Request) (
 }
 
 // boot makes one attempt per LabMachine, and remembers a failure for Crashed.
-func (p *Provider) boot(ctx context.Context, key client.ObjectKey, owning *clusterv1.Machine, providerID string) error {
+func (p reconciler) boot(ctx context.Context, key client.ObjectKey, owning *clusterv1.Machine, providerID string) error {
 	secret, cluster := &corev1.Secret{}, &clusterv1.Cluster{}
 	if err := p.client.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: *owning.Spec.Bootstrap.DataSecretName}, secret); err != nil {
 		return err
@@ -101,7 +114,7 @@ func (p *Provider) boot(ctx context.Context, key client.ObjectKey, owning *clust
 	if m := p.machines[key]; m != nil {
 		return m.bootErr
 	}
-	m := &machine{}
+	m := &machine{cluster: clusterKey}
 	p.machines[key] = m
 	request := node.Request{Name: owning.Name, ProviderID: providerID, Version: owning.Spec.Version}
 	if request.Bootstrap, m.bootErr = parseCloudConfig(secret.Data["value"]); m.bootErr != nil {
@@ -123,6 +136,17 @@ func (p *Provider) boot(ctx context.Context, key client.ObjectKey, owning *clust
 	return nil
 }
 
+func (p *Provider) closeBalancer(key client.ObjectKey) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	b := p.balancers[key]
+	if b == nil {
+		return nil
+	}
+	delete(p.balancers, key)
+	return b.Close()
+}
+
 func (p *Provider) remove(key client.ObjectKey) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -142,7 +166,7 @@ func provisioned(object *unstructured.Unstructured) bool {
 	return err == nil && value
 }
 
-func (p *Provider) markProvisioned(ctx context.Context, object client.Object, spec map[string]any) error {
+func (p reconciler) markProvisioned(ctx context.Context, object client.Object, spec map[string]any) error {
 	patch, err := json.Marshal(map[string]any{"spec": spec})
 	if err != nil {
 		return err

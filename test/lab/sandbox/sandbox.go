@@ -91,5 +91,6 @@ func Setup(ctx context.Context) (hostPID string, err error) {
 			return "", err
 		}
 	}
-	return hostPID, nil
+	// Between the nodes' Pods. The setting is this network namespace's own.
+	return hostPID, os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -17,7 +18,7 @@ type Module struct {
 	Path, Version, Dir string
 }
 
-// Module downloads a dependency of the test module if need be, and describes it.
+// Module downloads a dependency of the test module, or any PATH@VERSION, if need be, and describes it.
 func (t *Toolbox) Module(ctx context.Context, path string) (Module, error) {
 	var module Module
 	err := t.slowly("downloading "+path, func() error {
@@ -45,6 +46,24 @@ func (t *Toolbox) BuildLocal(ctx context.Context, moduleDir, packageDir string) 
 	tree := sha256.Sum256([]byte(t.RepoDir))
 	program := filepath.Join(t.CacheDir, fmt.Sprintf("tree-%x", tree[:4]), filepath.Base(packageDir))
 	return program, t.build(ctx, moduleDir, "./"+packageDir, program)
+}
+
+// DownloadModules fetches all that a build in this repository can need, for a lab that is about to lose its network.
+func (t *Toolbox) DownloadModules(ctx context.Context) error {
+	return t.slowly("downloading Go modules", func() (err error) {
+		for _, moduleDir := range []string{".", "test", "hack"} {
+			_, failure := goCommand(ctx, filepath.Join(t.RepoDir, moduleDir), "mod", "download")
+			err = errors.Join(err, failure)
+		}
+		return err
+	})
+}
+
+// Make runs a target of the repository's Makefile.
+func (t *Toolbox) Make(ctx context.Context, target string, variables ...string) error {
+	return t.slowly("running make "+target, func() error {
+		return process.Run(ctx, "make", append([]string{"-C", t.RepoDir, target}, variables...)...)
+	})
 }
 
 func (t *Toolbox) build(ctx context.Context, moduleDir, pkg, program string) error {

@@ -19,7 +19,7 @@ import (
 )
 
 // KubernetesPrograms are the programs in each directory that Kubernetes returns.
-var KubernetesPrograms = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubeadm", "kubectl", "kubelet"}
+var KubernetesPrograms = []string{"kube-apiserver", "kube-controller-manager", "kube-proxy", "kube-scheduler", "kubeadm", "kubectl", "kubelet"}
 
 // Kubernetes returns a directory that holds KubernetesPrograms at a version such as v1.34.3. It tries
 // the cache, PATH, conda-forge and the official release, in that order.
