@@ -37,7 +37,7 @@ spec:
           args:
             - --leader-elect
             - --webhook-cert-dir=/certs
-            - --blocked-management-versions=${KEELSON_BLOCKED_MANAGEMENT_VERSIONS:=}
+            - --blocked-management-versions=${KEELSON_BLOCKED_MANAGEMENT_VERSIONS:=none}
             - --diagnostics-address=${CAPI_DIAGNOSTICS_ADDRESS:=:8443}
             - --insecure-diagnostics=${CAPI_INSECURE_DIAGNOSTICS:=false}
             - --feature-gates=ClusterTopology=${CLUSTER_TOPOLOGY:=false}

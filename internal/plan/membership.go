@@ -89,6 +89,9 @@ func (s Snapshot) letGo(m Machine) *Step {
 		return wait(WaitingForDeletion, "Waiting for Machine %s to be drained and for its other hooks", m.Name)
 	}
 	if s.ExternalEtcd {
+		if m.Node == "" && !s.mayYetJoin(m) {
+			return release(m, "it never joined")
+		}
 		return cmp.Or(s.cannotSpare(m), release(m, "etcd is external"))
 	}
 	member, isMember := s.Etcd.MemberOn(m.Node)

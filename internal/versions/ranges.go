@@ -27,7 +27,8 @@ const (
 // ParseRanges reads minors separated by commas, each alone or after one of >=, >, <= and <.
 func ParseRanges(text string) (Ranges, error) {
 	var ranges Ranges
-	if strings.TrimSpace(text) == "" {
+	// clusterctl takes a variable with an empty default for a required one, so the empty set needs a name.
+	if trimmed := strings.TrimSpace(text); trimmed == "" || trimmed == "none" {
 		return ranges, nil
 	}
 	for item := range strings.SplitSeq(text, ",") {

@@ -23,6 +23,7 @@ func members(ranges versions.Ranges) []uint64 {
 func TestRangesHoldTheMinorsTheyName(t *testing.T) {
 	for text, want := range map[string][]uint64{
 		"":                  nil,
+		"none":              nil,
 		" ":                 nil,
 		"1.35":              {35},
 		"1.3":               nil,

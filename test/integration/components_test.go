@@ -26,7 +26,8 @@ func components(t *testing.T) []unstructured.Unstructured {
 	g := NewWithT(t)
 	text, err := env.KubectlCommand(t.Context(), "kustomize", filepath.Join(env.RepoDir(), "config/default")).Output()
 	g.Expect(err).NotTo(HaveOccurred())
-	text = regexp.MustCompile(`\$\{\w+:=([^}]*)}`).ReplaceAll(text, []byte("$1"))
+	text = regexp.MustCompile(`\$\{\w+:=([^}]+)}`).ReplaceAll(text, []byte("$1"))
+	g.Expect(regexp.MustCompile(`\$\{.*}`).FindAllString(string(text), -1)).To(BeEmpty(), "variables that clusterctl would insist on")
 	var objects []unstructured.Unstructured
 	for document := range bytes.SplitSeq(text, []byte("\n---\n")) {
 		var object unstructured.Unstructured

@@ -159,7 +159,8 @@ func (v *moves) checkRelease(m machine) {
 	switch {
 	case !w.initialized:
 	case v.externalEtcd:
-		v.forbid(!w.has(func(o machine) bool { return o.id != m.id && o.life < released && o.serves() }), rolloutFloor, "no working Machine would be left")
+		useful := m.hasNode || (m.young && !m.flagged)
+		v.forbid(useful && !w.has(func(o machine) bool { return o.id != m.id && o.life < released && o.serves() }), rolloutFloor, "no working Machine would be left")
 	default:
 		known := m.member == voter || (m.member == learner && m.hasNode)
 		v.forbid(known, hookOrder, "its member is still listed")

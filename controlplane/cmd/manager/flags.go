@@ -41,7 +41,7 @@ type options struct {
 
 func parseFlags() (*options, error) {
 	o, fs := &options{logs: logs.NewOptions()}, pflag.CommandLine
-	fs.Var(&o.blocked, "blocked-management-versions", "Kubernetes minors that a management cluster must not move to, such as 1.35,>=1.38.")
+	fs.Var(&o.blocked, "blocked-management-versions", "Kubernetes minors that a management cluster must not move to, such as 1.35,>=1.38, or none.")
 
 	fs.BoolVar(&o.showVersion, "version", false, "Print the version and exit.")
 
