@@ -19,10 +19,14 @@ import (
 var env *lab.Lab
 
 func TestMain(m *testing.M) {
+	setDefaultWaits()
+	os.Exit(lab.Main(m, lab.Options{Nodes: lab.Kubeadm}, &env))
+}
+
+func setDefaultWaits() {
 	gomega.SetDefaultEventuallyTimeout(4 * time.Minute)
 	gomega.SetDefaultEventuallyPollingInterval(500 * time.Millisecond)
 	gomega.SetDefaultConsistentlyPollingInterval(500 * time.Millisecond)
-	os.Exit(lab.Main(m, lab.Options{Nodes: lab.Kubeadm}, &env))
 }
 
 // story is one test's view of a cluster. Its methods fail the test instead of returning errors.
@@ -33,10 +37,14 @@ type story struct {
 	cluster *lab.Cluster
 }
 
+func storyOf(t *testing.T, cluster *lab.Cluster) story {
+	return story{WithT: gomega.NewWithT(t), t: t, ctx: t.Context(), cluster: cluster}
+}
+
 // newCluster creates a cluster that is deleted when the test ends.
 func newCluster(t *testing.T, spec lab.ClusterSpec) story {
 	t.Helper()
-	s := story{WithT: gomega.NewWithT(t), t: t, ctx: t.Context()}
+	s := storyOf(t, nil)
 	var err error
 	s.cluster, err = env.CreateCluster(s.ctx, spec)
 	s.must(err)
@@ -63,7 +71,7 @@ func (s story) logState(ctx context.Context) {
 func (s story) chapter(name string, tell func(story)) {
 	s.t.Helper()
 	if !s.t.Run(name, func(t *testing.T) {
-		tell(story{WithT: gomega.NewWithT(t), t: t, ctx: t.Context(), cluster: s.cluster})
+		tell(storyOf(t, s.cluster))
 	}) {
 		s.t.FailNow()
 	}

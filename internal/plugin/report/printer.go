@@ -181,7 +181,7 @@ func (p *page) table(header []string, rows []row) {
 	for _, r := range rows {
 		last := len(r.cells) - 1
 		for i, cell := range r.cells[:last] {
-			fmt.Fprintf(p, "%-*s", widths[i]+2, Escape(cell))
+			fmt.Fprintf(&p.Builder, "%-*s", widths[i]+2, Escape(cell))
 		}
 		p.WriteString(p.paint(r.tone, Escape(r.cells[last])) + "\n")
 	}

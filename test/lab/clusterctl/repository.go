@@ -97,9 +97,9 @@ func (r *Repository) ReleaseDir(version string) string {
 	return filepath.Join(r.dir, "control-plane-keelson", version)
 }
 
-// AddTemplate gives the Infrastructure provider a cluster template.
-func (r *Repository) AddTemplate(flavor string, template []byte) error {
-	return write(filepath.Join(r.dir, "infrastructure-"+Infrastructure, r.sources.ClusterAPI.Version, "cluster-template-"+flavor+".yaml"), template)
+// AddTemplate gives the Infrastructure provider a template, named cluster-template-FLAVOR or clusterclass-CLASS.
+func (r *Repository) AddTemplate(name string, template []byte) error {
+	return write(filepath.Join(r.dir, "infrastructure-"+Infrastructure, r.sources.ClusterAPI.Version, name+".yaml"), template)
 }
 
 func (r *Repository) binDir() string { return filepath.Join(r.dir, "bin") }
