@@ -23,6 +23,7 @@ const (
 )
 
 func TestRollouts(t *testing.T) {
+	t.Parallel()
 	s := newCluster(t, lab.ClusterSpec{Name: "rollouts", Version: lab.OldVersion, Replicas: 3, MaxSurge: ptr.To[int32](1)})
 	_, err := s.cluster.AddMachineDeployment(s.ctx, lab.OldVersion, 1)
 	s.must(err)

@@ -8,7 +8,7 @@ import (
 	"github.com/keelson/keelson/test/lab/guest"
 )
 
-// RemoveCNI, as one of preKubeadmCommands, leaves a real node without a CNI, so that it never turns Ready.
+// RemoveCNI is a command for preKubeadmCommands. It leaves a real node without a CNI, so that it never turns Ready.
 const RemoveCNI = "rm /etc/cni/net.d/*"
 
 // configureKubeProxy adds to the file that only kubeadm init reads. The zeros keep kube-proxy off settings of the whole machine.

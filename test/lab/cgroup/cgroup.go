@@ -172,7 +172,7 @@ func removeTree(dir string) error {
 	}
 }
 
-// MountOwn, called inside a node's namespaces, mounts a new /sys whose cgroup tree is rooted at the node's own groups.
+// MountOwn is called inside a node's namespaces. It mounts a new /sys whose cgroup tree is rooted at the node's own groups.
 func MountOwn() error {
 	v2 := unified()
 	found, err := hierarchies()

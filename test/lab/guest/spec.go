@@ -16,9 +16,9 @@ const (
 const (
 	// ContainerBinDir is where every container sees Spec.BinDir.
 	ContainerBinDir = "/opt/lab/bin"
-	// RealEtcd, in Spec.BinDir, is the program that "etcd" turns into.
+	// RealEtcd is the program in Spec.BinDir that "etcd" turns into.
 	RealEtcd = "etcd.real"
-	// EtcdHold, in Spec.BinDir, keeps etcd from starting for as long as it exists.
+	// EtcdHold is a file in Spec.BinDir that keeps etcd from starting for as long as it exists.
 	EtcdHold = "etcd.hold"
 	// QuickProbesDir holds kubeadm patches that probe a starting static Pod every second instead of every ten.
 	QuickProbesDir = "/etc/kubernetes/quick-probes"

@@ -19,7 +19,6 @@ type Process struct {
 	cmd     *exec.Cmd
 	logFile string
 	exited  chan struct{}
-	exitErr error
 }
 
 // Start runs cmd with its output appended to logFile.
@@ -40,7 +39,7 @@ func Start(cmd *exec.Cmd, logFile string) (*Process, error) {
 	}
 	p := &Process{cmd: cmd, logFile: logFile, exited: make(chan struct{})}
 	go func() {
-		p.exitErr = cmd.Wait()
+		_ = cmd.Wait() // ProcessState says how it ended.
 		close(p.exited)
 	}()
 	return p, nil
@@ -56,7 +55,7 @@ func (p *Process) Signal(signal os.Signal) error { return p.cmd.Process.Signal(s
 func (p *Process) Err() error {
 	select {
 	case <-p.exited:
-		return fmt.Errorf("%s exited (%v); %s", filepath.Base(p.cmd.Path), p.exitErr, Tail(p.logFile))
+		return fmt.Errorf("%s exited (%s); %s", filepath.Base(p.cmd.Path), p.cmd.ProcessState, Tail(p.logFile))
 	default:
 		return nil
 	}

@@ -66,7 +66,7 @@ func namesProxy(variable string) bool {
 	return strings.HasSuffix(strings.ToLower(name), "_proxy")
 }
 
-// Setup, called once inside the sandbox, gives it its own /proc and its network.
+// Setup is called once inside the sandbox, to give it its own /proc and its network.
 // It returns this process's id as the host sees it, for nsenter.
 func Setup(ctx context.Context) (hostPID string, err error) {
 	if !Inside() {
