@@ -1,13 +1,11 @@
 package e2e
 
 import (
-	"context"
 	"testing"
 	"time"
 
 	"github.com/onsi/gomega"
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
-	clientv3 "go.etcd.io/etcd/client/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
@@ -61,17 +59,11 @@ func TestHoldRepairRelease(t *testing.T) {
 	old := s.machineNames()
 	s.chapter("an etcd alarm keeps a released change waiting", func(s story) {
 		member := s.memberIDs()[0]
-		alarm := func(action pb.AlarmRequest_AlarmAction) {
-			s.must(s.cluster.WithEtcd(s.ctx, func(ctx context.Context, etcd *clientv3.Client) error {
-				_, err := pb.NewMaintenanceClient(etcd.ActiveConnection()).Alarm(ctx, &pb.AlarmRequest{Action: action, MemberID: member, Alarm: pb.AlarmType_NOSPACE})
-				return err
-			}))
-		}
-		alarm(pb.AlarmRequest_ACTIVATE)
+		s.setSpaceAlarm(member, pb.AlarmRequest_ACTIVATE)
 		s.patch(func(kcp *controlplanev1.KubeadmControlPlane) { delete(kcp.Annotations, v1alpha1.HoldAnnotation) })
 		s.awaitCondition(controlplanev1.KubeadmControlPlaneEtcdClusterHealthyCondition, "NOSPACE")
 		s.Consistently(s.machineNames, 5*time.Second).Should(gomega.Equal(old))
-		alarm(pb.AlarmRequest_DEACTIVATE)
+		s.setSpaceAlarm(member, pb.AlarmRequest_DEACTIVATE)
 	})
 
 	s.chapter("the release rolls every Machine once", func(s story) {
@@ -100,7 +92,7 @@ func (s story) vipManifests() (contents []string) {
 	s.t.Helper()
 	for _, name := range s.machineNames() {
 		config := &bootstrapv1.KubeadmConfig{}
-		s.must(env.Client.Get(s.ctx, client.ObjectKey{Namespace: s.cluster.Namespace, Name: name}, config))
+		s.must(s.cluster.Home().Client.Get(s.ctx, client.ObjectKey{Namespace: s.cluster.Namespace, Name: name}, config))
 		contents = append(contents, config.Spec.Files[0].Content)
 	}
 	return contents
