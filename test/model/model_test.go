@@ -43,20 +43,16 @@ func setups() (all []*setup) {
 
 // faultBound is how many faults a setup is explored with. A policy and more replicas each multiply the states.
 func faultBound(s *setup) int {
-	small := s.replicas == 1 || s.noHealthCheck
+	large := s.replicas == 5 && s.start != ""
 	switch {
 	case *faults >= 0:
 		return *faults
-	case !*full && s.replicas == 5 && s.start != "" && !small:
-		return 0
-	case !*full:
+	case *full && !large:
+		return 2
+	case *full || !large || s.noHealthCheck:
 		return 1
-	case s.replicas == 1 || (s.start == "" && (s.replicas == 3 || s.spec != upgraded)):
-		return 2
-	case s.replicas == 3 && s.start == v1alpha1.StartImmediately && (small || s.spec == reconfigured):
-		return 2
 	}
-	return 1
+	return 0
 }
 
 func TestExplore(t *testing.T) {
