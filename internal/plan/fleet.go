@@ -23,7 +23,7 @@ func (s Snapshot) begin(record *Record) *Hold {
 	if hold := s.budgetHold(); hold != nil {
 		return hold
 	}
-	last, due := record.Replacement, len(s.due())
+	last, due := record.Replacement, s.countDue()
 	sameReplacement := last.Revision == s.Admitted.Name && last.Due == due
 	// A stall clears when the control plane is well again, not when a fix is merely tried.
 	if sameReplacement || (s.overdue() && s.unsteady(Machine{}) != nil) {

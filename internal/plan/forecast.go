@@ -29,7 +29,7 @@ func Predict(s Snapshot) Forecast {
 	if !s.Reachable {
 		s = s.healed()
 	}
-	if len(s.withSpecAdmitted().due()) == 0 && s.RolloutAfter.After(s.Now) {
+	if s.withSpecAdmitted().countDue() == 0 && s.RolloutAfter.After(s.Now) {
 		f.NotBefore, s.Now = s.RolloutAfter, s.RolloutAfter
 	}
 

@@ -129,7 +129,7 @@ func (s Snapshot) tidy(record *Record, step *Step, held *Hold) {
 	switch {
 	case held.queues() && record.WaitingSince.IsZero():
 		record.WaitingSince = s.second()
-	case held == nil && (record.Replacement != Replacement{} || (record.Pending == "" && len(s.due()) == 0)):
+	case held == nil && (record.Replacement != Replacement{} || (record.Pending == "" && s.countDue() == 0)):
 		record.WaitingSince = time.Time{}
 	}
 

@@ -37,9 +37,11 @@ func (s Snapshot) isDue(m Machine) bool {
 	return (!m.MatchesAdmitted && !m.MatchesSpec) || s.RestartDue(m) || s.CertificatesExpiring(m)
 }
 
-func (s Snapshot) due() []Machine {
-	return filter(s.Machines, func(m Machine) bool { return !m.Deleting && s.isDue(m) })
-}
+func (s Snapshot) awaitsReplacement(m Machine) bool { return !m.Deleting && s.isDue(m) }
+
+func (s Snapshot) due() []Machine { return filter(s.Machines, s.awaitsReplacement) }
+
+func (s Snapshot) countDue() int { return howMany(s.Machines, s.awaitsReplacement) }
 
 // nextDue returns when the passing of time next makes a Machine due.
 func (s Snapshot) nextDue() time.Time {
@@ -66,7 +68,7 @@ func (s Snapshot) whyDue(m Machine) string {
 // replacing a faulty current Machine with its like would never end.
 func (s Snapshot) victim() Machine {
 	candidates := s.Machines
-	if len(s.due()) > 0 {
+	if s.countDue() > 0 {
 		candidates = filter(s.Machines, func(m Machine) bool { return s.isDue(m) || m.DeleteRequested })
 	}
 	crowd := func(m Machine) int {

@@ -14,7 +14,7 @@ func (s Snapshot) resize(held *Hold) *Step {
 	if len(s.Machines) > s.Replicas {
 		return s.shrink()
 	}
-	mayReplace := held == nil && len(s.due()) > 0
+	mayReplace := held == nil && s.countDue() > 0
 	var retireAt time.Time
 	if mayReplace {
 		// A broken Machine blocks every join, so waiting for a surge would deadlock the very edit that fixes it.
@@ -71,7 +71,7 @@ func (s Snapshot) shrink() *Step {
 			return s.fault(victim).until(from)
 		}
 	}
-	if len(s.due()) > 0 {
+	if s.countDue() > 0 {
 		return s.retire(victim)
 	}
 	because := fmt.Sprintf("there are %d of %d", len(s.Machines), s.Replicas)

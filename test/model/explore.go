@@ -1,31 +1,38 @@
 package model
 
 import (
+	"hash/maphash"
 	"math/rand/v2"
 	"slices"
 )
 
 // node is a state that has been reached, and the last move on the shortest way to it.
+// It holds no pointer, so that the garbage collector need not look at millions of them.
 type node struct {
 	world world
 	// parent is -1 at the start, and via an index into the parent's events.
 	parent int32
 	via    uint16
 	depth  uint16
-	// successors are those of its events that are no faults.
-	successors []int32
+	// The explorer's edges from first to end are those of its events that are no faults.
+	first, end int32
 }
 
 type explorer struct {
 	moves
 	nodes []node
-	index map[world]int32
+	edges []int32
+	// index finds a node by its world's hash or, if that was taken, by the next free number.
+	index map[uint64]int32
+	seed  maphash.Seed
 }
+
+func (x *explorer) successors(i int32) []int32 { return x.edges[x.nodes[i].first:x.nodes[i].end] }
 
 // explore visits every state that up to maxFaults faults can reach, and returns how many there are.
 // A counterexample has the fewest faults of any, and then the fewest events.
 func explore(s *setup, maxFaults int) (states int, found *counterexample) {
-	x := &explorer{moves: moves{setup: s}, index: map[world]int32{}}
+	x := &explorer{moves: moves{setup: s}, index: map[uint64]int32{}, seed: maphash.MakeSeed()}
 	x.reach(s.initial(), -1, 0)
 	// Each layer holds the states that take one more fault than the last, in order of depth.
 	seeds, layer := 0, 0
@@ -53,25 +60,34 @@ func explore(s *setup, maxFaults int) (states int, found *counterexample) {
 // visit follows either a node's faults or its other events.
 func (x *explorer) visit(i int, faults bool) {
 	x.expand(x.nodes[i].world, faults)
+	first := len(x.edges)
 	for via := range x.events {
 		if e := &x.events[via]; (e.certainty == fault) == faults {
 			if to := x.reach(e.after, i, via); !faults {
-				x.nodes[i].successors = append(x.nodes[i].successors, to)
+				x.edges = append(x.edges, to)
 			}
 		}
+	}
+	if !faults {
+		x.nodes[i].first, x.nodes[i].end = int32(first), int32(len(x.edges))
 	}
 }
 
 func (x *explorer) reach(w world, parent, via int) int32 {
 	w = w.canonical()
-	i, known := x.index[w]
+	key := maphash.Comparable(x.seed, w)
+	i, known := x.index[key]
+	for known && x.nodes[i].world != w {
+		key++
+		i, known = x.index[key]
+	}
 	if !known {
 		i = int32(len(x.nodes))
 		n := node{world: w, parent: int32(parent), via: uint16(via)}
 		if parent >= 0 {
 			n.depth = x.nodes[parent].depth + 1
 		}
-		x.nodes, x.index[w] = append(x.nodes, n), i
+		x.nodes, x.index[key] = append(x.nodes, n), i
 	}
 	return i
 }
@@ -97,7 +113,7 @@ func (x *explorer) cycle(from int) []int32 {
 			return append(stack[start:], i)
 		}
 		stack = append(stack, i)
-		for _, to := range x.nodes[i].successors {
+		for _, to := range x.successors(i) {
 			if found := search(to); found != nil {
 				return found
 			}
@@ -116,7 +132,7 @@ func (x *explorer) cycle(from int) []int32 {
 // eventsAlong relies on a state's faults coming after its other events.
 func (x *explorer) eventsAlong(nodes []int32) (path []int) {
 	for i, to := range nodes[1:] {
-		path = append(path, slices.Index(x.nodes[nodes[i]].successors, to))
+		path = append(path, slices.Index(x.successors(nodes[i]), to))
 	}
 	return path
 }

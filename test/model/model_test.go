@@ -3,6 +3,7 @@ package model
 import (
 	"flag"
 	"math/rand/v2"
+	"sync"
 	"testing"
 
 	"github.com/keelson/keelson/api/v1alpha1"
@@ -47,28 +48,32 @@ func faultBound(s *setup) int {
 	switch {
 	case *faults >= 0:
 		return *faults
-	case *full && !large:
+	case *full:
 		return 2
-	case *full || !large || s.noHealthCheck:
+	case !large || s.noHealthCheck:
 		return 1
 	}
 	return 0
 }
 
 func TestExplore(t *testing.T) {
+	var mu sync.Mutex
 	total, byBound := 0, map[int]int{}
+	t.Cleanup(func() { t.Logf("%d states explored in all; setups by number of faults: %v", total, byBound) })
 	for _, s := range setups() {
 		t.Run(s.String(), func(t *testing.T) {
+			t.Parallel()
 			states, found := explore(s, faultBound(s))
 			if found != nil {
 				t.Fatalf("\n%s", found)
 			}
+			mu.Lock()
+			defer mu.Unlock()
 			total += states
 			byBound[faultBound(s)]++
 			t.Logf("%d states with up to %s", states, plan.Count(faultBound(s), "fault"))
 		})
 	}
-	t.Logf("%d states explored in all; setups by number of faults: %v", total, byBound)
 }
 
 func TestRandomWalks(t *testing.T) {
