@@ -4,6 +4,7 @@ export CGO_ENABLED := 0
 NODES ?= simulated
 SEED ?= 1
 CONTROLLER ?= keelson
+PARTS ?= fleet nodes scale outage cleanup
 DIST ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 MODULES := . test hack
@@ -12,7 +13,7 @@ LONG_TESTS := TestAgainstUpstream|TestFleet|TestPluginAcrossControllers
 CONTROLLER_GEN := bin/tools/controller-gen-v0.21.0
 GOLANGCI_LINT := bin/tools/golangci-lint-v2.12.2
 
-.PHONY: help build test test-unit test-integration test-long e2e model chaos demo lab release lint generate verify
+.PHONY: help build test test-unit test-integration test-long test-race e2e model chaos bench demo lab release lint generate verify
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' Makefile
@@ -25,7 +26,7 @@ test: test-unit test-integration ## Run the unit, admission and integration test
 
 test-unit: ## Run the tests that need no cluster.
 	go test ./...
-	cd test && go test ./lab/... ./model/...
+	cd test && go test ./lab/... ./model/... ./bench/...
 	cd hack && go test ./...
 
 test-integration: ## Run the tests on a real API server with simulated machines.
@@ -34,14 +35,20 @@ test-integration: ## Run the tests on a real API server with simulated machines.
 test-long: ## Run the tests that involve upstream, and the ten-cluster test, on simulated machines.
 	cd test && go test -v -count 1 -parallel 12 -timeout 25m -run '$(LONG_TESTS)' ./integration/...
 
+test-race: ## Run the integration tests and the manager under the race detector. Needs a C compiler.
+	cd test && CGO_ENABLED=1 go test -race -v -count 1 -parallel 12 -timeout 45m -skip '$(LONG_TESTS)' $(if $(RUN),-run '$(RUN)') ./integration/...
+
 e2e: ## Run the tests on real kubeadm nodes, as root on Linux. RUN=TestScaleIn picks some.
 	cd test && go test -v -count 1 -timeout 3h -skip TestChaos $(if $(RUN),-run '$(RUN)') ./e2e/...
 
 model: ## Explore the planner's states to the full bound. SEED changes the random walks.
-	cd test && go test -v -count 1 -timeout 2h ./model/... -full -seed $(SEED)
+	cd test && go test -v -count 1 -parallel 2 -timeout 0 ./model/... -full -seed $(SEED)
 
 chaos: ## Break real nodes and the manager during rollouts. Takes SEED, and CONTROLLER=upstream.
 	cd test && KEELSON_LAB_CONTROLLER=$(CONTROLLER) go test -v -count 1 -timeout 3h -run 'TestChaos/$(RUN)' ./e2e/... -seed $(SEED)
+
+bench: ## Measure Keelson beside upstream. PARTS=fleet picks some, and ARGS=--runs=5 passes flags.
+	cd test && for part in $(PARTS); do go run ./bench $(ARGS) $$part || exit 1; done
 
 demo: build ## Tell the story on a fresh cluster. NODES=kubeadm uses real nodes.
 	cd test && PATH="$(CURDIR)/bin:$$PATH" go run ./lab/cmd/lab demo --nodes=$(NODES)

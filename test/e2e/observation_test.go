@@ -53,7 +53,7 @@ func (o observation) finish() lab.History {
 	history := o.history()
 	o.t.Logf("%d Machines created and %d deleted, between %d and %d at once; %d writes acknowledged and %d failed, longest gap %s",
 		len(history.Created), len(history.Deleted), history.Min, history.Max,
-		writes.Acknowledged, writes.Failed, writes.LongestGap.Round(100*time.Millisecond))
+		writes.Acknowledged, len(writes.Failed), writes.LongestGap.Round(100*time.Millisecond))
 	o.Expect(writes.Lost).To(gomega.BeEmpty(), "acknowledged writes were lost")
 	o.Expect(writes.Acknowledged).To(gomega.BeNumerically(">", 0), "no write succeeded")
 	o.Expect(writes.LongestGap).To(gomega.BeNumerically("<", longestOutage), "the cluster took no writes for too long")

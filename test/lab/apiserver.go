@@ -29,8 +29,12 @@ import (
 	"github.com/keelson/keelson/test/lab/pki"
 )
 
-// keelsonUser has only the rights that Keelson's manifests grant.
-const keelsonUser = "keelson-manager"
+const (
+	// keelsonUser has only the rights that Keelson's manifests grant.
+	keelsonUser = "keelson-manager"
+	// upstreamUser has every right. Its name tells its requests apart in the audit log.
+	upstreamUser = "upstream-manager"
+)
 
 func newScheme() (*runtime.Scheme, error) {
 	scheme := runtime.NewScheme()
@@ -45,7 +49,7 @@ func newScheme() (*runtime.Scheme, error) {
 
 // startControlPlane starts etcd and the API server, and makes the lab's client.
 func (l *Lab) startControlPlane(ctx context.Context) error {
-	if err := l.writeCredentials(); err != nil {
+	if err := errors.Join(l.writeCredentials(), l.writeAuditPolicy()); err != nil {
 		return err
 	}
 	etcdURL, peerURL := l.etcdURL(), "http://"+loopback(l.port("etcd peer"))
@@ -79,6 +83,7 @@ func (l *Lab) StartAPIServer(ctx context.Context) error {
 		"--token-auth-file="+filepath.Join(l.certDir(), "tokens.csv"), "--authorization-mode=RBAC",
 		"--enable-admission-plugins=OwnerReferencesPermissionEnforcement", "--disable-admission-plugins=ServiceAccount",
 		"--enable-priority-and-fairness=false",
+		"--audit-policy-file="+l.auditPolicyFile(), "--audit-log-path="+l.LogFile(auditLog), "--audit-log-maxsize=4096",
 	))
 	if err != nil {
 		return err
@@ -108,7 +113,7 @@ func (l *Lab) writeCredentials() (err error) {
 		return err
 	}
 	var tokens []byte
-	for user, group := range map[string]string{"admin": "system:masters", keelsonUser: "managers"} {
+	for user, group := range map[string]string{"admin": "system:masters", upstreamUser: "system:masters", keelsonUser: "managers"} {
 		token := rand.Text()
 		tokens = fmt.Appendf(tokens, "%s,%s,%s,%s\n", token, user, user, group)
 		if err := clientcmd.WriteToFile(clientcmdapi.Config{

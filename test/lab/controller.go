@@ -124,7 +124,7 @@ func (l *Lab) controllerManager(ctx context.Context, controller Controller, args
 	}
 	m = manager{name: string(controller), command: []string{program}, args: args}
 	if controller == Upstream {
-		m.configDir, m.kubeconfig = filepath.Join(l.UpstreamDir(), "controlplane/kubeadm/config"), l.Kubeconfig
+		m.configDir, m.kubeconfig = filepath.Join(l.UpstreamDir(), "controlplane/kubeadm/config"), l.kubeconfigOf(upstreamUser)
 		m.env = []string{"POD_NAMESPACE=" + UpstreamNamespace}
 		if slices.Contains(args, "--leader-elect") {
 			err = asInPod(&m)
@@ -132,7 +132,7 @@ func (l *Lab) controllerManager(ctx context.Context, controller Controller, args
 		return m, errors.Join(err, l.EnsureNamespace(ctx, UpstreamNamespace))
 	}
 	m.configDir, m.kubeconfig = filepath.Join(l.RepoDir(), "config"), l.kubeconfigOf(keelsonUser)
-	m.env = []string{"POD_NAMESPACE=" + KeelsonNamespace}
+	m.env = []string{"POD_NAMESPACE=" + KeelsonNamespace, "GORACE=log_path=" + l.raceReports()}
 	if err := l.EnsureNamespace(ctx, KeelsonNamespace); err != nil {
 		return m, err
 	}

@@ -77,3 +77,6 @@ func (l *Lab) startManager(ctx context.Context, m manager) error {
 
 // MetricsAddress returns the host:port where a manager, named as for LogFile, serves /metrics over plain HTTP.
 func (l *Lab) MetricsAddress(name string) string { return loopback(l.port(name + " metrics")) }
+
+// ProfilerAddress returns a host:port that is kept free for the controller's --profiler-address.
+func (l *Lab) ProfilerAddress() string { return loopback(l.port("profiler")) }

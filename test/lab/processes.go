@@ -48,9 +48,21 @@ func (l *Lab) kill(name string) error {
 	return p.Kill()
 }
 
-// Crashed returns an error for each of the lab's processes and real nodes that has exited without being stopped.
+// PID returns the id of a running process, named as for LogFile.
+func (l *Lab) PID(name string) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	p := l.processes[name]
+	if p == nil {
+		return 0, fmt.Errorf("%s is not running", name)
+	}
+	return p.PID(), p.Err()
+}
+
+// Crashed returns an error for each of the lab's processes and real nodes that has exited without being stopped,
+// and for each data race.
 func (l *Lab) Crashed() error {
-	var errs []error
+	errs := []error{l.races()}
 	if l.real != nil {
 		errs = append(errs, l.real.Crashed())
 	}

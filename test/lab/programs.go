@@ -63,5 +63,5 @@ func buildController(ctx context.Context, box *tools.Toolbox, clusterAPI tools.M
 	if controller == Upstream {
 		return box.BuildPinned(ctx, clusterAPI, "controlplane/kubeadm", "upstream", "manager")
 	}
-	return box.BuildLocal(ctx, ".", "controlplane/cmd/manager")
+	return box.BuildLocal(ctx, ".", "controlplane/cmd/manager", raceFlags()...)
 }

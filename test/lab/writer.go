@@ -32,12 +32,19 @@ type Writer struct {
 
 // WriteReport is what a Writer saw.
 type WriteReport struct {
-	// Acknowledged and Failed count the writes. One that failed may still have been stored.
-	Acknowledged, Failed int
+	Acknowledged int
+	// Failed writes may still have been stored.
+	Failed []FailedWrite
 	// LongestGap is the longest time with no acknowledgement.
 	LongestGap time.Duration
 	// Lost names the acknowledged writes that the cluster no longer has.
 	Lost []string
+}
+
+// FailedWrite is a write that was not acknowledged.
+type FailedWrite struct {
+	Sent, GivenUp time.Time
+	Err           error
 }
 
 // StartWriter starts a Writer, which runs until Stop or the end of the context.
@@ -56,14 +63,14 @@ func (w *Writer) run(ctx context.Context) {
 	defer close(w.done)
 	lastSuccess := time.Now()
 	for i, tick := 0, time.Tick(writeInterval); ctx.Err() == nil; i++ {
-		name := fmt.Sprintf("write-%s-%d", w.id, i)
+		name, sent := fmt.Sprintf("write-%s-%d", w.id, i), time.Now()
 		err := w.write(ctx, name)
 		w.report.LongestGap = max(w.report.LongestGap, time.Since(lastSuccess))
 		if err == nil {
 			w.acknowledged.Insert(name)
 			lastSuccess = time.Now()
 		} else if ctx.Err() == nil {
-			w.report.Failed++
+			w.report.Failed = append(w.report.Failed, FailedWrite{Sent: sent, GivenUp: time.Now(), Err: err})
 		}
 		<-tick
 	}

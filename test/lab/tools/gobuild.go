@@ -9,6 +9,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/keelson/keelson/test/lab/process"
 )
@@ -42,10 +44,10 @@ func (t *Toolbox) BuildPinned(ctx context.Context, module Module, packageDir, la
 
 // BuildLocal builds a main package of this repository from its current source, and returns the program's path.
 // The module's directory is relative to the repository, and the package's to the module.
-func (t *Toolbox) BuildLocal(ctx context.Context, moduleDir, packageDir string) (string, error) {
-	tree := sha256.Sum256([]byte(t.RepoDir))
+func (t *Toolbox) BuildLocal(ctx context.Context, moduleDir, packageDir string, flags ...string) (string, error) {
+	tree := sha256.Sum256([]byte(t.RepoDir + strings.Join(flags, " ")))
 	program := filepath.Join(t.CacheDir, fmt.Sprintf("tree-%x", tree[:4]), filepath.Base(packageDir))
-	return program, t.build(ctx, moduleDir, "./"+packageDir, program)
+	return program, t.build(ctx, moduleDir, "./"+packageDir, program, flags...)
 }
 
 // DownloadModules fetches all that a build in this repository can need, for a lab that is about to lose its network.
@@ -66,10 +68,10 @@ func (t *Toolbox) Make(ctx context.Context, target string, variables ...string) 
 	})
 }
 
-func (t *Toolbox) build(ctx context.Context, moduleDir, pkg, program string) error {
+func (t *Toolbox) build(ctx context.Context, moduleDir, pkg, program string, flags ...string) error {
 	return t.slowly("building "+pkg, func() error {
 		// Without the VCS stamp, a commit that leaves the source alone causes no new link.
-		_, err := goCommand(ctx, filepath.Join(t.RepoDir, moduleDir), "build", "-buildvcs=false", "-ldflags=-s -w", "-o", program, pkg)
+		_, err := goCommand(ctx, filepath.Join(t.RepoDir, moduleDir), slices.Concat([]string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", program}, flags, []string{pkg})...)
 		return err
 	})
 }
@@ -80,6 +82,10 @@ func goCommand(ctx context.Context, dir string, args ...string) (string, error) 
 		return "", fmt.Errorf("the lab needs the Go toolchain on PATH: %w", cmd.Err)
 	}
 	cmd.Dir = dir
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	cgo := "CGO_ENABLED=0"
+	if slices.Contains(args, "-race") {
+		cgo = "CGO_ENABLED=1"
+	}
+	cmd.Env = append(os.Environ(), cgo)
 	return process.Output(cmd)
 }
