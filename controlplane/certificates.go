@@ -74,7 +74,7 @@ func (r *reconciler) control(ctx context.Context, state *observe.State, s *corev
 }
 
 // keepKubeconfig makes the admin kubeconfig, and renews it when half of its year is left.
-func (r *reconciler) keepKubeconfig(ctx context.Context, state *observe.State) error {
+func (r *reconciler) keepKubeconfig(ctx context.Context, state *observe.State, memo *memo) error {
 	cluster := client.ObjectKeyFromObject(state.Cluster)
 	endpoint, ca := state.Cluster.Spec.ControlPlaneEndpoint, state.Certificates.GetByPurpose(secret.ClusterCA)
 	if !endpoint.IsValid() || ca.KeyPair == nil {
@@ -94,12 +94,16 @@ func (r *reconciler) keepKubeconfig(ctx context.Context, state *observe.State) e
 	if err := r.control(ctx, state, stored); err != nil || !metav1.IsControlledBy(stored, state.KCP) {
 		return err
 	}
+	if stored.ResourceVersion == memo.kubeconfigVersion && time.Since(memo.kubeconfigChecked) < time.Hour {
+		return nil
+	}
 	expiring, err := kubeconfig.NeedsClientCertRotation(stored, certs.ClientCertificateRenewalDuration)
 	if err != nil {
 		// The cause can quote the kubeconfig.
 		return fmt.Errorf("the Secret %s holds no kubeconfig with a readable client certificate: delete it to have a new one made", stored.Name)
 	}
 	if !expiring {
+		memo.kubeconfigVersion, memo.kubeconfigChecked = stored.ResourceVersion, time.Now()
 		return nil
 	}
 	log.FromContext(ctx).Info("Renewing the kubeconfig", "secret", stored.Name)

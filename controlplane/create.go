@@ -44,6 +44,12 @@ func (r *reconciler) createMachine(ctx context.Context, state *observe.State, st
 
 	made, err := applyDependents(ctx, r.client, state, join, machine.Name)
 	if err == nil {
+		labels, annotations := upstream.Metadata(kcp, cluster)
+		for _, dependent := range made {
+			if err := apply.HandOver(ctx, r.client, dependent, labels, annotations); err != nil {
+				log.FromContext(ctx).V(3).Info("Field ownership is left to the next pass", "err", err)
+			}
+		}
 		machine.Spec.InfrastructureRef, machine.Spec.Bootstrap.ConfigRef = referenceTo(made[0]), referenceTo(made[1])
 		if _, err = apply.Object(ctx, r.client, machine); err != nil && !refused(err) {
 			memo.unanswered = machine
@@ -58,13 +64,6 @@ func (r *reconciler) createMachine(ctx context.Context, state *observe.State, st
 		return "", err
 	default:
 		return "", errors.Join(err, r.remove(ctx, made))
-	}
-
-	labels, annotations := upstream.Metadata(kcp, cluster)
-	for _, dependent := range made {
-		if err := apply.Metadata(ctx, r.client, dependent, labels, annotations); err != nil {
-			log.FromContext(ctx).V(3).Info("Field ownership is left to the next pass", "err", err)
-		}
 	}
 	return machine.Name, nil
 }

@@ -22,6 +22,14 @@ type memo struct {
 	uid types.UID
 	// versions holds the newest resourceVersion seen of the control plane and of each Machine.
 	versions map[types.UID]string
+	sawAt    time.Time
+	// upkept holds, for each Machine, what its last upkeep went by.
+	upkept map[types.UID]upkeepBasis
+	// kubeconfigVersion is the resourceVersion of the kubeconfig that was found far from expiry at kubeconfigChecked.
+	kubeconfigVersion string
+	kubeconfigChecked time.Time
+	// yielded is true if the last pass left the status to the next.
+	yielded bool
 	// said is the message of the last event, and saidAt its time.
 	said   string
 	saidAt time.Time
@@ -57,21 +65,17 @@ func (m *memos) forget(key client.ObjectKey) {
 }
 
 func (m *memo) saw(objects ...client.Object) {
-	m.versions = map[types.UID]string{}
+	m.versions, m.sawAt = map[types.UID]string{}, time.Now()
 	for _, object := range objects {
 		m.versions[object.GetUID()] = object.GetResourceVersion()
 	}
 }
 
-// aheadOf reports whether the cache has yet to catch up on an object. It says so once, since after
+// aheadOf reports whether the cache has yet to catch up on an object. It says so for a second at most, since after
 // a restore of the management cluster's etcd the cache never would.
 func (m *memo) aheadOf(cached client.Object) bool {
 	order, err := resourceversion.CompareResourceVersion(m.versions[cached.GetUID()], cached.GetResourceVersion())
-	behind := err == nil && order > 0
-	if behind {
-		delete(m.versions, cached.GetUID())
-	}
-	return behind
+	return err == nil && order > 0 && time.Since(m.sawAt) < time.Second
 }
 
 // noteMachines forgets an unanswered create that has landed.

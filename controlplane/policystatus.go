@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -26,10 +27,17 @@ import (
 // policyStatus counts each policy's control planes. The counts are for people: no decision reads them.
 type policyStatus struct {
 	client client.Client
+	// written is what this manager last wrote to each policy. The controller has one worker, so it needs no lock.
+	written map[string]writtenStatus
+}
+
+type writtenStatus struct {
+	UID    types.UID
+	Status v1alpha1.RolloutPolicyStatus
 }
 
 func setupPolicyStatus(mgr ctrl.Manager) error {
-	r := &policyStatus{client: mgr.GetClient()}
+	r := &policyStatus{client: mgr.GetClient(), written: map[string]writtenStatus{}}
 	all := handler.EnqueueRequestsFromMapFunc(r.allPolicies)
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.RolloutPolicy{}).
@@ -55,6 +63,7 @@ func (r *policyStatus) allPolicies(ctx context.Context, _ client.Object) (reques
 func (r *policyStatus) Reconcile(ctx context.Context, req ctrl.Request) (result ctrl.Result, err error) {
 	object := &v1alpha1.RolloutPolicy{}
 	if err := r.client.Get(ctx, req.NamespacedName, object); err != nil {
+		delete(r.written, req.Name)
 		return result, client.IgnoreNotFound(err)
 	}
 	parsed, errs := policy.Parse(object)
@@ -70,11 +79,16 @@ func (r *policyStatus) Reconcile(ctx context.Context, req ctrl.Request) (result 
 		next := parsed.NextOpening(time.Now())
 		updated.NextWindow, result.RequeueAfter = &metav1.Time{Time: next}, time.Until(next)
 	}
-	if equality.Semantic.DeepEqual(object.Status, updated) {
+	// Shards of different namespaces count differently, and would correct each other for ever.
+	news := writtenStatus{object.UID, updated}
+	if equality.Semantic.DeepEqual(object.Status, updated) || equality.Semantic.DeepEqual(r.written[req.Name], news) {
 		return result, nil
 	}
-	object.Status = updated
-	if err := r.client.Status().Update(ctx, object); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+	updated.DeepCopyInto(&object.Status)
+	switch err := r.client.Status().Update(ctx, object); {
+	case err == nil:
+		r.written[req.Name] = news
+	case !apierrors.IsNotFound(err) && !apierrors.IsConflict(err):
 		return ctrl.Result{}, fmt.Errorf("writing the policy's status: %w", err)
 	}
 	return result, nil

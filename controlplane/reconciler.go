@@ -36,8 +36,12 @@ import (
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get;list;watch;create;update;patch;delete
 // +kubebuilder:rbac:groups="",resources=events,verbs=create;patch
 
-// soon is a requeue that waits for nothing. Zero would mean never.
-const soon = time.Millisecond
+const (
+	// soon is a requeue that waits for nothing. Zero would mean never.
+	soon = time.Millisecond
+	// cacheLag is how often to look whether the cache has a change of the control plane's status, since none wakes the loop.
+	cacheLag = 20 * time.Millisecond
+)
 
 type reconciler struct {
 	// client reads from the cache and writes to the API server.
@@ -47,6 +51,7 @@ type reconciler struct {
 	controller  controller.Controller
 	watchFilter string
 	gracePeriod time.Duration
+	confirmLead func(context.Context) error
 
 	memos memos
 	slots slots
@@ -77,7 +82,7 @@ func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey) (time.
 		return after, err
 	}
 	if memo.aheadOf(kcp) {
-		return time.Second, nil
+		return cacheLag, nil
 	}
 	cluster, err := r.claim(ctx, kcp)
 	if cluster == nil {
@@ -118,7 +123,7 @@ func (r *reconciler) claim(ctx context.Context, kcp *controlplanev1.KubeadmContr
 
 func (r *reconciler) step(ctx context.Context, state *observe.State, memo *memo) (time.Duration, error) {
 	// A failure in upkeep must not hold up a step, nor a long wait starve upkeep.
-	retryUpkeep, upkeepErr := r.upkeep(ctx, state)
+	retryUpkeep, upkeepErr := r.upkeep(ctx, state, memo)
 	r.observer.Workload(ctx, state)
 	watchErr := r.watchWorkload(ctx, state)
 
@@ -137,6 +142,12 @@ func (r *reconciler) step(ctx context.Context, state *observe.State, memo *memo)
 		r.rehearseCreate(ctx, state)
 		step = plan.Next(state.Snapshot)
 	}
+	// Last of the reads, since those before it can take seconds.
+	if step.Changes() {
+		if err := r.confirmLead(ctx); err != nil {
+			return 0, err
+		}
+	}
 	memo.noteMachines(state.Machines)
 	step, actErr := r.act(ctx, state, step, memo)
 	if step.Action == plan.RemoveMember && actErr == nil {
@@ -146,6 +157,9 @@ func (r *reconciler) step(ctx context.Context, state *observe.State, memo *memo)
 			step, actErr = r.act(ctx, state, next, memo)
 		}
 	}
+	if state.Snapshot.Deleting || (step.Reason == plan.Settled && step.Held == nil) {
+		r.observer.Etcd.Done(state.Cluster.UID)
+	}
 	if step.Action == plan.RemoveFinalizer {
 		return 0, actErr
 	}
@@ -154,8 +168,12 @@ func (r *reconciler) step(ctx context.Context, state *observe.State, memo *memo)
 	}
 
 	failure := errors.Join(upkeepErr, watchErr, actErr)
-	if err := errors.Join(failure, r.report(ctx, state, step, memo, failure == nil)); err != nil {
+	overtaken, err := r.report(ctx, state, step, memo, failure == nil)
+	if err := errors.Join(failure, err); err != nil {
 		return 0, err
+	}
+	if overtaken {
+		return cacheLag, nil
 	}
 	after := memo.nextLook(step)
 	if retryUpkeep && (after == 0 || after > time.Second) {

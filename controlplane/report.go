@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/conditions"
@@ -19,11 +21,12 @@ import (
 	"github.com/keelson/keelson/internal/metrics"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/revision"
 	"github.com/keelson/keelson/internal/status"
 )
 
-// report writes the statuses that changed.
-func (r *reconciler) report(ctx context.Context, state *observe.State, step plan.Step, memo *memo, succeeded bool) (err error) {
+// report writes the statuses that changed. If another's write has overtaken one, it is for the next pass.
+func (r *reconciler) report(ctx context.Context, state *observe.State, step plan.Step, memo *memo, succeeded bool) (overtaken bool, err error) {
 	silence := memo.silence(state.Workload != nil, time.Now())
 	seen := []client.Object{state.KCP}
 	for _, m := range state.Machines {
@@ -32,37 +35,53 @@ func (r *reconciler) report(ctx context.Context, state *observe.State, step plan
 	defer func() { memo.saw(seen...) }()
 	// A change is followed at once by another pass, which reports its outcome rather than what led to it.
 	if succeeded && step.Changes() && state.Initialized == conditions.IsTrue(state.KCP, controlplanev1.KubeadmControlPlaneInitializedCondition) {
-		return nil
+		return false, nil
+	}
+	// So is a change to a Machine during this pass. Only once in a row, or a busy Machine could hold the status up.
+	memo.yielded = succeeded && !memo.yielded && slices.ContainsFunc(state.Machines, func(m revision.Machine) bool { return r.outdated(ctx, m.Machine) })
+	if memo.yielded {
+		return true, nil
 	}
 
 	report := status.Compute(ctx, state, step, silence > r.gracePeriod)
 	for i, machine := range report.Machines {
-		if stored := state.Machines[i].Machine; !equality.Semantic.DeepEqual(stored.Status, machine.Status) {
-			err = errors.Join(err, r.patchStatus(ctx, stored, machine))
-			seen = append(seen, machine)
+		// The write that gets in the way of this one wakes the loop again.
+		if stored := state.Machines[i].Machine; !equality.Semantic.DeepEqual(stored.Status, machine.Status) && !r.outdated(ctx, stored) {
+			_, failure := r.patchStatus(ctx, stored, machine)
+			err, seen = errors.Join(err, failure), append(seen, machine)
 		}
 	}
 	if succeeded {
 		report.KCP.Status.ObservedGeneration = report.KCP.Generation
 	}
-	if !equality.Semantic.DeepEqual(state.KCP.Status, report.KCP.Status) {
-		err = errors.Join(err, r.patchStatus(ctx, state.KCP, report.KCP))
-		written := report.KCP.ResourceVersion != state.KCP.ResourceVersion
-		if before := conditions.Get(state.KCP, clusterv1.RollingOutCondition); written && before != nil && before.Status == metav1.ConditionTrue && status.PhaseOf(report.KCP) == status.Current {
-			metrics.RolloutFinished(time.Since(before.LastTransitionTime.Time))
-		}
-		seen = append(seen, report.KCP)
+	if equality.Semantic.DeepEqual(state.KCP.Status, report.KCP.Status) {
+		return false, err
 	}
-	return err
+	overtaken, failure := r.patchStatus(ctx, state.KCP, report.KCP)
+	written := report.KCP.ResourceVersion != state.KCP.ResourceVersion
+	if before := conditions.Get(state.KCP, clusterv1.RollingOutCondition); written && before != nil && before.Status == metav1.ConditionTrue && status.PhaseOf(report.KCP) == status.Current {
+		metrics.RolloutFinished(time.Since(before.LastTransitionTime.Time))
+	}
+	seen = append(seen, report.KCP)
+	return overtaken, errors.Join(err, failure)
 }
 
-// patchStatus leaves a conflict alone: the write that caused it wakes the loop again.
-func (r *reconciler) patchStatus(ctx context.Context, stored, changed client.Object) error {
-	err := r.client.Status().Patch(ctx, changed, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))
-	if err == nil || apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-		return nil
+// outdated reports whether the cache has a newer Machine, in which case the API server would refuse a write to this one.
+func (r *reconciler) outdated(ctx context.Context, machine *clusterv1.Machine) bool {
+	cached := &clusterv1.Machine{}
+	if r.client.Get(ctx, client.ObjectKeyFromObject(machine), cached, client.UnsafeDisableDeepCopy) != nil {
+		return false
 	}
-	return fmt.Errorf("writing the status of %s: %w", stored.GetName(), err)
+	order, err := resourceversion.CompareResourceVersion(cached.ResourceVersion, machine.ResourceVersion)
+	return err == nil && order > 0
+}
+
+func (r *reconciler) patchStatus(ctx context.Context, stored, changed client.Object) (overtaken bool, err error) {
+	err = r.client.Status().Patch(ctx, changed, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))
+	if err == nil || apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		return apierrors.IsConflict(err), nil
+	}
+	return false, fmt.Errorf("writing the status of %s: %w", stored.GetName(), err)
 }
 
 // announce gives one event for each step taken and each change of wait.

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util"
@@ -22,14 +23,23 @@ import (
 )
 
 // upkeep does what is always safe, and so needs no plan. It asks for a retry if it lost a race.
-func (r *reconciler) upkeep(ctx context.Context, state *observe.State) (retry bool, err error) {
+func (r *reconciler) upkeep(ctx context.Context, state *observe.State, memo *memo) (retry bool, err error) {
 	if state.Snapshot.Deleting {
 		return false, nil
 	}
-	results := []error{r.adopt(ctx, state), r.ownTemplate(ctx, state), r.keepCertificates(ctx, state), r.keepKubeconfig(ctx, state), r.keepHistory(ctx, state)}
-	for i := range state.Machines {
-		results = append(results, r.propagate(ctx, state, i))
+	results := []error{r.adopt(ctx, state), r.ownTemplate(ctx, state), r.keepCertificates(ctx, state), r.keepKubeconfig(ctx, state, memo), r.keepHistory(ctx, state)}
+	upkept := map[types.UID]upkeepBasis{}
+	for i, m := range state.Machines {
+		var err error
+		basis := basisOf(state, i)
+		if memo.upkept[m.UID] != basis {
+			err = r.propagate(ctx, state, i)
+		}
+		if results = append(results, err); err == nil {
+			upkept[m.UID] = basis
+		}
 	}
+	memo.upkept = upkept
 	for _, result := range results {
 		if apierrors.IsConflict(result) || apierrors.IsNotFound(result) || apierrors.IsAlreadyExists(result) {
 			retry = true
@@ -81,6 +91,24 @@ func (r *reconciler) keepHistory(ctx context.Context, state *observe.State) erro
 		inUse = append(inUse, m.Revision())
 	}
 	return state.History.Prune(ctx, r.client, inUse)
+}
+
+// upkeepBasis is all that propagate goes by. While it stands, the costly reading of managedFields need not be repeated.
+type upkeepBasis struct {
+	generation                       int64
+	revision, machine, config, infra string
+}
+
+func basisOf(state *observe.State, i int) upkeepBasis {
+	m := state.Machines[i]
+	basis := upkeepBasis{generation: state.KCP.Generation, revision: revisionOf(state, i), machine: m.ResourceVersion}
+	if m.Config != nil {
+		basis.config = m.Config.ResourceVersion
+	}
+	if m.Infra != nil {
+		basis.infra = m.Infra.GetResourceVersion()
+	}
+	return basis
 }
 
 // propagate passes on the fields that change in place.

@@ -39,13 +39,15 @@ type Options struct {
 	// GracePeriod is how long the health of a cluster that does not answer is shown as last known.
 	GracePeriod time.Duration
 	Concurrency int
+	// ConfirmLead fails if another manager has taken over from this one. It is asked before each change.
+	ConfirmLead func(context.Context) error
 }
 
 // Setup adds the KubeadmControlPlane and RolloutPolicy controllers to a manager.
 func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) (err error) {
 	r := &reconciler{
 		client: opts.Observer.Cached, observer: opts.Observer, clusters: opts.Clusters,
-		watchFilter: opts.WatchFilter, gracePeriod: opts.GracePeriod,
+		watchFilter: opts.WatchFilter, gracePeriod: opts.GracePeriod, confirmLead: opts.ConfirmLead,
 		memos: memos{byKey: map[client.ObjectKey]*memo{}},
 		slots: slots{unanswered: map[client.ObjectKey]time.Time{}},
 	}
@@ -58,7 +60,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) (err error) {
 		UpdateFunc: func(event.UpdateEvent) bool { return false },
 	}
 	r.controller, err = ctrl.NewControllerManagedBy(mgr).
-		For(&controlplanev1.KubeadmControlPlane{}).
+		For(&controlplanev1.KubeadmControlPlane{}, onChange(controlPlaneMatters)).
 		Owns(&corev1.Secret{}).
 		Watches(&clusterv1.Machine{}, handler.EnqueueRequestsFromMapFunc(r.ofMachine)).
 		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(ofCluster), onChange(clusterMatters)).
@@ -104,6 +106,15 @@ func changed[T client.Object](matters func(before, after T) bool) predicate.Pred
 
 func onChange[T client.Object](matters func(before, after T) bool) builder.Predicates {
 	return builder.WithPredicates(changed(matters))
+}
+
+// controlPlaneMatters lets through a resync, and all but the status that the loop has just computed. It needs a pass after the Paused condition.
+func controlPlaneMatters(before, after *controlplanev1.KubeadmControlPlane) bool {
+	was, is := before.ObjectMeta, after.ObjectMeta
+	was.ResourceVersion, was.ManagedFields = is.ResourceVersion, is.ManagedFields
+	return before.ResourceVersion == after.ResourceVersion || !equality.Semantic.DeepEqual(was, is) ||
+		!equality.Semantic.DeepEqual(conditions.Get(before, clusterv1.PausedCondition), conditions.Get(after, clusterv1.PausedCondition)) ||
+		after.Status.ObservedGeneration != after.Generation
 }
 
 func clusterMatters(before, after *clusterv1.Cluster) bool {

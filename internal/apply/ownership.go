@@ -4,10 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	"gomodules.xyz/jsonpatch/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -58,6 +61,57 @@ func (s fieldSet) holdsMetadata(obj client.Object, labels, annotations map[strin
 	return holds("labels", obj.GetLabels(), labels) && holds("annotations", obj.GetAnnotations(), annotations)
 }
 
+// dropMetadata takes out the labels and annotations, and reports whether there were any.
+func (s fieldSet) dropMetadata() bool {
+	metadata := s["f:metadata"]
+	had := metadata["f:labels"] != nil || metadata["f:annotations"] != nil
+	delete(metadata, "f:labels")
+	delete(metadata, "f:annotations")
+	if len(metadata) == 0 {
+		delete(s, "f:metadata")
+	}
+	return had
+}
+
+func (s fieldSet) encode() *metav1.FieldsV1 {
+	raw, _ := json.Marshal(s) // Maps of strings always marshal.
+	return metav1.NewFieldsV1(string(raw))
+}
+
+// HandOver gives the labels and annotations of a KubeadmConfig or InfraMachine that was just created to MetadataManager.
+// It does in one write what Metadata would in two, and leaves other managers' entries alone so as to race with none.
+func HandOver(ctx context.Context, c client.Client, obj client.Object, labels, annotations map[string]string) error {
+	entries := obj.GetManagedFields()
+	i := slices.IndexFunc(entries, func(entry metav1.ManagedFieldsEntry) bool { return isApplyBy(entry, Manager) })
+	if i < 0 || ownedBy(obj, MetadataManager) != nil {
+		return nil
+	}
+	kept, metadata := ownedBy(obj, Manager), fieldSet{}
+	for field, keys := range map[string]map[string]string{"f:labels": labels, "f:annotations": annotations} {
+		claimed := kept["f:metadata"][field]
+		maps.DeleteFunc(claimed, func(key string, _ fieldSet) bool {
+			_, wanted := keys[strings.TrimPrefix(key, "f:")]
+			return !wanted
+		})
+		if len(claimed) > 0 {
+			metadata[field] = claimed
+		}
+	}
+	kept.dropMetadata()
+	given := entries[i]
+	given.Manager, given.FieldsV1 = MetadataManager, fieldSet{"f:metadata": metadata}.encode()
+	entry := fmt.Sprint("/metadata/managedFields/", i)
+	patch, err := json.Marshal([]jsonpatch.Operation{
+		jsonpatch.NewOperation("test", entry+"/manager", Manager),
+		jsonpatch.NewOperation("replace", entry+"/fieldsV1", kept.encode()),
+		jsonpatch.NewOperation("add", "/metadata/managedFields/-", given),
+	})
+	if err != nil {
+		return fmt.Errorf("encoding the managed fields of %s: %w", obj.GetName(), err)
+	}
+	return WithoutValues(c.Patch(ctx, obj, client.RawPatch(types.JSONPatchType, patch)))
+}
+
 // disown drops the claims that would keep a label or annotation from ever being removed: the inferred manager's,
 // and on a KubeadmConfig or InfraMachine those that Manager got by creating it.
 func disown(ctx context.Context, c client.Client, obj client.Object, metadataToo bool) error {
@@ -69,18 +123,8 @@ func disown(ctx context.Context, c client.Client, obj client.Object, metadataToo
 			continue
 		}
 		if metadataToo && isApplyBy(entry, Manager) {
-			owned := ownedBy(obj, Manager)
-			if metadata := owned["f:metadata"]; metadata["f:labels"] != nil || metadata["f:annotations"] != nil {
-				delete(metadata, "f:labels")
-				delete(metadata, "f:annotations")
-				if len(metadata) == 0 {
-					delete(owned, "f:metadata")
-				}
-				raw, err := json.Marshal(owned)
-				if err != nil {
-					return fmt.Errorf("encoding the managed fields of %s: %w", obj.GetName(), err)
-				}
-				entry.FieldsV1, changed = metav1.NewFieldsV1(string(raw)), true
+			if owned := ownedBy(obj, Manager); owned.dropMetadata() {
+				entry.FieldsV1, changed = owned.encode(), true
 			}
 		}
 		entries = append(entries, entry)

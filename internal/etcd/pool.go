@@ -21,8 +21,9 @@ import (
 
 const (
 	clientPort = 2379
-	// idleAfter keeps connections through an operation, but not for a settled cluster.
+	// idleAfter keeps connections through an operation, and linger through the last passes that it causes.
 	idleAfter = 2 * time.Minute
+	linger    = time.Second
 )
 
 // Pool keeps connections to the members of the clusters that are being worked on.
@@ -68,6 +69,15 @@ func (p *Pool) Cluster(uid types.UID, config *rest.Config, ca *certs.KeyPair) (*
 	defer c.mu.Unlock()
 	c.config = config
 	return c, nil
+}
+
+// Done has a Cluster's connections closed, unless it is asked for again at once. Each holds a megabyte, for SPDY's header compression.
+func (p *Pool) Done(uid types.UID) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if c := p.clusters[uid]; c != nil && c.idle.Stop() {
+		c.idle.Reset(linger)
+	}
 }
 
 func (p *Pool) release(uid types.UID, c *Cluster) {

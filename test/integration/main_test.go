@@ -306,3 +306,6 @@ func (s story) awaitDeleting(except ...string) (name string) {
 	}).ShouldNot(BeEmpty())
 	return name
 }
+
+// withoutCgo is the environment in which a build shares the lab's cache, even when the race detector has cgo on.
+func withoutCgo() []string { return append(os.Environ(), "CGO_ENABLED=0") }

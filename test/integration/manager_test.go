@@ -60,6 +60,31 @@ func TestManagerAsAWhole(t *testing.T) {
 		s.must(env.SwapController(s.ctx, lab.Keelson))
 	})
 
+	t.Run("shards of two namespaces share a policy, and either serves the webhooks", func(t *testing.T) {
+		s := storyOf(t, s.cluster)
+		s.must(env.SwapController(s.ctx, lab.Keelson, "--namespace=kube-public"))
+		stop, err := env.StartBeside(s.ctx, lab.Keelson, "--namespace="+s.cluster.Namespace)
+		s.must(err)
+		s.Eventually(os.ReadFile).WithArguments(env.LogFile("beside")).Should(MatchRegexp(`Starting workers.*rolloutpolicy`))
+		writes, err := env.FollowWrites()
+		s.must(err)
+		s.addPolicy(v1alpha1.RolloutPolicySpec{})
+		var statusWrites int
+		countWrites := func() int {
+			next, err := writes.Next()
+			s.must(err)
+			statusWrites += len(slices.DeleteFunc(next, func(w lab.Write) bool { return w.Refused || w.Resource != "rolloutpolicies/status" }))
+			return statusWrites
+		}
+		s.Eventually(countWrites).Should(BeNumerically(">=", 2))
+		s.Consistently(countWrites).Should(Equal(2))
+		s.Expect(env.Kubectl(s.ctx, "patch", "kcp", "manager", "-n", "manager", "--dry-run=server", "--type=merge", `--patch={"spec": {"version": "v1.34.9"}}`)).
+			To(ContainSubstring("this edit replaces 1 control-plane Machine"))
+		s.must(stop())
+		s.must(env.SwapController(s.ctx, lab.Keelson))
+		s.must(env.Client.DeleteAllOf(s.ctx, &coordinationv1.Lease{}, client.InNamespace(lab.KeelsonNamespace)))
+	})
+
 	t.Run("with no right to read policies it still starts, and holds rollouts", func(t *testing.T) {
 		s := storyOf(t, s.cluster)
 		role := &rbacv1.ClusterRole{}
@@ -80,12 +105,21 @@ func TestManagerAsAWhole(t *testing.T) {
 		s.annotate(v1alpha1.HoldAnnotation, "freeze")
 	})
 
-	t.Run("it starts and takes its Lease with the shipped arguments", func(t *testing.T) {
+	t.Run("it takes its Lease with the shipped arguments, and no step once another has it", func(t *testing.T) {
 		s := storyOf(t, s.cluster)
 		// The lab has its own certificates and ports.
 		args := slices.DeleteFunc(shippedContainer(t).Args, regexp.MustCompile("cert-dir|diagnostics").MatchString)
 		s.must(env.SwapController(s.ctx, lab.Keelson, args...))
 		s.Eventually(s.metrics).Should(MatchRegexp(`leader_election_master_status\{name="keelson.*"\} 1`))
+
+		lease := &coordinationv1.Lease{}
+		s.must(env.Client.Get(s.ctx, client.ObjectKey{Namespace: lab.KeelsonNamespace, Name: "keelson-control-plane-manager-leader-election"}, lease))
+		s.change(lease, func() { lease.Spec.HolderIdentity = new("standby") })
+		s.patch(func(k *kcp) { k.Spec.Replicas = new(int32(3)) })
+		s.Eventually(os.ReadFile).WithArguments(env.LogFile("keelson")).WithTimeout(30 * time.Second).Should(ContainSubstring("this manager no longer leads"))
+		s.expectUntouched(history)
+		s.patch(func(k *kcp) { k.Spec.Replicas = new(int32(1)) })
+
 		s.must(env.SwapController(s.ctx, lab.Keelson))
 		s.must(env.Client.DeleteAllOf(s.ctx, &coordinationv1.Lease{}, client.InNamespace(lab.KeelsonNamespace)))
 	})
@@ -112,7 +146,7 @@ func TestManagerTakesEveryFlagOfUpstream(t *testing.T) {
 	g := NewWithT(t)
 	flags := func(dir, pkg string) []string {
 		help := exec.CommandContext(t.Context(), "go", "run", pkg, "--help")
-		help.Dir = dir
+		help.Dir, help.Env = dir, withoutCgo()
 		out, _ := help.CombinedOutput() // Asking for help is an error to pflag.
 		var names []string
 		for _, match := range regexp.MustCompile(`(?m)^\s+(?:-\w, )?(--[\w-]+)`).FindAllStringSubmatch(string(out), -1) {

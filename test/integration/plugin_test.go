@@ -26,7 +26,7 @@ import (
 var pluginDir = sync.OnceValues(func() (string, error) {
 	dir := filepath.Join(env.Dir, "plugin")
 	build := exec.CommandContext(context.Background(), "go", "build", "-o", dir+"/", "./controlplane/cmd/kubectl-keelson")
-	build.Dir = env.RepoDir()
+	build.Dir, build.Env = env.RepoDir(), withoutCgo()
 	if out, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building the plugin: %w: %s", err, out)
 	}

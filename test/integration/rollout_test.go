@@ -83,11 +83,20 @@ func TestCreateRollAndScale(t *testing.T) {
 	}
 	s.Expect([]int{count("CreateInitMachine:"), count("CreateMachine:"), count("DeleteMachine:"), count("RemoveMember:"), count("ReleaseHook:")}).To(Equal([]int{1, 8, 8, 8, 8}))
 	s.Expect(slices.Compact(slices.Clone(events))).To(Equal(events), "no event repeats the one before")
+	endpoint, err := s.cluster.WorkloadRESTConfig(s.ctx)
+	s.must(err)
 	s.Expect(s.metrics()).To(And(
 		MatchRegexp(`keelson_step_duration_seconds_count\{action="RemoveMember",result="success"\} [1-9]`),
 		MatchRegexp(`keelson_rollout_duration_seconds_count [1-9]`),
 		MatchRegexp(`keelson_control_planes\{phase="current"\} [1-9]`),
+		ContainSubstring(`host="workload"`),
+		Not(ContainSubstring(strings.TrimPrefix(endpoint.Host, "https://"))),
 	))
+	for _, object := range []client.Object{s.config(names[0]), s.infraMachine(names[0])} {
+		owned := ownership(object)
+		s.Expect(owned["capi-kubeadmcontrolplane"]).To(And(ContainSubstring("f:spec"), Not(ContainSubstring("f:labels")), Not(ContainSubstring("f:annotations"))))
+		s.Expect(owned["capi-kubeadmcontrolplane-metadata"]).To(And(ContainSubstring(clusterv1.ClusterNameLabel), Not(ContainSubstring("cloned-from"))))
+	}
 }
 
 func (s story) metrics() string {

@@ -30,6 +30,7 @@ func cacheOptions(o *options) (cache.Options, error) {
 		&corev1.Secret{}:             {Label: ofAnyCluster, Transform: trim},
 		&clusterv1.Machine{}:         {Transform: trim},
 		&bootstrapv1.KubeadmConfig{}: {Label: ofControlPlanes},
+		&clusterv1.Cluster{}:         {Transform: cache.TransformStripManagedFields()},
 		&coordinationv1.Lease{}: {
 			Field:      fields.OneTermEqualSelector("metadata.name", observe.UpstreamLease),
 			Namespaces: map[string]cache.Config{cache.AllNamespaces: {}},

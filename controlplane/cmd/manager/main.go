@@ -68,7 +68,11 @@ func run(ctx context.Context) error {
 	if o.contentionProfiling {
 		runtime.SetBlockProfileRate(1)
 	}
-	mgr, err := newManager(o)
+	election, err := newElection(o)
+	if err != nil {
+		return err
+	}
+	mgr, err := newManager(o, election)
 	if err != nil {
 		return err
 	}
@@ -79,19 +83,22 @@ func run(ctx context.Context) error {
 	if warning != "" {
 		klog.Warning(warning)
 	}
-	if err := setup(ctx, mgr, o); err != nil {
+	if err := setup(ctx, mgr, o, election); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)
 }
 
-func newManager(o *options) (ctrl.Manager, error) {
+func newManager(o *options, election *election) (ctrl.Manager, error) {
 	restConfig, err := ctrl.GetConfig()
 	if err != nil {
 		return nil, fmt.Errorf("finding the management cluster (use --kubeconfig outside a Pod): %w", err)
 	}
 	restConfig.QPS, restConfig.Burst, restConfig.UserAgent = o.qps, o.burst, remote.DefaultClusterAPIUserAgent(name)
 	restConfig.WarningHandler = apiwarnings.DefaultHandler(klog.Background())
+	if err := metrics.MergeWorkloadHosts(restConfig); err != nil {
+		return nil, err
+	}
 	tlsOptions, metricsOptions, err := capiflags.GetManagerOptions(o.diagnostics)
 	if err != nil {
 		return nil, err
@@ -100,6 +107,10 @@ func newManager(o *options) (ctrl.Manager, error) {
 	if err != nil {
 		return nil, err
 	}
+	lock, err := election.lock(restConfig, o)
+	if err != nil {
+		return nil, fmt.Errorf("preparing leader election: %w", err)
+	}
 	return ctrl.NewManager(restConfig, ctrl.Options{
 		Scheme: scheme.New(),
 		Cache:  cache,
@@ -107,7 +118,7 @@ func newManager(o *options) (ctrl.Manager, error) {
 		Client:     client.Options{Cache: &client.CacheOptions{Unstructured: true, DisableFor: []client.Object{&corev1.Secret{}, &corev1.ConfigMap{}}}},
 		Controller: config.Controller{UsePriorityQueue: new(feature.Gates.Enabled(feature.PriorityQueue)), CacheSyncTimeout: 5 * time.Minute},
 
-		LeaderElection: o.leaderElect, LeaderElectionID: observe.KeelsonLease, LeaderElectionNamespace: os.Getenv("POD_NAMESPACE"),
+		LeaderElection: o.leaderElect, LeaderElectionID: observe.KeelsonLease, LeaderElectionResourceLockInterface: lock,
 		LeaseDuration: &o.leaseDuration, RenewDeadline: &o.renewDeadline, RetryPeriod: &o.retryPeriod, LeaderElectionReleaseOnCancel: true,
 
 		Metrics: *metricsOptions, HealthProbeBindAddress: o.healthAddress, PprofBindAddress: o.profilerAddress,
@@ -117,14 +128,18 @@ func newManager(o *options) (ctrl.Manager, error) {
 	})
 }
 
-func setup(ctx context.Context, mgr ctrl.Manager, o *options) error {
+func setup(ctx context.Context, mgr ctrl.Manager, o *options, election *election) error {
 	live, err := client.New(mgr.GetConfig(), client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
 	if err != nil {
 		return err
 	}
+	indexed, err := withIndexes(ctx, mgr.GetCache())
+	if err != nil {
+		return fmt.Errorf("indexing the cache: %w", err)
+	}
 	cached, err := client.New(mgr.GetConfig(), client.Options{
 		Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient(),
-		Cache: &client.CacheOptions{Reader: mgr.GetCache(), Unstructured: true},
+		Cache: &client.CacheOptions{Reader: indexed, Unstructured: true},
 	})
 	if err != nil {
 		return err
@@ -140,12 +155,16 @@ func setup(ctx context.Context, mgr ctrl.Manager, o *options) error {
 		tunable.SetConnectionCreationRetryInterval(3 * time.Second)
 	}
 
-	inspector := &inspect.Inspector{Client: mgr.GetClient(), APIReader: live, Clusters: clusters, Blocked: o.blocked}
+	inspector := &inspect.Inspector{Client: cached, APIReader: live, Clusters: clusters, Blocked: o.blocked}
 	observer := &observe.Observer{
 		Cached: cached, Live: live, Clusters: clusters, Versions: inspector, Namespace: o.namespace,
 		Etcd: &etcd.Pool{DialTimeout: o.etcdDialTimeout, CallTimeout: o.etcdCallTimeout},
 	}
 	previewer := preview.Previewer{Observer: &observe.Observer{Cached: cached, Live: live}}
+	if o.namespace != "" {
+		// A shard's webhooks are asked about every namespace.
+		previewer.Observer.Cached = live
+	}
 	migrator := &crdmigrator.CRDMigrator{Client: mgr.GetClient(), APIReader: live, Config: map[client.Object]crdmigrator.ByObjectConfig{
 		&controlplanev1.KubeadmControlPlane{}:         {UseStatusForStorageVersionMigration: true},
 		&controlplanev1.KubeadmControlPlaneTemplate{}: {},
@@ -156,6 +175,7 @@ func setup(ctx context.Context, mgr ctrl.Manager, o *options) error {
 	return errors.Join(
 		controlplane.Setup(ctx, mgr, controlplane.Options{
 			Observer: observer, Clusters: clusters, WatchFilter: o.watchFilter, GracePeriod: o.gracePeriod, Concurrency: o.concurrency,
+			ConfirmLead: func(ctx context.Context) error { return election.check(ctx, live) },
 		}),
 		migrator.SetupWithManager(ctx, mgr, controller.Options{MaxConcurrentReconciles: 1}),
 		webhooks.Setup(mgr, webhooks.Options{Inspector: inspector, Preview: previewer.Warnings}),
