@@ -1,0 +1,62 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/keelson/keelson/test/lab"
+)
+
+// compareFleets has the two controllers take turns at moving one fleet to the next minor.
+func (b bench) compareFleets(ctx context.Context) error {
+	f, err := b.newFleet(ctx, b.fleet)
+	if err != nil {
+		return err
+	}
+	costs := map[lab.Controller][]cost{}
+	for _, controller := range slices.Repeat(controllers, b.runs) {
+		if err := b.restart(ctx, controller, b.fleet); err != nil {
+			return err
+		}
+		f.version.Minor++
+		c, err := f.upgrade(ctx, f.clusters)
+		if err != nil {
+			return err
+		}
+		costs[controller] = append(costs[controller], c)
+	}
+
+	upstream, keelson := costs[lab.Upstream], costs[lab.Keelson]
+	printHeading(fmt.Sprintf("Upgrade %d control planes of %d, simulated (runs: %d)", b.fleet, b.replicas, b.runs), "Figure", "Upstream", "Keelson", "Ratio", "Target")
+	printComparison("Writes to the management API", upstream, keelson, atMost(1./3), func(c cost) float64 { return float64(len(c.writes)) })
+	printComparison("Controller CPU, s", upstream, keelson, atMost(1./2), func(c cost) float64 { return c.controllerCPU })
+	printComparison("Wall time, s", upstream, keelson, atMost(3./4), func(c cost) float64 { return c.wall.Seconds() })
+	printComparison("Peak controller memory, MiB", upstream, keelson, atMost(1), func(c cost) float64 { return c.peakMiB })
+	printComparison("Management API server's CPU, s", upstream, keelson, target{}, func(c cost) float64 { return c.serverCPU })
+	printComparison("CPU of etcd and the other managers, s", upstream, keelson, target{}, func(c cost) float64 { return c.otherCPU })
+
+	printHeading("Writes for each control plane, as a mean", "Request", "Upstream", "Keelson")
+	ofUpstream, ofKeelson := b.writesByKind(upstream), b.writesByKind(keelson)
+	kinds := maps.Clone(ofUpstream)
+	maps.Copy(kinds, ofKeelson)
+	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
+		printRow(kind, number(ofUpstream[kind]), number(ofKeelson[kind]))
+	}
+	return nil
+}
+
+func (b bench) writesByKind(costs []cost) map[string]float64 {
+	means := map[string]float64{}
+	for _, c := range costs {
+		for _, write := range c.writes {
+			kind := write.Resource + " " + write.Verb
+			if write.Refused {
+				kind += ", refused"
+			}
+			means[kind] += 1 / float64(len(costs)*b.fleet)
+		}
+	}
+	return means
+}

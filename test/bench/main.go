@@ -1,0 +1,89 @@
+// Command bench measures Keelson, alone and beside upstream's manager. See docs/performance.md.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/keelson/keelson/test/lab"
+)
+
+type options struct {
+	runs                int
+	fleet, small, large int
+	replicas            int32
+	profiles            string
+}
+
+// bench is one part's lab.
+type bench struct {
+	*lab.Lab
+	options
+}
+
+type part struct {
+	nodes   lab.Nodes
+	measure func(bench, context.Context) error
+}
+
+var parts = map[string]part{
+	"fleet":   {lab.Simulated, bench.compareFleets},
+	"nodes":   {lab.Kubeadm, bench.compareOnRealNodes},
+	"scale":   {lab.Simulated, bench.scale},
+	"outage":  {lab.Simulated, bench.outage},
+	"cleanup": {lab.Simulated, bench.cleanup},
+}
+
+var controllers = []lab.Controller{lab.Upstream, lab.Keelson}
+
+func main() {
+	var o options
+	pflag.IntVar(&o.runs, "runs", 3, "how often each comparison is run")
+	pflag.IntVar(&o.fleet, "fleet", 50, "control planes in the part fleet")
+	pflag.IntVar(&o.small, "small", 20, "control planes in the parts outage and cleanup, and at the start of scale")
+	pflag.IntVar(&o.large, "large", 200, "control planes at the end of scale")
+	pflag.Int32Var(&o.replicas, "replicas", 3, "Machines in each simulated control plane")
+	pflag.StringVar(&o.profiles, "profiles", "", "a directory for a CPU and a heap profile of each simulated upgrade; taking them costs CPU")
+	pflag.Parse()
+	chosen, known := parts[pflag.Arg(0)]
+	if !known || pflag.NArg() != 1 {
+		fmt.Fprintf(os.Stderr, "bench: name one part of %v\n", slices.Sorted(maps.Keys(parts)))
+		os.Exit(2)
+	}
+	if min(o.runs, o.fleet, int(o.replicas)) < 1 || o.small < 2 || o.large < o.small {
+		fmt.Fprintln(os.Stderr, "bench: --runs, --fleet and --replicas must be at least 1, --small at least 2, and --large at least --small")
+		os.Exit(2)
+	}
+	os.Exit(lab.Run(lab.Options{Nodes: chosen.nodes, Controller: lab.Keelson}, func(ctx context.Context, l *lab.Lab) error {
+		say("%s, on %d cores (%s) with %s", pflag.Arg(0), runtime.NumCPU(), runtime.GOARCH, runtime.Version())
+		return errors.Join(chosen.measure(bench{l, o}, ctx), l.Crashed())
+	}))
+}
+
+// say reports progress. Results go to standard output.
+func say(format string, args ...any) {
+	fmt.Fprintf(os.Stderr, "bench %s: %s\n", time.Now().Format(time.TimeOnly), fmt.Sprintf(format, args...))
+}
+
+// await polls until check has nothing left to complain of.
+func (b bench) await(ctx context.Context, patience time.Duration, check func() error) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for tick := time.Tick(250 * time.Millisecond); ; <-tick {
+		complaint := check()
+		if complaint == nil {
+			return nil
+		}
+		if err := errors.Join(ctx.Err(), b.Crashed()); err != nil {
+			return errors.Join(complaint, err)
+		}
+	}
+}

@@ -1,0 +1,167 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"time"
+
+	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+	"github.com/prometheus/procfs"
+
+	"github.com/keelson/keelson/test/lab"
+)
+
+// quiet is how long the controller must write nothing to count as done.
+const quiet = 6 * time.Second
+
+// cost is what some work took. CPU is in seconds.
+type cost struct {
+	wall                               time.Duration
+	controllerCPU, serverCPU, otherCPU float64
+	// peakMiB is the controller's largest resident size since it started.
+	peakMiB float64
+	writes  []lab.Write
+}
+
+// measure times work. The other figures also cover what the controller writes in its wake.
+func (b bench) measure(ctx context.Context, work func() error) (cost, error) {
+	log, err := b.FollowWrites()
+	if err != nil {
+		return cost{}, err
+	}
+	before, err := b.spent()
+	if err != nil {
+		return cost{}, err
+	}
+	start := time.Now()
+	if err := work(); err != nil {
+		return cost{}, err
+	}
+	wall := time.Since(start)
+	writes, err := b.awaitQuiet(ctx, log)
+	if err != nil {
+		return cost{}, err
+	}
+	after, err := b.spent()
+	return cost{
+		wall: wall, writes: writes, peakMiB: after.peakMiB,
+		controllerCPU: after.controllerCPU - before.controllerCPU, serverCPU: after.serverCPU - before.serverCPU, otherCPU: after.otherCPU - before.otherCPU,
+	}, err
+}
+
+func (b bench) awaitQuiet(ctx context.Context, log *lab.WriteLog) (all []lab.Write, err error) {
+	last := time.Now()
+	err = b.await(ctx, 10*time.Minute, func() error {
+		writes, err := log.Next()
+		if len(writes) > 0 {
+			all, last = append(all, writes...), time.Now()
+		}
+		if time.Since(last) < quiet {
+			err = errors.Join(err, errors.New("the controller keeps writing"))
+		}
+		return err
+	})
+	return all, err
+}
+
+func (b bench) process(name string) (procfs.Proc, error) {
+	pid, err := b.PID(name)
+	if err != nil {
+		return procfs.Proc{}, err
+	}
+	return procfs.NewProc(pid)
+}
+
+// spent returns what the lab's processes have used since they started.
+func (b bench) spent() (c cost, err error) {
+	controller := string(b.Controller())
+	for name, total := range map[string]*float64{
+		controller: &c.controllerCPU, "kube-apiserver": &c.serverCPU,
+		"etcd": &c.otherCPU, "kube-controller-manager": &c.otherCPU, "core": &c.otherCPU, "bootstrap": &c.otherCPU, "infrastructure": &c.otherCPU,
+	} {
+		process, err := b.process(name)
+		if err != nil {
+			return c, err
+		}
+		stat, statErr := process.Stat()
+		status, statusErr := process.NewStatus()
+		if err := errors.Join(statErr, statusErr); err != nil {
+			return c, err
+		}
+		if *total += stat.CPUTime(); name == controller {
+			c.peakMiB = float64(status.VmHWM) / (1 << 20)
+		}
+	}
+	return c, nil
+}
+
+// metrics is one scrape of the controller, by name.
+type metrics map[string]*dto.MetricFamily
+
+func (b bench) scrape(ctx context.Context) (scraped metrics, err error) {
+	err = fetch(ctx, "http://"+b.MetricsAddress(string(b.Controller()))+"/metrics", func(body io.Reader) (err error) {
+		parser := expfmt.NewTextParser(model.UTF8Validation)
+		scraped, err = parser.TextToMetricFamilies(body)
+		return err
+	})
+	return scraped, err
+}
+
+// sum adds up a metric's counters or gauges that have all the given label values.
+func (m metrics) sum(name string, values ...string) (total float64) {
+	for _, series := range m[name].GetMetric() {
+		if !slices.ContainsFunc(values, func(value string) bool {
+			return !slices.ContainsFunc(series.GetLabel(), func(label *dto.LabelPair) bool { return label.GetValue() == value })
+		}) {
+			total += series.GetCounter().GetValue() + series.GetGauge().GetValue()
+		}
+	}
+	return total
+}
+
+func fetch(ctx context.Context, url string, read func(io.Reader) error) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	request.Close = true
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	if response.StatusCode != http.StatusOK {
+		return errors.Join(fmt.Errorf("GET %s: %s", url, response.Status), response.Body.Close())
+	}
+	return errors.Join(read(response.Body), response.Body.Close())
+}
+
+// restart gives a controller a fresh process, and waits until it has taken over so many clusters and has nothing more to write.
+func (b bench) restart(ctx context.Context, controller lab.Controller, clusters int, args ...string) error {
+	log, err := b.FollowWrites()
+	if err != nil {
+		return err
+	}
+	if b.profiles != "" {
+		args = append(args, "--profiler-address="+b.ProfilerAddress())
+	}
+	if err := b.SwapController(ctx, controller, args...); err != nil {
+		return err
+	}
+	if err := b.await(ctx, 5*time.Minute, func() error {
+		scraped, err := b.scrape(ctx)
+		if connected := scraped.sum("capi_cluster_cache_connection_up"); int(connected) < clusters {
+			return errors.Join(fmt.Errorf("%s is connected to %v of %d clusters", controller, connected, clusters), err)
+		}
+		return err
+	}); err != nil {
+		return err
+	}
+	_, err = b.awaitQuiet(ctx, log)
+	return err
+}

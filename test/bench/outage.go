@@ -1,0 +1,119 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson/keelson/test/lab"
+)
+
+// outage times the upgrade of nine tenths of a fleet: with the rest left alone, and with the rest due as well but silent.
+// A cluster that stops answering in mid-connection costs more than one that refuses.
+func (b bench) outage(ctx context.Context) error {
+	f, err := b.newFleet(ctx, b.small)
+	if err != nil {
+		return err
+	}
+	tenth := max(1, b.small/10)
+	silent, others := f.clusters[:tenth], f.clusters[tenth:]
+	var link valve
+	if err := inParallel(silent, func(cluster *lab.Cluster) error { return b.reroute(ctx, cluster, &link) }); err != nil {
+		return err
+	}
+	costs := map[bool][]cost{}
+	for run := range 2 * b.runs {
+		if err := b.restart(ctx, lab.Keelson, b.small); err != nil {
+			return err
+		}
+		f.version.Patch++
+		cut := run%2 == 1
+		if cut {
+			link.Lock()
+			if err := f.askForVersion(ctx, silent); err != nil {
+				return err
+			}
+		}
+		c, err := f.upgrade(ctx, others)
+		if err != nil {
+			return err
+		}
+		costs[cut] = append(costs[cut], c)
+		if cut {
+			if silent[0].Settled(ctx) == nil {
+				return fmt.Errorf("%s was upgraded, so it was not unreachable", silent[0].Name)
+			}
+			link.Unlock()
+			if err := f.awaitSettled(ctx, silent); err != nil {
+				return err
+			}
+		}
+	}
+	printHeading(fmt.Sprintf("Keelson upgrades %d of %d simulated control planes of %d (runs: %d)", len(others), b.small, b.replicas, b.runs),
+		"Figure", "All answer", fmt.Sprint(tenth, " do not"), "Ratio", "Target")
+	printComparison("Wall time, s", costs[false], costs[true], atMost(1.1), func(c cost) float64 { return c.wall.Seconds() })
+	return nil
+}
+
+// valve holds up the traffic through it while it is locked.
+type valve struct{ sync.RWMutex }
+
+type valveWriter struct {
+	valve *valve
+	to    io.Writer
+}
+
+func (w valveWriter) Write(data []byte) (int, error) {
+	w.valve.RLock()
+	defer w.valve.RUnlock()
+	return w.to.Write(data)
+}
+
+func (v *valve) forward(ctx context.Context, from net.Conn, address string) {
+	defer func() { _ = from.Close() }()
+	to, err := (&net.Dialer{}).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return
+	}
+	// Either end learns of a failure from the closed connection.
+	go func() {
+		_, _ = io.Copy(valveWriter{v, to}, from)
+		_ = to.Close()
+	}()
+	_, _ = io.Copy(valveWriter{v, from}, to)
+}
+
+// reroute points a cluster's kubeconfig through the valve. Only a manager that starts afterwards takes that way.
+func (b bench) reroute(ctx context.Context, cluster *lab.Cluster, link *valve) error {
+	secret := &corev1.Secret{}
+	if err := b.Client.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: cluster.Name + "-kubeconfig"}, secret); err != nil {
+		return err
+	}
+	config, err := clientcmd.Load(secret.Data["value"])
+	if err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	context.AfterFunc(ctx, func() { _ = listener.Close() })
+	server := &config.Clusters[cluster.Name].Server
+	address := strings.TrimPrefix(*server, "https://")
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			go link.forward(ctx, conn, address)
+		}
+	}()
+	*server = "https://" + listener.Addr().String()
+	secret.Data["value"], err = clientcmd.Write(*config)
+	return errors.Join(err, b.Client.Update(ctx, secret))
+}
