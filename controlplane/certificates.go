@@ -25,7 +25,7 @@ import (
 	"github.com/keelson/keelson/internal/apply"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
-	"github.com/keelson/keelson/internal/upstream"
+	"github.com/keelson/keelson/internal/portforward"
 )
 
 // keepCertificates makes the CAs that the owner has not supplied, but only while no Machine can have seen one.
@@ -139,7 +139,7 @@ func servingCertificateExpiry(ctx context.Context, config *rest.Config, node str
 	defer cancel()
 	join := ptr.Deref(kubeadm.Spec.JoinConfiguration.ControlPlane, bootstrapv1.JoinControlPlane{})
 	port := cmp.Or(kubeadm.Spec.InitConfiguration.LocalAPIEndpoint.BindPort, join.LocalAPIEndpoint.BindPort, 6443)
-	conn, err := upstream.DialPod(ctx, config, "kube-apiserver-"+node, int(port))
+	conn, err := portforward.Dial(ctx, config, client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "kube-apiserver-" + node}, int(port))
 	if err != nil {
 		return time.Time{}, err
 	}

@@ -12,11 +12,12 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/cluster-api/util/certs"
 
-	"github.com/keelson/keelson/internal/upstream"
+	"github.com/keelson/keelson/internal/portforward"
 )
 
 const (
@@ -71,7 +72,7 @@ func (p *Pool) Cluster(uid types.UID, config *rest.Config, ca *certs.KeyPair) (*
 	return c, nil
 }
 
-// Done has a Cluster's connections closed, unless it is asked for again at once. Each holds a megabyte, for SPDY's header compression.
+// Done has a Cluster's connections closed, unless it is asked for again at once.
 func (p *Pool) Done(uid types.UID) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -100,7 +101,7 @@ func (c *Cluster) connection(node string) (*grpc.ClientConn, bool, error) {
 	conn, err := grpc.NewClient("passthrough:///etcd-"+node,
 		grpc.WithTransportCredentials(credentials.NewTLS(c.tls)),
 		grpc.WithContextDialer(func(ctx context.Context, pod string) (net.Conn, error) {
-			return upstream.DialPod(ctx, config, pod, clientPort)
+			return portforward.Dial(ctx, config, types.NamespacedName{Namespace: metav1.NamespaceSystem, Name: pod}, clientPort)
 		}))
 	if err != nil {
 		return nil, false, fmt.Errorf("connecting to etcd on Node %s: %w", node, err)

@@ -3,19 +3,14 @@ package upstream
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net"
 
 	"github.com/blang/semver/v4"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	"sigs.k8s.io/cluster-api/controlplane/kubeadm/pkg"
-	"sigs.k8s.io/cluster-api/controlplane/kubeadm/pkg/proxy"
 	"sigs.k8s.io/cluster-api/controlplane/kubeadm/setup"
 	"sigs.k8s.io/cluster-api/util/collections"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -76,34 +71,4 @@ func (c *addonClient) Update(ctx context.Context, obj client.Object, opts ...cli
 func (c *addonClient) Patch(ctx context.Context, obj client.Object, patch client.Patch, opts ...client.PatchOption) error {
 	c.wrote = true
 	return c.Client.Patch(ctx, obj, patch, opts...)
-}
-
-// DialPod connects to a port of a kube-system Pod through the API server. The context bounds only the dial.
-func DialPod(ctx context.Context, config *rest.Config, pod string, port int) (net.Conn, error) {
-	dialer, err := proxy.NewDialer(proxy.Proxy{Kind: "pods", Namespace: metav1.NamespaceSystem, KubeConfig: rest.CopyConfig(config), Port: port})
-	if err != nil {
-		return nil, fmt.Errorf("preparing a port-forward to %s: %w", pod, err)
-	}
-	type dialed struct {
-		conn net.Conn
-		err  error
-	}
-	// The dialer cannot be interrupted, and would turn a deadline into a timer that closes the connection.
-	done := make(chan dialed)
-	go func() {
-		conn, err := dialer.DialContextWithAddr(context.WithoutCancel(ctx), pod)
-		select {
-		case done <- dialed{conn, err}:
-		case <-ctx.Done():
-			if err == nil {
-				_ = conn.Close()
-			}
-		}
-	}()
-	select {
-	case result := <-done:
-		return result.conn, result.err
-	case <-ctx.Done():
-		return nil, fmt.Errorf("port-forward to %s: %w", pod, ctx.Err())
-	}
 }
