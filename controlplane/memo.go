@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -28,6 +31,8 @@ type memo struct {
 	// kubeconfigVersion is the resourceVersion of the kubeconfig that was found far from expiry at kubeconfigChecked.
 	kubeconfigVersion string
 	kubeconfigChecked time.Time
+	// status is the last that was computed. The watch reads it too.
+	status atomic.Pointer[controlplanev1.KubeadmControlPlaneStatus]
 	// yielded is true if the last pass left the status to the next.
 	yielded bool
 	// said is the message of the last event, and saidAt its time.
@@ -46,6 +51,14 @@ type memo struct {
 type memos struct {
 	mu    sync.Mutex
 	byKey map[client.ObjectKey]*memo
+}
+
+// reported returns whether a control plane's status is the one that its last pass computed.
+func (m *memos) reported(kcp *controlplanev1.KubeadmControlPlane) bool {
+	m.mu.Lock()
+	known := m.byKey[client.ObjectKeyFromObject(kcp)]
+	m.mu.Unlock()
+	return known != nil && equality.Semantic.DeepEqual(known.status.Load(), &kcp.Status)
 }
 
 func (m *memos) of(kcp client.Object) *memo {

@@ -84,6 +84,7 @@ func (r *policyStatus) Reconcile(ctx context.Context, req ctrl.Request) (result 
 	if equality.Semantic.DeepEqual(object.Status, updated) || equality.Semantic.DeepEqual(r.written[req.Name], news) {
 		return result, nil
 	}
+	delete(r.written, req.Name)
 	updated.DeepCopyInto(&object.Status)
 	switch err := r.client.Status().Update(ctx, object); {
 	case err == nil:

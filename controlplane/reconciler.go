@@ -39,7 +39,7 @@ import (
 const (
 	// soon is a requeue that waits for nothing. Zero would mean never.
 	soon = time.Millisecond
-	// cacheLag is how often to look whether the cache has a change of the control plane's status, since none wakes the loop.
+	// cacheLag is how often to look whether the cache has the status that the loop wrote, since that does not wake it.
 	cacheLag = 20 * time.Millisecond
 )
 
@@ -143,7 +143,7 @@ func (r *reconciler) step(ctx context.Context, state *observe.State, memo *memo)
 		step = plan.Next(state.Snapshot)
 	}
 	// Last of the reads, since those before it can take seconds.
-	if step.Changes() {
+	if step.Action != plan.Wait {
 		if err := r.confirmLead(ctx); err != nil {
 			return 0, err
 		}
@@ -168,12 +168,12 @@ func (r *reconciler) step(ctx context.Context, state *observe.State, memo *memo)
 	}
 
 	failure := errors.Join(upkeepErr, watchErr, actErr)
-	overtaken, err := r.report(ctx, state, step, memo, failure == nil)
+	again, err := r.report(ctx, state, step, memo, failure == nil)
 	if err := errors.Join(failure, err); err != nil {
 		return 0, err
 	}
-	if overtaken {
-		return cacheLag, nil
+	if again {
+		return soon, nil
 	}
 	after := memo.nextLook(step)
 	if retryUpkeep && (after == 0 || after > time.Second) {

@@ -25,8 +25,8 @@ import (
 	"github.com/keelson/keelson/internal/status"
 )
 
-// report writes the statuses that changed. If another's write has overtaken one, it is for the next pass.
-func (r *reconciler) report(ctx context.Context, state *observe.State, step plan.Step, memo *memo, succeeded bool) (overtaken bool, err error) {
+// report writes the statuses that changed. It asks for another pass if what it went by is already outdated.
+func (r *reconciler) report(ctx context.Context, state *observe.State, step plan.Step, memo *memo, succeeded bool) (again bool, err error) {
 	silence := memo.silence(state.Workload != nil, time.Now())
 	seen := []client.Object{state.KCP}
 	for _, m := range state.Machines {
@@ -38,50 +38,54 @@ func (r *reconciler) report(ctx context.Context, state *observe.State, step plan
 		return false, nil
 	}
 	// So is a change to a Machine during this pass. Only once in a row, or a busy Machine could hold the status up.
-	memo.yielded = succeeded && !memo.yielded && slices.ContainsFunc(state.Machines, func(m revision.Machine) bool { return r.outdated(ctx, m.Machine) })
+	memo.yielded = succeeded && !memo.yielded && slices.ContainsFunc(state.Machines, func(m revision.Machine) bool { return outdated(ctx, r.client, m.Machine) })
 	if memo.yielded {
 		return true, nil
 	}
 
 	report := status.Compute(ctx, state, step, silence > r.gracePeriod)
 	for i, machine := range report.Machines {
-		// The write that gets in the way of this one wakes the loop again.
-		if stored := state.Machines[i].Machine; !equality.Semantic.DeepEqual(stored.Status, machine.Status) && !r.outdated(ctx, stored) {
-			_, failure := r.patchStatus(ctx, stored, machine)
-			err, seen = errors.Join(err, failure), append(seen, machine)
+		if stored := state.Machines[i].Machine; !equality.Semantic.DeepEqual(stored.Status, machine.Status) && !outdated(ctx, r.client, stored) {
+			err, seen = errors.Join(err, r.patchStatus(ctx, stored, machine)), append(seen, machine)
 		}
 	}
 	if succeeded {
 		report.KCP.Status.ObservedGeneration = report.KCP.Generation
 	}
+	memo.status.Store(report.KCP.Status.DeepCopy())
 	if equality.Semantic.DeepEqual(state.KCP.Status, report.KCP.Status) {
-		return false, err
+		// The watch may have just let an earlier pass's status go by.
+		return outdated(ctx, r.client, state.KCP), err
 	}
-	overtaken, failure := r.patchStatus(ctx, state.KCP, report.KCP)
+	err = errors.Join(err, r.patchStatus(ctx, state.KCP, report.KCP))
 	written := report.KCP.ResourceVersion != state.KCP.ResourceVersion
 	if before := conditions.Get(state.KCP, clusterv1.RollingOutCondition); written && before != nil && before.Status == metav1.ConditionTrue && status.PhaseOf(report.KCP) == status.Current {
 		metrics.RolloutFinished(time.Since(before.LastTransitionTime.Time))
 	}
 	seen = append(seen, report.KCP)
-	return overtaken, errors.Join(err, failure)
+	return !written && outdated(ctx, r.client, state.KCP), err
 }
 
-// outdated reports whether the cache has a newer Machine, in which case the API server would refuse a write to this one.
-func (r *reconciler) outdated(ctx context.Context, machine *clusterv1.Machine) bool {
-	cached := &clusterv1.Machine{}
-	if r.client.Get(ctx, client.ObjectKeyFromObject(machine), cached, client.UnsafeDisableDeepCopy) != nil {
+// outdated reports whether the cache has a newer version of an object, in which case the API server would refuse a write to this one.
+func outdated[T any, Object interface {
+	*T
+	client.Object
+}](ctx context.Context, cache client.Reader, object Object) bool {
+	cached := Object(new(T))
+	if cache.Get(ctx, client.ObjectKeyFromObject(object), cached, client.UnsafeDisableDeepCopy) != nil {
 		return false
 	}
-	order, err := resourceversion.CompareResourceVersion(cached.ResourceVersion, machine.ResourceVersion)
+	order, err := resourceversion.CompareResourceVersion(cached.GetResourceVersion(), object.GetResourceVersion())
 	return err == nil && order > 0
 }
 
-func (r *reconciler) patchStatus(ctx context.Context, stored, changed client.Object) (overtaken bool, err error) {
-	err = r.client.Status().Patch(ctx, changed, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))
+// patchStatus leaves a conflict alone: the write that caused it wakes the loop again.
+func (r *reconciler) patchStatus(ctx context.Context, stored, changed client.Object) error {
+	err := r.client.Status().Patch(ctx, changed, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))
 	if err == nil || apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-		return apierrors.IsConflict(err), nil
+		return nil
 	}
-	return false, fmt.Errorf("writing the status of %s: %w", stored.GetName(), err)
+	return fmt.Errorf("writing the status of %s: %w", stored.GetName(), err)
 }
 
 // announce gives one event for each step taken and each change of wait.

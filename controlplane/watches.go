@@ -60,7 +60,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) (err error) {
 		UpdateFunc: func(event.UpdateEvent) bool { return false },
 	}
 	r.controller, err = ctrl.NewControllerManagedBy(mgr).
-		For(&controlplanev1.KubeadmControlPlane{}, onChange(controlPlaneMatters)).
+		For(&controlplanev1.KubeadmControlPlane{}, onChange(r.controlPlaneMatters)).
 		Owns(&corev1.Secret{}).
 		Watches(&clusterv1.Machine{}, handler.EnqueueRequestsFromMapFunc(r.ofMachine)).
 		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(ofCluster), onChange(clusterMatters)).
@@ -109,12 +109,12 @@ func onChange[T client.Object](matters func(before, after T) bool) builder.Predi
 }
 
 // controlPlaneMatters lets through a resync, and all but the status that the loop has just computed. It needs a pass after the Paused condition.
-func controlPlaneMatters(before, after *controlplanev1.KubeadmControlPlane) bool {
+func (r *reconciler) controlPlaneMatters(before, after *controlplanev1.KubeadmControlPlane) bool {
 	was, is := before.ObjectMeta, after.ObjectMeta
 	was.ResourceVersion, was.ManagedFields = is.ResourceVersion, is.ManagedFields
 	return before.ResourceVersion == after.ResourceVersion || !equality.Semantic.DeepEqual(was, is) ||
 		!equality.Semantic.DeepEqual(conditions.Get(before, clusterv1.PausedCondition), conditions.Get(after, clusterv1.PausedCondition)) ||
-		after.Status.ObservedGeneration != after.Generation
+		!r.memos.reported(after)
 }
 
 func clusterMatters(before, after *clusterv1.Cluster) bool {

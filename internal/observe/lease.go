@@ -29,12 +29,17 @@ func ActiveLease(ctx context.Context, reader client.Reader, name string) (Lease,
 		return Lease{}, false, fmt.Errorf("looking for the Lease %s: %w", name, err)
 	}
 	for _, lease := range leases.Items {
-		if lease.Spec.RenewTime == nil || ptr.Deref(lease.Spec.HolderIdentity, "") == "" {
-			continue
-		}
-		if expires := lease.Spec.RenewTime.Add(time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second); time.Now().Before(expires) {
+		if expires := Expiry(&lease); time.Now().Before(expires) {
 			return Lease{Key: client.ObjectKeyFromObject(&lease), Expires: expires}, true, nil
 		}
 	}
 	return Lease{}, false, nil
+}
+
+// Expiry returns when a Lease runs out, or zero if nobody holds it.
+func Expiry(lease *coordinationv1.Lease) time.Time {
+	if lease.Spec.RenewTime == nil || ptr.Deref(lease.Spec.HolderIdentity, "") == "" {
+		return time.Time{}
+	}
+	return lease.Spec.RenewTime.Add(time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second)
 }

@@ -15,6 +15,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/types"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -49,6 +50,15 @@ func TestManagerAsAWhole(t *testing.T) {
 		}
 		s.Expect(methods).To(HaveEach("GET"))
 		s.Expect(history().Events).To(BeEmpty())
+	})
+
+	t.Run("a status that another has overwritten is put right", func(t *testing.T) {
+		s := storyOf(t, s.cluster)
+		s.must(env.SwapController(s.ctx, lab.Keelson))
+		for range 3 {
+			s.must(env.Client.Status().Patch(s.ctx, s.kcp(), client.RawPatch(types.MergePatchType, []byte(`{"status": {"readyReplicas": 7}}`))))
+			s.Eventually(s.kcp).Should(HaveField("Status.ReadyReplicas", HaveValue(BeEquivalentTo(1))))
+		}
 	})
 
 	t.Run("it serves only what passes its watch filter", func(t *testing.T) {

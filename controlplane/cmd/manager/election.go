@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
@@ -43,7 +44,7 @@ func (e *election) lock(config *rest.Config, o *options) (resourcelock.Interface
 		resourcelock.ResourceLockConfig{Identity: e.identity}, config, o.renewDeadline)
 }
 
-// check fails if the Lease names another. A leader that was frozen and replaced runs on for the whole renew deadline.
+// check fails if the Lease names another, or another may take it. A leader that was frozen and replaced runs on for the whole renew deadline.
 func (e *election) check(ctx context.Context, live client.Reader) error {
 	if e == nil {
 		return nil
@@ -54,6 +55,9 @@ func (e *election) check(ctx context.Context, live client.Reader) error {
 	}
 	if holder := ptr.Deref(lease.Spec.HolderIdentity, ""); holder != e.identity {
 		return fmt.Errorf("this manager no longer leads: the Lease %s is held by %q", e.lease, holder)
+	}
+	if !observe.Expiry(lease).After(time.Now()) {
+		return fmt.Errorf("this manager no longer leads: the Lease %s has run out", e.lease)
 	}
 	return nil
 }
