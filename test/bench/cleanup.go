@@ -14,18 +14,18 @@ import (
 // footprint is what a manager holds on to.
 type footprint struct{ goroutines, sockets, series int }
 
-func (f footprint) within(limit footprint) bool {
-	return f.goroutines <= limit.goroutines && f.sockets <= limit.sockets && f.series <= limit.series
+func (f footprint) least(other footprint) footprint {
+	return footprint{min(f.goroutines, other.goroutines), min(f.sockets, other.sockets), min(f.series, other.series)}
 }
 
 // cleanup checks that a fleet that is deleted leaves nothing behind in the manager.
-// One cluster goes first, to start the watches and counters that all share.
+// Another fleet goes first, to start the watches and counters that all share.
 func (b bench) cleanup(ctx context.Context) error {
 	f, err := b.newFleet(ctx, 0)
 	if err != nil {
 		return err
 	}
-	if _, err := f.liveAndDie(ctx, 1); err != nil {
+	if _, err := f.liveAndDie(ctx, b.small); err != nil {
 		return err
 	}
 	before, err := b.steadyFootprint(ctx)
@@ -74,7 +74,10 @@ func (b bench) steadyFootprint(ctx context.Context) (least footprint, err error)
 		if err != nil {
 			return err
 		}
-		if since.IsZero() || (now != least && now.within(least)) {
+		if !since.IsZero() {
+			now = now.least(least)
+		}
+		if now != least {
 			least, since = now, time.Now()
 		}
 		if time.Since(since) < steady {

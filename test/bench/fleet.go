@@ -52,7 +52,7 @@ func (b bench) watch(ctx context.Context, config *rest.Config, options cache.Opt
 func (f *fleet) growTo(ctx context.Context, size int) error {
 	say("growing the fleet to %d control planes of %d", size, f.replicas)
 	for len(f.clusters) < size {
-		cluster, err := f.CreateCluster(ctx, lab.ClusterSpec{Name: fmt.Sprint("fleet-", len(f.clusters)), Replicas: f.replicas, Version: f.tag()})
+		cluster, err := f.CreateCluster(ctx, lab.ClusterSpec{Name: fmt.Sprintf("fleet-%d-%d", f.version.Minor, len(f.clusters)), Replicas: f.replicas, Version: f.tag()})
 		if err != nil {
 			return err
 		}

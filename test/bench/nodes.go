@@ -14,7 +14,7 @@ import (
 
 // rollout is what one replacement of three real nodes took.
 type rollout struct {
-	wall, stepWait, hookWait time.Duration
+	wall, stepWait, hookWait, longestGap time.Duration
 	// failedOnLeaving counts those of the failed writes that were in flight while a Machine left.
 	failed, failedOnLeaving int
 }
@@ -49,6 +49,7 @@ func (b bench) compareOnRealNodes(ctx context.Context) error {
 		printComparison("Wait from drain to hook release, s", upstream, keelson, target{}, func(r rollout) float64 { return r.hookWait.Seconds() })
 		printComparison("Failed client writes", upstream, keelson, atMost(1), func(r rollout) float64 { return float64(r.failed) })
 		printComparison("Of those, while a Machine left", upstream, keelson, target{}, func(r rollout) float64 { return float64(r.failedOnLeaving) })
+		printComparison("Longest time with no write, s", upstream, keelson, target{}, func(r rollout) float64 { return r.longestGap.Seconds() })
 		printComparison("Wall time, s", upstream, keelson, target{}, func(r rollout) float64 { return r.wall.Seconds() })
 	}
 	return nil
@@ -92,7 +93,7 @@ func (b bench) roll(ctx context.Context, cluster *lab.Cluster, maxSurge int32) (
 		return r, err
 	}
 	seen := chronicler.sofar()
-	r.hookWait, r.failed = seen.hookWait(), len(writes.Failed)
+	r.hookWait, r.failed, r.longestGap = seen.hookWait(), len(writes.Failed), writes.LongestGap
 	for _, failure := range writes.Failed {
 		leaving := seen.leaving(failure.Sent, failure.GivenUp)
 		if leaving {

@@ -75,7 +75,7 @@ func (l *Lab) StopAPIServer() error { return l.kill("kube-apiserver") }
 // StartAPIServer undoes StopAPIServer.
 func (l *Lab) StartAPIServer(ctx context.Context) error {
 	key := filepath.Join(l.certDir(), "tls.key")
-	apiServer, err := l.spawn("kube-apiserver", exec.Command(filepath.Join(l.programs.kubernetes[NewVersion], "kube-apiserver"),
+	cmd := exec.Command(filepath.Join(l.programs.kubernetes[NewVersion], "kube-apiserver"),
 		"--etcd-servers="+l.etcdURL(), "--bind-address=127.0.0.1", fmt.Sprint("--secure-port=", l.port("kube-apiserver")),
 		"--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24",
 		"--tls-cert-file="+filepath.Join(l.certDir(), "tls.crt"), "--tls-private-key-file="+key,
@@ -84,7 +84,10 @@ func (l *Lab) StartAPIServer(ctx context.Context) error {
 		"--enable-admission-plugins=OwnerReferencesPermissionEnforcement", "--disable-admission-plugins=ServiceAccount",
 		"--enable-priority-and-fairness=false",
 		"--audit-policy-file="+l.auditPolicyFile(), "--audit-log-path="+l.LogFile(auditLog), "--audit-log-maxsize=4096",
-	))
+	)
+	// Its CPU sets the pace of every lab with many clusters.
+	cmd.Env = []string{"GOGC=300", "GOMEMLIMIT=6GiB"}
+	apiServer, err := l.spawn("kube-apiserver", cmd)
 	if err != nil {
 		return err
 	}
