@@ -12,11 +12,14 @@ import (
 	"github.com/keelson/keelson/test/lab"
 )
 
+// clients is one for each API server. With only one, the count of failures would mostly show where its connection happened to land.
+const clients = 3
+
 // rollout is what one replacement of three real nodes took.
 type rollout struct {
 	wall, stepWait, hookWait, longestGap time.Duration
 	// failedOnLeaving counts those of the failed writes that were in flight while a Machine left.
-	failed, failedOnLeaving int
+	acknowledged, failed, failedOnLeaving int
 }
 
 // compareOnRealNodes has the two controllers take turns at replacing the nodes of one cluster.
@@ -49,6 +52,7 @@ func (b bench) compareOnRealNodes(ctx context.Context) error {
 		printComparison("Wait from drain to hook release, s", upstream, keelson, target{}, func(r rollout) float64 { return r.hookWait.Seconds() })
 		printComparison("Failed client writes", upstream, keelson, atMost(1), func(r rollout) float64 { return float64(r.failed) })
 		printComparison("Of those, while a Machine left", upstream, keelson, target{}, func(r rollout) float64 { return float64(r.failedOnLeaving) })
+		printComparison("Acknowledged client writes", upstream, keelson, target{}, func(r rollout) float64 { return float64(r.acknowledged) })
 		printComparison("Longest time with no write, s", upstream, keelson, target{}, func(r rollout) float64 { return r.longestGap.Seconds() })
 		printComparison("Wall time, s", upstream, keelson, target{}, func(r rollout) float64 { return r.wall.Seconds() })
 	}
@@ -62,9 +66,11 @@ func (b bench) roll(ctx context.Context, cluster *lab.Cluster, maxSurge int32) (
 	if err != nil {
 		return r, err
 	}
-	writer, err := cluster.StartWriter(ctx)
-	if err != nil {
-		return r, err
+	writers := make([]*lab.Writer, clients)
+	for i := range writers {
+		if writers[i], err = cluster.StartWriter(ctx); err != nil {
+			return r, err
+		}
 	}
 	edited := time.Now()
 	if err := cluster.Patch(ctx, func(kcp *controlplanev1.KubeadmControlPlane) {
@@ -79,12 +85,9 @@ func (b bench) roll(ctx context.Context, cluster *lab.Cluster, maxSurge int32) (
 		return r, err
 	}
 	r.wall = time.Since(edited)
-	writes, err := writer.Stop(ctx)
+	writes, err := stopAll(ctx, writers)
 	if err != nil {
 		return r, err
-	}
-	if len(writes.Lost) > 0 {
-		return r, fmt.Errorf("acknowledged writes were lost: %v", writes.Lost)
 	}
 	if err := b.await(ctx, time.Minute, func() (err error) {
 		r.stepWait, err = chronicler.sofar().stepWait(edited)
@@ -93,7 +96,7 @@ func (b bench) roll(ctx context.Context, cluster *lab.Cluster, maxSurge int32) (
 		return r, err
 	}
 	seen := chronicler.sofar()
-	r.hookWait, r.failed, r.longestGap = seen.hookWait(), len(writes.Failed), writes.LongestGap
+	r.hookWait, r.acknowledged, r.failed, r.longestGap = seen.hookWait(), writes.Acknowledged, len(writes.Failed), writes.LongestGap
 	for _, failure := range writes.Failed {
 		leaving := seen.leaving(failure.Sent, failure.GivenUp)
 		if leaving {
@@ -103,4 +106,19 @@ func (b bench) roll(ctx context.Context, cluster *lab.Cluster, maxSurge int32) (
 			failure.GivenUp.Sub(failure.Sent).Round(time.Millisecond), leaving, failure.Err)
 	}
 	return r, nil
+}
+
+// stopAll adds up what the writers saw. A lost write is an error.
+func stopAll(ctx context.Context, writers []*lab.Writer) (all lab.WriteReport, err error) {
+	for _, writer := range writers {
+		writes, err := writer.Stop(ctx)
+		if err != nil {
+			return all, err
+		}
+		if len(writes.Lost) > 0 {
+			return all, fmt.Errorf("acknowledged writes were lost: %v", writes.Lost)
+		}
+		all.Acknowledged, all.Failed, all.LongestGap = all.Acknowledged+writes.Acknowledged, append(all.Failed, writes.Failed...), max(all.LongestGap, writes.LongestGap)
+	}
+	return all, nil
 }

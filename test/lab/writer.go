@@ -3,6 +3,8 @@ package lab
 import (
 	"context"
 	"fmt"
+	"net"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +21,7 @@ const (
 )
 
 // Writer creates a ConfigMap five times a second through a cluster's load balancer, and remembers which were acknowledged.
+// It has a connection of its own. It does not wait for one answer to send the next write, or a long stall would count as one failure.
 type Writer struct {
 	cluster  *Cluster
 	workload client.Client
@@ -26,6 +29,8 @@ type Writer struct {
 	cancel   context.CancelFunc
 	done     chan struct{}
 
+	mu           sync.Mutex
+	lastSuccess  time.Time
 	acknowledged sets.Set[string]
 	report       WriteReport
 }
@@ -49,7 +54,13 @@ type FailedWrite struct {
 
 // StartWriter starts a Writer, which runs until Stop or the end of the context.
 func (c *Cluster) StartWriter(ctx context.Context) (*Writer, error) {
-	workload, err := c.WorkloadClient(ctx)
+	config, err := c.WorkloadRESTConfig(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// client-go shares a connection among clients that have no dialer of their own.
+	config.Dial = (&net.Dialer{}).DialContext
+	workload, err := client.New(config, client.Options{Scheme: c.home.Client.Scheme()})
 	if err != nil {
 		return nil, err
 	}
@@ -61,18 +72,26 @@ func (c *Cluster) StartWriter(ctx context.Context) (*Writer, error) {
 
 func (w *Writer) run(ctx context.Context) {
 	defer close(w.done)
-	lastSuccess := time.Now()
+	var writes sync.WaitGroup
+	defer writes.Wait()
+	w.lastSuccess = time.Now()
 	for i, tick := 0, time.Tick(writeInterval); ctx.Err() == nil; i++ {
-		name, sent := fmt.Sprintf("write-%s-%d", w.id, i), time.Now()
-		err := w.write(ctx, name)
-		w.report.LongestGap = max(w.report.LongestGap, time.Since(lastSuccess))
-		if err == nil {
-			w.acknowledged.Insert(name)
-			lastSuccess = time.Now()
-		} else if ctx.Err() == nil {
-			w.report.Failed = append(w.report.Failed, FailedWrite{Sent: sent, GivenUp: time.Now(), Err: err})
-		}
+		writes.Go(func() { w.attempt(ctx, fmt.Sprintf("write-%s-%d", w.id, i)) })
 		<-tick
+	}
+}
+
+func (w *Writer) attempt(ctx context.Context, name string) {
+	sent := time.Now()
+	err := w.write(ctx, name)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.report.LongestGap = max(w.report.LongestGap, time.Since(w.lastSuccess))
+	if err == nil {
+		w.acknowledged.Insert(name)
+		w.lastSuccess = time.Now()
+	} else if ctx.Err() == nil {
+		w.report.Failed = append(w.report.Failed, FailedWrite{Sent: sent, GivenUp: time.Now(), Err: err})
 	}
 }
 
