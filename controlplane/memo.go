@@ -15,6 +15,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/revision"
 )
@@ -26,6 +27,7 @@ type memo struct {
 	// versions holds the newest resourceVersion seen of the control plane and of each Machine.
 	versions map[types.UID]string
 	sawAt    time.Time
+	recall   observe.Recall
 	// upkept holds, for each Machine, what its last upkeep went by.
 	upkept map[types.UID]upkeepBasis
 	// kubeconfigVersion is the resourceVersion of the kubeconfig that was found far from expiry at kubeconfigChecked.

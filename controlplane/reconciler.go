@@ -89,7 +89,7 @@ func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey) (time.
 		return 0, err
 	}
 
-	state, err := r.observer.Management(ctx, kcp, cluster)
+	state, err := r.observer.ManagementAgain(ctx, kcp, cluster, &memo.recall)
 	if err != nil {
 		return 0, err
 	}

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/keelson/keelson/internal/apply"
 	"github.com/keelson/keelson/internal/metrics"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
@@ -46,7 +47,7 @@ func (r *reconciler) report(ctx context.Context, state *observe.State, step plan
 	report := status.Compute(ctx, state, step, silence > r.gracePeriod)
 	for i, machine := range report.Machines {
 		if stored := state.Machines[i].Machine; !equality.Semantic.DeepEqual(stored.Status, machine.Status) && !outdated(ctx, r.client, stored) {
-			err, seen = errors.Join(err, r.patchStatus(ctx, stored, machine)), append(seen, machine)
+			err, seen = errors.Join(err, apply.MachineConditions(ctx, r.client, stored, machine)), append(seen, machine)
 		}
 	}
 	if succeeded {
@@ -57,7 +58,7 @@ func (r *reconciler) report(ctx context.Context, state *observe.State, step plan
 		// The watch may have just let an earlier pass's status go by.
 		return outdated(ctx, r.client, state.KCP), err
 	}
-	err = errors.Join(err, r.patchStatus(ctx, state.KCP, report.KCP))
+	err = errors.Join(err, apply.ControlPlaneStatus(ctx, r.client, state.KCP, report.KCP))
 	written := report.KCP.ResourceVersion != state.KCP.ResourceVersion
 	if before := conditions.Get(state.KCP, clusterv1.RollingOutCondition); written && before != nil && before.Status == metav1.ConditionTrue && status.PhaseOf(report.KCP) == status.Current {
 		metrics.RolloutFinished(time.Since(before.LastTransitionTime.Time))
@@ -77,15 +78,6 @@ func outdated[T any, Object interface {
 	}
 	order, err := resourceversion.CompareResourceVersion(cached.GetResourceVersion(), object.GetResourceVersion())
 	return err == nil && order > 0
-}
-
-// patchStatus leaves a conflict alone: the write that caused it wakes the loop again.
-func (r *reconciler) patchStatus(ctx context.Context, stored, changed client.Object) error {
-	err := r.client.Status().Patch(ctx, changed, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))
-	if err == nil || apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-		return nil
-	}
-	return fmt.Errorf("writing the status of %s: %w", stored.GetName(), err)
 }
 
 // announce gives one event for each step taken and each change of wait.

@@ -102,12 +102,7 @@ type upkeepBasis struct {
 func basisOf(state *observe.State, i int) upkeepBasis {
 	m := state.Machines[i]
 	basis := upkeepBasis{generation: state.KCP.Generation, revision: revisionOf(state, i), machine: m.ResourceVersion}
-	if m.Config != nil {
-		basis.config = m.Config.ResourceVersion
-	}
-	if m.Infra != nil {
-		basis.infra = m.Infra.GetResourceVersion()
-	}
+	basis.config, basis.infra = m.DependentVersions()
 	return basis
 }
 

@@ -111,7 +111,7 @@ func onChange[T client.Object](matters func(before, after T) bool) builder.Predi
 // controlPlaneMatters lets through a resync, and all but the status that the loop has just computed. It needs a pass after the Paused condition.
 func (r *reconciler) controlPlaneMatters(before, after *controlplanev1.KubeadmControlPlane) bool {
 	was, is := before.ObjectMeta, after.ObjectMeta
-	was.ResourceVersion, was.ManagedFields = is.ResourceVersion, is.ManagedFields
+	was.ResourceVersion = is.ResourceVersion
 	return before.ResourceVersion == after.ResourceVersion || !equality.Semantic.DeepEqual(was, is) ||
 		!equality.Semantic.DeepEqual(conditions.Get(before, clusterv1.PausedCondition), conditions.Get(after, clusterv1.PausedCondition)) ||
 		!r.memos.reported(after)

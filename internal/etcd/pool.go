@@ -22,6 +22,8 @@ import (
 
 const (
 	clientPort = 2379
+	// Requests and answers are a few hundred bytes.
+	window, buffer = 64 << 10, 4 << 10
 	// idleAfter keeps connections through an operation, and linger through the last passes that it causes.
 	idleAfter = 2 * time.Minute
 	linger    = time.Second
@@ -100,6 +102,8 @@ func (c *Cluster) connection(node string) (*grpc.ClientConn, bool, error) {
 	config := c.config
 	conn, err := grpc.NewClient("passthrough:///etcd-"+node,
 		grpc.WithTransportCredentials(credentials.NewTLS(c.tls)),
+		// A fixed window spares each answer the ping that would measure the link.
+		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window), grpc.WithReadBufferSize(buffer), grpc.WithWriteBufferSize(buffer),
 		grpc.WithContextDialer(func(ctx context.Context, pod string) (net.Conn, error) {
 			return portforward.Dial(ctx, config, types.NamespacedName{Namespace: metav1.NamespaceSystem, Name: pod}, clientPort)
 		}))

@@ -22,7 +22,7 @@ func nodeHealth(ctx context.Context, reader client.Reader, m *plan.Machine, pods
 		return nil
 	}
 	node := &corev1.Node{}
-	if err := reader.Get(ctx, client.ObjectKey{Name: m.Node}, node); err != nil {
+	if err := reader.Get(ctx, client.ObjectKey{Name: m.Node}, node, client.UnsafeDisableDeepCopy); err != nil {
 		return client.IgnoreNotFound(err)
 	}
 	var ready corev1.NodeCondition

@@ -26,6 +26,7 @@ import (
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/revision"
+	"github.com/keelson/keelson/internal/upstream"
 )
 
 func (o *Observer) machines(ctx context.Context, reader client.Reader, state *State) error {
@@ -81,15 +82,12 @@ func Created(machine *clusterv1.Machine) time.Time {
 
 func (o *Observer) withDependents(ctx context.Context, machine *clusterv1.Machine) (m revision.Machine, err error) {
 	m.Machine = machine
-	if m.Infra, err = o.provided(ctx, machine.Spec.InfrastructureRef, machine.Namespace); err != nil {
+	if m.Infra, err = o.infraMachine(ctx, machine); err != nil {
 		return m, err
 	}
 	if ref := machine.Spec.Bootstrap.ConfigRef; ref.Kind == "KubeadmConfig" {
 		config, key := &bootstrapv1.KubeadmConfig{}, client.ObjectKey{Namespace: machine.Namespace, Name: ref.Name}
-		if err = o.Cached.Get(ctx, key, config); apierrors.IsNotFound(err) {
-			err = o.Live.Get(ctx, key, config)
-		}
-		if err == nil {
+		if err = o.get(ctx, key, config); err == nil {
 			m.Config = config
 		}
 	}
@@ -97,6 +95,29 @@ func (o *Observer) withDependents(ctx context.Context, machine *clusterv1.Machin
 		return m, fmt.Errorf("reading the KubeadmConfig of Machine %s: %w", machine.Name, err)
 	}
 	return m, nil
+}
+
+// infraMachine reads only metadata, since the cache would otherwise decode and hold every worker's too.
+// It returns nil only if the API server itself has none.
+func (o *Observer) infraMachine(ctx context.Context, machine *clusterv1.Machine) (*metav1.PartialObjectMetadata, error) {
+	ref := machine.Spec.InfrastructureRef
+	apiVersion, err := upstream.APIVersion(ctx, o.Cached, ref.GroupKind())
+	if err != nil {
+		return nil, err
+	}
+	infra, key := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: apiVersion, Kind: ref.Kind}}, client.ObjectKey{Namespace: machine.Namespace, Name: ref.Name}
+	if err := o.get(ctx, key, infra); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return infra, nil
+}
+
+// get asks the API server for what the cache lacks.
+func (o *Observer) get(ctx context.Context, key client.ObjectKey, object client.Object) error {
+	if err := o.Cached.Get(ctx, key, object); !apierrors.IsNotFound(err) {
+		return err
+	}
+	return o.Live.Get(ctx, key, object)
 }
 
 // provided reads an infrastructure provider's object. It returns nil only if the API server itself has none.

@@ -68,11 +68,18 @@ type State struct {
 	Initialized bool
 	// Workload is nil unless the workload cluster answered.
 	Workload *Workload
+
+	recall *Recall
 }
 
 // Management reads what the management cluster knows. The control plane need not be the stored one.
 func (o *Observer) Management(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster) (*State, error) {
-	return o.management(ctx, o.Cached, kcp, cluster)
+	return o.management(ctx, o.Cached, kcp, cluster, &Recall{})
+}
+
+// ManagementAgain is Management for a stored control plane that is read time after time, by one caller at once.
+func (o *Observer) ManagementAgain(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, recall *Recall) (*State, error) {
+	return o.management(ctx, o.Cached, kcp, cluster, recall)
 }
 
 // Confirm reads again, past every cache, whatever a change could be wrong about. It is the guard against acting
@@ -85,7 +92,7 @@ func (o *Observer) Confirm(ctx context.Context, earlier *State) (*State, error) 
 	if err := o.Live.Get(ctx, client.ObjectKeyFromObject(earlier.Cluster), cluster); err != nil {
 		return nil, fmt.Errorf("reading the Cluster again: %w", err)
 	}
-	state, err := o.management(ctx, o.Live, kcp, cluster)
+	state, err := o.management(ctx, o.Live, kcp, cluster, &Recall{})
 	if err != nil {
 		return nil, err
 	}
@@ -93,8 +100,9 @@ func (o *Observer) Confirm(ctx context.Context, earlier *State) (*State, error) 
 	return state, nil
 }
 
-func (o *Observer) management(ctx context.Context, reader client.Reader, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster) (*State, error) {
-	state := &State{KCP: kcp, Cluster: cluster, Snapshot: settings(kcp, cluster)}
+func (o *Observer) management(ctx context.Context, reader client.Reader, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, recall *Recall) (*State, error) {
+	recall.startReading()
+	state := &State{KCP: kcp, Cluster: cluster, Snapshot: settings(kcp, cluster), recall: recall}
 	state.Initialized = ptr.Deref(kcp.Status.Initialization.ControlPlaneInitialized, false)
 	if err := o.machines(ctx, reader, state); err != nil {
 		return nil, err

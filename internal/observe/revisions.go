@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/blang/semver/v4"
+	corev1 "k8s.io/api/core/v1"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -20,12 +21,12 @@ func (o *Observer) revisions(ctx context.Context, reader client.Reader, state *S
 		return fmt.Errorf("reading the infrastructure template: %w", err)
 	}
 	state.Spec = revision.Of(kcp).WithTemplate(state.Template)
-	if state.History, err = revision.Load(ctx, reader, kcp); err != nil {
+	if state.History, err = revision.Load(ctx, reader, kcp, state.decode); err != nil {
 		return err
 	}
 	state.Outdated = map[string][]string{}
 	for i, m := range state.Machines {
-		if state.Outdated[m.Name], err = state.Spec.Differences(ctx, kcp, state.Cluster, m); err != nil {
+		if state.Outdated[m.Name], err = state.differences(ctx, state.Spec, m); err != nil {
 			return err
 		}
 		s.Machines[i].MatchesSpec = len(state.Outdated[m.Name]) == 0
@@ -38,7 +39,7 @@ func (o *Observer) revisions(ctx context.Context, reader client.Reader, state *S
 	for i, m := range state.Machines {
 		differences := state.Outdated[m.Name]
 		if state.Admitted.Name != state.Spec.Name {
-			if differences, err = state.Admitted.Differences(ctx, kcp, state.Cluster, m); err != nil {
+			if differences, err = state.differences(ctx, state.Admitted, m); err != nil {
 				return err
 			}
 		}
@@ -59,6 +60,15 @@ func (o *Observer) revisions(ctx context.Context, reader client.Reader, state *S
 		state.Effective.Annotations[controlplanev1.SkipCoreDNSAnnotation] = ""
 	}
 	return nil
+}
+
+func (s *State) decode(secret *corev1.Secret) revision.Stored {
+	stored, _ := s.recall.revisions.get(objectVersion{secret.UID, secret.ResourceVersion}, func() (revision.Stored, error) { return revision.Decode(secret), nil })
+	return stored
+}
+
+func (s *State) differences(ctx context.Context, r revision.Revision, m revision.Machine) ([]string, error) {
+	return s.recall.differences.get(comparisonOf(s, r, m), func() ([]string, error) { return r.Differences(ctx, s.KCP, s.Cluster, m) })
 }
 
 // admitted finds the revision that the annotation names, or recovers one from the Machines. It also sets state.Running.

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	"sigs.k8s.io/cluster-api/util/secret"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -110,7 +111,9 @@ func (o *Observer) connect(ctx context.Context, state *State, uncached bool) (w 
 	case err != nil:
 		return nil, nil, err
 	default:
-		w.KubeadmConfig, w.Drift, w.ConfigProblem = kubeadmconfig.Align(configMap, state.Effective)
+		var aligned alignment
+		aligned, w.ConfigProblem = state.align(configMap)
+		w.KubeadmConfig, w.Drift = aligned.configMap, aligned.drift
 	}
 
 	reader := w.Cached
@@ -118,14 +121,14 @@ func (o *Observer) connect(ctx context.Context, state *State, uncached bool) (w 
 		reader = w.Client
 	}
 	var pods corev1.PodList
-	if err := reader.List(ctx, &pods, client.InNamespace(metav1.NamespaceSystem), client.MatchingLabels{"tier": "control-plane"}); err != nil {
+	if err := reader.List(ctx, &pods, client.InNamespace(metav1.NamespaceSystem), client.MatchingLabels{"tier": "control-plane"}, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, nil, err
 	}
 	machines = slices.Clone(state.Snapshot.Machines)
 	for i := range machines {
 		m := &machines[i]
 		if m.Node == "" {
-			if m.Node, err = nodeByProviderID(ctx, w.Cached, state.Machines[i]); err != nil {
+			if m.Node, err = o.nodeByProviderID(ctx, state, w.Cached, state.Machines[i]); err != nil {
 				return nil, nil, err
 			}
 		}
@@ -136,14 +139,28 @@ func (o *Observer) connect(ctx context.Context, state *State, uncached bool) (w 
 	return w, machines, nil
 }
 
-// nodeByProviderID finds a Node that Cluster API has yet to link, or never will because the Machine is deleting.
-func nodeByProviderID(ctx context.Context, reader client.Reader, m revision.Machine) (string, error) {
-	providerID := m.Spec.ProviderID
-	if providerID == "" && m.Infra != nil {
-		providerID, _, _ = unstructured.NestedString(m.Infra.Object, "spec", "providerID")
+type alignment struct {
+	configMap *corev1.ConfigMap
+	drift     []string
+}
+
+func (s *State) align(configMap *corev1.ConfigMap) (alignment, error) {
+	basis := alignmentBasis{
+		kcp: specVersion{s.KCP.UID, s.KCP.Generation}, admitted: s.Admitted.Name, damage: s.Snapshot.Admitted.Damage,
+		skipsDNS:         metav1.HasAnnotation(s.Effective.ObjectMeta, controlplanev1.SkipCoreDNSAnnotation),
+		configMapVersion: configMap.ResourceVersion, configMapContents: fmt.Sprint(configMap.Data),
 	}
+	return s.recall.alignments.get(basis, func() (a alignment, err error) {
+		a.configMap, a.drift, err = kubeadmconfig.Align(configMap, s.Effective)
+		return a, err
+	})
+}
+
+// nodeByProviderID finds a Node that Cluster API has yet to link, or never will because the Machine is deleting.
+func (o *Observer) nodeByProviderID(ctx context.Context, state *State, reader client.Reader, m revision.Machine) (string, error) {
+	providerID, err := o.providerID(ctx, state, m)
 	if providerID == "" {
-		return "", nil
+		return "", err
 	}
 	var nodes corev1.NodeList
 	if err := reader.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
@@ -155,6 +172,19 @@ func nodeByProviderID(ctx context.Context, reader client.Reader, m revision.Mach
 		}
 	}
 	return "", nil
+}
+
+func (o *Observer) providerID(ctx context.Context, state *State, m revision.Machine) (string, error) {
+	if m.Spec.ProviderID != "" || m.Infra == nil {
+		return m.Spec.ProviderID, nil
+	}
+	return state.recall.providerIDs.get(specVersion{m.Infra.UID, m.Infra.Generation}, func() (string, error) {
+		whole := &unstructured.Unstructured{}
+		whole.SetGroupVersionKind(m.Infra.GroupVersionKind())
+		err := o.Live.Get(ctx, client.ObjectKeyFromObject(m.Infra), whole)
+		providerID, _, _ := unstructured.NestedString(whole.Object, "spec", "providerID")
+		return providerID, client.IgnoreNotFound(err)
+	})
 }
 
 func (o *Observer) probe(ctx context.Context, state, earlier *State) (_ plan.Etcd, err error) {

@@ -5,7 +5,7 @@ import (
 	"context"
 
 	"github.com/blang/semver/v4"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
@@ -19,7 +19,7 @@ import (
 type Machine struct {
 	*clusterv1.Machine
 	Config *bootstrapv1.KubeadmConfig
-	Infra  *unstructured.Unstructured
+	Infra  *metav1.PartialObjectMetadata
 }
 
 // Revision returns the name of the revision that the Machine records, if any.
@@ -30,6 +30,17 @@ func (m Machine) Revision() string {
 // Complete reports whether both objects are there to be compared.
 func (m Machine) Complete() bool {
 	return m.Config != nil && m.Infra != nil
+}
+
+// DependentVersions returns the resourceVersions of the two objects. That of a missing one is empty.
+func (m Machine) DependentVersions() (config, infra string) {
+	if m.Config != nil {
+		config = m.Config.ResourceVersion
+	}
+	if m.Infra != nil {
+		infra = m.Infra.ResourceVersion
+	}
+	return config, infra
 }
 
 // Joined reports whether the Machine was made for kubeadm join rather than kubeadm init.

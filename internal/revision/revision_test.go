@@ -9,6 +9,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
@@ -115,7 +116,7 @@ func builtByUpstream(g Gomega, kcp *controlplanev1.KubeadmControlPlane, join boo
 	template.SetName(kcp.Spec.MachineTemplate.Spec.InfrastructureRef.Name)
 	infra, err := upstream.NewInfraMachine(kcp, cluster, template, machine.Name)
 	g.Expect(err).NotTo(HaveOccurred())
-	return revision.Machine{Machine: machine, Config: config, Infra: infra}
+	return revision.Machine{Machine: machine, Config: config, Infra: meta.AsPartialObjectMetadata(infra)}
 }
 
 func TestMachinesAreComparedAndRecovered(t *testing.T) {

@@ -59,8 +59,8 @@ func SecretName(kcp, revision string) string {
 	return strings.TrimRight(kcp[:min(len(kcp), validation.DNS1123SubdomainMaxLength-len(suffix))], ".") + suffix
 }
 
-// Load reads a control plane's history.
-func Load(ctx context.Context, reader client.Reader, kcp *controlplanev1.KubeadmControlPlane) (History, error) {
+// Load reads a control plane's history. decode is Decode, or something that remembers its results.
+func Load(ctx context.Context, reader client.Reader, kcp *controlplanev1.KubeadmControlPlane, decode func(*corev1.Secret) Stored) (History, error) {
 	var secrets corev1.SecretList
 	owned := client.MatchingLabels{clusterv1.MachineControlPlaneNameLabel: format.MustFormatValue(kcp.Name)}
 	if err := reader.List(ctx, &secrets, client.InNamespace(kcp.Namespace), owned, client.HasLabels{v1alpha1.RevisionAnnotation}); err != nil {
@@ -68,7 +68,7 @@ func Load(ctx context.Context, reader client.Reader, kcp *controlplanev1.Kubeadm
 	}
 	var history History
 	for i := range secrets.Items {
-		history = append(history, Decode(&secrets.Items[i]))
+		history = append(history, decode(&secrets.Items[i]))
 	}
 	slices.SortFunc(history, func(a, b Stored) int { return cmp.Or(cmp.Compare(b.Sequence, a.Sequence), cmp.Compare(a.Name, b.Name)) })
 	return history, nil

@@ -3,9 +3,12 @@ package main
 import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util"
 	"sigs.k8s.io/cluster-api/util/secret"
@@ -26,11 +29,9 @@ func cacheOptions(o *options) (cache.Options, error) {
 	if err != nil {
 		return cache.Options{}, err
 	}
-	opts := cache.Options{SyncPeriod: &o.syncPeriod, ByObject: map[client.Object]cache.ByObject{
-		&corev1.Secret{}:             {Label: ofAnyCluster, Transform: trim},
-		&clusterv1.Machine{}:         {Transform: trim},
+	opts := cache.Options{SyncPeriod: &o.syncPeriod, DefaultTransform: trim, ByObject: map[client.Object]cache.ByObject{
+		&corev1.Secret{}:             {Label: ofAnyCluster},
 		&bootstrapv1.KubeadmConfig{}: {Label: ofControlPlanes},
-		&clusterv1.Cluster{}:         {Transform: cache.TransformStripManagedFields()},
 		&coordinationv1.Lease{}: {
 			Field:      fields.OneTermEqualSelector("metadata.name", observe.UpstreamLease),
 			Namespaces: map[string]cache.Config{cache.AllNamespaces: {}},
@@ -42,8 +43,19 @@ func cacheOptions(o *options) (cache.Options, error) {
 	return opts, nil
 }
 
+// trim keeps managedFields only on what Keelson applies: Machines, and their KubeadmConfigs and InfraMachines.
 func trim(object any) (any, error) {
 	switch object := object.(type) {
+	case *clusterv1.Cluster:
+		object.ManagedFields = nil
+	case *controlplanev1.KubeadmControlPlane:
+		object.ManagedFields = nil
+	case *unstructured.Unstructured:
+		object.SetManagedFields(nil)
+	case *metav1.PartialObjectMetadata:
+		if object.Kind == "CustomResourceDefinition" {
+			object.ManagedFields = nil
+		}
 	case *corev1.Secret:
 		object.ManagedFields = nil
 		if object.Type != revision.SecretType && !secret.HasPurposeSuffix(object.Name) {

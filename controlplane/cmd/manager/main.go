@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -45,7 +46,11 @@ import (
 // +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions;customresourcedefinitions/status,verbs=update;patch,resourceNames=kubeadmcontrolplanes.controlplane.cluster.x-k8s.io;kubeadmcontrolplanetemplates.controlplane.cluster.x-k8s.io
 // +kubebuilder:rbac:groups=controlplane.cluster.x-k8s.io,resources=kubeadmcontrolplanetemplates,verbs=get;list;watch;patch;update
 
-const name = "keelson-manager"
+const (
+	name = "keelson-manager"
+	// gcPercent is twice Go's default. The live heap is small, so collecting it half as often costs little memory.
+	gcPercent = 200
+)
 
 func main() {
 	if err := run(ctrl.SetupSignalHandler()); err != nil {
@@ -67,6 +72,9 @@ func run(ctx context.Context) error {
 	klog.InfoS("Starting Keelson", "version", buildinfo.Version())
 	if o.contentionProfiling {
 		runtime.SetBlockProfileRate(1)
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
 	}
 	election, err := newElection(o)
 	if err != nil {

@@ -1,0 +1,106 @@
+package apply
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"gomodules.xyz/jsonpatch/v2"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// ControlPlaneStatus writes a control plane's status, and gives changed its new resourceVersion.
+// A lost race is no error: the write that won it wakes the loop again.
+func ControlPlaneStatus(ctx context.Context, c client.Client, stored, changed *controlplanev1.KubeadmControlPlane) error {
+	version := metav1.ObjectMeta{ResourceVersion: stored.ResourceVersion}
+	before, after := &controlplanev1.KubeadmControlPlane{ObjectMeta: version, Status: stored.Status}, &controlplanev1.KubeadmControlPlane{ObjectMeta: version, Status: changed.Status}
+	return patchStatusIfUnchanged(ctx, c, changed, before, after)
+}
+
+// MachineConditions does the same for a Machine's conditions. Cluster API rewrites a changing Machine's status
+// many times a second, so where it can, this write insists only on the conditions that it touches.
+func MachineConditions(ctx context.Context, c client.Client, stored, changed *clusterv1.Machine) error {
+	if operations, ok := conditionOperations(stored, changed); ok {
+		patch, err := json.Marshal(operations)
+		if err != nil {
+			return fmt.Errorf("encoding the status of %s: %w", stored.Name, err)
+		}
+		if err := patchStatus(ctx, c, changed, client.RawPatch(types.JSONPatchType, patch)); !failedItsTests(err) {
+			return err
+		}
+		return nil
+	}
+	version := metav1.ObjectMeta{ResourceVersion: stored.ResourceVersion}
+	return patchStatusIfUnchanged(ctx, c, changed, &clusterv1.Machine{ObjectMeta: version, Status: stored.Status}, &clusterv1.Machine{ObjectMeta: version, Status: changed.Status})
+}
+
+func patchStatusIfUnchanged(ctx context.Context, c client.Client, object, before, after client.Object) error {
+	patch, err := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}).Data(after)
+	if err != nil {
+		return fmt.Errorf("encoding the status of %s: %w", object.GetName(), err)
+	}
+	return patchStatus(ctx, c, object, client.RawPatch(types.MergePatchType, patch))
+}
+
+func patchStatus(ctx context.Context, c client.Client, object client.Object, patch client.Patch) error {
+	kind, err := c.GroupVersionKindFor(object)
+	if err != nil {
+		return fmt.Errorf("finding the kind of %s: %w", object.GetName(), err)
+	}
+	// The answer is then only metadata, which is far cheaper to decode.
+	result := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: object.GetNamespace(), Name: object.GetName()}}
+	result.SetGroupVersionKind(kind)
+	switch err := c.Status().Patch(ctx, result, patch); {
+	case err == nil:
+		object.SetResourceVersion(result.ResourceVersion)
+	case !apierrors.IsConflict(err) && !apierrors.IsNotFound(err):
+		return fmt.Errorf("writing the status of %s: %w", object.GetName(), err)
+	}
+	return nil
+}
+
+// failedItsTests tells a JSON patch that did not apply from one whose result is invalid: only the latter names fields.
+func failedItsTests(err error) bool {
+	var refusal apierrors.APIStatus
+	return apierrors.IsInvalid(err) && errors.As(err, &refusal) && (refusal.Status().Details == nil || len(refusal.Status().Details.Causes) == 0)
+}
+
+// conditionOperations returns a JSON patch that changes only the conditions that differ, if there is a safe one.
+func conditionOperations(stored, changed *clusterv1.Machine) ([]jsonpatch.Operation, bool) {
+	current, currentOK := listOperations("/status/conditions", stored.GetConditions(), changed.GetConditions(),
+		func(c metav1.Condition) (string, string) { return c.Type, string(c.Status) })
+	deprecated, deprecatedOK := listOperations("/status/deprecated/v1beta1/conditions", stored.GetV1Beta1Conditions(), changed.GetV1Beta1Conditions(),
+		func(c clusterv1.Condition) (string, string) { return string(c.Type), string(c.Status) }) //nolint:staticcheck // Still served.
+	sameMachine := []jsonpatch.Operation{jsonpatch.NewOperation("test", "/metadata/uid", stored.UID)}
+	return slices.Concat(sameMachine, current, deprecated), currentOK && deprecatedOK
+}
+
+// listOperations replaces a condition only if its place still holds that type with that status, and inserts one only
+// before the same neighbour, so that a repeat cannot add it twice. It declines to append, remove or reorder.
+func listOperations[Condition any](path string, stored, changed []Condition, read func(Condition) (kind, status string)) (operations []jsonpatch.Operation, ok bool) {
+	for i, condition := range changed {
+		if len(stored) == 0 {
+			return nil, false
+		}
+		place := fmt.Sprint(path, "/", i)
+		kind, _ := read(condition)
+		storedKind, storedStatus := read(stored[0])
+		switch inPlace := jsonpatch.NewOperation("test", place+"/type", storedKind); {
+		case kind != storedKind:
+			operations = append(operations, inPlace, jsonpatch.NewOperation("add", place, condition))
+			continue
+		case !equality.Semantic.DeepEqual(stored[0], condition):
+			operations = append(operations, inPlace, jsonpatch.NewOperation("test", place+"/status", storedStatus), jsonpatch.NewOperation("replace", place, condition))
+		}
+		stored = stored[1:]
+	}
+	return operations, len(stored) == 0
+}

@@ -1,0 +1,75 @@
+package integration_test
+
+import (
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson/keelson/internal/apply"
+)
+
+// withConditions reads "A B!" as A true and B false, and puts that in both of a Machine's lists.
+func withConditions(machine *clusterv1.Machine, names string) *clusterv1.Machine {
+	machine = machine.DeepCopy()
+	var current []metav1.Condition
+	var deprecated clusterv1.Conditions //nolint:staticcheck // Still served.
+	for name := range strings.FieldsSeq(names) {
+		c := metav1.Condition{Type: name[:1], Status: metav1.ConditionTrue, Reason: "Test", Message: name, LastTransitionTime: metav1.Unix(1, 0)}
+		if name != c.Type {
+			c.Status = metav1.ConditionFalse
+		}
+		current = append(current, c)
+		deprecated = append(deprecated, clusterv1.Condition{ //nolint:staticcheck // Still served.
+			Type: clusterv1.ConditionType(c.Type), Status: corev1.ConditionStatus(c.Status), Message: name, LastTransitionTime: c.LastTransitionTime,
+		})
+	}
+	machine.SetConditions(current)
+	machine.SetV1Beta1Conditions(deprecated)
+	return machine
+}
+
+func TestMachineConditionsWrittenFromAnOldReading(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct{ read, meanwhile, written, want string }{
+		"another's change is kept":      {"A B C", "A! B C", "A B! C", "A! B! C"},
+		"also beside an insertion":      {"A C D", "A C D!", "A B C! D", "A B C! D!"},
+		"a moved condition is not hit":  {"B C", "A B C", "B C!", "A B C"},
+		"a flipped one is left":         {"A B!", "A B", "A B!!", "A B"},
+		"a repeat inserts nothing":      {"A C", "A B C", "A B C", "A B C"},
+		"a repeat appends nothing":      {"A B", "A B C", "A B C", "A B C"},
+		"an append loses a race":        {"A B", "A! B", "A B C", "A! B"},
+		"a removal loses a race":        {"A B C", "A! B C", "A C", "A! B C"},
+		"with no race, an append lands": {"A B", "A B", "A B C", "A B C"},
+		"with no race, a removal lands": {"A B C", "A B C", "A C", "A C"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := storyOf(t, nil)
+			// Cluster API leaves a Machine alone while its Cluster is missing.
+			machine := &clusterv1.Machine{
+				ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, GenerateName: "conditions-"},
+				Spec: clusterv1.MachineSpec{
+					ClusterName: "absent", Bootstrap: clusterv1.Bootstrap{DataSecretName: new("absent")},
+					InfrastructureRef: clusterv1.ContractVersionedObjectReference{APIGroup: "infrastructure.cluster.x-k8s.io", Kind: "DevMachine", Name: "absent"},
+				},
+			}
+			s.must(env.Client.Create(s.ctx, machine))
+			defer func() { s.must(env.Client.Delete(s.ctx, machine)) }()
+			read := withConditions(machine, test.read)
+			s.must(env.Client.Status().Update(s.ctx, read))
+			s.must(env.Client.Status().Update(s.ctx, withConditions(read, test.meanwhile)))
+
+			s.must(apply.MachineConditions(s.ctx, env.Client, read, withConditions(read, test.written)))
+			s.must(env.Client.Get(s.ctx, client.ObjectKeyFromObject(machine), machine))
+			s.Expect(machine.Status).To(BeComparableTo(withConditions(machine, test.want).Status))
+
+			invalid := machine.DeepCopy()
+			invalid.Status.Conditions[0].Reason = "no reason"
+			s.Expect(apply.MachineConditions(s.ctx, env.Client, machine, invalid)).To(MatchError(ContainSubstring("reason")))
+		})
+	}
+}
