@@ -37,6 +37,8 @@ type memo struct {
 	status atomic.Pointer[controlplanev1.KubeadmControlPlaneStatus]
 	// yielded is true if the last pass left the status to the next.
 	yielded bool
+	// statusOwedSince is the first of the passes in a row that computed no status.
+	statusOwedSince time.Time
 	// said is the message of the last event, and saidAt its time.
 	said   string
 	saidAt time.Time
@@ -108,6 +110,14 @@ func (m *memo) silence(answered bool, now time.Time) time.Duration {
 	}
 	m.silentSince = cmp.Or(m.silentSince, now)
 	return now.Sub(m.silentSince)
+}
+
+// mayPutOffStatus reports whether a pass may leave the status to the next. With more work than workers that one is
+// long in coming and has a step to take too, so a whole rollout could go by unreported.
+func (m *memo) mayPutOffStatus(now time.Time) bool {
+	const patience = 10 * time.Second
+	m.statusOwedSince = cmp.Or(m.statusOwedSince, now)
+	return now.Sub(m.statusOwedSince) < patience
 }
 
 // routineConflict reports whether an error only means that someone else wrote first. One that keeps coming back means more.

@@ -15,3 +15,12 @@ func TestSilenceCountsFromTheFirstFailureNotTheLastAnswer(t *testing.T) {
 	g.Expect(m.silence(true, start.Add(13*time.Minute))).To(BeZero())
 	g.Expect(m.silence(false, start.Add(14*time.Minute))).To(BeZero())
 }
+
+func TestStatusIsPutOffForTenSecondsAtMost(t *testing.T) {
+	g := NewWithT(t)
+	var m memo
+	first := time.Now()
+	g.Expect(m.mayPutOffStatus(first)).To(BeTrue())
+	g.Expect(m.mayPutOffStatus(first.Add(9 * time.Second))).To(BeTrue())
+	g.Expect(m.mayPutOffStatus(first.Add(10 * time.Second))).To(BeFalse())
+}

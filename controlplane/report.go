@@ -34,16 +34,18 @@ func (r *reconciler) report(ctx context.Context, state *observe.State, step plan
 		seen = append(seen, m.Machine)
 	}
 	defer func() { memo.saw(seen...) }()
+	mayPutOff := memo.mayPutOffStatus(time.Now()) && succeeded
 	// A change is followed at once by another pass, which reports its outcome rather than what led to it.
-	if succeeded && step.Changes() && state.Initialized == conditions.IsTrue(state.KCP, controlplanev1.KubeadmControlPlaneInitializedCondition) {
+	if mayPutOff && step.Changes() && state.Initialized == conditions.IsTrue(state.KCP, controlplanev1.KubeadmControlPlaneInitializedCondition) {
 		return false, nil
 	}
 	// So is a change to a Machine during this pass. Only once in a row, or a busy Machine could hold the status up.
-	memo.yielded = succeeded && !memo.yielded && slices.ContainsFunc(state.Machines, func(m revision.Machine) bool { return outdated(ctx, r.client, m.Machine) })
+	memo.yielded = mayPutOff && !memo.yielded && slices.ContainsFunc(state.Machines, func(m revision.Machine) bool { return outdated(ctx, r.client, m.Machine) })
 	if memo.yielded {
 		return true, nil
 	}
 
+	memo.statusOwedSince = time.Time{}
 	report := status.Compute(ctx, state, step, silence > r.gracePeriod)
 	for i, machine := range report.Machines {
 		if stored := state.Machines[i].Machine; !equality.Semantic.DeepEqual(stored.Status, machine.Status) && !outdated(ctx, r.client, stored) {
