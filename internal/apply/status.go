@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"gomodules.xyz/jsonpatch/v2"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -67,10 +68,14 @@ func patchStatus(ctx context.Context, c client.Client, object client.Object, pat
 	return nil
 }
 
-// failedItsTests tells a JSON patch that did not apply from one whose result is invalid: only the latter names fields.
+// failedItsTests tells a JSON patch that did not apply from a refusal of its result, which names fields or a webhook.
 func failedItsTests(err error) bool {
 	var refusal apierrors.APIStatus
-	return apierrors.IsInvalid(err) && errors.As(err, &refusal) && (refusal.Status().Details == nil || len(refusal.Status().Details.Causes) == 0)
+	if !apierrors.IsInvalid(err) || !errors.As(err, &refusal) {
+		return false
+	}
+	status := refusal.Status()
+	return (status.Details == nil || len(status.Details.Causes) == 0) && !strings.HasPrefix(status.Message, "admission webhook")
 }
 
 // conditionOperations returns a JSON patch that changes only the conditions that differ, if there is a safe one.

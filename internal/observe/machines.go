@@ -3,6 +3,7 @@ package observe
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -52,7 +53,11 @@ func (o *Observer) machines(ctx context.Context, reader client.Reader, state *St
 			if err != nil {
 				return err
 			}
-			state.Machines = append(state.Machines, m)
+			providerID, err := o.providerID(ctx, state, m)
+			if err != nil {
+				return fmt.Errorf("reading the %s of Machine %s: %w", m.Infra.Kind, m.Name, err)
+			}
+			state.Machines, state.providerIDs = append(state.Machines, m), append(state.providerIDs, providerID)
 			s.Machines = append(s.Machines, planMachine(state.KCP, machine, s.Now))
 		}
 	}
@@ -103,13 +108,28 @@ func (o *Observer) infraMachine(ctx context.Context, machine *clusterv1.Machine)
 	ref := machine.Spec.InfrastructureRef
 	apiVersion, err := upstream.APIVersion(ctx, o.Cached, ref.GroupKind())
 	if err != nil {
-		return nil, err
+		// Not wrapped, or a missing CRD would pass for an object that was deleted.
+		return nil, errors.New(err.Error())
 	}
 	infra, key := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: apiVersion, Kind: ref.Kind}}, client.ObjectKey{Namespace: machine.Namespace, Name: ref.Name}
 	if err := o.get(ctx, key, infra); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
 	return infra, nil
+}
+
+// providerID takes it from the InfraMachine until Cluster API has copied it, which it never does to a deleting Machine.
+func (o *Observer) providerID(ctx context.Context, state *State, m revision.Machine) (string, error) {
+	if m.Spec.ProviderID != "" || m.Infra == nil {
+		return m.Spec.ProviderID, nil
+	}
+	return state.recall.providerIDs.get(specOf(m.Infra), func() (string, error) {
+		whole := &unstructured.Unstructured{}
+		whole.SetGroupVersionKind(m.Infra.GroupVersionKind())
+		err := o.Live.Get(ctx, client.ObjectKeyFromObject(m.Infra), whole)
+		providerID, _, _ := unstructured.NestedString(whole.Object, "spec", "providerID")
+		return providerID, client.IgnoreNotFound(err)
+	})
 }
 
 // get asks the API server for what the cache lacks.

@@ -69,7 +69,9 @@ type State struct {
 	// Workload is nil unless the workload cluster answered.
 	Workload *Workload
 
-	recall *Recall
+	// providerIDs are in the order of Machines.
+	providerIDs []string
+	recall      *Recall
 }
 
 // Management reads what the management cluster knows. The control plane need not be the stored one.

@@ -1,8 +1,15 @@
 package observe
 
 import (
-	"k8s.io/apimachinery/pkg/types"
+	"context"
+	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+
+	"github.com/keelson/keelson/internal/kubeadmconfig"
 	"github.com/keelson/keelson/internal/revision"
 )
 
@@ -54,6 +61,21 @@ type specVersion struct {
 	generation int64
 }
 
+func specOf(object metav1.Object) specVersion {
+	return specVersion{object.GetUID(), object.GetGeneration()}
+}
+
+func (s *State) decode(secret *corev1.Secret) revision.Stored {
+	stored, _ := s.recall.revisions.get(objectVersion{secret.UID, secret.ResourceVersion}, func() (revision.Stored, error) { return revision.Decode(secret), nil })
+	return stored
+}
+
+// nameSuffices reports whether a revision's name stands for its content. One recovered from a Machine can keep its name and change.
+func (s *State) nameSuffices(r revision.Revision) bool {
+	stored, found := s.History.Find(r.Name)
+	return r.Name == s.Spec.Name || (found && stored.Damage == nil)
+}
+
 // comparison is all that Revision.Differences goes by.
 type comparison struct {
 	revision, recorded    string
@@ -61,20 +83,41 @@ type comparison struct {
 	config, infra         string
 }
 
-func comparisonOf(state *State, r revision.Revision, m revision.Machine) comparison {
-	c := comparison{
-		revision: r.Name, recorded: m.Revision(),
-		kcp: specVersion{state.KCP.UID, state.KCP.Generation}, cluster: specVersion{state.Cluster.UID, state.Cluster.Generation}, machine: specVersion{m.UID, m.Generation},
+func (s *State) differences(ctx context.Context, r revision.Revision, m revision.Machine) ([]string, error) {
+	compare := func() ([]string, error) { return r.Differences(ctx, s.KCP, s.Cluster, m) }
+	if !s.nameSuffices(r) {
+		return compare()
 	}
-	c.config, c.infra = m.DependentVersions()
-	return c
+	basis := comparison{revision: r.Name, recorded: m.Revision(), kcp: specOf(s.KCP), cluster: specOf(s.Cluster), machine: specOf(m)}
+	basis.config, basis.infra = m.DependentVersions()
+	return s.recall.differences.get(basis, compare)
 }
 
 // alignmentBasis is all that kubeadmconfig.Align goes by.
 type alignmentBasis struct {
-	kcp               specVersion
-	admitted, damage  string
-	skipsDNS          bool
-	configMapVersion  string
-	configMapContents string
+	kcp       specVersion
+	admitted  string
+	skipsDNS  bool
+	configMap objectVersion
+	// data is here because a restore of the workload cluster's etcd can repeat a resourceVersion.
+	data string
+}
+
+type alignment struct {
+	configMap *corev1.ConfigMap
+	drift     []string
+}
+
+func (s *State) align(configMap *corev1.ConfigMap) (alignment, error) {
+	align := func() (a alignment, err error) {
+		a.configMap, a.drift, err = kubeadmconfig.Align(configMap, s.Effective)
+		return a, err
+	}
+	if !s.nameSuffices(s.Admitted) {
+		return align()
+	}
+	return s.recall.alignments.get(alignmentBasis{
+		kcp: specOf(s.KCP), admitted: s.Admitted.Name, skipsDNS: metav1.HasAnnotation(s.Effective.ObjectMeta, controlplanev1.SkipCoreDNSAnnotation),
+		configMap: objectVersion{configMap.UID, configMap.ResourceVersion}, data: fmt.Sprint(configMap.Data),
+	}, align)
 }

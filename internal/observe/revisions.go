@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/blang/semver/v4"
-	corev1 "k8s.io/api/core/v1"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -60,15 +59,6 @@ func (o *Observer) revisions(ctx context.Context, reader client.Reader, state *S
 		state.Effective.Annotations[controlplanev1.SkipCoreDNSAnnotation] = ""
 	}
 	return nil
-}
-
-func (s *State) decode(secret *corev1.Secret) revision.Stored {
-	stored, _ := s.recall.revisions.get(objectVersion{secret.UID, secret.ResourceVersion}, func() (revision.Stored, error) { return revision.Decode(secret), nil })
-	return stored
-}
-
-func (s *State) differences(ctx context.Context, r revision.Revision, m revision.Machine) ([]string, error) {
-	return s.recall.differences.get(comparisonOf(s, r, m), func() ([]string, error) { return r.Differences(ctx, s.KCP, s.Cluster, m) })
 }
 
 // admitted finds the revision that the annotation names, or recovers one from the Machines. It also sets state.Running.

@@ -10,9 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	"sigs.k8s.io/cluster-api/util/secret"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -20,7 +18,6 @@ import (
 	"github.com/keelson/keelson/internal/etcd"
 	"github.com/keelson/keelson/internal/kubeadmconfig"
 	"github.com/keelson/keelson/internal/plan"
-	"github.com/keelson/keelson/internal/revision"
 )
 
 // answerWithin bounds the reads of a workload cluster's API, so that one which hangs delays only its own status.
@@ -128,7 +125,7 @@ func (o *Observer) connect(ctx context.Context, state *State, uncached bool) (w 
 	for i := range machines {
 		m := &machines[i]
 		if m.Node == "" {
-			if m.Node, err = o.nodeByProviderID(ctx, state, w.Cached, state.Machines[i]); err != nil {
+			if m.Node, err = nodeByProviderID(ctx, w.Cached, state.providerIDs[i]); err != nil {
 				return nil, nil, err
 			}
 		}
@@ -139,28 +136,10 @@ func (o *Observer) connect(ctx context.Context, state *State, uncached bool) (w 
 	return w, machines, nil
 }
 
-type alignment struct {
-	configMap *corev1.ConfigMap
-	drift     []string
-}
-
-func (s *State) align(configMap *corev1.ConfigMap) (alignment, error) {
-	basis := alignmentBasis{
-		kcp: specVersion{s.KCP.UID, s.KCP.Generation}, admitted: s.Admitted.Name, damage: s.Snapshot.Admitted.Damage,
-		skipsDNS:         metav1.HasAnnotation(s.Effective.ObjectMeta, controlplanev1.SkipCoreDNSAnnotation),
-		configMapVersion: configMap.ResourceVersion, configMapContents: fmt.Sprint(configMap.Data),
-	}
-	return s.recall.alignments.get(basis, func() (a alignment, err error) {
-		a.configMap, a.drift, err = kubeadmconfig.Align(configMap, s.Effective)
-		return a, err
-	})
-}
-
 // nodeByProviderID finds a Node that Cluster API has yet to link, or never will because the Machine is deleting.
-func (o *Observer) nodeByProviderID(ctx context.Context, state *State, reader client.Reader, m revision.Machine) (string, error) {
-	providerID, err := o.providerID(ctx, state, m)
+func nodeByProviderID(ctx context.Context, reader client.Reader, providerID string) (string, error) {
 	if providerID == "" {
-		return "", err
+		return "", nil
 	}
 	var nodes corev1.NodeList
 	if err := reader.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
@@ -172,19 +151,6 @@ func (o *Observer) nodeByProviderID(ctx context.Context, state *State, reader cl
 		}
 	}
 	return "", nil
-}
-
-func (o *Observer) providerID(ctx context.Context, state *State, m revision.Machine) (string, error) {
-	if m.Spec.ProviderID != "" || m.Infra == nil {
-		return m.Spec.ProviderID, nil
-	}
-	return state.recall.providerIDs.get(specVersion{m.Infra.UID, m.Infra.Generation}, func() (string, error) {
-		whole := &unstructured.Unstructured{}
-		whole.SetGroupVersionKind(m.Infra.GroupVersionKind())
-		err := o.Live.Get(ctx, client.ObjectKeyFromObject(m.Infra), whole)
-		providerID, _, _ := unstructured.NestedString(whole.Object, "spec", "providerID")
-		return providerID, client.IgnoreNotFound(err)
-	})
 }
 
 func (o *Observer) probe(ctx context.Context, state, earlier *State) (_ plan.Etcd, err error) {
