@@ -34,6 +34,7 @@ func (b bench) compareFleets(ctx context.Context) error {
 	printComparison("Controller CPU, s", upstream, keelson, atMost(1./2), func(c cost) float64 { return c.controllerCPU })
 	printComparison("Wall time, s", upstream, keelson, atMost(3./4), func(c cost) float64 { return c.wall.Seconds() })
 	printComparison("Peak controller memory, MiB", upstream, keelson, atMost(1), func(c cost) float64 { return c.peakMiB })
+	printComparison("Writes by all clients", upstream, keelson, target{}, func(c cost) float64 { return c.allWrites })
 	printComparison("Management API server's CPU, s", upstream, keelson, target{}, func(c cost) float64 { return c.serverCPU })
 	printComparison("CPU of etcd and the other managers, s", upstream, keelson, target{}, func(c cost) float64 { return c.otherCPU })
 

@@ -4,14 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"slices"
 	"time"
 
-	dto "github.com/prometheus/client_model/go"
-	"github.com/prometheus/common/expfmt"
-	"github.com/prometheus/common/model"
 	"github.com/prometheus/procfs"
 
 	"github.com/keelson/keelson/test/lab"
@@ -27,11 +21,17 @@ type cost struct {
 	// peakMiB is the controller's largest resident size since it started.
 	peakMiB float64
 	writes  []lab.Write
+	// allWrites counts every client's, Cluster API's own controllers among them.
+	allWrites float64
 }
 
 // measure times work. The other figures also cover what the controller writes in its wake.
 func (b bench) measure(ctx context.Context, work func() error) (cost, error) {
 	log, err := b.FollowWrites()
+	if err != nil {
+		return cost{}, err
+	}
+	servedBefore, err := b.writesServed(ctx)
 	if err != nil {
 		return cost{}, err
 	}
@@ -48,11 +48,12 @@ func (b bench) measure(ctx context.Context, work func() error) (cost, error) {
 	if err != nil {
 		return cost{}, err
 	}
-	after, err := b.spent()
+	after, spentErr := b.spent()
+	served, err := b.writesServed(ctx)
 	return cost{
-		wall: wall, writes: writes, peakMiB: after.peakMiB,
+		wall: wall, writes: writes, allWrites: served - servedBefore, peakMiB: after.peakMiB,
 		controllerCPU: after.controllerCPU - before.controllerCPU, serverCPU: after.serverCPU - before.serverCPU, otherCPU: after.otherCPU - before.otherCPU,
-	}, err
+	}, errors.Join(spentErr, err)
 }
 
 func (b bench) awaitQuiet(ctx context.Context, log *lab.WriteLog) (all []lab.Write, err error) {
@@ -99,46 +100,6 @@ func (b bench) spent() (c cost, err error) {
 		}
 	}
 	return c, nil
-}
-
-// metrics is one scrape of the controller, by name.
-type metrics map[string]*dto.MetricFamily
-
-func (b bench) scrape(ctx context.Context) (scraped metrics, err error) {
-	err = fetch(ctx, "http://"+b.MetricsAddress(string(b.Controller()))+"/metrics", func(body io.Reader) (err error) {
-		parser := expfmt.NewTextParser(model.UTF8Validation)
-		scraped, err = parser.TextToMetricFamilies(body)
-		return err
-	})
-	return scraped, err
-}
-
-// sum adds up a metric's counters or gauges that have all the given label values.
-func (m metrics) sum(name string, values ...string) (total float64) {
-	for _, series := range m[name].GetMetric() {
-		if !slices.ContainsFunc(values, func(value string) bool {
-			return !slices.ContainsFunc(series.GetLabel(), func(label *dto.LabelPair) bool { return label.GetValue() == value })
-		}) {
-			total += series.GetCounter().GetValue() + series.GetGauge().GetValue()
-		}
-	}
-	return total
-}
-
-func fetch(ctx context.Context, url string, read func(io.Reader) error) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return err
-	}
-	request.Close = true
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	if response.StatusCode != http.StatusOK {
-		return errors.Join(fmt.Errorf("GET %s: %s", url, response.Status), response.Body.Close())
-	}
-	return errors.Join(read(response.Body), response.Body.Close())
 }
 
 // restart gives a controller a fresh process, and waits until it has taken over so many clusters and has nothing more to write.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"time"
@@ -17,7 +18,7 @@ func (b bench) profile(ctx context.Context) error {
 	}
 	prefix := fmt.Sprintf("%s-%s-", b.Controller(), time.Now().Format("150405"))
 	save := func(name, query string) error {
-		return fetch(ctx, "http://"+b.ProfilerAddress()+"/debug/pprof/"+query, func(body io.Reader) error {
+		return fetch(ctx, http.DefaultClient, "http://"+b.ProfilerAddress()+"/debug/pprof/"+query, func(body io.Reader) error {
 			data, err := io.ReadAll(body)
 			return errors.Join(err, os.WriteFile(filepath.Join(b.profiles, prefix+name), data, 0o600))
 		})
