@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	"sigs.k8s.io/cluster-api/util/secret"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -59,7 +60,10 @@ func (o *Observer) workload(ctx context.Context, state, earlier *State) {
 	}
 	w, machines, err := o.connect(ctx, state, earlier != nil)
 	if err != nil {
-		log.FromContext(ctx).V(3).Info("The workload cluster does not answer", "err", err)
+		// ClusterCache logs why it is not connected.
+		if !errors.Is(err, clustercache.ErrClusterNotConnected) {
+			log.FromContext(ctx).V(2).Info("The workload cluster does not answer", "err", err)
+		}
 		return
 	}
 	// If kubeadm init finishes while its Machine is being replaced, the next Machine must still run init.
