@@ -37,13 +37,14 @@ func Setup(mgr ctrl.Manager, opts Options) error {
 	}
 	upstream.SetConversionReader(mgr.GetClient())
 
-	// An edit often comes right after the one that it depends on, which a cache may not have seen yet.
+	// prompt is only for the kinds that the controller caches anyway.
 	reader := mgr.GetAPIReader()
+	prompt := promptReader{live: reader, cache: opts.Inspector.Client}
 	inspector := *opts.Inspector
-	inspector.Client = reader
+	inspector.Client = prompt
 
-	controlPlanes := &controlPlaneWebhook{cache: mgr.GetClient(), reader: reader, inspector: &inspector, preview: opts.Preview}
-	workers := workerRule{reader: reader, inspector: &inspector}
+	controlPlanes := &controlPlaneWebhook{cache: prompt.cache, reader: prompt, inspector: &inspector, preview: opts.Preview}
+	workers := workerRule{reader: prompt, inspector: &inspector}
 	server, scheme := mgr.GetWebhookServer(), mgr.GetScheme()
 	server.Register(defaultsPath, defaultsWebhook(scheme))
 	server.Register(scalePath, &admission.Webhook{Handler: &scaleWebhook{reader: reader, decoder: admission.NewDecoder(scheme)}})

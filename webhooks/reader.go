@@ -1,0 +1,41 @@
+package webhooks
+
+import (
+	"context"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// promptReader asks the API server during the first half of a request's budget, and the cache after that.
+//
+// An edit often comes right after the one that it depends on, which a cache may not have seen yet. But a fleet that
+// rolls can slow the API server so much that no version could be edited, not even to take an upgrade back. What a late
+// cache lets through is judged again by the planner.
+type promptReader struct {
+	live, cache client.Reader
+}
+
+// Get implements client.Reader.
+func (r promptReader) Get(ctx context.Context, key client.ObjectKey, object client.Object, opts ...client.GetOption) error {
+	return r.read(ctx, func(ctx context.Context, from client.Reader) error { return from.Get(ctx, key, object, opts...) })
+}
+
+// List implements client.Reader.
+func (r promptReader) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
+	return r.read(ctx, func(ctx context.Context, from client.Reader) error { return from.List(ctx, list, opts...) })
+}
+
+func (r promptReader) read(ctx context.Context, ask func(context.Context, client.Reader) error) error {
+	if deadline, bounded := ctx.Deadline(); bounded {
+		early, cancel := context.WithDeadline(ctx, deadline.Add(-budget/2))
+		defer cancel()
+		if err := ask(early, r.live); err == nil || early.Err() == nil {
+			return err
+		}
+		// Only the API server can say that an object is missing, or answer for another shard's namespace.
+		if ask(ctx, r.cache) == nil {
+			return nil
+		}
+	}
+	return ask(ctx, r.live)
+}
