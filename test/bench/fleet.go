@@ -91,7 +91,13 @@ func inParallel(clusters []*lab.Cluster, do func(*lab.Cluster) error) error {
 
 func (f *fleet) askForVersion(ctx context.Context, clusters []*lab.Cluster) error {
 	return inParallel(clusters, func(cluster *lab.Cluster) error {
-		return cluster.Patch(ctx, func(kcp *controlplanev1.KubeadmControlPlane) { kcp.Spec.Version = f.tag() })
+		return lab.Insist(func() error {
+			err := cluster.Patch(ctx, func(kcp *controlplanev1.KubeadmControlPlane) { kcp.Spec.Version = f.tag() })
+			if err != nil {
+				say("the edit of %s was refused: %v", cluster.Name, err)
+			}
+			return err
+		})
 	})
 }
 

@@ -30,16 +30,16 @@ type bench struct {
 }
 
 type part struct {
-	nodes   lab.Nodes
+	lab     lab.Options
 	measure func(bench, context.Context) error
 }
 
 var parts = map[string]part{
-	"fleet":   {lab.Simulated, bench.compareFleets},
-	"nodes":   {lab.Kubeadm, bench.compareOnRealNodes},
-	"scale":   {lab.Simulated, bench.scale},
-	"outage":  {lab.Simulated, bench.outage},
-	"cleanup": {lab.Simulated, bench.cleanup},
+	"fleet":   {lab.Options{Nodes: lab.Simulated}, bench.compareFleets},
+	"nodes":   {lab.Options{Nodes: lab.Kubeadm}, bench.compareOnRealNodes},
+	"scale":   {lab.Options{Nodes: lab.Simulated}, bench.scale},
+	"outage":  {lab.Options{Nodes: lab.Simulated, PlainLists: true}, bench.outage},
+	"cleanup": {lab.Options{Nodes: lab.Simulated}, bench.cleanup},
 }
 
 var controllers = []lab.Controller{lab.Upstream, lab.Keelson}
@@ -62,7 +62,8 @@ func main() {
 		fmt.Fprintln(os.Stderr, "bench: --runs, --fleet and --replicas must be at least 1, --small at least 2, and --large at least --small")
 		os.Exit(2)
 	}
-	os.Exit(lab.Run(lab.Options{Nodes: chosen.nodes, Controller: lab.Keelson}, func(ctx context.Context, l *lab.Lab) error {
+	chosen.lab.Controller = lab.Keelson
+	os.Exit(lab.Run(chosen.lab, func(ctx context.Context, l *lab.Lab) error {
 		say("%s, on %d cores (%s) with %s", pflag.Arg(0), runtime.NumCPU(), runtime.GOARCH, runtime.Version())
 		return errors.Join(chosen.measure(bench{l, o}, ctx), l.Crashed())
 	}))

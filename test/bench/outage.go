@@ -1,11 +1,13 @@
 package main
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"strings"
 	"sync"
 
@@ -77,8 +79,12 @@ func (w valveWriter) Write(data []byte) (int, error) {
 	return w.to.Write(data)
 }
 
+// forward serves one CONNECT request, always to the same address.
 func (v *valve) forward(ctx context.Context, from net.Conn, address string) {
 	defer func() { _ = from.Close() }()
+	if _, err := http.ReadRequest(bufio.NewReader(from)); err != nil {
+		return
+	}
 	to, err := (&net.Dialer{}).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return
@@ -88,10 +94,11 @@ func (v *valve) forward(ctx context.Context, from net.Conn, address string) {
 		_, _ = io.Copy(valveWriter{v, to}, from)
 		_ = to.Close()
 	}()
-	_, _ = io.Copy(valveWriter{v, from}, to)
+	_, _ = io.Copy(valveWriter{v, from}, io.MultiReader(strings.NewReader("HTTP/1.1 200 OK\r\n\r\n"), to))
 }
 
-// reroute points a cluster's kubeconfig through the valve. Only a manager that starts afterwards takes that way.
+// reroute makes the valve the proxy in a cluster's kubeconfig. Only a manager that starts afterwards takes that way.
+// The server's address must stay, since the simulator tells clusters apart by it.
 func (b bench) reroute(ctx context.Context, cluster *lab.Cluster, link *valve) error {
 	secret := &corev1.Secret{}
 	if err := b.Client.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: cluster.Name + "-kubeconfig"}, secret); err != nil {
@@ -106,14 +113,14 @@ func (b bench) reroute(ctx context.Context, cluster *lab.Cluster, link *valve) e
 		return err
 	}
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
-	server := &config.Clusters[cluster.Name].Server
-	address := strings.TrimPrefix(*server, "https://")
+	entry := config.Clusters[cluster.Name]
+	address := strings.TrimPrefix(entry.Server, "https://")
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 			go link.forward(ctx, conn, address)
 		}
 	}()
-	*server = "https://" + listener.Addr().String()
+	entry.ProxyURL = "http://" + listener.Addr().String()
 	secret.Data["value"], err = clientcmd.Write(*config)
 	return errors.Join(err, b.Client.Update(ctx, secret))
 }

@@ -5,11 +5,15 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/ptr"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -87,11 +91,16 @@ func (m *Management) CreateCluster(ctx context.Context, spec ClusterSpec) (*Clus
 		objects = []client.Object{l.NewMachineTemplate(spec.Namespace, spec.Name), kcp, cluster}
 	}
 	for _, object := range objects {
-		if err := m.Client.Create(ctx, object); err != nil {
+		if err := Insist(func() error { return m.Client.Create(ctx, object) }); err != nil {
 			return nil, fmt.Errorf("creating cluster %s: %w", spec.Name, err)
 		}
 	}
 	return m.Cluster(spec.Namespace, spec.Name), nil
+}
+
+// Insist repeats a write that admission could not check in time, which happens when a fleet saturates the API server.
+func Insist(write func() error) error {
+	return retry.OnError(wait.Backoff{Steps: 20, Duration: time.Second}, apierrors.IsInternalError, write)
 }
 
 // NewKCP returns the KubeadmControlPlane that CreateCluster would create, without creating it.

@@ -123,16 +123,19 @@ func (l *Lab) controllerManager(ctx context.Context, controller Controller, args
 		}
 	}
 	m = manager{name: string(controller), command: []string{program}, args: args}
+	if l.options.PlainLists {
+		m.env = []string{"KUBE_FEATURE_WatchListClient=false"}
+	}
 	if controller == Upstream {
 		m.configDir, m.kubeconfig = filepath.Join(l.UpstreamDir(), "controlplane/kubeadm/config"), l.kubeconfigOf(upstreamUser)
-		m.env = []string{"POD_NAMESPACE=" + UpstreamNamespace}
+		m.env = append(m.env, "POD_NAMESPACE="+UpstreamNamespace)
 		if slices.Contains(args, "--leader-elect") {
 			err = asInPod(&m)
 		}
 		return m, errors.Join(err, l.EnsureNamespace(ctx, UpstreamNamespace))
 	}
 	m.configDir, m.kubeconfig = filepath.Join(l.RepoDir(), "config"), l.kubeconfigOf(keelsonUser)
-	m.env = []string{"POD_NAMESPACE=" + KeelsonNamespace, "GORACE=log_path=" + l.raceReports()}
+	m.env = append(m.env, "POD_NAMESPACE="+KeelsonNamespace, "GORACE=log_path="+l.raceReports())
 	if err := l.EnsureNamespace(ctx, KeelsonNamespace); err != nil {
 		return m, err
 	}

@@ -62,6 +62,9 @@ type Options struct {
 	Controller Controller
 	// ManagerArgs are extra flags for the controller's first start.
 	ManagerArgs []string
+	// PlainLists keeps the controller from streaming its lists. Asked to stream one again after a lost
+	// connection, a simulated cluster leaves out what has not changed, which empties the controller's cache.
+	PlainLists bool
 	// Progress is told what the lab is doing. It defaults to standard error.
 	Progress io.Writer
 }
