@@ -3,6 +3,8 @@ package webhooks
 import (
 	"context"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -29,7 +31,7 @@ func (r promptReader) read(ctx context.Context, ask func(context.Context, client
 	if deadline, bounded := ctx.Deadline(); bounded {
 		early, cancel := context.WithDeadline(ctx, deadline.Add(-budget/2))
 		defer cancel()
-		if err := ask(early, r.live); err == nil || early.Err() == nil {
+		if err := ask(early, r.live); err == nil || isAnswer(err) {
 			return err
 		}
 		// Only the API server can say that an object is missing, or answer for another shard's namespace.
@@ -38,4 +40,9 @@ func (r promptReader) read(ctx context.Context, ask func(context.Context, client
 		}
 	}
 	return ask(ctx, r.live)
+}
+
+// isAnswer tells a reply from the many forms of being too late, such as the rate limiter's refusal to wait.
+func isAnswer(err error) bool {
+	return apierrors.IsNotFound(err) || apierrors.IsForbidden(err) || meta.IsNoMatchError(err)
 }

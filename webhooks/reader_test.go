@@ -8,6 +8,8 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -31,7 +33,7 @@ func (s slowSource) Get(ctx context.Context, _ client.ObjectKey, object client.O
 }
 
 func TestTheCacheAnswersOnlyForAnAPIServerThatIsSlow(t *testing.T) {
-	refusal := errors.New("refused")
+	missing := apierrors.NewNotFound(schema.GroupResource{}, "a")
 	for name, c := range map[string]struct {
 		live, cache slowSource
 		want        []string
@@ -39,8 +41,9 @@ func TestTheCacheAnswersOnlyForAnAPIServerThatIsSlow(t *testing.T) {
 	}{
 		"a prompt server":                 {live: slowSource{delay: budget / 100}, want: []string{"live", "live", "live", "live"}},
 		"a slow server":                   {live: slowSource{delay: budget / 3}, want: []string{"live", "cache", "cache", "cache"}},
-		"a server that refuses":           {live: slowSource{err: refusal}, wantErr: refusal},
-		"a slow server and a blind cache": {live: slowSource{delay: budget / 3}, cache: slowSource{err: refusal}, want: []string{"live", "live"}, wantErr: context.DeadlineExceeded},
+		"an object that is gone":          {live: slowSource{err: missing}, wantErr: missing},
+		"a throttled client":              {live: slowSource{err: errors.New("would exceed the deadline")}, want: []string{"cache", "cache", "cache", "cache"}},
+		"a slow server and a blind cache": {live: slowSource{delay: budget / 3}, cache: slowSource{err: missing}, want: []string{"live", "live"}, wantErr: context.DeadlineExceeded},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
