@@ -102,6 +102,18 @@ func (m *memo) noteMachines(machines []revision.Machine) {
 	}
 }
 
+// foundAsLeft reports whether a wait is the first that a new process sees, and so no news. A large fleet takes a while
+// to connect to, and until then the wait that its control planes are really in cannot be seen.
+func (m *memo) foundAsLeft(step plan.Step, message string) bool {
+	if m.said != "" || step.Changes() {
+		return false
+	}
+	if step.Reason != plan.WaitingForConnection || time.Since(m.saidAt) > time.Minute {
+		m.said = message
+	}
+	return true
+}
+
 // silence returns how long the workload cluster has failed to answer. Time in which nobody asked does not count.
 func (m *memo) silence(answered bool, now time.Time) time.Duration {
 	if answered {

@@ -98,9 +98,8 @@ func (r *reconciler) announce(ctx context.Context, kcp *controlplanev1.KubeadmCo
 	case step.Held != nil && (step.Action == plan.UpdateAddons || reason == step.Held.Reason):
 		reason, message = step.Held.Reason, step.Held.Pending+". "+step.Held.Message
 	}
-	// After a restart, a control plane that is found at rest has nothing new to say.
-	if memo.said == "" && err == nil && !step.Changes() && kcp.Status.ObservedGeneration == kcp.Generation {
-		memo.said = message
+	if err == nil && kcp.Status.ObservedGeneration == kcp.Generation && memo.foundAsLeft(step, message) {
+		return
 	}
 	r.say(ctx, kcp, memo, kind, reason, message)
 }
