@@ -32,6 +32,7 @@ import (
 
 // Options configures the controllers.
 type Options struct {
+	// Observer must have a PoliciesCached, which Setup sets in time.
 	Observer *observe.Observer
 	Clusters clustercache.ClusterCache
 	// WatchFilter, if set, is the value that a control plane's watch-filter label must have.

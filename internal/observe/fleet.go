@@ -65,7 +65,7 @@ func (o *Observer) ConfirmSlots(ctx context.Context, state *State, claimed []cli
 
 // policies sets the policies that select the Cluster, and returns every policy that can be read.
 func (o *Observer) policies(ctx context.Context, reader client.Reader, state *State) []policy.Policy {
-	if !o.PoliciesCached.Load() {
+	if o.PoliciesCached == nil || !o.PoliciesCached.Load() {
 		reader = o.Live
 	}
 	var list v1alpha1.RolloutPolicyList

@@ -39,8 +39,8 @@ type Observer struct {
 	Namespace string
 	// WithoutPolicies accepts a management cluster that lacks the RolloutPolicy CRD, as one does before Keelson is installed.
 	WithoutPolicies bool
-	// PoliciesCached is set once the policies are watched. A cache that cannot list them would block instead of failing.
-	PoliciesCached atomic.Bool
+	// PoliciesCached, if not nil, is set once the policies are watched. A cache that cannot list them would block instead of failing.
+	PoliciesCached *atomic.Bool
 }
 
 // State is a Snapshot together with the objects that it was read from.

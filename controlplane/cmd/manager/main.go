@@ -9,6 +9,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -165,10 +166,10 @@ func setup(ctx context.Context, mgr ctrl.Manager, o *options, election *election
 
 	inspector := &inspect.Inspector{Client: cached, APIReader: live, Clusters: clusters, Blocked: o.blocked}
 	observer := &observe.Observer{
-		Cached: cached, Live: live, Clusters: clusters, Versions: inspector, Namespace: o.namespace,
+		Cached: cached, Live: live, Clusters: clusters, Versions: inspector, Namespace: o.namespace, PoliciesCached: new(atomic.Bool),
 		Etcd: &etcd.Pool{DialTimeout: o.etcdDialTimeout, CallTimeout: o.etcdCallTimeout},
 	}
-	previewer := preview.Previewer{Observer: &observe.Observer{Cached: cached, Live: live}}
+	previewer := preview.Previewer{Observer: &observe.Observer{Cached: cached, Live: live, PoliciesCached: observer.PoliciesCached}}
 	if o.namespace != "" {
 		// A shard's webhooks are asked about every namespace.
 		previewer.Observer.Cached = live
