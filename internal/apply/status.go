@@ -83,7 +83,7 @@ func conditionOperations(stored, changed *clusterv1.Machine) ([]jsonpatch.Operat
 	current, currentOK := listOperations("/status/conditions", stored.GetConditions(), changed.GetConditions(),
 		func(c metav1.Condition) (string, string) { return c.Type, string(c.Status) })
 	deprecated, deprecatedOK := listOperations("/status/deprecated/v1beta1/conditions", stored.GetV1Beta1Conditions(), changed.GetV1Beta1Conditions(),
-		func(c clusterv1.Condition) (string, string) { return string(c.Type), string(c.Status) }) //nolint:staticcheck // Still served.
+		func(c clusterv1.Condition) (string, string) { return string(c.Type), string(c.Status) })
 	sameMachine := []jsonpatch.Operation{jsonpatch.NewOperation("test", "/metadata/uid", stored.UID)}
 	return slices.Concat(sameMachine, current, deprecated), currentOK && deprecatedOK
 }

@@ -17,14 +17,14 @@ import (
 func withConditions(machine *clusterv1.Machine, names string) *clusterv1.Machine {
 	machine = machine.DeepCopy()
 	var current []metav1.Condition
-	var deprecated clusterv1.Conditions //nolint:staticcheck // Still served.
+	var deprecated clusterv1.Conditions
 	for name := range strings.FieldsSeq(names) {
 		c := metav1.Condition{Type: name[:1], Status: metav1.ConditionTrue, Reason: "Test", Message: name, LastTransitionTime: metav1.Unix(1, 0)}
 		if name != c.Type {
 			c.Status = metav1.ConditionFalse
 		}
 		current = append(current, c)
-		deprecated = append(deprecated, clusterv1.Condition{ //nolint:staticcheck // Still served.
+		deprecated = append(deprecated, clusterv1.Condition{
 			Type: clusterv1.ConditionType(c.Type), Status: corev1.ConditionStatus(c.Status), Message: name, LastTransitionTime: c.LastTransitionTime,
 		})
 	}
