@@ -52,7 +52,7 @@ func main() {
 	pflag.IntVar(&o.small, "small", 20, "control planes in the parts outage and cleanup, and at the start of scale")
 	pflag.IntVar(&o.large, "large", 200, "control planes in the part rest, and at the end of scale")
 	pflag.Int32Var(&o.replicas, "replicas", 3, "Machines in each simulated control plane")
-	pflag.StringVar(&o.profiles, "profiles", "", "a directory for a CPU and a heap profile of each simulated upgrade; taking them costs CPU")
+	pflag.StringVar(&o.profiles, "profiles", "", "a directory for a CPU and a heap profile of each simulated upgrade, and of admission; taking them costs CPU")
 	pflag.Parse()
 	chosen, known := parts[pflag.Arg(0)]
 	if !known || pflag.NArg() != 1 {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/keelson/keelson/test/lab"
 )
 
@@ -19,7 +21,9 @@ func (b bench) rest(ctx context.Context) error {
 		return err
 	}
 	printHeading(fmt.Sprintf("%d settled simulated control planes of %d", b.large, b.replicas), "Figure", "Keelson", "Target")
-	return errors.Join(f.timeAdmission(ctx), f.restartAtRest(ctx))
+	var profiling errgroup.Group
+	profiling.Go(func() error { return b.profile(ctx) })
+	return errors.Join(f.timeAdmission(ctx), profiling.Wait(), f.restartAtRest(ctx))
 }
 
 // awaitCalm waits for Cluster API's own controllers, which are still busy when the last control plane has settled.
