@@ -17,6 +17,10 @@ func (b bench) rest(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// The lab's first manager serves no profiles.
+	if err := b.restart(ctx, lab.Keelson, b.large); err != nil {
+		return err
+	}
 	if err := b.awaitCalm(ctx); err != nil {
 		return err
 	}
