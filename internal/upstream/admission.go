@@ -51,14 +51,15 @@ func ValidateUpdate(ctx context.Context, before, after *controlplanev1.KubeadmCo
 	keepSections(&after.Spec.KubeadmConfigSpec)
 
 	validator := &stock.KubeadmControlPlane{}
-	_, refusal := validator.ValidateUpdate(ctx, before, before)
-	stored, err := causesOf(refusal)
-	if err != nil {
+	sameVersion := *before
+	sameVersion.Spec.Version = after.Spec.Version
+	_, refusal := validator.ValidateUpdate(ctx, &sameVersion, after)
+	causes, err := causesOf(refusal)
+	if len(causes) == 0 {
 		return nil, err
 	}
-	before.Spec.Version = after.Spec.Version
-	_, refusal = validator.ValidateUpdate(ctx, before, after)
-	causes, err := causesOf(refusal)
+	_, refusal = validator.ValidateUpdate(ctx, before, before)
+	stored, err := causesOf(refusal)
 	if err != nil {
 		return nil, err
 	}
