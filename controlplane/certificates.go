@@ -30,7 +30,7 @@ import (
 
 // keepCertificates makes the CAs that the owner has not supplied, but only while no Machine can have seen one.
 func (r *reconciler) keepCertificates(ctx context.Context, state *observe.State) error {
-	s := &state.Snapshot
+	s := &state.Observation
 	if !ptr.Deref(state.Cluster.Status.Initialization.InfrastructureProvisioned, false) {
 		return nil
 	}
@@ -117,7 +117,7 @@ func (r *reconciler) noteCertificateExpiry(ctx context.Context, state *observe.S
 		return
 	}
 	for i, m := range state.Machines {
-		planned := state.Snapshot.Machines[i]
+		planned := state.Observation.Machines[i]
 		if m.Config == nil || m.Config.Annotations[clusterv1.MachineCertificatesExpiryDateAnnotation] != "" || planned.Deleting || planned.Components != plan.Healthy {
 			continue
 		}

@@ -24,7 +24,7 @@ import (
 func (r *reconciler) createMachine(ctx context.Context, state *observe.State, step plan.Step, memo *memo) (string, error) {
 	kcp, cluster, join := state.Effective, state.Cluster, step.Action == plan.CreateMachine
 	if join && slices.ContainsFunc(state.Machines, func(m revision.Machine) bool { return m.Spec.Version != kcp.Spec.Version }) {
-		if err := upstream.EnsureKubeadmRBAC(ctx, state.Workload.Client, state.Snapshot.Admitted.Version); err != nil {
+		if err := upstream.EnsureKubeadmRBAC(ctx, state.Workload.Client, state.Observation.Admitted.Version); err != nil {
 			return "", fmt.Errorf("creating the RBAC that kubeadm %s needs: %w", kcp.Spec.Version, err)
 		}
 	}
@@ -96,7 +96,7 @@ func (r *reconciler) rehearseCreate(ctx context.Context, state *observe.State) {
 	}
 	if err != nil {
 		log.FromContext(ctx).Error(err, "The dry run of a new Machine failed")
-		state.Snapshot.Admitted.Unbuildable = fmt.Sprintf("a dry run of the infrastructure machine and KubeadmConfig of revision %s fails: "+
+		state.Observation.Admitted.Unbuildable = fmt.Sprintf("a dry run of the infrastructure machine and KubeadmConfig of revision %s fails: "+
 			"the manager's log has the cause; correct it, or change the spec", state.Admitted.Name)
 	}
 }

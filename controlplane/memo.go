@@ -27,7 +27,7 @@ type memo struct {
 	// versions holds the newest resourceVersion seen of the control plane and of each Machine.
 	versions map[types.UID]string
 	sawAt    time.Time
-	recall   observe.Recall
+	results  observe.ResultCache
 	// upkept holds, for each Machine, what its last upkeep went by.
 	upkept map[types.UID]upkeepBasis
 	// kubeconfigVersion is the resourceVersion of the kubeconfig that was found far from expiry at kubeconfigChecked.

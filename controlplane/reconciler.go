@@ -89,7 +89,7 @@ func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey) (time.
 		return 0, err
 	}
 
-	state, err := r.observer.ManagementAgain(ctx, kcp, cluster, &memo.recall)
+	state, err := r.observer.ManagementAgain(ctx, kcp, cluster, &memo.results)
 	if err != nil {
 		return 0, err
 	}
@@ -127,7 +127,7 @@ func (r *reconciler) step(ctx context.Context, state *observe.State, memo *memo)
 	r.observer.Workload(ctx, state)
 	watchErr := r.watchWorkload(ctx, state)
 
-	step := plan.Next(state.Snapshot)
+	step := plan.Next(state.Observation)
 	if step.Changes() {
 		if after, err := r.yieldToUpstream(ctx, r.observer.Live, state.KCP, memo); after > 0 || err != nil {
 			return after, err
@@ -136,11 +136,11 @@ func (r *reconciler) step(ctx context.Context, state *observe.State, memo *memo)
 		if err != nil || annotations.IsPaused(confirmed.Cluster, confirmed.KCP) {
 			return 0, client.IgnoreNotFound(err)
 		}
-		state, step = confirmed, plan.Next(confirmed.Snapshot)
+		state, step = confirmed, plan.Next(confirmed.Observation)
 	}
 	if step.NeedsSuccessor {
 		r.rehearseCreate(ctx, state)
-		step = plan.Next(state.Snapshot)
+		step = plan.Next(state.Observation)
 	}
 	// Last of the reads, since those before it can take seconds.
 	if step.Action != plan.Wait {
@@ -153,11 +153,11 @@ func (r *reconciler) step(ctx context.Context, state *observe.State, memo *memo)
 	if step.Action == plan.RemoveMember && actErr == nil {
 		// The Machine's API server now hangs every request, Keelson's own among them, until the Machine is gone.
 		// etcd's answer is all that the hook waits for, so there is no need to look again first.
-		if next := plan.Next(state.Snapshot.After(step)); next.Action == plan.ReleaseHook {
+		if next := plan.Next(state.Observation.After(step)); next.Action == plan.ReleaseHook {
 			step, actErr = r.act(ctx, state, next, memo)
 		}
 	}
-	if state.Snapshot.Deleting || (step.Reason == plan.Settled && step.Held == nil) {
+	if state.Observation.Deleting || (step.Reason == plan.Settled && step.Held == nil) {
 		r.observer.Etcd.Done(state.Cluster.UID)
 	}
 	if step.Action == plan.RemoveFinalizer {

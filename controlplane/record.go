@@ -30,7 +30,7 @@ type slots struct {
 
 func (r *reconciler) updateRecord(ctx context.Context, state *observe.State, step plan.Step) (plan.Step, error) {
 	none := plan.Replacement{}
-	if state.Snapshot.Record.Replacement != none || step.Record.Replacement == none {
+	if state.Observation.Record.Replacement != none || step.Record.Replacement == none {
 		return step, r.writeRecord(ctx, state, step.Record)
 	}
 
@@ -38,7 +38,7 @@ func (r *reconciler) updateRecord(ctx context.Context, state *observe.State, ste
 	defer r.slots.Unlock()
 	maps.DeleteFunc(r.slots.unanswered, func(_ client.ObjectKey, at time.Time) bool { return time.Since(at) > lateWrite })
 	r.observer.ConfirmSlots(ctx, state, slices.Collect(maps.Keys(r.slots.unanswered)))
-	if step = plan.Next(state.Snapshot); step.Action != plan.UpdateRecord {
+	if step = plan.Next(state.Observation); step.Action != plan.UpdateRecord {
 		// The slot went to another. Whatever is to be done instead is for the next pass, outside the lock.
 		step.Action, step.Reason, step.Until = plan.Wait, plan.Bookkeeping, time.Now().Add(time.Second)
 		return step, nil
@@ -53,7 +53,7 @@ func (r *reconciler) updateRecord(ctx context.Context, state *observe.State, ste
 func (r *reconciler) writeRecord(ctx context.Context, state *observe.State, record plan.Record) error {
 	// The Secret comes first, so that a crash cannot leave the annotation without it. But every step waits for
 	// the record, so a Secret that cannot be written must not stop it: upkeep tries again, and reports the failure.
-	if record.Admitted != state.Snapshot.Record.Admitted {
+	if record.Admitted != state.Observation.Record.Admitted {
 		if err := state.History.Save(ctx, r.client, state.KCP, state.Cluster.Name, state.Revision(record.Admitted)); err != nil {
 			log.FromContext(ctx).Error(err, "Admitting a revision that is not stored yet")
 		}

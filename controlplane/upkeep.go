@@ -24,7 +24,7 @@ import (
 
 // upkeep does what is always safe, and so needs no plan. It asks for a retry if it lost a race.
 func (r *reconciler) upkeep(ctx context.Context, state *observe.State, memo *memo) (retry bool, err error) {
-	if state.Snapshot.Deleting {
+	if state.Observation.Deleting {
 		return false, nil
 	}
 	results := []error{r.adopt(ctx, state), r.ownTemplate(ctx, state), r.keepCertificates(ctx, state), r.keepKubeconfig(ctx, state, memo), r.keepHistory(ctx, state)}
@@ -80,7 +80,7 @@ func (r *reconciler) ownTemplate(ctx context.Context, state *observe.State) erro
 
 // keepHistory keeps the admitted revision's Secret whole wherever its content is certain, and drops old ones.
 func (r *reconciler) keepHistory(ctx context.Context, state *observe.State) error {
-	if s := state.Snapshot; s.Record.Admitted != s.Admitted.Name || s.Admitted.Damage != "" {
+	if s := state.Observation; s.Record.Admitted != s.Admitted.Name || s.Admitted.Damage != "" {
 		return nil
 	}
 	if err := state.History.Save(ctx, r.client, state.KCP, state.Cluster.Name, state.Admitted); err != nil {
@@ -137,7 +137,7 @@ func (r *reconciler) propagate(ctx context.Context, state *observe.State, i int)
 
 // revisionOf returns the revision that a Machine is to record, if that can be told yet.
 func revisionOf(state *observe.State, i int) string {
-	m, planned, s := state.Machines[i], state.Snapshot.Machines[i], state.Snapshot
+	m, planned, s := state.Machines[i], state.Observation.Machines[i], state.Observation
 	switch {
 	case !m.Complete() || s.Record.Admitted != s.Admitted.Name:
 		// A Machine with no revision is the sign of a rollout that upstream began, until that rollout is on record.

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/keelson/keelson/internal/inspect"
+	"github.com/keelson/keelson/internal/versionfacts"
 	"github.com/keelson/keelson/internal/versions"
 )
 
@@ -29,7 +29,7 @@ var topologyVersionPath = specPath.Child("topology", "version")
 type clusterWebhook struct {
 	deletable[*clusterv1.Cluster]
 	reader    client.Reader
-	inspector *inspect.Inspector
+	inspector *versionfacts.Inspector
 	preview   Preview
 }
 
@@ -103,7 +103,7 @@ func (w *clusterWebhook) checkUpgrade(ctx context.Context, found *findings, befo
 		found.addVerdict(topologyVersionPath, versions.JudgeEdit(current, steps[0]))
 	}
 
-	found.checkGates(topologyVersionPath, gates, inspect.AllowedGates(after.Annotations, kcp.Annotations), func(name string, enabled bool) versions.GateVerdict {
+	found.checkGates(topologyVersionPath, gates, versionfacts.AllowedGates(after.Annotations, kcp.Annotations), func(name string, enabled bool) versions.GateVerdict {
 		var verdict versions.GateVerdict
 		for _, step := range steps {
 			edit := gateEdit{stored: gatesOf(kcp), from: versions.MinorOf(current), to: versions.MinorOf(step)}

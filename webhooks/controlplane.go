@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/inspect"
 	"github.com/keelson/keelson/internal/upstream"
+	"github.com/keelson/keelson/internal/versionfacts"
 	"github.com/keelson/keelson/internal/versions"
 )
 
@@ -28,7 +28,7 @@ var (
 type controlPlaneWebhook struct {
 	deletable[*controlplanev1.KubeadmControlPlane]
 	cache, reader client.Reader
-	inspector     *inspect.Inspector
+	inspector     *versionfacts.Inspector
 	preview       Preview
 }
 
@@ -113,9 +113,9 @@ func (w *controlPlaneWebhook) checkVersionAndGates(ctx context.Context, found *f
 		}
 		gates.stored, gates.from = gatesOf(before), versions.MinorOf(previous)
 	}
-	allowed := inspect.AllowedGates(after.Annotations)
+	allowed := versionfacts.AllowedGates(after.Annotations)
 	if cluster != nil {
-		allowed = inspect.AllowedGates(after.Annotations, cluster.Annotations)
+		allowed = versionfacts.AllowedGates(after.Annotations, cluster.Annotations)
 	}
 	found.checkGates(gatesPath(specPath), gatesOf(after), allowed, gates.judge)
 

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/inspect"
+	"github.com/keelson/keelson/internal/versionfacts"
 	"github.com/keelson/keelson/internal/versions"
 )
 
@@ -45,7 +45,7 @@ func (f *findings) addVerdict(path *field.Path, verdict versions.Verdict) {
 // checkOverride warns of an allow-version annotation that names no minor, which would otherwise be ignored in silence.
 func (f *findings) checkOverride(object metav1.Object) {
 	if value, set := object.GetAnnotations()[v1alpha1.AllowVersionAnnotation]; set {
-		if _, err := inspect.ParseAllowedMinor(value); err != nil {
+		if _, err := versionfacts.ParseAllowedMinor(value); err != nil {
 			f.warn(field.NewPath("metadata", "annotations"), err.Error())
 		}
 	}

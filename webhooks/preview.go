@@ -6,7 +6,7 @@ import (
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 
-	"github.com/keelson/keelson/internal/inspect"
+	"github.com/keelson/keelson/internal/deadline"
 )
 
 // Preview describes what an accepted change of a control plane's spec will do. Its lines become warnings.
@@ -17,7 +17,7 @@ func (f *findings) addPreview(ctx context.Context, preview Preview, before, afte
 	if len(f.refusals) > 0 || preview == nil {
 		return
 	}
-	lines, err := inspect.Within(ctx, func() ([]string, error) { return preview(ctx, before, after), nil })
+	lines, err := deadline.Enforce(ctx, func() ([]string, error) { return preview(ctx, before, after), nil })
 	if err != nil {
 		ctrl.LoggerFrom(ctx).Info("Accepted an edit without its preview", "cause", err.Error())
 	}

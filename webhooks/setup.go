@@ -12,8 +12,8 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/keelson/keelson/internal/inspect"
 	"github.com/keelson/keelson/internal/upstream"
+	"github.com/keelson/keelson/internal/versionfacts"
 )
 
 // Conversion to v1beta1 reads the contract labels of an infrastructure provider's CRDs.
@@ -25,7 +25,7 @@ const budget = 2400 * time.Millisecond
 // Options configures Setup.
 type Options struct {
 	// Inspector reads the live cluster. It is required.
-	Inspector *inspect.Inspector
+	Inspector *versionfacts.Inspector
 	// Preview may be nil.
 	Preview Preview
 }

@@ -10,8 +10,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/keelson/keelson/internal/inspect"
 	"github.com/keelson/keelson/internal/upstream"
+	"github.com/keelson/keelson/internal/versionfacts"
 	"github.com/keelson/keelson/internal/versions"
 )
 
@@ -40,7 +40,7 @@ func (w *templateWebhook) ValidateCreate(ctx context.Context, template *controlp
 	spec := &template.Spec.Template.Spec
 	found.refuse(checkMaxSurge(templateSpecPath, spec.Rollout.Strategy.RollingUpdate.MaxSurge)...)
 	found.checkGates(gatesPath(templateSpecPath), spec.KubeadmConfigSpec.ClusterConfiguration.FeatureGates,
-		inspect.AllowedGates(template.Annotations, template.Spec.Template.ObjectMeta.Annotations),
+		versionfacts.AllowedGates(template.Annotations, template.Spec.Template.ObjectMeta.Annotations),
 		func(name string, _ bool) versions.GateVerdict { return versions.JudgeGateName(name) })
 
 	paused, err := w.hasPausedOwner(ctx, template)

@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/keelson/keelson/internal/inspect"
+	"github.com/keelson/keelson/internal/versionfacts"
 	"github.com/keelson/keelson/internal/versions"
 )
 
@@ -22,7 +22,7 @@ const (
 // It fails open: Keelson's troubles must not stop workers.
 type workerRule struct {
 	reader    client.Reader
-	inspector *inspect.Inspector
+	inspector *versionfacts.Inspector
 }
 
 // workerEdit is a request to give a worker a version.
@@ -85,7 +85,7 @@ func (w *machineWebhook) ValidateUpdate(ctx context.Context, before, after *clus
 }
 
 func (w *machineWebhook) judge(ctx context.Context, machine *clusterv1.Machine, isCreate bool) (admission.Warnings, error) {
-	if inspect.IsControlPlane(machine) || len(ownerNames(machine, "MachineSet")) > 0 || len(ownerNames(machine, "MachinePool")) > 0 {
+	if versionfacts.IsControlPlane(machine) || len(ownerNames(machine, "MachineSet")) > 0 || len(ownerNames(machine, "MachinePool")) > 0 {
 		return nil, nil
 	}
 	return w.rule.judge(ctx, workerEdit{

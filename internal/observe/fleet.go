@@ -23,7 +23,7 @@ import (
 // fleet reads the policies and the peers. A failure is a fact for the planner, since it must not stop repair.
 func (o *Observer) fleet(ctx context.Context, reader client.Reader, state *State) {
 	all := o.policies(ctx, reader, state)
-	s := &state.Snapshot
+	s := &state.Observation
 	mayRoll := slices.ContainsFunc(s.Machines, func(m plan.Machine) bool {
 		return !m.MatchesSpec || s.RestartDue(m) || s.CertificatesExpiring(m)
 	})
@@ -56,7 +56,7 @@ func (o *Observer) ConfirmSlots(ctx context.Context, state *State, claimed []cli
 		kcp := &controlplanev1.KubeadmControlPlane{ObjectMeta: list.Items[i].ObjectMeta}
 		record := ReadRecord(kcp)
 		if record.Replacement.Started.IsZero() && slices.Contains(claimed, client.ObjectKeyFromObject(kcp)) {
-			record.Replacement.Started = state.Snapshot.Now
+			record.Replacement.Started = state.Observation.Now
 			WriteRecord(kcp, record)
 		}
 		o.addPeer(ctx, state, all, kcp.ObjectMeta, false)
@@ -75,7 +75,7 @@ func (o *Observer) policies(ctx context.Context, reader client.Reader, state *St
 		return nil
 	}
 	slices.SortFunc(list.Items, func(a, b v1alpha1.RolloutPolicy) int { return cmp.Compare(a.Name, b.Name) })
-	fleet := &state.Snapshot.Fleet
+	fleet := &state.Observation.Fleet
 	fleet.Policies = nil
 	var all []policy.Policy
 	for i := range list.Items {
@@ -96,14 +96,14 @@ func (o *Observer) policies(ctx context.Context, reader client.Reader, state *St
 
 func unreadable(ctx context.Context, state *State, what string, err error) {
 	log.FromContext(ctx).Error(err, "Cannot read what RolloutPolicy needs")
-	state.Snapshot.Fleet.Unreadable = what + " cannot be read, and no rollout starts until they can: check that Keelson's CRDs and ClusterRole are installed, and see its log"
+	state.Observation.Fleet.Unreadable = what + " cannot be read, and no rollout starts until they can: check that Keelson's CRDs and ClusterRole are installed, and see its log"
 }
 
 // addPeer adds a control plane that holds a slot or queues for one, in place of what was known of it.
 func (o *Observer) addPeer(ctx context.Context, state *State, all []policy.Policy, kcp metav1.ObjectMeta, queues bool) {
 	record := ReadRecord(&kcp)
 	peer := plan.Peer{Name: kcp.Namespace + "/" + kcp.Name, Started: record.Replacement.Started}
-	if peer.Name == state.Snapshot.Name || !kcp.DeletionTimestamp.IsZero() || (peer.Started.IsZero() && !queues) {
+	if peer.Name == state.Observation.Name || !kcp.DeletionTimestamp.IsZero() || (peer.Started.IsZero() && !queues) {
 		return
 	}
 	cluster, err := util.GetOwnerCluster(ctx, o.Cached, kcp)
@@ -117,6 +117,6 @@ func (o *Observer) addPeer(ctx context.Context, state *State, all []policy.Polic
 		peer.WaitingSince = record.WaitingSince
 	}
 	peer.Policies = slices.DeleteFunc(slices.Clone(all), func(p policy.Policy) bool { return !p.Selects(cluster.Labels) })
-	fleet := &state.Snapshot.Fleet
+	fleet := &state.Observation.Fleet
 	fleet.Peers = append(slices.DeleteFunc(fleet.Peers, func(known plan.Peer) bool { return known.Name == peer.Name }), peer)
 }

@@ -64,13 +64,13 @@ func health(healthy bool) plan.Health {
 
 // dateHealth reads from a Machine's stored conditions how long it has been as it is now. They outlast a restart of the manager.
 func dateHealth(state *State, i int) {
-	m, machine := &state.Snapshot.Machines[i], state.Machines[i].Machine
+	m, machine := &state.Observation.Machines[i], state.Machines[i].Machine
 	types := []string{
 		controlplanev1.KubeadmControlPlaneMachineAPIServerPodHealthyCondition,
 		controlplanev1.KubeadmControlPlaneMachineControllerManagerPodHealthyCondition,
 		controlplanev1.KubeadmControlPlaneMachineSchedulerPodHealthyCondition,
 	}
-	if !state.Snapshot.ExternalEtcd {
+	if !state.Observation.ExternalEtcd {
 		types = append(types, controlplanev1.KubeadmControlPlaneMachineEtcdPodHealthyCondition, controlplanev1.KubeadmControlPlaneMachineEtcdMemberHealthyCondition)
 	}
 	failing := false

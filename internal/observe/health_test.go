@@ -28,10 +28,10 @@ func TestOnlyWhatWasSeenDatesAMachinesIllness(t *testing.T) {
 	} {
 		c.stored.LastTransitionTime = metav1.NewTime(earlier)
 		state := &State{
-			Machines: []revision.Machine{{Machine: &clusterv1.Machine{Status: clusterv1.MachineStatus{Conditions: []metav1.Condition{c.stored}}}}},
-			Snapshot: plan.Snapshot{Machines: []plan.Machine{{UnhealthySince: now}}},
+			Machines:    []revision.Machine{{Machine: &clusterv1.Machine{Status: clusterv1.MachineStatus{Conditions: []metav1.Condition{c.stored}}}}},
+			Observation: plan.Observation{Machines: []plan.Machine{{UnhealthySince: now}}},
 		}
 		dateHealth(state, 0)
-		NewWithT(t).Expect(state.Snapshot.Machines[0].UnhealthySince).To(Equal(c.want), name)
+		NewWithT(t).Expect(state.Observation.Machines[0].UnhealthySince).To(Equal(c.want), name)
 	}
 }

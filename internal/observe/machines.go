@@ -39,7 +39,7 @@ func (o *Observer) machines(ctx context.Context, reader client.Reader, state *St
 	slices.SortFunc(list.Items, func(a, b clusterv1.Machine) int {
 		return cmp.Or(Created(&a).Compare(Created(&b)), cmp.Compare(a.Name, b.Name))
 	})
-	s := &state.Snapshot
+	s := &state.Observation
 	for i := range list.Items {
 		machine := &list.Items[i]
 		switch owner := metav1.GetControllerOf(machine); {
@@ -123,7 +123,7 @@ func (o *Observer) providerID(ctx context.Context, state *State, m revision.Mach
 	if m.Spec.ProviderID != "" || m.Infra == nil {
 		return m.Spec.ProviderID, nil
 	}
-	return state.recall.providerIDs.get(specOf(m.Infra), func() (string, error) {
+	return state.results.providerIDs.get(specOf(m.Infra), func() (string, error) {
 		whole := &unstructured.Unstructured{}
 		whole.SetGroupVersionKind(m.Infra.GroupVersionKind())
 		err := o.Live.Get(ctx, client.ObjectKeyFromObject(m.Infra), whole)
@@ -207,7 +207,7 @@ func (o *Observer) workers(ctx context.Context, reader client.Reader, state *Sta
 			return fmt.Errorf("listing the Cluster's MachinePools: %w", err)
 		}
 	}
-	s := &state.Snapshot
+	s := &state.Observation
 	for _, machine := range machines.Items {
 		if !slices.ContainsFunc(s.Machines, func(own plan.Machine) bool { return own.Name == machine.Name }) {
 			s.Workers = append(s.Workers, "Machine "+machine.Name)

@@ -1,4 +1,4 @@
-// Package observe reads a control plane and everything around it into a plan.Snapshot. It writes nothing,
+// Package observe reads a control plane and everything around it into a plan.Observation. It writes nothing,
 // so the reconciler, the admission preview and the plugin all see a control plane the same way.
 package observe
 
@@ -20,9 +20,9 @@ import (
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/etcd"
-	"github.com/keelson/keelson/internal/inspect"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/revision"
+	"github.com/keelson/keelson/internal/versionfacts"
 )
 
 // Observer reads control planes. Outside the manager, one uncached client can be both Cached and Live.
@@ -34,7 +34,7 @@ type Observer struct {
 	Clusters Clusters
 	Etcd     *etcd.Pool
 	// Versions is nil where the version rules have already had their say.
-	Versions *inspect.Inspector
+	Versions *versionfacts.Inspector
 	// Namespace bounds the fleet that shares a budget. Empty is all.
 	Namespace string
 	// WithoutPolicies accepts a management cluster that lacks the RolloutPolicy CRD, as one does before Keelson is installed.
@@ -43,19 +43,19 @@ type Observer struct {
 	PoliciesCached *atomic.Bool
 }
 
-// State is a Snapshot together with the objects that it was read from.
+// State is an Observation together with the objects that it was read from.
 type State struct {
-	Snapshot plan.Snapshot
+	Observation plan.Observation
 
 	KCP     *controlplanev1.KubeadmControlPlane
 	Cluster *clusterv1.Cluster
-	// Machines are the control plane's own, oldest first and in the order of Snapshot.Machines. Orphans have no controller.
+	// Machines are the control plane's own, oldest first and in the order of Observation.Machines. Orphans have no controller.
 	Machines []revision.Machine
 	Orphans  []*clusterv1.Machine
 	// Outdated says, by Machine, how it differs from the spec.
 	Outdated map[string][]string
 
-	// Spec, Admitted and Running are the revisions of the same names in the Snapshot.
+	// Spec, Admitted and Running are the revisions of the same names in the Observation.
 	Spec, Admitted, Running revision.Revision
 	History                 revision.History
 	// Effective is the control plane with the admitted revision in its spec.
@@ -64,24 +64,24 @@ type State struct {
 	Template     *unstructured.Unstructured
 	Certificates secret.Certificates
 
-	// Initialized is what the status is to say. It waits for the cluster's own answer, which Snapshot.Initialized does not.
+	// Initialized is what the status is to say. It waits for the cluster's own answer, which Observation.Initialized does not.
 	Initialized bool
 	// Workload is nil unless the workload cluster answered.
 	Workload *Workload
 
 	// providerIDs are in the order of Machines.
 	providerIDs []string
-	recall      *Recall
+	results     *ResultCache
 }
 
 // Management reads what the management cluster knows. The control plane need not be the stored one.
 func (o *Observer) Management(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster) (*State, error) {
-	return o.management(ctx, o.Cached, kcp, cluster, &Recall{})
+	return o.management(ctx, o.Cached, kcp, cluster, &ResultCache{})
 }
 
 // ManagementAgain is Management for a stored control plane that is read time after time, by one caller at once.
-func (o *Observer) ManagementAgain(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, recall *Recall) (*State, error) {
-	return o.management(ctx, o.Cached, kcp, cluster, recall)
+func (o *Observer) ManagementAgain(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, results *ResultCache) (*State, error) {
+	return o.management(ctx, o.Cached, kcp, cluster, results)
 }
 
 // Confirm reads again, past every cache, whatever a change could be wrong about. It is the guard against acting
@@ -94,7 +94,7 @@ func (o *Observer) Confirm(ctx context.Context, earlier *State) (*State, error) 
 	if err := o.Live.Get(ctx, client.ObjectKeyFromObject(earlier.Cluster), cluster); err != nil {
 		return nil, fmt.Errorf("reading the Cluster again: %w", err)
 	}
-	state, err := o.management(ctx, o.Live, kcp, cluster, &Recall{})
+	state, err := o.management(ctx, o.Live, kcp, cluster, &ResultCache{})
 	if err != nil {
 		return nil, err
 	}
@@ -102,31 +102,31 @@ func (o *Observer) Confirm(ctx context.Context, earlier *State) (*State, error) 
 	return state, nil
 }
 
-func (o *Observer) management(ctx context.Context, reader client.Reader, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, recall *Recall) (*State, error) {
-	recall.startReading()
-	state := &State{KCP: kcp, Cluster: cluster, Snapshot: settings(kcp, cluster), recall: recall}
+func (o *Observer) management(ctx context.Context, reader client.Reader, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, results *ResultCache) (*State, error) {
+	results.startReading()
+	state := &State{KCP: kcp, Cluster: cluster, Observation: settings(kcp, cluster), results: results}
 	state.Initialized = ptr.Deref(kcp.Status.Initialization.ControlPlaneInitialized, false)
 	if err := o.machines(ctx, reader, state); err != nil {
 		return nil, err
 	}
-	state.Snapshot.Initialized = state.Initialized || ptr.Deref(cluster.Status.Initialization.ControlPlaneInitialized, false) ||
-		slices.ContainsFunc(state.Machines, func(m revision.Machine) bool { return m.Joined() || inspect.HasServed(m.Config) })
+	state.Observation.Initialized = state.Initialized || ptr.Deref(cluster.Status.Initialization.ControlPlaneInitialized, false) ||
+		slices.ContainsFunc(state.Machines, func(m revision.Machine) bool { return m.Joined() || versionfacts.HasServed(m.Config) })
 	if err := o.revisions(ctx, reader, state); err != nil {
 		return nil, err
 	}
 	if err := o.certificates(ctx, state); err != nil {
 		return nil, err
 	}
-	if state.Snapshot.Deleting {
+	if state.Observation.Deleting {
 		return state, o.workers(ctx, reader, state)
 	}
 	o.fleet(ctx, reader, state)
 	return state, o.versionFacts(ctx, state)
 }
 
-func settings(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster) plan.Snapshot {
+func settings(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster) plan.Observation {
 	spec := kcp.Spec
-	s := plan.Snapshot{
+	s := plan.Observation{
 		Now:              time.Now(),
 		Name:             client.ObjectKeyFromObject(kcp).String(),
 		Replicas:         max(1, int(ptr.Deref(spec.Replicas, 1))),
@@ -191,14 +191,14 @@ func (o *Observer) certificates(ctx context.Context, state *State) error {
 			return fmt.Errorf("reading the cluster's certificates: %w", err)
 		}
 		if certificate.Secret == nil {
-			state.Snapshot.MissingCertificates = append(state.Snapshot.MissingCertificates, secret.Name(state.Cluster.Name, certificate.Purpose))
+			state.Observation.MissingCertificates = append(state.Observation.MissingCertificates, secret.Name(state.Cluster.Name, certificate.Purpose))
 		}
 	}
 	return nil
 }
 
 func (o *Observer) versionFacts(ctx context.Context, state *State) (err error) {
-	s := &state.Snapshot
+	s := &state.Observation
 	hasVersion := func(m plan.Machine) bool { return m.Version.Equals(s.Spec.Version) }
 	if o.Versions == nil || len(s.Machines) == 0 || (s.Spec.Name == s.Admitted.Name && slices.ContainsFunc(s.Machines, hasVersion)) {
 		return nil

@@ -15,7 +15,7 @@ import (
 )
 
 func (o *Observer) revisions(ctx context.Context, reader client.Reader, state *State) (err error) {
-	kcp, s := state.KCP, &state.Snapshot
+	kcp, s := state.KCP, &state.Observation
 	if state.Template, err = o.provided(ctx, kcp.Spec.MachineTemplate.Spec.InfrastructureRef, kcp.Namespace); err != nil {
 		return fmt.Errorf("reading the infrastructure template: %w", err)
 	}
@@ -67,7 +67,7 @@ func (o *Observer) admitted(ctx context.Context, state *State) (admitted revisio
 		return state.Spec, "", nil
 	}
 	last := len(state.Machines) - 1
-	newest, newestIsCurrent := state.Machines[last], state.Snapshot.Machines[last].MatchesSpec
+	newest, newestIsCurrent := state.Machines[last], state.Observation.Machines[last].MatchesSpec
 	state.Running = state.Spec
 	if !newestIsCurrent {
 		if state.Running, _, err = o.builtFrom(ctx, state, newest); err != nil {
@@ -75,7 +75,7 @@ func (o *Observer) admitted(ctx context.Context, state *State) (admitted revisio
 		}
 	}
 
-	name := state.Snapshot.Record.Admitted
+	name := state.Observation.Record.Admitted
 	// A newest Machine with no revision is upstream's work, and so is any rollout that it is part of.
 	if name == state.Spec.Name || (newestIsCurrent && newest.Revision() == "") {
 		return state.Spec, "", nil

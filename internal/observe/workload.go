@@ -54,7 +54,7 @@ func (o *Observer) Workload(ctx context.Context, state *State) {
 
 // workload reads past the caches if there is an earlier reading to confirm.
 func (o *Observer) workload(ctx context.Context, state, earlier *State) {
-	s := &state.Snapshot
+	s := &state.Observation
 	if s.Unready != "" || len(s.Machines) == 0 {
 		return
 	}
@@ -125,7 +125,7 @@ func (o *Observer) connect(ctx context.Context, state *State, uncached bool) (w 
 	if err := reader.List(ctx, &pods, client.InNamespace(metav1.NamespaceSystem), client.MatchingLabels{"tier": "control-plane"}, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, nil, err
 	}
-	machines = slices.Clone(state.Snapshot.Machines)
+	machines = slices.Clone(state.Observation.Machines)
 	for i := range machines {
 		m := &machines[i]
 		if m.Node == "" {
@@ -133,7 +133,7 @@ func (o *Observer) connect(ctx context.Context, state *State, uncached bool) (w 
 				return nil, nil, err
 			}
 		}
-		if err := nodeHealth(ctx, reader, m, pods.Items, state.Snapshot.ExternalEtcd); err != nil {
+		if err := nodeHealth(ctx, reader, m, pods.Items, state.Observation.ExternalEtcd); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -167,16 +167,16 @@ func (o *Observer) probe(ctx context.Context, state, earlier *State) (_ plan.Etc
 		return plan.Etcd{}, err
 	}
 	var nodes, dead []string
-	for _, m := range state.Snapshot.Machines {
+	for _, m := range state.Observation.Machines {
 		// A Machine that has been let go would only cost a timeout. If it is still listed, it is asked after all.
 		if m.Node != "" && (m.Hooked || !m.Deleting) {
 			nodes = append(nodes, m.Node)
 		}
 	}
 	// Waiting out a dead member's timeout again would age the other members' answers.
-	if earlier != nil && earlier.Snapshot.Etcd.Known {
-		for _, m := range earlier.Snapshot.Machines {
-			if member, _ := earlier.Snapshot.Etcd.MemberOn(m.Node); !member.Alive {
+	if earlier != nil && earlier.Observation.Etcd.Known {
+		for _, m := range earlier.Observation.Machines {
+			if member, _ := earlier.Observation.Etcd.MemberOn(m.Node); !member.Alive {
 				dead = append(dead, m.Node)
 			}
 		}

@@ -29,7 +29,7 @@ func (f failingClusters) GetRESTConfig(context.Context, client.ObjectKey) (*rest
 func TestTheDefaultLogSaysWhyAClusterDoesNotAnswer(t *testing.T) {
 	logged := func(cause error) (lines []string) {
 		logger := funcr.New(func(_, line string) { lines = append(lines, line) }, funcr.Options{Verbosity: 2})
-		state := &State{Cluster: &clusterv1.Cluster{}, Snapshot: plan.Snapshot{Machines: []plan.Machine{{Name: "a"}}}}
+		state := &State{Cluster: &clusterv1.Cluster{}, Observation: plan.Observation{Machines: []plan.Machine{{Name: "a"}}}}
 		(&Observer{Clusters: failingClusters{err: cause}}).Workload(log.IntoContext(t.Context(), logger), state)
 		return lines
 	}

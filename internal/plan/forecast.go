@@ -20,20 +20,20 @@ type Forecast struct {
 }
 
 // Predict runs the planner to the end in a world where every step succeeds. Health that was not observed is taken as good.
-func Predict(s Snapshot) Forecast {
+func Predict(o Observation) Forecast {
 	var f Forecast
-	if s.Deleting || s.Unready != "" || len(s.Machines) == 0 {
-		f.Waiting = Next(s).Message
+	if o.Deleting || o.Unready != "" || len(o.Machines) == 0 {
+		f.Waiting = Next(o).Message
 		return f
 	}
-	if !s.Reachable {
-		s = s.healed()
+	if !o.Reachable {
+		o = o.healed()
 	}
-	if s.withSpecAdmitted().countDue() == 0 && s.RolloutAfter.After(s.Now) {
-		f.NotBefore, s.Now = s.RolloutAfter, s.RolloutAfter
+	if o.withSpecAdmitted().countDue() == 0 && o.RolloutAfter.After(o.Now) {
+		f.NotBefore, o.Now = o.RolloutAfter, o.RolloutAfter
 	}
 
-	now := s
+	now := o
 	step := Next(now)
 	for range maxBookkeeping {
 		if step.Action != UpdateRecord && step.Action != SyncKubeadmConfig {
@@ -46,11 +46,11 @@ func Predict(s Snapshot) Forecast {
 		f.Waiting = step.Message
 	}
 
-	free := s.withSpecAdmitted()
+	free := o.withSpecAdmitted()
 	free.Hold, free.Fleet, free.TopologyVersion, free.Running = nil, Fleet{}, "", Revision{}
-	free.VersionFacts, free.Admitted.Unbuildable = Snapshot{}.VersionFacts, ""
+	free.VersionFacts, free.Admitted.Unbuildable = Observation{}.VersionFacts, ""
 	// Each Machine costs a handful of steps. The bound only guards against a fault in the planner.
-	for range 20 * (len(s.Machines) + s.Replicas) {
+	for range 20 * (len(o.Machines) + o.Replicas) {
 		step := Next(free)
 		switch step.Action {
 		case UpdateAddons:
@@ -59,7 +59,7 @@ func Predict(s Snapshot) Forecast {
 			free = free.healed()
 			continue
 		case DeleteMachine:
-			if slices.ContainsFunc(s.Machines, func(m Machine) bool { return m.Name == step.Machine }) {
+			if slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.Name == step.Machine }) {
 				f.Deletes = append(f.Deletes, step.Machine)
 			}
 		case CreateMachine:
@@ -73,87 +73,87 @@ func Predict(s Snapshot) Forecast {
 // maxBookkeeping is more than the steps that can come between an edit and its first real one.
 const maxBookkeeping = 5
 
-// healed is the Snapshot once every wait has ended well.
-func (s Snapshot) healed() Snapshot {
-	s.Initialized, s.Reachable, s.MissingCertificates, s.KubeadmConfig = true, true, nil, ConfigSynced
-	s.Machines = slices.DeleteFunc(slices.Clone(s.Machines), isDeleting)
-	s.Etcd = Etcd{Known: true, Leader: 1}
-	for i := range s.Machines {
-		m := &s.Machines[i]
+// healed is the Observation once every wait has ended well.
+func (o Observation) healed() Observation {
+	o.Initialized, o.Reachable, o.MissingCertificates, o.KubeadmConfig = true, true, nil, ConfigSynced
+	o.Machines = slices.DeleteFunc(slices.Clone(o.Machines), isDeleting)
+	o.Etcd = Etcd{Known: true, Leader: 1}
+	for i := range o.Machines {
+		m := &o.Machines[i]
 		m.Node, m.Components, m.NodeReady, m.Hooked = m.Name, Healthy, Healthy, true
 		m.UnmetGates, m.FailedHealthCheck, m.NeedsRemediation, m.HealthySince = nil, false, false, time.Time{}
-		if !s.ExternalEtcd {
-			s.Etcd.Members = append(s.Etcd.Members, Member{ID: MemberID(i + 1), Name: m.Node, Alive: true})
+		if !o.ExternalEtcd {
+			o.Etcd.Members = append(o.Etcd.Members, Member{ID: MemberID(i + 1), Name: m.Node, Alive: true})
 		}
 	}
-	return s
+	return o
 }
 
-// After returns the Snapshot once a step has succeeded, with a new Machine joined and a deleted one drained.
-func (s Snapshot) After(step Step) Snapshot {
-	s.Machines, s.Etcd.Members = slices.Clone(s.Machines), slices.Clone(s.Etcd.Members)
-	target := slices.IndexFunc(s.Machines, func(m Machine) bool { return m.Name == step.Machine })
+// After returns the Observation once a step has succeeded, with a new Machine joined and a deleted one drained.
+func (o Observation) After(step Step) Observation {
+	o.Machines, o.Etcd.Members = slices.Clone(o.Machines), slices.Clone(o.Etcd.Members)
+	target := slices.IndexFunc(o.Machines, func(m Machine) bool { return m.Name == step.Machine })
 	switch step.Action {
 	case UpdateRecord:
-		s = s.afterRecord(step.Record)
+		o = o.afterRecord(step.Record)
 	case CreateInitMachine, CreateMachine:
-		s = s.afterCreate(step.FailureDomain)
+		o = o.afterCreate(step.FailureDomain)
 	case DeleteMachine:
-		s.Machines[target].Deleting, s.Machines[target].Drained = true, true
+		o.Machines[target].Deleting, o.Machines[target].Drained = true, true
 	case MoveLeader:
-		s.Etcd.Leader = step.Member
+		o.Etcd.Leader = step.Member
 	case RemoveMember:
-		s.Etcd.Members = slices.DeleteFunc(s.Etcd.Members, func(m Member) bool { return m.ID == step.Member })
+		o.Etcd.Members = slices.DeleteFunc(o.Etcd.Members, func(m Member) bool { return m.ID == step.Member })
 	case ReleaseHook:
-		s.Machines = slices.Delete(s.Machines, target, target+1)
+		o.Machines = slices.Delete(o.Machines, target, target+1)
 	case SyncKubeadmConfig:
-		s.KubeadmConfig = ConfigSynced
+		o.KubeadmConfig = ConfigSynced
 	case DeleteAllMachines:
-		s.Machines = nil
+		o.Machines = nil
 	}
-	return s
+	return o
 }
 
-func (s Snapshot) afterRecord(record Record) Snapshot {
+func (o Observation) afterRecord(record Record) Observation {
 	switch record.Admitted {
-	case s.Admitted.Name:
-	case s.Spec.Name:
-		s = s.withSpecAdmitted()
-		if s.KubeadmConfig == ConfigSynced {
-			s.KubeadmConfig = ConfigDrifted
+	case o.Admitted.Name:
+	case o.Spec.Name:
+		o = o.withSpecAdmitted()
+		if o.KubeadmConfig == ConfigSynced {
+			o.KubeadmConfig = ConfigDrifted
 		}
 	default:
-		s.Admitted = s.Running
-		for i, m := range s.Machines {
-			s.Machines[i].MatchesAdmitted = m.Version.Equals(s.Running.Version)
+		o.Admitted = o.Running
+		for i, m := range o.Machines {
+			o.Machines[i].MatchesAdmitted = m.Version.Equals(o.Running.Version)
 		}
 	}
-	s.Record = record
-	return s
+	o.Record = record
+	return o
 }
 
-func (s Snapshot) afterCreate(failureDomain string) Snapshot {
+func (o Observation) afterCreate(failureDomain string) Observation {
 	name := ""
-	for n := 1; name == "" || slices.ContainsFunc(s.Machines, func(m Machine) bool { return m.Name == name }); n++ {
+	for n := 1; name == "" || slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.Name == name }); n++ {
 		name = fmt.Sprintf("new%d", n)
 	}
-	s.Machines = append(s.Machines, Machine{
-		Name: name, Node: name, Created: s.Now, Version: s.Admitted.Version, FailureDomain: failureDomain,
-		MatchesAdmitted: true, MatchesSpec: s.Admitted.Name == s.Spec.Name, Hooked: true,
-		Components: Healthy, NodeReady: Healthy, HealthySince: s.Now, UnhealthySince: s.Now, Replaces: s.Record.Remediation,
+	o.Machines = append(o.Machines, Machine{
+		Name: name, Node: name, Created: o.Now, Version: o.Admitted.Version, FailureDomain: failureDomain,
+		MatchesAdmitted: true, MatchesSpec: o.Admitted.Name == o.Spec.Name, Hooked: true,
+		Components: Healthy, NodeReady: Healthy, HealthySince: o.Now, UnhealthySince: o.Now, Replaces: o.Record.Remediation,
 	})
-	if !s.ExternalEtcd {
+	if !o.ExternalEtcd {
 		var last MemberID
-		for _, m := range s.Etcd.Members {
+		for _, m := range o.Etcd.Members {
 			last = max(last, m.ID)
 		}
-		s.Etcd.Members = append(s.Etcd.Members, Member{ID: last + 1, Name: name, Alive: true})
-		if !s.Initialized {
-			s.Etcd.Known, s.Etcd.Leader = true, last+1
+		o.Etcd.Members = append(o.Etcd.Members, Member{ID: last + 1, Name: name, Alive: true})
+		if !o.Initialized {
+			o.Etcd.Known, o.Etcd.Leader = true, last+1
 		}
 	}
-	if !s.Initialized {
-		s.Initialized, s.Reachable, s.KubeadmConfig = true, true, ConfigSynced
+	if !o.Initialized {
+		o.Initialized, o.Reachable, o.KubeadmConfig = true, true, ConfigSynced
 	}
-	return s
+	return o
 }

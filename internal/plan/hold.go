@@ -48,112 +48,112 @@ func (h *Hold) about(pending string) *Hold {
 }
 
 // admit decides which revision Machines are built from, and returns what keeps it from being the spec's.
-func (s Snapshot) admit(record *Record) *Hold {
-	if s.Spec.Name == s.Admitted.Name {
+func (o Observation) admit(record *Record) *Hold {
+	if o.Spec.Name == o.Admitted.Name {
 		// The cluster can have become a management cluster since. Going back keeps repair working.
-		if s.unstartedVersionHold() != nil && s.Running.Name != "" {
-			record.Admitted = s.Running.Name
+		if o.unstartedVersionHold() != nil && o.Running.Name != "" {
+			record.Admitted = o.Running.Name
 		}
 		return nil
 	}
-	if !slices.ContainsFunc(s.Machines, func(m Machine) bool { return !m.MatchesSpec }) {
-		record.Admitted = s.Spec.Name
+	if !slices.ContainsFunc(o.Machines, func(m Machine) bool { return !m.MatchesSpec }) {
+		record.Admitted = o.Spec.Name
 		return nil
 	}
 
-	hold := cmp.Or(s.versionHold(s.Spec), s.manualHold(), s.unbuildableSpec())
-	if !s.specMayRescue() {
-		hold = cmp.Or(hold, s.unreadable(), s.startHold(), s.windowHold(), s.haltHold())
+	hold := cmp.Or(o.versionHold(o.Spec), o.manualHold(), o.unbuildableSpec())
+	if !o.specMayRescue() {
+		hold = cmp.Or(hold, o.unreadable(), o.startHold(), o.windowHold(), o.haltHold())
 	}
 	if hold != nil {
-		return hold.about(s.pendingChange())
+		return hold.about(o.pendingChange())
 	}
-	if s.needsSlot() {
+	if o.needsSlot() {
 		// A control plane that cannot move must not sit on a slot, so it takes one only with a step in hand.
-		admitted := s.withSpecAdmitted()
+		admitted := o.withSpecAdmitted()
 		if !admitted.work(nil).advances() {
 			return nil
 		}
 		if hold := admitted.begin(record); hold != nil {
-			return hold.about(s.pendingChange())
+			return hold.about(o.pendingChange())
 		}
 	}
-	record.Admitted = s.Spec.Name
+	record.Admitted = o.Spec.Name
 	return nil
 }
 
 // nextChance returns when time alone may give a pending revision, which nothing holds, the step it needs to be admitted.
-func (s Snapshot) nextChance(held *Hold) time.Time {
-	if held != nil || s.Spec.Name == s.Admitted.Name {
+func (o Observation) nextChance(held *Hold) time.Time {
+	if held != nil || o.Spec.Name == o.Admitted.Name {
 		return time.Time{}
 	}
-	return s.withSpecAdmitted().work(nil).Until
+	return o.withSpecAdmitted().work(nil).Until
 }
 
 func (s *Step) advances() bool {
 	return s.begins || s.Action == CreateMachine || (s.Action != Wait && s.Reason == RollingOut)
 }
 
-// withSpecAdmitted is the Snapshot as it will be once the spec is admitted and kubeadm-config has followed.
-func (s Snapshot) withSpecAdmitted() Snapshot {
-	s.Admitted = s.Spec
-	s.Machines = slices.Clone(s.Machines)
-	for i := range s.Machines {
-		s.Machines[i].MatchesAdmitted = s.Machines[i].MatchesSpec
+// withSpecAdmitted is the Observation as it will be once the spec is admitted and kubeadm-config has followed.
+func (o Observation) withSpecAdmitted() Observation {
+	o.Admitted = o.Spec
+	o.Machines = slices.Clone(o.Machines)
+	for i := range o.Machines {
+		o.Machines[i].MatchesAdmitted = o.Machines[i].MatchesSpec
 	}
-	if s.KubeadmConfig == ConfigDrifted {
-		s.KubeadmConfig = ConfigSynced
+	if o.KubeadmConfig == ConfigDrifted {
+		o.KubeadmConfig = ConfigSynced
 	}
-	return s
+	return o
 }
 
 // rolloutHold returns what, short of the budget, keeps the next replacement at the admitted revision from starting.
-func (s Snapshot) rolloutHold() *Hold {
-	due := s.due()
+func (o Observation) rolloutHold() *Hold {
+	due := o.due()
 	if len(due) == 0 {
 		return nil
 	}
 	var hold *Hold
 	switch {
-	case slices.ContainsFunc(due, s.CertificatesExpiring):
-		hold = s.unreadable()
-	case s.overdue() && s.failsChecks(s.victim()):
+	case slices.ContainsFunc(due, o.CertificatesExpiring):
+		hold = o.unreadable()
+	case o.overdue() && o.failsChecks(o.victim()):
 		// Removing the Machine that stalled the rollout is the end of that replacement, not the start of another.
-		hold = s.manualHold()
+		hold = o.manualHold()
 	default:
-		hold = cmp.Or(s.manualHold(), s.unreadable(), s.windowHold(), s.haltHold())
+		hold = cmp.Or(o.manualHold(), o.unreadable(), o.windowHold(), o.haltHold())
 	}
 	if hold == nil {
 		return nil
 	}
-	return hold.about(s.pendingRollout())
+	return hold.about(o.pendingRollout())
 }
 
-func (s Snapshot) failsChecks(m Machine) bool {
-	return s.fault(m) != nil || m.NodeReady != Healthy || len(m.UnmetGates) > 0
+func (o Observation) failsChecks(m Machine) bool {
+	return o.fault(m) != nil || m.NodeReady != Healthy || len(m.UnmetGates) > 0
 }
 
-func (s Snapshot) pendingChange() string {
-	outdated := filter(s.Machines, func(m Machine) bool { return !m.MatchesSpec && !m.Deleting })
-	text := fmt.Sprintf("Revision %s would replace %s", s.Spec.Name, Count(len(outdated), "Machine"))
-	if len(s.Changes) > 0 {
-		text += " (" + abridge(s.Changes) + ")"
+func (o Observation) pendingChange() string {
+	outdated := filter(o.Machines, func(m Machine) bool { return !m.MatchesSpec && !m.Deleting })
+	text := fmt.Sprintf("Revision %s would replace %s", o.Spec.Name, Count(len(outdated), "Machine"))
+	if len(o.Changes) > 0 {
+		text += " (" + abridge(o.Changes) + ")"
 	}
 	return text
 }
 
-func (s Snapshot) pendingRollout() string {
-	due := s.due()
-	text := fmt.Sprintf("%s must still be replaced (%s: %s)", Count(len(due), "Machine"), due[0].Name, s.whyDue(due[0]))
-	if s.Spec.Name != s.Admitted.Name {
-		text += ", and revision " + s.Spec.Name + " is pending"
+func (o Observation) pendingRollout() string {
+	due := o.due()
+	text := fmt.Sprintf("%s must still be replaced (%s: %s)", Count(len(due), "Machine"), due[0].Name, o.whyDue(due[0]))
+	if o.Spec.Name != o.Admitted.Name {
+		text += ", and revision " + o.Spec.Name + " is pending"
 	}
 	return text
 }
 
 // StopsWorkers reports whether Cluster API, seeing spec.version ahead of a Machine, keeps workers from scaling up.
-func (s Snapshot) StopsWorkers() bool {
-	return slices.ContainsFunc(s.Machines, func(m Machine) bool { return m.Version.LT(s.Spec.Version) })
+func (o Observation) StopsWorkers() bool {
+	return slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.Version.LT(o.Spec.Version) })
 }
 
 // Count writes a number with its noun.
@@ -164,11 +164,11 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
-func (s Snapshot) versionHold(revision Revision) *Hold {
-	if !slices.ContainsFunc(s.Machines, func(m Machine) bool { return !m.Version.Equals(revision.Version) }) {
+func (o Observation) versionHold(revision Revision) *Hold {
+	if !slices.ContainsFunc(o.Machines, func(m Machine) bool { return !m.Version.Equals(revision.Version) }) {
 		return nil
 	}
-	verdict := versions.Judge(revision.Version, s.VersionFacts)
+	verdict := versions.Judge(revision.Version, o.VersionFacts)
 	if verdict.Refusal == versions.None {
 		return nil
 	}
@@ -177,55 +177,55 @@ func (s Snapshot) versionHold(revision Revision) *Hold {
 		reason = v1alpha1.VersionBlockedReason
 	}
 	// The facts behind a verdict include workers and the cluster's own API, which are not watched.
-	return &Hold{Reason: reason, Message: verdict.Message, Until: s.Now.Add(time.Minute)}
+	return &Hold{Reason: reason, Message: verdict.Message, Until: o.Now.Add(time.Minute)}
 }
 
 // unstartedVersionHold judges the admitted version again for as long as no Machine has it.
-func (s Snapshot) unstartedVersionHold() *Hold {
-	if slices.ContainsFunc(s.Machines, func(m Machine) bool { return m.Version.Equals(s.Admitted.Version) }) {
+func (o Observation) unstartedVersionHold() *Hold {
+	if slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.Version.Equals(o.Admitted.Version) }) {
 		return nil
 	}
-	return s.versionHold(s.Admitted)
+	return o.versionHold(o.Admitted)
 }
 
-func (s Snapshot) manualHold() *Hold {
-	if s.Hold == nil {
+func (o Observation) manualHold() *Hold {
+	if o.Hold == nil {
 		return nil
 	}
 	return &Hold{
 		Reason:  v1alpha1.ManualHoldReason,
-		Message: fmt.Sprintf("It is on hold (%.200q) until the %s annotation is removed", *s.Hold, v1alpha1.HoldAnnotation),
+		Message: fmt.Sprintf("It is on hold (%.200q) until the %s annotation is removed", *o.Hold, v1alpha1.HoldAnnotation),
 	}
 }
 
-func (s Snapshot) unbuildableSpec() *Hold {
-	if s.Spec.Unbuildable == "" {
+func (o Observation) unbuildableSpec() *Hold {
+	if o.Spec.Unbuildable == "" {
 		return nil
 	}
-	return &Hold{Reason: v1alpha1.RevisionUnavailableReason, Message: s.Spec.Unbuildable, Until: s.Now.Add(10 * time.Second)}
+	return &Hold{Reason: v1alpha1.RevisionUnavailableReason, Message: o.Spec.Unbuildable, Until: o.Now.Add(10 * time.Second)}
 }
 
-func (s Snapshot) unreadable() *Hold {
+func (o Observation) unreadable() *Hold {
 	switch {
-	case s.Fleet.Unreadable != "":
-		return &Hold{Reason: v1alpha1.PolicyUnreadableReason, Message: s.Fleet.Unreadable, Until: s.Now.Add(30 * time.Second)}
-	case s.Admitted.Damage != "":
-		return &Hold{Reason: v1alpha1.RevisionUnavailableReason, Message: s.Admitted.Damage}
+	case o.Fleet.Unreadable != "":
+		return &Hold{Reason: v1alpha1.PolicyUnreadableReason, Message: o.Fleet.Unreadable, Until: o.Now.Add(30 * time.Second)}
+	case o.Admitted.Damage != "":
+		return &Hold{Reason: v1alpha1.RevisionUnavailableReason, Message: o.Admitted.Damage}
 	}
 	return nil
 }
 
-func (s Snapshot) startHold() *Hold {
-	if s.Approved == s.Spec.Name {
+func (o Observation) startHold() *Hold {
+	if o.Approved == o.Spec.Name {
 		return nil
 	}
-	approval := fmt.Sprintf("the annotation %s=%s", v1alpha1.ApprovedRevisionAnnotation, s.Spec.Name)
+	approval := fmt.Sprintf("the annotation %s=%s", v1alpha1.ApprovedRevisionAnnotation, o.Spec.Name)
 	var hold *Hold
-	for _, p := range s.Fleet.Policies {
+	for _, p := range o.Fleet.Policies {
 		switch {
 		case p.Start == v1alpha1.StartOnApproval:
 			return &Hold{Reason: v1alpha1.AwaitingApprovalReason, Message: fmt.Sprintf("RolloutPolicy %s waits for %s", p.Name, approval)}
-		case p.Start == v1alpha1.StartWithVersionChange && s.Spec.Version.String() == s.Admitted.Version.String():
+		case p.Start == v1alpha1.StartWithVersionChange && o.Spec.Version.String() == o.Admitted.Version.String():
 			hold = &Hold{Reason: v1alpha1.AwaitingVersionChangeReason, Message: fmt.Sprintf("RolloutPolicy %s waits for the next version change, or for %s", p.Name, approval)}
 		}
 	}

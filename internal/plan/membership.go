@@ -14,39 +14,39 @@ func (m Member) Label() string {
 	return fmt.Sprintf("%q", m.Name)
 }
 
-func (s Snapshot) machineOf(member Member) (Machine, bool) {
+func (o Observation) machineOf(member Member) (Machine, bool) {
 	// A Node's name can be reused. Of two members with one name, the one that answers is the Machine's.
-	if namesake, _ := s.Etcd.MemberOn(member.Name); namesake.ID != member.ID && namesake.Alive {
+	if namesake, _ := o.Etcd.MemberOn(member.Name); namesake.ID != member.ID && namesake.Alive {
 		return Machine{}, false
 	}
-	return find(s.Machines, func(m Machine) bool { return m.Node != "" && m.Node == member.Name })
+	return find(o.Machines, func(m Machine) bool { return m.Node != "" && m.Node == member.Name })
 }
 
 // StrayMembers returns the etcd members that no Machine is known to run.
-func (s Snapshot) StrayMembers() []Member {
-	return filter(s.Etcd.Members, func(member Member) bool {
-		_, owned := s.machineOf(member)
+func (o Observation) StrayMembers() []Member {
+	return filter(o.Etcd.Members, func(member Member) bool {
+		_, owned := o.machineOf(member)
 		return !owned
 	})
 }
 
 // removeStrayMember removes a member that belongs to no Machine. A joining Machine's member looks just like one,
 // for as long as the join takes, so none is touched until every Machine has joined or is deleting.
-func (s Snapshot) removeStrayMember() *Step {
-	if slices.ContainsFunc(s.Machines, s.joining) {
+func (o Observation) removeStrayMember() *Step {
+	if slices.ContainsFunc(o.Machines, o.joining) {
 		return nil
 	}
-	strays := filter(s.StrayMembers(), func(m Member) bool { return s.Etcd.survivesRemoving(m.ID) })
+	strays := filter(o.StrayMembers(), func(m Member) bool { return o.Etcd.survivesRemoving(m.ID) })
 	if len(strays) == 0 {
 		return nil
 	}
 	stray := slices.MinFunc(strays, func(a, b Member) int { return cmp.Or(first(!a.Alive, !b.Alive), cmp.Compare(a.ID, b.ID)) })
-	return s.removeMember(stray, StrayMember, "it belongs to no Machine")
+	return o.removeMember(stray, StrayMember, "it belongs to no Machine")
 }
 
 // finishDeletion takes deleting Machines out of etcd and lets them go, one at a time.
-func (s Snapshot) finishDeletion() *Step {
-	deleting := filter(s.Machines, isDeleting)
+func (o Observation) finishDeletion() *Step {
+	deleting := filter(o.Machines, isDeleting)
 	if len(deleting) == 0 {
 		return nil
 	}
@@ -54,10 +54,10 @@ func (s Snapshot) finishDeletion() *Step {
 		return wait(WaitingForDeletion, "Waiting for Machine %s to be deleted", m.Name)
 	}
 	// Faulty Machines go first, since each healthy one may be what makes their removal safe.
-	slices.SortStableFunc(deleting, func(a, b Machine) int { return first(s.fault(a) != nil, s.fault(b) != nil) })
+	slices.SortStableFunc(deleting, func(a, b Machine) int { return first(o.fault(a) != nil, o.fault(b) != nil) })
 	var blocked *Step
 	for _, m := range deleting {
-		step := s.letGo(m)
+		step := o.letGo(m)
 		if step.Action != Wait {
 			return step
 		}
@@ -65,52 +65,52 @@ func (s Snapshot) finishDeletion() *Step {
 		blocked.Poll = blocked.Poll || step.Poll
 	}
 	// The only Machine, deleted by hand, holds the only copy of etcd: it stays until a successor has joined.
-	if s.canSucceed(deleting[0]) {
-		return cmp.Or(s.syncConfig(), s.unsteady(deleting[0]), s.create(ScalingUp, "to take over from the last Machine, which is being deleted"))
+	if o.canSucceed(deleting[0]) {
+		return cmp.Or(o.syncConfig(), o.unsteady(deleting[0]), o.create(ScalingUp, "to take over from the last Machine, which is being deleted"))
 	}
 	return blocked
 }
 
 // canSucceed reports whether a Machine is the only one and another can join it. That takes its API server and
 // its etcd member, which have both answered, and none of its other Pods.
-func (s Snapshot) canSucceed(m Machine) bool {
-	member, _ := s.Etcd.MemberOn(m.Node)
-	return len(s.Machines) == 1 && s.Replicas+s.MaxSurge > 1 && m.Node != "" && (s.ExternalEtcd || member.Alive)
+func (o Observation) canSucceed(m Machine) bool {
+	member, _ := o.Etcd.MemberOn(m.Node)
+	return len(o.Machines) == 1 && o.Replicas+o.MaxSurge > 1 && m.Node != "" && (o.ExternalEtcd || member.Alive)
 }
 
 // stuck reports whether a deleting Machine waits for nothing but the other Machines.
-func (s Snapshot) stuck(m Machine) bool {
-	return s.Initialized && m.Hooked && m.Drained && s.letGo(m).Action == Wait
+func (o Observation) stuck(m Machine) bool {
+	return o.Initialized && m.Hooked && m.Drained && o.letGo(m).Action == Wait
 }
 
-func (s Snapshot) letGo(m Machine) *Step {
+func (o Observation) letGo(m Machine) *Step {
 	// Removing the member stops the API server that this Machine's kubelet uses, which would end the drain.
 	if !m.Drained {
 		return wait(WaitingForDeletion, "Waiting for Machine %s to be drained and for its other hooks", m.Name)
 	}
-	if s.ExternalEtcd {
-		if m.Node == "" && !s.mayYetJoin(m) {
+	if o.ExternalEtcd {
+		if m.Node == "" && !o.mayYetJoin(m) {
 			return release(m, "it never joined")
 		}
-		return cmp.Or(s.cannotSpare(m), release(m, "etcd is external"))
+		return cmp.Or(o.cannotSpare(m), release(m, "etcd is external"))
 	}
-	member, isMember := s.Etcd.MemberOn(m.Node)
-	learner, learning := find(s.Etcd.Members, func(other Member) bool { return other.Learner && other.ID != member.ID })
-	if learning && slices.ContainsFunc(s.Machines, func(o Machine) bool { return s.joining(o) && s.mayYetJoin(o) }) {
+	member, isMember := o.Etcd.MemberOn(m.Node)
+	learner, learning := find(o.Etcd.Members, func(other Member) bool { return other.Learner && other.ID != member.ID })
+	if learning && slices.ContainsFunc(o.Machines, func(other Machine) bool { return o.joining(other) && o.mayYetJoin(other) }) {
 		return poll(WaitingForJoin, "Waiting for etcd member %s to finish joining before Machine %s leaves", learner.Label(), m.Name)
 	}
 	if isMember {
-		if blocked := s.cannotSpare(m); blocked != nil {
+		if blocked := o.cannotSpare(m); blocked != nil {
 			return blocked
 		}
-		return s.removeMember(member, MachineDeleting, "Machine "+m.Name+" is deleting")
+		return o.removeMember(member, MachineDeleting, "Machine "+m.Name+" is deleting")
 	}
 	if m.Node == "" {
-		if stray, ok := find(s.StrayMembers(), func(m Member) bool { return !m.Learner }); ok {
+		if stray, ok := find(o.StrayMembers(), func(m Member) bool { return !m.Learner }); ok {
 			return poll(WaitingForEtcd, "Waiting until etcd member %s, which may run on Machine %s, can be removed", stray.Label(), m.Name)
 		}
 		// Deleting a Machine does not stop kubeadm, which could add a voter just before the host is destroyed.
-		if s.mayYetJoin(m) && !s.Etcd.survivesDeadNewcomer() {
+		if o.mayYetJoin(m) && !o.Etcd.survivesDeadNewcomer() {
 			return poll(WaitingForJoin, "Waiting until %s before Machine %s goes: it may still join etcd, which would not survive losing it", stamp(m.Created.Add(joinPatience)), m.Name)
 		}
 	}
@@ -118,8 +118,8 @@ func (s Snapshot) letGo(m Machine) *Step {
 }
 
 // mayYetJoin reports whether it is too early to give up on a Machine that has not joined.
-func (s Snapshot) mayYetJoin(m Machine) bool {
-	return !m.FailedHealthCheck && s.Now.Before(m.Created.Add(joinPatience))
+func (o Observation) mayYetJoin(m Machine) bool {
+	return !m.FailedHealthCheck && o.Now.Before(m.Created.Add(joinPatience))
 }
 
 func release(m Machine, because string) *Step {
@@ -129,38 +129,38 @@ func release(m Machine, because string) *Step {
 }
 
 // removeMember must be called only when the other members are a sound quorum.
-func (s Snapshot) removeMember(member Member, reason Reason, because string) *Step {
-	if step := s.handOver(member, reason); step != nil {
+func (o Observation) removeMember(member Member, reason Reason, because string) *Step {
+	if step := o.handOver(member, reason); step != nil {
 		return step
 	}
 	step := act(RemoveMember, reason, fmt.Sprintf("Removing etcd member %s: %s", member.Label(), because))
-	step.Member, step.Via = member.ID, s.successor(member).Name
+	step.Member, step.Via = member.ID, o.successor(member).Name
 	return step
 }
 
 // handOver moves leadership off a member that is about to go. Only the leader can do that, so one
 // that cannot be reached is left to lose an election. The other members must be a sound quorum.
-func (s Snapshot) handOver(member Member, reason Reason) *Step {
-	if member.ID != s.Etcd.Leader || !member.Alive {
+func (o Observation) handOver(member Member, reason Reason) *Step {
+	if member.ID != o.Etcd.Leader || !member.Alive {
 		return nil
 	}
-	to := s.successor(member)
+	to := o.successor(member)
 	step := act(MoveLeader, reason, fmt.Sprintf("Moving etcd leadership from %s to %s", member.Label(), to.Label()))
 	step.Member, step.Via = to.ID, member.Name
 	return step
 }
 
 // successor returns the sound voter that is likely to stay longest, so that one rollout moves the leader once.
-func (s Snapshot) successor(leaving Member) Member {
-	candidates := filter(s.Etcd.Members, func(m Member) bool { return m.ID != leaving.ID && !m.Learner && s.Etcd.Sound(m) })
+func (o Observation) successor(leaving Member) Member {
+	candidates := filter(o.Etcd.Members, func(m Member) bool { return m.ID != leaving.ID && !m.Learner && o.Etcd.Sound(m) })
 	return slices.MinFunc(candidates, func(x, y Member) int {
-		a, aOwned := s.machineOf(x)
-		b, bOwned := s.machineOf(y)
+		a, aOwned := o.machineOf(x)
+		b, bOwned := o.machineOf(y)
 		return cmp.Or(
 			first(aOwned, bOwned),
 			first(!a.Deleting, !b.Deleting),
 			first(!a.FailedHealthCheck, !b.FailedHealthCheck),
-			first(!s.isDue(a), !s.isDue(b)),
+			first(!o.isDue(a), !o.isDue(b)),
 			olderFirst(b, a),
 		)
 	})

@@ -9,132 +9,132 @@ import (
 )
 
 // Next returns the one thing to do now.
-func Next(s Snapshot) Step {
-	if s.Deleting {
-		return *s.teardown()
+func Next(o Observation) Step {
+	if o.Deleting {
+		return *o.teardown()
 	}
-	if s.Unready != "" {
-		return *wait(WaitingForCluster, "%s", s.Unready)
+	if o.Unready != "" {
+		return *wait(WaitingForCluster, "%s", o.Unready)
 	}
 
-	record := s.Record
-	record.Admitted = s.Admitted.Name
-	changeHold := s.admit(&record)
-	rolloutHold := s.rolloutHold()
-	step := s.work(rolloutHold)
-	if step.begins && record.Admitted == s.Admitted.Name {
-		if rolloutHold = s.begin(&record); rolloutHold != nil {
-			step = s.work(rolloutHold.about(s.pendingRollout()))
+	record := o.Record
+	record.Admitted = o.Admitted.Name
+	changeHold := o.admit(&record)
+	rolloutHold := o.rolloutHold()
+	step := o.work(rolloutHold)
+	if step.begins && record.Admitted == o.Admitted.Name {
+		if rolloutHold = o.begin(&record); rolloutHold != nil {
+			step = o.work(rolloutHold.about(o.pendingRollout()))
 		}
 	}
 	held := cmp.Or(rolloutHold, changeHold)
-	s.tidy(&record, step, held)
+	o.tidy(&record, step, held)
 	if step.Action == Wait && step.Reason == Settled && held != nil {
 		step = wait(held.reason(), "%s", held.Message)
 	}
 
-	_, deferred := s.remediation()
-	stalled := s.stall(step)
-	until := s.earliest(step.Until, held.until(), deferred.until(), s.deadline(), s.nextDue(), s.nextChance(changeHold))
-	if record != s.Record {
-		step = s.recording(record)
+	_, deferred := o.remediation()
+	stalled := o.stall(step)
+	until := o.earliest(step.Until, held.until(), deferred.until(), o.deadline(), o.nextDue(), o.nextChance(changeHold))
+	if record != o.Record {
+		step = o.recording(record)
 	}
-	step.Rolling = s.rolling(held, rolloutHold)
+	step.Rolling = o.rolling(held, rolloutHold)
 	step.Held, step.Stalled, step.Deferred, step.Until = held, stalled, deferred, until
 	return *step
 }
 
-func (s Snapshot) rolling(held, rolloutHold *Hold) bool {
-	underWay := len(s.Machines) > s.Replicas || slices.ContainsFunc(s.Machines, isDeleting)
-	return s.holdsSlot() || slices.ContainsFunc(s.Machines, func(m Machine) bool {
-		return (held == nil && !m.MatchesSpec) || (s.isDue(m) && (rolloutHold == nil || underWay))
+func (o Observation) rolling(held, rolloutHold *Hold) bool {
+	underWay := len(o.Machines) > o.Replicas || slices.ContainsFunc(o.Machines, isDeleting)
+	return o.holdsSlot() || slices.ContainsFunc(o.Machines, func(m Machine) bool {
+		return (held == nil && !m.MatchesSpec) || (o.isDue(m) && (rolloutHold == nil || underWay))
 	})
 }
 
 // work picks the next step towards the admitted revision. Repair comes before change, and waits for any deletion that can finish.
-func (s Snapshot) work(held *Hold) *Step {
+func (o Observation) work(held *Hold) *Step {
 	switch {
-	case !s.Initialized:
-		return s.initialize()
-	case len(s.Machines) == 0:
+	case !o.Initialized:
+		return o.initialize()
+	case len(o.Machines) == 0:
 		return wait(NoMachinesLeft, "The cluster was initialized and has no control-plane Machine left to join: restore it from an etcd backup, or delete it")
-	case !s.Reachable:
+	case !o.Reachable:
 		return poll(WaitingForConnection, "Waiting for the cluster's API server to answer")
-	case !s.ExternalEtcd && !s.Etcd.Known:
+	case !o.ExternalEtcd && !o.Etcd.Known:
 		return poll(WaitingForEtcd, "Waiting for a quorum of etcd to list its members")
 	}
-	remediate, _ := s.remediation()
-	if step := cmp.Or(s.removeStrayMember(), remediate, s.finishDeletion(), s.syncConfig()); step != nil {
+	remediate, _ := o.remediation()
+	if step := cmp.Or(o.removeStrayMember(), remediate, o.finishDeletion(), o.syncConfig()); step != nil {
 		return step
 	}
-	return s.resize(held)
+	return o.resize(held)
 }
 
 // initialize brings up the first Machine. Until it answers nothing can be known about it, so only a health check replaces it.
-func (s Snapshot) initialize() *Step {
-	if len(s.Machines) == 0 {
-		if blocked := s.cannotBuild(); blocked != nil {
+func (o Observation) initialize() *Step {
+	if len(o.Machines) == 0 {
+		if blocked := o.cannotBuild(); blocked != nil {
 			return blocked
 		}
-		step := act(CreateInitMachine, Initializing, "Creating the first Machine, at revision "+s.Admitted.Name)
-		step.FailureDomain = s.emptiestDomain()
+		step := act(CreateInitMachine, Initializing, "Creating the first Machine, at revision "+o.Admitted.Name)
+		step.FailureDomain = o.emptiestDomain()
 		return step
 	}
-	if m, ok := find(s.Machines, isDeleting); ok {
+	if m, ok := find(o.Machines, isDeleting); ok {
 		if m.Hooked && m.Drained {
 			return release(m, "the cluster was never initialized")
 		}
 		return wait(WaitingForDeletion, "Waiting for Machine %s to be deleted", m.Name)
 	}
-	remediate, _ := s.remediation()
-	return cmp.Or(remediate, poll(WaitingForInit, "Waiting for kubeadm init to finish on Machine %s", s.Machines[0].Name))
+	remediate, _ := o.remediation()
+	return cmp.Or(remediate, poll(WaitingForInit, "Waiting for kubeadm init to finish on Machine %s", o.Machines[0].Name))
 }
 
 // teardown deletes the control plane. etcd is left alone, since every member goes.
-func (s Snapshot) teardown() *Step {
+func (o Observation) teardown() *Step {
 	switch {
-	case len(s.Machines) == 0:
+	case len(o.Machines) == 0:
 		return act(RemoveFinalizer, Deleting, "Every control-plane Machine is gone")
-	case len(s.Workers) > 0:
-		return poll(WaitingForWorkers, "Waiting for the workers to be deleted first: %s", abridge(s.Workers))
-	case slices.ContainsFunc(s.Machines, func(m Machine) bool { return m.Hooked || !m.Deleting }):
+	case len(o.Workers) > 0:
+		return poll(WaitingForWorkers, "Waiting for the workers to be deleted first: %s", abridge(o.Workers))
+	case slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.Hooked || !m.Deleting }):
 		return act(DeleteAllMachines, Deleting, "Deleting every control-plane Machine")
 	}
 	return wait(WaitingForDeletion, "Waiting for the control-plane Machines to be deleted")
 }
 
 // syncConfig brings kubeadm-config in line, unless a Machine of another revision may still read it.
-func (s Snapshot) syncConfig() *Step {
-	pinned := slices.ContainsFunc(s.Machines, func(m Machine) bool { return s.joining(m) && !m.MatchesAdmitted })
-	if s.KubeadmConfig != ConfigDrifted || pinned {
+func (o Observation) syncConfig() *Step {
+	pinned := slices.ContainsFunc(o.Machines, func(m Machine) bool { return o.joining(m) && !m.MatchesAdmitted })
+	if o.KubeadmConfig != ConfigDrifted || pinned {
 		return nil
 	}
-	return act(SyncKubeadmConfig, ConfigOutOfLine, "Bringing kube-system/kubeadm-config in line with revision "+s.Admitted.Name)
+	return act(SyncKubeadmConfig, ConfigOutOfLine, "Bringing kube-system/kubeadm-config in line with revision "+o.Admitted.Name)
 }
 
 // tidy brings the rest of the record in line with the step that was chosen.
-func (s Snapshot) tidy(record *Record, step *Step, held *Hold) {
+func (o Observation) tidy(record *Record, step *Step, held *Hold) {
 	record.Pending = ""
-	if record.Admitted != s.Spec.Name {
-		record.Pending = s.Spec.Name
+	if record.Admitted != o.Spec.Name {
+		record.Pending = o.Spec.Name
 	}
 
-	unchanged := record.Admitted == s.Admitted.Name && record.Replacement == s.Record.Replacement
+	unchanged := record.Admitted == o.Admitted.Name && record.Replacement == o.Record.Replacement
 	resting := step.Reason == Settled
-	noPolicy := len(s.Fleet.Policies) == 0 && s.Fleet.Unreadable == ""
+	noPolicy := len(o.Fleet.Policies) == 0 && o.Fleet.Unreadable == ""
 	if noPolicy || (unchanged && resting) {
 		record.Replacement = Replacement{}
 	}
 
 	switch {
 	case held.queues() && record.WaitingSince.IsZero():
-		record.WaitingSince = s.second()
-	case held == nil && (record.Replacement != Replacement{} || (record.Pending == "" && s.countDue() == 0)):
+		record.WaitingSince = o.second()
+	case held == nil && (record.Replacement != Replacement{} || (record.Pending == "" && o.countDue() == 0)):
 		record.WaitingSince = time.Time{}
 	}
 
 	// A remediation is over once its replacement exists, or when none is needed.
-	replaced := slices.ContainsFunc(s.Machines, func(m Machine) bool { return m.Replaces == record.Remediation })
+	replaced := slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.Replaces == record.Remediation })
 	if replaced || (unchanged && resting) {
 		record.Remediation = Remediation{}
 	}
@@ -144,9 +144,9 @@ func (s Snapshot) tidy(record *Record, step *Step, held *Hold) {
 	}
 }
 
-func (s Snapshot) recording(record Record) *Step {
+func (o Observation) recording(record Record) *Step {
 	step := act(UpdateRecord, Bookkeeping, "Recording progress")
-	if record.Admitted != s.Record.Admitted {
+	if record.Admitted != o.Record.Admitted {
 		step.Reason, step.Message = RevisionAdmitted, fmt.Sprintf("Machines are now built from revision %s", record.Admitted)
 	}
 	step.Record = record
@@ -154,15 +154,15 @@ func (s Snapshot) recording(record Record) *Step {
 }
 
 // second is Now as it will read back from storage.
-func (s Snapshot) second() time.Time {
-	return s.Now.UTC().Truncate(time.Second)
+func (o Observation) second() time.Time {
+	return o.Now.UTC().Truncate(time.Second)
 }
 
 // earliest returns the first of the times that is still ahead, or zero.
-func (s Snapshot) earliest(times ...time.Time) time.Time {
+func (o Observation) earliest(times ...time.Time) time.Time {
 	var first time.Time
 	for _, t := range times {
-		if t.After(s.Now) && (first.IsZero() || t.Before(first)) {
+		if t.After(o.Now) && (first.IsZero() || t.Before(first)) {
 			first = t
 		}
 	}

@@ -18,10 +18,10 @@ import (
 	"github.com/keelson/keelson/internal/versions"
 )
 
-// parser reads a scenario into a Snapshot.
+// parser reads a scenario into an Observation.
 type parser struct {
 	t        *testing.T
-	s        plan.Snapshot
+	s        plan.Observation
 	policies map[string]policy.Policy
 }
 
@@ -65,7 +65,7 @@ func (p *parser) revision(text string) plan.Revision {
 
 func (p *parser) parse(settings []string, body string) (steps int) {
 	s := &p.s
-	*s = plan.Snapshot{
+	*s = plan.Observation{
 		Now: noon, Name: "ns/this", Replicas: 3, MaxSurge: 1, Initialized: true, Reachable: true, KubeadmConfig: plan.ConfigSynced,
 		Etcd: plan.Etcd{Known: true, Leader: 1}, Admitted: p.revision("A"), Retry: plan.RetryLimits{MinHealthy: time.Hour},
 	}

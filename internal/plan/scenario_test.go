@@ -36,7 +36,7 @@ func TestScenarios(t *testing.T) {
 	})
 }
 
-func run(s plan.Snapshot, steps int) string {
+func run(s plan.Observation, steps int) string {
 	var out strings.Builder
 	say := func(format string, args ...any) { fmt.Fprintf(&out, format+"\n", args...) }
 	for range steps {

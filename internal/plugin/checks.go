@@ -29,7 +29,7 @@ func (c *checkup) controlPlane(ctx context.Context, kcp *controlplanev1.KubeadmC
 		return err
 	}
 	c.checkRest(state)
-	if state.Snapshot.Deleting {
+	if state.Observation.Deleting {
 		return nil
 	}
 	c.checkStored(state)
@@ -61,7 +61,7 @@ func (c *checkup) checkRest(state *observe.State) {
 }
 
 func (c *checkup) checkStored(state *observe.State) {
-	s := state.Snapshot
+	s := state.Observation
 	if s.Spec.Unbuildable != "" {
 		c.problem(report.CannotBuild, operations{report.Upgrade, report.SwapToUpstream, report.Move}, "%s", s.Spec.Unbuildable)
 	}
@@ -78,7 +78,7 @@ func (c *checkup) checkStored(state *observe.State) {
 }
 
 func (c *checkup) checkHolds(state *observe.State) {
-	s := state.Snapshot
+	s := state.Observation
 	var limits []string
 	if s.Hold != nil {
 		limits = append(limits, "its hold")
@@ -130,7 +130,7 @@ func (c *checkup) checkComparison(ctx context.Context, state *observe.State) err
 
 // checkNextMinor asks the version rules about the upgrade that would come next.
 func (c *checkup) checkNextMinor(ctx context.Context, state *observe.State) error {
-	s := state.Snapshot
+	s := state.Observation
 	if len(s.Machines) == 0 || s.StopsWorkers() {
 		return nil
 	}

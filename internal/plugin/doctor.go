@@ -10,8 +10,8 @@ import (
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/internal/inspect"
 	"github.com/keelson/keelson/internal/plugin/report"
+	"github.com/keelson/keelson/internal/versionfacts"
 	"github.com/keelson/keelson/internal/versions"
 )
 
@@ -96,7 +96,7 @@ func (c *checkup) managementCluster(ctx context.Context) {
 	if c.controller() == report.Upstream {
 		affects = append(affects, report.SwapToKeelson)
 	}
-	switch warning, err := inspect.CheckOwnCluster(ctx, c.config, c.client, c.blocked); {
+	switch warning, err := versionfacts.CheckManagementCluster(ctx, c.config, c.client, c.blocked); {
 	case err != nil:
 		c.problem(report.BlockedMinor, affects, "%v", err)
 	case warning != "":

@@ -20,7 +20,7 @@ import (
 // forecast puts the planner's prediction for a State into words. Stored is the control plane before any edit.
 func (m *management) forecast(ctx context.Context, state *observe.State, stored *controlplanev1.KubeadmControlPlane) (report.Outcome, error) {
 	outcome := report.Outcome{Namespace: stored.Namespace, Name: stored.Name, Revision: state.Spec.Name}
-	switch s := state.Snapshot; {
+	switch s := state.Observation; {
 	case s.Deleting:
 		outcome.Notes = []string{"It is being deleted, so its spec no longer matters."}
 		return outcome, nil
@@ -30,7 +30,7 @@ func (m *management) forecast(ctx context.Context, state *observe.State, stored 
 		}
 		return outcome, nil
 	}
-	if f := predict(state.Snapshot); len(f.Deletes) == 0 && f.Creates == 0 {
+	if f := predict(state.Observation); len(f.Deletes) == 0 && f.Creates == 0 {
 		return outcome, nil
 	}
 
@@ -38,7 +38,7 @@ func (m *management) forecast(ctx context.Context, state *observe.State, stored 
 	if err := m.reachWorkload(ctx, state); err != nil {
 		outcome.Notes = append(outcome.Notes, fmt.Sprintf("The order takes every Machine as healthy, because the cluster could not be asked: %v.", err))
 	}
-	s := state.Snapshot
+	s := state.Observation
 	if s.Reachable && !s.ExternalEtcd && !s.Etcd.Known {
 		s.Reachable = false
 		outcome.Notes = append(outcome.Notes, fmt.Sprintf("The order takes every Machine as healthy, because etcd could not be asked: %v.", state.Workload.EtcdProblem))
@@ -77,7 +77,7 @@ func (m *management) forecast(ctx context.Context, state *observe.State, stored 
 }
 
 // predict looks past a Cluster that is not ready, which delays a rollout but does not call it off.
-func predict(s plan.Snapshot) plan.Forecast {
+func predict(s plan.Observation) plan.Forecast {
 	unready := s.Unready
 	s.Unready = ""
 	f := plan.Predict(s)
@@ -86,7 +86,7 @@ func predict(s plan.Snapshot) plan.Forecast {
 }
 
 // whyGoing returns the reason why Machine i goes, and the fields behind it.
-func whyGoing(ctx context.Context, state *observe.State, s plan.Snapshot, i int, stored *controlplanev1.KubeadmControlPlane) (why string, causes []string, err error) {
+func whyGoing(ctx context.Context, state *observe.State, s plan.Observation, i int, stored *controlplanev1.KubeadmControlPlane) (why string, causes []string, err error) {
 	switch machine := s.Machines[i]; {
 	case !machine.MatchesSpec:
 		causes, err = outdatedFields(ctx, state, state.Machines[i], stored)

@@ -66,7 +66,7 @@ func historyOf(state *observe.State) report.History {
 		}
 		history.Revisions = append(history.Revisions, entry)
 	}
-	if state.Snapshot.FromClusterClass {
+	if state.Observation.FromClusterClass {
 		history.Notes = []string{fmt.Sprintf("A ClusterClass writes this spec. To go back, edit spec.topology of Cluster %s, or the class.", state.Cluster.Name)}
 	}
 	return history
@@ -108,7 +108,7 @@ func (a *app) undo(ctx context.Context, m *management, name, wanted string, c co
 	if err != nil {
 		return err
 	}
-	if state.Snapshot.FromClusterClass {
+	if state.Observation.FromClusterClass {
 		return fmt.Errorf("a ClusterClass writes the spec of %s and would take an undo back. To return to revision %s, %s",
 			kcp.Name, target.Name, whereTheEditBelongs(state.Cluster, state.Spec, target))
 	}

@@ -14,15 +14,15 @@ import (
 	"sigs.k8s.io/cluster-api/util/kubeconfig"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/internal/inspect"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/plugin/report"
 	"github.com/keelson/keelson/internal/revision"
+	"github.com/keelson/keelson/internal/versionfacts"
 )
 
-func (m *management) inspector() *inspect.Inspector {
-	return &inspect.Inspector{Client: m.client, APIReader: m.client, Blocked: m.blocked}
+func (m *management) inspector() *versionfacts.Inspector {
+	return &versionfacts.Inspector{Client: m.client, APIReader: m.client, Blocked: m.blocked}
 }
 
 // observeAsKeelson reads a control plane, which need not be the stored one, as Keelson's controller would.
@@ -48,10 +48,10 @@ func (m *management) observe(ctx context.Context, kcp *controlplanev1.KubeadmCon
 
 // forgetKeelson takes out of a State what upstream's controller does not know: revisions, holds and policies.
 func forgetKeelson(ctx context.Context, state *observe.State) (err error) {
-	s := &state.Snapshot
+	s := &state.Observation
 	state.Admitted, state.Effective = state.Spec, state.KCP
 	s.Admitted, s.Running, s.Changes = s.Spec, plan.Revision{}, nil
-	s.Hold, s.Fleet, s.VersionFacts = nil, plan.Fleet{}, plan.Snapshot{}.VersionFacts
+	s.Hold, s.Fleet, s.VersionFacts = nil, plan.Fleet{}, plan.Observation{}.VersionFacts
 	s.Record = plan.Record{Admitted: s.Spec.Name, Remediation: s.Record.Remediation}
 	for i, machine := range state.Machines {
 		if state.Outdated[machine.Name], err = revision.UpstreamDifferences(ctx, state.KCP, state.Cluster, machine); err != nil {
@@ -83,7 +83,7 @@ const noOwner = "No Cluster owns this control plane, so no controller acts on it
 
 // reachWorkload adds what the workload cluster says. It returns why that cluster should have answered and did not.
 func (m *management) reachWorkload(ctx context.Context, state *observe.State) error {
-	if s := state.Snapshot; !s.Initialized || s.Unready != "" || len(s.Machines) == 0 {
+	if s := state.Observation; !s.Initialized || s.Unready != "" || len(s.Machines) == 0 {
 		return nil
 	}
 	workload, err := m.dialWorkload(ctx, client.ObjectKeyFromObject(state.Cluster))

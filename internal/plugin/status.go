@@ -93,15 +93,15 @@ func (m *management) detail(ctx context.Context, kcp *controlplanev1.KubeadmCont
 	if unreachable != nil {
 		detail.Notes = append(detail.Notes, fmt.Sprintf("Health is as the controller last reported it, because the cluster could not be asked: %v.", unreachable))
 	}
-	for _, policy := range state.Snapshot.Fleet.Policies {
+	for _, policy := range state.Observation.Fleet.Policies {
 		detail.Policies = append(detail.Policies, policy.Name)
 	}
 	for i := range state.Machines {
-		detail.Machines = append(detail.Machines, describeMachine(state, i, unreachable == nil && state.Snapshot.Reachable))
+		detail.Machines = append(detail.Machines, describeMachine(state, i, unreachable == nil && state.Observation.Reachable))
 	}
 
 	// What this machine cannot reach, the controller may: the planner's word counts only with the same facts.
-	switch step := plan.Next(state.Snapshot); {
+	switch step := plan.Next(state.Observation); {
 	case detail.State == report.Paused:
 		detail.Waiting = "The Cluster or the control plane is paused, and nothing happens until that is lifted"
 	case detail.State == report.Unseen:
@@ -117,7 +117,7 @@ func (m *management) detail(ctx context.Context, kcp *controlplanev1.KubeadmCont
 
 // describeMachine goes by the Machine's conditions unless the workload cluster was seen.
 func describeMachine(state *observe.State, i int, seen bool) report.Machine {
-	s, machine := state.Snapshot, state.Machines[i]
+	s, machine := state.Observation, state.Machines[i]
 	m := s.Machines[i]
 	described := report.Machine{
 		Name: m.Name, Version: machine.Spec.Version, Revision: machine.Revision(), Etcd: etcdRole(s, m),
@@ -142,7 +142,7 @@ func describeMachine(state *observe.State, i int, seen bool) report.Machine {
 	return described
 }
 
-func etcdRole(s plan.Snapshot, m plan.Machine) report.EtcdRole {
+func etcdRole(s plan.Observation, m plan.Machine) report.EtcdRole {
 	switch member, isMember := s.Etcd.MemberOn(m.Node); {
 	case s.ExternalEtcd:
 		return report.External

@@ -55,7 +55,7 @@ func (a *app) approve(ctx context.Context, m *management, name, expected string,
 	case pending == state.Admitted.Name:
 		return a.say("%s has nothing to approve: revision %s is already admitted.", client.ObjectKeyFromObject(kcp), pending)
 	}
-	state.Snapshot.Approved = pending
+	state.Observation.Approved = pending
 	outcome, err := m.forecast(ctx, state, kcp)
 	if err != nil {
 		return err
@@ -149,7 +149,7 @@ func (a *app) restart(ctx context.Context, m *management, name string, c consent
 	}
 	// Times are stored in whole seconds, and this machine's clock may be behind the API server's.
 	after := time.Now().Truncate(time.Second)
-	for _, machine := range state.Snapshot.Machines {
+	for _, machine := range state.Observation.Machines {
 		if !machine.Created.Before(after) {
 			after = machine.Created.Add(time.Second)
 		}

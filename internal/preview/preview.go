@@ -43,7 +43,7 @@ func (p Previewer) Warnings(ctx context.Context, before, after *controlplanev1.K
 		return []string{"this edit may replace control-plane Machines (" + abridge(causes) + "); Keelson could not work out which: see kubectl keelson plan"}
 	}
 
-	s := state.Snapshot
+	s := state.Observation
 	// The cached Cluster is the one from before an edit of its topology.
 	s.TopologyVersion = ""
 	forecast := plan.Predict(s)

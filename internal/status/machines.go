@@ -27,13 +27,13 @@ type Report struct {
 	Machines []*clusterv1.Machine
 
 	state *observe.State
-	s     plan.Snapshot
+	s     plan.Observation
 	step  plan.Step
 }
 
 // Compute works out the new status. While a cluster does not answer, its health is left as last known until graceOver.
 func Compute(ctx context.Context, state *observe.State, step plan.Step, graceOver bool) *Report {
-	r := &Report{KCP: state.KCP.DeepCopy(), state: state, s: state.Snapshot, step: step}
+	r := &Report{KCP: state.KCP.DeepCopy(), state: state, s: state.Observation, step: step}
 	configs := map[string]*bootstrapv1.KubeadmConfig{}
 	for _, m := range state.Machines {
 		r.Machines = append(r.Machines, m.DeepCopy())

@@ -24,7 +24,7 @@ func stateWith(versions ...string) *observe.State {
 	for i, version := range versions {
 		machine := &clusterv1.Machine{ObjectMeta: metav1.ObjectMeta{Name: strconv.Itoa(i)}, Spec: clusterv1.MachineSpec{Version: version}}
 		state.Machines = append(state.Machines, revision.Machine{Machine: machine})
-		state.Snapshot.Machines = append(state.Snapshot.Machines, plan.Machine{Name: machine.Name})
+		state.Observation.Machines = append(state.Observation.Machines, plan.Machine{Name: machine.Name})
 	}
 	return state
 }
@@ -59,6 +59,6 @@ func TestHeldVersionChangeSaysThatWorkersWait(t *testing.T) {
 	}
 	g := NewWithT(t)
 	g.Expect(message()).To(Equal("What. Why"))
-	state.Snapshot.Spec.Version = semver.MustParse("1.34.3")
+	state.Observation.Spec.Version = semver.MustParse("1.34.3")
 	g.Expect(message()).To(Equal("What. Why. " + status.WorkersWait))
 }

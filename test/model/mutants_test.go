@@ -9,16 +9,16 @@ import (
 	"github.com/keelson/keelson/internal/versions"
 )
 
-// misled is a planner that takes a distorted Snapshot for the real one.
-func misled(distort func(*plan.Snapshot)) planner {
-	return func(s plan.Snapshot) plan.Step {
+// misled is a planner that takes a distorted Observation for the real one.
+func misled(distort func(*plan.Observation)) planner {
+	return func(s plan.Observation) plan.Step {
 		distort(&s)
 		return plan.Next(s)
 	}
 }
 
 func misledOnMachines(distort func(*plan.Machine)) planner {
-	return misled(func(s *plan.Snapshot) {
+	return misled(func(s *plan.Observation) {
 		for i := range s.Machines {
 			distort(&s.Machines[i])
 		}
@@ -26,8 +26,8 @@ func misledOnMachines(distort func(*plan.Machine)) planner {
 }
 
 // overruled is a planner whose steps of one kind are replaced.
-func overruled(action plan.Action, instead func(plan.Snapshot, plan.Step) plan.Step) planner {
-	return func(s plan.Snapshot) plan.Step {
+func overruled(action plan.Action, instead func(plan.Observation, plan.Step) plan.Step) planner {
+	return func(s plan.Observation) plan.Step {
 		step := plan.Next(s)
 		if step.Action == action {
 			return instead(s, step)
@@ -37,13 +37,13 @@ func overruled(action plan.Action, instead func(plan.Snapshot, plan.Step) plan.S
 }
 
 // olderMembersAlive spares the newest member, so that the mistake shows in a quorum and not in the choice of a leader.
-func olderMembersAlive(s *plan.Snapshot) {
+func olderMembersAlive(s *plan.Observation) {
 	for i := range len(s.Etcd.Members) - 1 {
 		s.Etcd.Members[i].Alive = true
 	}
 }
 
-func removeRegardless(s plan.Snapshot, step plan.Step) plan.Step {
+func removeRegardless(s plan.Observation, step plan.Step) plan.Step {
 	if i := slices.IndexFunc(s.Machines, func(m plan.Machine) bool { return m.Drained }); i >= 0 && step.Reason == plan.WaitingForQuorum {
 		member, _ := s.Etcd.MemberOn(s.Machines[i].Node)
 		return plan.Step{Action: plan.RemoveMember, Member: member.ID}
@@ -51,7 +51,7 @@ func removeRegardless(s plan.Snapshot, step plan.Step) plan.Step {
 	return step
 }
 
-func unknownIsHealthy(s *plan.Snapshot) {
+func unknownIsHealthy(s *plan.Observation) {
 	if s.Initialized && !s.Reachable {
 		s.Reachable, s.KubeadmConfig = true, plan.ConfigSynced
 		for i := range s.Machines {
@@ -60,66 +60,66 @@ func unknownIsHealthy(s *plan.Snapshot) {
 	}
 }
 
-func anyApprovalCounts(s *plan.Snapshot) {
+func anyApprovalCounts(s *plan.Observation) {
 	if s.Approved != original.String() {
 		s.Approved = s.Spec.Name
 	}
 }
 
-func newMachineUnseen(s *plan.Snapshot) {
+func newMachineUnseen(s *plan.Observation) {
 	s.Machines = slices.DeleteFunc(s.Machines, func(m plan.Machine) bool { return m.Node == "" })
 }
 
-func driftUnseen(s *plan.Snapshot) {
+func driftUnseen(s *plan.Observation) {
 	if s.KubeadmConfig == plan.ConfigDrifted {
 		s.KubeadmConfig = plan.ConfigSynced
 	}
 }
 
-func noWindows(s *plan.Snapshot) {
+func noWindows(s *plan.Observation) {
 	for i := range s.Fleet.Policies {
 		s.Fleet.Policies[i].Windows = nil
 	}
 }
 
-func noSoak(s *plan.Snapshot) {
+func noSoak(s *plan.Observation) {
 	for i := range s.Fleet.Policies {
 		s.Fleet.Policies[i].Soak = 0
 	}
 }
 
-func holdStopsRepair(s *plan.Snapshot) {
+func holdStopsRepair(s *plan.Observation) {
 	for i := range s.Machines {
 		s.Machines[i].NeedsRemediation = s.Machines[i].NeedsRemediation && s.Hold == nil
 	}
 }
 
-func releaseInstead(s plan.Snapshot, step plan.Step) plan.Step {
+func releaseInstead(s plan.Observation, step plan.Step) plan.Step {
 	if i := slices.IndexFunc(s.Machines, func(m plan.Machine) bool { return m.Drained }); i >= 0 {
 		return plan.Step{Action: plan.ReleaseHook, Machine: s.Machines[i].Name}
 	}
 	return step
 }
 
-func removeAnyStray(s plan.Snapshot, step plan.Step) plan.Step {
+func removeAnyStray(s plan.Observation, step plan.Step) plan.Step {
 	if strays := s.StrayMembers(); len(strays) > 0 {
 		return plan.Step{Action: plan.RemoveMember, Member: strays[0].ID, Via: s.Etcd.Members[0].Name}
 	}
 	return step
 }
 
-func addonsWhileWaiting(s plan.Snapshot, step plan.Step) plan.Step {
+func addonsWhileWaiting(s plan.Observation, step plan.Step) plan.Step {
 	if s.Reachable {
 		step.Action = plan.UpdateAddons
 	}
 	return step
 }
 
-func noTimer(_ plan.Snapshot, step plan.Step) plan.Step {
+func noTimer(_ plan.Observation, step plan.Step) plan.Step {
 	return plan.Step{Action: plan.Wait, Message: step.Message}
 }
 
-func rewriteRecord(s plan.Snapshot, _ plan.Step) plan.Step {
+func rewriteRecord(s plan.Observation, _ plan.Step) plan.Step {
 	return plan.Step{Action: plan.UpdateRecord, Record: s.Record}
 }
 
@@ -141,8 +141,8 @@ func TestFaultyPlannersAreCaught(t *testing.T) {
 		breaks invariant
 	}{
 		{"a stale cache hides the new Machine", rollout, misled(newMachineUnseen), surgeBound},
-		{"maxSurge is read as 0", rollout, misled(func(s *plan.Snapshot) { s.MaxSurge = 0 }), rolloutFloor},
-		{"a Machine is created while another joins", empty, overruled(plan.Wait, func(s plan.Snapshot, step plan.Step) plan.Step {
+		{"maxSurge is read as 0", rollout, misled(func(s *plan.Observation) { s.MaxSurge = 0 }), rolloutFloor},
+		{"a Machine is created while another joins", empty, overruled(plan.Wait, func(s plan.Observation, step plan.Step) plan.Step {
 			if step.Reason == plan.WaitingForJoin {
 				step.Action = plan.CreateMachine
 			}
@@ -151,26 +151,26 @@ func TestFaultyPlannersAreCaught(t *testing.T) {
 		{"there is no quorum check", steady, overruled(plan.Wait, removeRegardless), keepsQuorum},
 		{"a listed member counts as alive", steady, misled(olderMembersAlive), keepsQuorum},
 		{"a joining Machine's member is taken for a stray", rollout, overruled(plan.Wait, removeAnyStray), removalCause},
-		{"the leader is not moved", rollout, misled(func(s *plan.Snapshot) { s.Etcd.Leader = 0 }), removalCause},
+		{"the leader is not moved", rollout, misled(func(s *plan.Observation) { s.Etcd.Leader = 0 }), removalCause},
 		{"the drain is not awaited", rollout, misledOnMachines(func(m *plan.Machine) { m.Drained = m.Deleting }), removalCause},
 		{"the hook is released early", rollout, overruled(plan.RemoveMember, releaseInstead), hookOrder},
 		{"Node readiness is ignored", badNodes, misledOnMachines(func(m *plan.Machine) { m.NodeReady = plan.Healthy }), readyNodes},
-		{"a second Machine runs init", empty, overruled(plan.CreateMachine, func(_ plan.Snapshot, step plan.Step) plan.Step {
+		{"a second Machine runs init", empty, overruled(plan.CreateMachine, func(_ plan.Observation, step plan.Step) plan.Step {
 			step.Action = plan.CreateInitMachine
 			return step
 		}), oneInit},
 		{"kubeadm-config is not synced", rollout, misled(driftUnseen), configMatches},
 		{"add-ons are updated early", upgrade, overruled(plan.Wait, addonsWhileWaiting), versionSkew},
-		{"versions are not judged", upgrade, misled(func(s *plan.Snapshot) { s.VersionFacts.Running = nil }), versionSkew},
-		{"a blocked minor is judged only on admission", upgrade, misled(func(s *plan.Snapshot) {
+		{"versions are not judged", upgrade, misled(func(s *plan.Observation) { s.VersionFacts.Running = nil }), versionSkew},
+		{"a blocked minor is judged only on admission", upgrade, misled(func(s *plan.Observation) {
 			if s.Admitted.Name == s.Spec.Name {
 				s.VersionFacts.Role = versions.Workload
 			}
 		}), blockedVersion},
-		{"a hold is ignored", rollout, misled(func(s *plan.Snapshot) { s.Hold = nil }), obeysHolds},
+		{"a hold is ignored", rollout, misled(func(s *plan.Observation) { s.Hold = nil }), obeysHolds},
 		{"a stale approval is accepted", approved, misled(anyApprovalCounts), obeysHolds},
 		{"windows are ignored", governed, misled(noWindows), obeysHolds},
-		{"peers are ignored", governed, misled(func(s *plan.Snapshot) { s.Fleet.Peers = nil }), obeysHolds},
+		{"peers are ignored", governed, misled(func(s *plan.Observation) { s.Fleet.Peers = nil }), obeysHolds},
 		{"the soak is skipped", governed, misled(noSoak), obeysHolds},
 		{"a hold stops repair", steady, misled(holdStopsRepair), repairsIfHeld},
 		{"unknown is taken for healthy", external, misled(unknownIsHealthy), actsOnFacts},

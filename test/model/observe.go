@@ -55,9 +55,9 @@ func (r revision) planned() plan.Revision {
 }
 
 // observe returns what can be seen of the world. It cannot be seen whose member a nameless one is, nor that a join has failed.
-func (s *setup) observe(w *world) plan.Snapshot {
+func (s *setup) observe(w *world) plan.Observation {
 	admitted := w.admitted()
-	seen := plan.Snapshot{
+	seen := plan.Observation{
 		Now: now, Name: "default/model", Replicas: int(w.replicas), MaxSurge: s.maxSurge, ExternalEtcd: s.externalEtcd,
 		Deleting: w.deleting, Initialized: w.initialized, Reachable: s.apiUp(w) && !w.unreachable,
 		Spec: w.spec.planned(), Admitted: admitted.planned(), Running: w.newest().planned(),

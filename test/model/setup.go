@@ -8,7 +8,7 @@ import (
 )
 
 // planner is plan.Next, or a faulty one made from it.
-type planner func(plan.Snapshot) plan.Step
+type planner func(plan.Observation) plan.Step
 
 // setup is what does not change during one exploration.
 type setup struct {

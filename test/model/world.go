@@ -1,5 +1,5 @@
 // Package model checks the planner in a small world of Machines and etcd members. The world is the truth.
-// The planner sees only the Snapshot that an observer could take of it, and the invariants are judged on the truth.
+// The planner sees only the Observation that an observer could take of it, and the invariants are judged on the truth.
 package model
 
 import (

@@ -30,12 +30,12 @@ import (
 	"github.com/keelson/keelson/controlplane"
 	"github.com/keelson/keelson/internal/buildinfo"
 	"github.com/keelson/keelson/internal/etcd"
-	"github.com/keelson/keelson/internal/inspect"
 	"github.com/keelson/keelson/internal/metrics"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/preview"
 	"github.com/keelson/keelson/internal/scheme"
 	"github.com/keelson/keelson/internal/upstream"
+	"github.com/keelson/keelson/internal/versionfacts"
 	"github.com/keelson/keelson/webhooks"
 )
 
@@ -85,7 +85,7 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	warning, err := inspect.CheckOwnCluster(ctx, mgr.GetConfig(), mgr.GetAPIReader(), o.blocked)
+	warning, err := versionfacts.CheckManagementCluster(ctx, mgr.GetConfig(), mgr.GetAPIReader(), o.blocked)
 	if err != nil {
 		return err
 	}
@@ -164,7 +164,7 @@ func setup(ctx context.Context, mgr ctrl.Manager, o *options, election *election
 		tunable.SetConnectionCreationRetryInterval(3 * time.Second)
 	}
 
-	inspector := &inspect.Inspector{Client: cached, APIReader: live, Clusters: clusters, Blocked: o.blocked}
+	inspector := &versionfacts.Inspector{Client: cached, APIReader: live, Clusters: clusters, Blocked: o.blocked}
 	observer := &observe.Observer{
 		Cached: cached, Live: live, Clusters: clusters, Versions: inspector, Namespace: o.namespace, PoliciesCached: new(atomic.Bool),
 		Etcd: &etcd.Pool{DialTimeout: o.etcdDialTimeout, CallTimeout: o.etcdCallTimeout},

@@ -13,32 +13,32 @@ import (
 	"github.com/keelson/keelson/internal/revision"
 )
 
-// Recall spares a reading of a control plane the work that the last one did on the same objects.
+// ResultCache spares a reading of a control plane the work that the last one did on the same objects.
 // Its zero value is ready for use. Confirm goes without, so no change rests on it.
-type Recall struct {
-	revisions   recalled[objectVersion, revision.Stored]
-	differences recalled[comparison, []string]
-	alignments  recalled[alignmentBasis, alignment]
-	providerIDs recalled[specVersion, string]
+type ResultCache struct {
+	revisions   generations[objectVersion, revision.Stored]
+	differences generations[comparison, []string]
+	alignments  generations[alignmentBasis, alignment]
+	providerIDs generations[specVersion, string]
 }
 
-// recalled holds the results that this reading and the last one asked for.
-type recalled[Key comparable, Value any] struct {
+// generations holds the results that this reading and the last one asked for.
+type generations[Key comparable, Value any] struct {
 	last, current map[Key]Value
 }
 
-func (r *Recall) startReading() {
+func (r *ResultCache) startReading() {
 	r.revisions.turn()
 	r.differences.turn()
 	r.alignments.turn()
 	r.providerIDs.turn()
 }
 
-func (r *recalled[Key, Value]) turn() {
+func (r *generations[Key, Value]) turn() {
 	r.last, r.current = r.current, map[Key]Value{}
 }
 
-func (r *recalled[Key, Value]) get(key Key, compute func() (Value, error)) (value Value, err error) {
+func (r *generations[Key, Value]) get(key Key, compute func() (Value, error)) (value Value, err error) {
 	value, known := r.last[key]
 	if !known {
 		if value, err = compute(); err != nil {
@@ -66,7 +66,7 @@ func specOf(object metav1.Object) specVersion {
 }
 
 func (s *State) decode(secret *corev1.Secret) revision.Stored {
-	stored, _ := s.recall.revisions.get(objectVersion{secret.UID, secret.ResourceVersion}, func() (revision.Stored, error) { return revision.Decode(secret), nil })
+	stored, _ := s.results.revisions.get(objectVersion{secret.UID, secret.ResourceVersion}, func() (revision.Stored, error) { return revision.Decode(secret), nil })
 	return stored
 }
 
@@ -90,7 +90,7 @@ func (s *State) differences(ctx context.Context, r revision.Revision, m revision
 	}
 	basis := comparison{revision: r.Name, recorded: m.Revision(), kcp: specOf(s.KCP), cluster: specOf(s.Cluster), machine: specOf(m)}
 	basis.config, basis.infra = m.DependentVersions()
-	return s.recall.differences.get(basis, compare)
+	return s.results.differences.get(basis, compare)
 }
 
 // alignmentBasis is all that kubeadmconfig.Align goes by.
@@ -116,7 +116,7 @@ func (s *State) align(configMap *corev1.ConfigMap) (alignment, error) {
 	if !s.nameSuffices(s.Admitted) {
 		return align()
 	}
-	return s.recall.alignments.get(alignmentBasis{
+	return s.results.alignments.get(alignmentBasis{
 		kcp: specOf(s.KCP), admitted: s.Admitted.Name, skipsDNS: metav1.HasAnnotation(s.Effective.ObjectMeta, controlplanev1.SkipCoreDNSAnnotation),
 		configMap: objectVersion{configMap.UID, configMap.ResourceVersion}, data: fmt.Sprint(configMap.Data),
 	}, align)

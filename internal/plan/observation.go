@@ -1,5 +1,5 @@
 // Package plan holds every decision about a control plane. It has no client, context or clock:
-// the reconciler, the preview and the tests all hand it a Snapshot and get one Step back.
+// the reconciler, the preview and the tests all hand it an Observation and get one Step back.
 package plan
 
 import (
@@ -21,8 +21,8 @@ const (
 	Unhealthy
 )
 
-// Snapshot is everything known about one control plane at one moment.
-type Snapshot struct {
+// Observation is everything known about one control plane at one moment.
+type Observation struct {
 	Now time.Time
 	// Name is the control plane's namespace/name, which breaks ties in the queue for a slot.
 	Name string
@@ -49,7 +49,7 @@ type Snapshot struct {
 
 	// Initialized is true on any evidence that kubeadm init has ever finished.
 	Initialized bool
-	// Reachable is true when the workload cluster's API answered while this Snapshot was taken.
+	// Reachable is true when the workload cluster's API answered while this Observation was taken.
 	Reachable     bool
 	Machines      []Machine
 	Etcd          Etcd
@@ -137,7 +137,7 @@ type Alarm struct {
 
 // Etcd is the stacked etcd cluster.
 type Etcd struct {
-	// Known is true when the members were read through a quorum while this Snapshot was taken.
+	// Known is true when the members were read through a quorum while this Observation was taken.
 	Known   bool
 	Members []Member
 	Leader  MemberID

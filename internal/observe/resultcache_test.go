@@ -7,9 +7,9 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-func TestRecallKeepsWhatTheLastReadingUsedAndNoFailure(t *testing.T) {
+func TestResultCacheKeepsWhatTheLastReadingUsedAndNoFailure(t *testing.T) {
 	g := NewWithT(t)
-	var r recalled[string, string]
+	var r generations[string, string]
 	read := func(keys ...string) (computed []string) {
 		r.turn()
 		for _, key := range keys {

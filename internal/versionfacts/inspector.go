@@ -1,5 +1,5 @@
-// Package inspect reads the facts that package versions judges.
-package inspect
+// Package versionfacts reads the facts that package versions judges.
+package versionfacts
 
 import (
 	"cmp"

@@ -1,4 +1,4 @@
-package inspect
+package versionfacts
 
 import (
 	"context"
@@ -13,15 +13,16 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keelson/keelson/internal/deadline"
 	"github.com/keelson/keelson/internal/versions"
 )
 
-const ownClusterTimeout = 30 * time.Second
+const startupCheckTimeout = 30 * time.Second
 
-// CheckOwnCluster applies the start-up rule to the cluster that the manager runs against. On a blocked minor it
+// CheckManagementCluster applies the start-up rule to the cluster that the manager runs against. On a blocked minor it
 // returns an error for a fresh install, and only a warning if control planes exist: they would be left without repair.
-func CheckOwnCluster(ctx context.Context, config *rest.Config, reader client.Reader, blocked versions.Ranges) (warning string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, ownClusterTimeout)
+func CheckManagementCluster(ctx context.Context, config *rest.Config, reader client.Reader, blocked versions.Ranges) (warning string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, startupCheckTimeout)
 	defer cancel()
 
 	minor, err := serverMinor(ctx, config)
@@ -55,7 +56,7 @@ func serverMinor(ctx context.Context, config *rest.Config) (versions.Minor, erro
 	if err != nil {
 		return versions.Minor{}, err
 	}
-	info, err := Within(ctx, server.ServerVersion)
+	info, err := deadline.Enforce(ctx, server.ServerVersion)
 	if err != nil {
 		return versions.Minor{}, err
 	}

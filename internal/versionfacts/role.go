@@ -1,4 +1,4 @@
-package inspect
+package versionfacts
 
 import (
 	"context"
@@ -18,6 +18,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keelson/keelson/internal/deadline"
 	"github.com/keelson/keelson/internal/versions"
 )
 
@@ -46,7 +47,7 @@ func (i *Inspector) role(ctx context.Context, cluster client.ObjectKey, joined [
 			nodes[machine.Status.NodeRef.Name] = machine.Spec.ProviderID
 		}
 	}
-	answer, err := Within(ctx, func() (roleAnswer, error) { return i.askRole(ctx, cluster, nodes) })
+	answer, err := deadline.Enforce(ctx, func() (roleAnswer, error) { return i.askRole(ctx, cluster, nodes) })
 	if err != nil {
 		ctrl.LoggerFrom(ctx).Info("Could not tell whether the cluster is a management cluster", "Cluster", cluster, "cause", err.Error())
 		return versions.Unknown, semver.Version{}

@@ -1,13 +1,14 @@
-package inspect
+// Package deadline bounds calls that do not heed their context.
+package deadline
 
 import (
 	"context"
 	"fmt"
 )
 
-// Within returns what read returns, or the context's error if that ends first. A context alone does not bound
-// a client, whose API discovery ignores it.
-func Within[T any](ctx context.Context, read func() (T, error)) (T, error) {
+// Enforce returns what read returns, or the context's error if the context ends first. Passing the context to a
+// Kubernetes client is not enough, because its API discovery ignores contexts.
+func Enforce[T any](ctx context.Context, read func() (T, error)) (T, error) {
 	type outcome struct {
 		value T
 		err   error
