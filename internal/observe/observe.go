@@ -135,6 +135,7 @@ func settings(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluste
 		RolloutAfter:     spec.Rollout.After.Time,
 		Deleting:         !kcp.DeletionTimestamp.IsZero(),
 		FromClusterClass: cluster.Spec.Topology.IsDefined(),
+		Holds:            ManualHolds(kcp, cluster),
 		Approved:         kcp.Annotations[v1alpha1.ApprovedRevisionAnnotation],
 		Record:           ReadRecord(kcp),
 		Retry: plan.RetryLimits{
@@ -144,9 +145,6 @@ func settings(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluste
 	}
 	if spec.Remediation.MaxRetry != nil {
 		s.Retry.Max = new(int(*spec.Remediation.MaxRetry))
-	}
-	if reason, held := kcp.Annotations[v1alpha1.HoldAnnotation]; held {
-		s.Hold = &reason
 	}
 	for _, domain := range cluster.Status.FailureDomains {
 		if ptr.Deref(domain.ControlPlane, false) {

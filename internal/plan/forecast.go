@@ -47,7 +47,7 @@ func Predict(o Observation) Forecast {
 	}
 
 	free := o.withSpecAdmitted()
-	free.Hold, free.Fleet, free.TopologyVersion, free.Running = nil, Fleet{}, "", Revision{}
+	free.Holds, free.Fleet, free.TopologyVersion, free.Running = nil, Fleet{}, "", Revision{}
 	free.VersionFacts, free.Admitted.Unbuildable = Observation{}.VersionFacts, ""
 	// Each Machine costs a handful of steps. The bound only guards against a fault in the planner.
 	for range 20 * (len(o.Machines) + o.Replicas) {

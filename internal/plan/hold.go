@@ -188,16 +188,6 @@ func (o Observation) unstartedVersionHold() *Hold {
 	return o.versionHold(o.Admitted)
 }
 
-func (o Observation) manualHold() *Hold {
-	if o.Hold == nil {
-		return nil
-	}
-	return &Hold{
-		Reason:  v1alpha1.ManualHoldReason,
-		Message: fmt.Sprintf("It is on hold (%.200q) until the %s annotation is removed", *o.Hold, v1alpha1.HoldAnnotation),
-	}
-}
-
 func (o Observation) unbuildableSpec() *Hold {
 	if o.Spec.Unbuildable == "" {
 		return nil

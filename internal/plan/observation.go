@@ -62,8 +62,7 @@ type Observation struct {
 	Changes      []string
 	VersionFacts versions.Facts
 
-	// Hold is the owner's reason for a manual hold, or nil.
-	Hold     *string
+	Holds    []ManualHold
 	Approved string
 	Fleet    Fleet
 	Record   Record

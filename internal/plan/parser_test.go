@@ -79,7 +79,7 @@ func (p *parser) parse(settings []string, body string) (steps int) {
 		"admitted":        func(v string) { s.Admitted = p.revision(v) },
 		"domains":         func(v string) { s.FailureDomains = strings.Split(v, "") },
 		"after":           func(v string) { s.RolloutAfter = p.at(v) },
-		"hold":            func(v string) { s.Hold = &v },
+		"hold":            func(v string) { s.Holds = []plan.ManualHold{{Reason: v}} },
 		"approved":        func(v string) { s.Approved = v },
 		"max-retry":       func(v string) { s.Retry.Max = new(p.number(v)) },
 		"retry-period":    func(v string) { s.Retry.Period = p.duration(v) },

@@ -80,7 +80,7 @@ func (c *checkup) checkStored(state *observe.State) {
 func (c *checkup) checkHolds(state *observe.State) {
 	s := state.Observation
 	var limits []string
-	if s.Hold != nil {
+	if len(s.Holds) > 0 {
 		limits = append(limits, "its hold")
 	}
 	for _, policy := range s.Fleet.Policies {

@@ -51,7 +51,7 @@ func forgetKeelson(ctx context.Context, state *observe.State) (err error) {
 	s := &state.Observation
 	state.Admitted, state.Effective = state.Spec, state.KCP
 	s.Admitted, s.Running, s.Changes = s.Spec, plan.Revision{}, nil
-	s.Hold, s.Fleet, s.VersionFacts = nil, plan.Fleet{}, plan.Observation{}.VersionFacts
+	s.Holds, s.Fleet, s.VersionFacts = nil, plan.Fleet{}, plan.Observation{}.VersionFacts
 	s.Record = plan.Record{Admitted: s.Spec.Name, Remediation: s.Record.Remediation}
 	for i, machine := range state.Machines {
 		if state.Outdated[machine.Name], err = revision.UpstreamDifferences(ctx, state.KCP, state.Cluster, machine); err != nil {

@@ -90,7 +90,7 @@ func noSoak(s *plan.Observation) {
 
 func holdStopsRepair(s *plan.Observation) {
 	for i := range s.Machines {
-		s.Machines[i].NeedsRemediation = s.Machines[i].NeedsRemediation && s.Hold == nil
+		s.Machines[i].NeedsRemediation = s.Machines[i].NeedsRemediation && s.Holds == nil
 	}
 }
 
@@ -167,7 +167,7 @@ func TestFaultyPlannersAreCaught(t *testing.T) {
 				s.VersionFacts.Role = versions.Workload
 			}
 		}), blockedVersion},
-		{"a hold is ignored", rollout, misled(func(s *plan.Observation) { s.Hold = nil }), obeysHolds},
+		{"a hold is ignored", rollout, misled(func(s *plan.Observation) { s.Holds = nil }), obeysHolds},
 		{"a stale approval is accepted", approved, misled(anyApprovalCounts), obeysHolds},
 		{"windows are ignored", governed, misled(noWindows), obeysHolds},
 		{"peers are ignored", governed, misled(func(s *plan.Observation) { s.Fleet.Peers = nil }), obeysHolds},

@@ -20,7 +20,7 @@ var (
 )
 
 var (
-	holdReason   = "change freeze"
+	changeFreeze = []plan.ManualHold{{Reason: "change freeze"}}
 	nightly      = nightlyWindow()
 	blockedMinor = blockedRange()
 )
@@ -65,7 +65,7 @@ func (s *setup) observe(w *world) plan.Observation {
 		Machines: make([]plan.Machine, 0, len(w.all())),
 	}
 	if w.obstacles&onHold != 0 {
-		seen.Hold = &holdReason
+		seen.Holds = changeFreeze
 	}
 	if w.management {
 		seen.VersionFacts.Role, seen.VersionFacts.Blocked = versions.Management, blockedMinor

@@ -1,0 +1,33 @@
+package observe
+
+import (
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/plan"
+)
+
+// ManualHolds returns every hold on a control plane. One in the Cluster's topology counts at once, without waiting
+// for Cluster API to copy it to the control plane.
+func ManualHolds(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster) []plan.ManualHold {
+	var holds []plan.ManualHold
+	add := func(annotations map[string]string, source plan.HoldSource, object string) bool {
+		reason, held := annotations[v1alpha1.HoldAnnotation]
+		if held {
+			holds = append(holds, plan.ManualHold{Reason: reason, Source: source, Object: object})
+		}
+		return held
+	}
+	// Cluster API copies a topology's or a class's annotations to the machine template too, which no person does.
+	_, handedDown := kcp.Spec.MachineTemplate.ObjectMeta.Annotations[v1alpha1.HoldAnnotation]
+	switch {
+	case add(cluster.Spec.Topology.ControlPlane.Metadata.Annotations, plan.InTopology, cluster.Name):
+	case handedDown && cluster.Spec.Topology.IsDefined():
+		add(kcp.Annotations, plan.InClass, cluster.Spec.Topology.ClassRef.Name)
+	default:
+		add(kcp.Annotations, plan.OnControlPlane, "")
+	}
+	add(cluster.Annotations, plan.OnCluster, cluster.Name)
+	return holds
+}

@@ -1,0 +1,45 @@
+// Package yamlsize measures YAML before it is decoded. An alias repeats its anchor's whole value, so a small
+// text can stand for a very large one, and the decoders limit only the number of aliases and not their size.
+package yamlsize
+
+import (
+	"bytes"
+	"fmt"
+
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+// Check refuses a text that would be longer than limit bytes with its aliases written out. The error quotes
+// nothing. Text that is not YAML passes if it is short enough, since the caller's decoder explains that better.
+func Check(text []byte, limit int) error {
+	stated := resource.NewQuantity(int64(limit), resource.BinarySI)
+	if len(text) > limit {
+		return fmt.Errorf("it is larger than the limit of %sB: shorten it", stated)
+	}
+	size, sizes := 0, map[*yaml.Node]int{}
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); size <= limit; {
+		var document yaml.Node
+		if decoder.Decode(&document) != nil {
+			return nil
+		}
+		size += expandedSize(&document, sizes, limit)
+	}
+	return fmt.Errorf("its YAML aliases make it larger than the limit of %sB: repeat fewer or smaller anchors", stated)
+}
+
+// expandedSize stops counting just past the limit, so that nested aliases cannot overflow the sum.
+// It keeps each anchor's size in sizes, and so visits each node once.
+func expandedSize(node *yaml.Node, sizes map[*yaml.Node]int, limit int) int {
+	if node.Kind == yaml.AliasNode {
+		return sizes[node.Alias]
+	}
+	size := len(node.Value) + 1
+	for _, child := range node.Content {
+		size = min(size+expandedSize(child, sizes, limit), limit+1)
+	}
+	if node.Anchor != "" {
+		sizes[node] = size
+	}
+	return size
+}
