@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
+
+	"github.com/keelson/keelson/internal/yamlsize"
 )
 
 // chunk is the text of one document.
@@ -26,28 +28,35 @@ func (c chunk) at(offset int) Position {
 	return Position{c.start.File, c.start.Line + strings.Count(c.text[:min(max(offset, 0), len(c.text))], "\n")}
 }
 
-func parse(name string, data []byte) ([]Document, error) {
+// parse adds the objects of one file.
+func (r *reader) parse(name string, data []byte) error {
 	whole, err := decodeText(name, data)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	var documents []Document
 	for _, c := range split(whole) {
+		if err := yamlsize.Check([]byte(c.text), MaxBytes); err != nil {
+			return fmt.Errorf("%s: this document cannot be read: %w", c.start, err)
+		}
 		values, err := toJSON(c)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		for _, value := range values {
+			// Many documents can each stay under the limit.
+			if r.expanded += len(value.text); r.expanded > MaxBytes {
+				return fmt.Errorf("%s: with its YAML aliases written out, the input passes the limit of %d MiB here: repeat fewer or smaller anchors", value.start, MaxBytes>>20)
+			}
 			var decoded any
 			if kubejson.Unmarshal([]byte(value.text), &decoded) != nil {
-				return nil, fmt.Errorf("%s: a number in this document is out of range: put it in quotes", value.start)
+				return fmt.Errorf("%s: a number in this document is out of range: put it in quotes", value.start)
 			}
-			if documents, err = appendObjects(documents, decoded, value.start, "this document"); err != nil {
-				return nil, err
+			if r.documents, err = appendObjects(r.documents, decoded, value.start, "this document"); err != nil {
+				return err
 			}
 		}
 	}
-	return documents, nil
+	return nil
 }
 
 // lineEnds also drops the byte-order marks that joining files leaves in the middle.

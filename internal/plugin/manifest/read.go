@@ -15,7 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// MaxBytes bounds all the input of one Read. The API server takes 3 MiB for one object.
+// MaxBytes bounds all the input of one Read, both as it is and with its YAML aliases written out.
+// The API server takes 3 MiB for one object.
 const MaxBytes = 32 << 20
 
 // Stdin is the path that stands for standard input.
@@ -64,7 +65,9 @@ func Read(paths []string, recursive bool, stdin io.Reader) ([]Document, error) {
 }
 
 type reader struct {
+	// room is how many more bytes may be read. Expanded counts those of the documents so far, with aliases written out.
 	room      int64
+	expanded  int
 	documents []Document
 }
 
@@ -111,9 +114,7 @@ func (r *reader) stream(name string, in io.Reader) error {
 	if r.room -= int64(len(data)); r.room < 0 {
 		return fmt.Errorf("%s takes the input past the limit of %d MiB: give only the files with control planes, their Clusters and templates", name, MaxBytes>>20)
 	}
-	documents, err := parse(name, data)
-	r.documents = append(r.documents, documents...)
-	return err
+	return r.parse(name, data)
 }
 
 func unreadable(path string, err error) error {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -118,7 +119,8 @@ func TestReadNamesTheLineAndCauseButNoValue(t *testing.T) {
 		"JSON cut short":      {aJSON + "\n{\n\"key\": \"" + secret, 3, "unexpected end"},
 		"Latin-1":             {before + "key: " + secret + "\xfc", 6, "UTF-8"},
 		"escape character":    {before + "key: \x1b[31m" + secret, 6, "U+001B"},
-		"alias bomb":          {aliasBomb(), 1, "repeats itself"},
+		"alias bomb":          {aliasBomb(9), 1, "limit of 32MiB"},
+		"small alias bomb":    {aliasBomb(6), 1, "repeats itself"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			NewWithT(t).Expect(read(c.text)).Error().To(MatchError(And(
@@ -127,12 +129,33 @@ func TestReadNamesTheLineAndCauseButNoValue(t *testing.T) {
 	}
 }
 
-func aliasBomb() string {
+func aliasBomb(levels int) string {
 	text := "k0: &k0 [x]\n"
-	for i := range 9 {
+	for i := range levels {
 		text += fmt.Sprintf("k%d: &k%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*k%d,", i), 9))
 	}
 	return text
+}
+
+// repeating returns a document with an anchor of 1 MB and some aliases of that anchor.
+func repeating(aliases int) string {
+	return a + "first: &big " + strings.Repeat("x", 1_000_000) + "\nrest:\n" + strings.Repeat("- *big\n", aliases)
+}
+
+func TestReadRefusesARepeatedAnchorBeforeExpandingIt(t *testing.T) {
+	g := NewWithT(t)
+	g.Expect(read(repeating(3))).To(HaveLen(1))
+
+	// A stream of JSON is no YAML, and must not end the measuring.
+	for line, text := range map[int]string{1: repeating(900), 4: aJSON + "\n" + bJSON + "\n---\n" + repeating(900)} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := read(text)
+		runtime.ReadMemStats(&after)
+		g.Expect(err).To(MatchError(And(HavePrefix("standard input:%d: ", line), ContainSubstring("aliases make it larger than the limit of 32MiB"))))
+		g.Expect(after.TotalAlloc-before.TotalAlloc).To(BeNumerically("<", 100<<20), "written out, the document has 900 MB")
+	}
+	g.Expect(read(strings.Repeat(repeating(12)+"---\n", 3))).Error().To(MatchError(ContainSubstring("passes the limit of 32 MiB")))
 }
 
 func TestReadRefusesEndlessAndEmptyInput(t *testing.T) {
