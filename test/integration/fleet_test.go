@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/watch"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/conditions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -29,31 +28,27 @@ const fileGate = "FileAccepted"
 // class is a ClusterClass and its clusters, which share a namespace.
 type class struct {
 	story
-	name     string
-	clusters []story
+	name       string
+	definition *lab.Class
+	clusters   []story
 }
 
 // newClass makes a class with one cluster for each replica count.
 func newClass(t *testing.T, name string, versions []string, replicas ...int32) *class {
 	c := &class{story: storyOf(t, env.Cluster(name, name)), name: name}
-	c.must(env.EnsureNamespace(c.ctx, name))
-	infrastructure := env.NewInfrastructureCluster(name, name)
-	infrastructure.SetKind(infrastructure.GetKind() + "Template")
-	infrastructure.Object["spec"] = map[string]any{"template": map[string]any{"spec": infrastructure.Object["spec"]}}
-	object := &clusterv1.ClusterClass{ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: name}}
-	object.Spec.KubernetesVersions = versions
-	object.Spec.Infrastructure.TemplateRef = c.addTemplate(infrastructure)
-	object.Spec.ControlPlane.TemplateRef = c.addControlPlaneTemplate("old")
-	object.Spec.ControlPlane.MachineInfrastructure.TemplateRef = c.addMachineTemplate("100ms")
-	object.Spec.ControlPlane.ReadinessGates = []clusterv1.MachineReadinessGate{{ConditionType: fileGate}}
-	c.must(env.Client.Create(c.ctx, object))
+	c.definition = env.NewClass(name, name)
+	c.definition.ClusterClass.Spec.KubernetesVersions = versions
+	c.definition.ClusterClass.Spec.ControlPlane.ReadinessGates = []clusterv1.MachineReadinessGate{{ConditionType: fileGate}}
+	c.setTemplates("old", "100ms")
+	c.must(c.definition.Create(c.ctx))
 	c.grantGates()
 
 	for i, n := range replicas {
-		cluster := &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: fmt.Sprintf("%s-%d", name, i), Labels: map[string]string{"test": name}}}
-		cluster.Spec.Topology = clusterv1.Topology{ClassRef: clusterv1.ClusterClassRef{Name: name}, Version: versions[0], ControlPlane: clusterv1.ControlPlaneTopology{Replicas: &n}}
-		c.must(env.Client.Create(c.ctx, cluster))
-		c.clusters = append(c.clusters, storyOf(t, env.Cluster(name, cluster.Name)))
+		cluster, err := c.definition.CreateCluster(c.ctx, lab.TopologySpec{
+			Name: fmt.Sprintf("%s-%d", name, i), Version: versions[0], Replicas: n, Labels: map[string]string{"test": name},
+		})
+		c.must(err)
+		c.clusters = append(c.clusters, storyOf(t, cluster))
 		c.clusters[i].deleteAtEnd()
 	}
 	t.Cleanup(func() {
@@ -71,26 +66,15 @@ func (c *class) each(do func(story)) {
 	}
 }
 
-func (c *class) addTemplate(template client.Object) clusterv1.ClusterClassTemplateReference {
-	kind, err := env.Client.GroupVersionKindFor(template)
-	c.must(err)
-	c.must(client.IgnoreAlreadyExists(env.Client.Create(c.ctx, template)))
-	return clusterv1.ClusterClassTemplateReference{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Name: template.GetName()}
-}
-
-func (c *class) addControlPlaneTemplate(file string) clusterv1.ClusterClassTemplateReference {
-	template := &controlplanev1.KubeadmControlPlaneTemplate{ObjectMeta: metav1.ObjectMeta{Namespace: c.name, Name: file}}
-	template.Spec.Template.Spec.KubeadmConfigSpec.Files = []bootstrapv1.File{{Path: vipPath, Content: file}}
-	return c.addTemplate(template)
-}
-
 var bootTimeField = []string{"spec", "backend", "inMemory", "vm", "provisioning", "startupDuration"}
 
-// addMachineTemplate tells templates apart by their boot time, which stands in for an image.
-func (c *class) addMachineTemplate(bootTime string) clusterv1.ClusterClassTemplateReference {
-	template := env.NewMachineTemplate(c.name, bootTime)
-	c.must(unstructured.SetNestedField(template.Object, bootTime, append([]string{"spec", "template"}, bootTimeField...)...))
-	return c.addTemplate(template)
+// setTemplates names each template after its content. A machine's boot time stands in for an image.
+func (c *class) setTemplates(file, bootTime string) {
+	controlPlane, machine := c.definition.ControlPlane, c.definition.Machine
+	controlPlane.Name = file
+	controlPlane.Spec.Template.Spec.KubeadmConfigSpec.Files = []bootstrapv1.File{{Path: vipPath, Content: file}}
+	machine.SetName(bootTime)
+	c.must(unstructured.SetNestedField(machine.Object, bootTime, append([]string{"spec", "template"}, bootTimeField...)...))
 }
 
 func (s story) bootTime(machine string) string {
@@ -100,11 +84,8 @@ func (s story) bootTime(machine string) string {
 }
 
 func (c *class) ship(file, bootTime string) {
-	object := get(c.story, c.name, &clusterv1.ClusterClass{})
-	c.change(object, func() {
-		object.Spec.ControlPlane.TemplateRef = c.addControlPlaneTemplate(file)
-		object.Spec.ControlPlane.MachineInfrastructure.TemplateRef = c.addMachineTemplate(bootTime)
-	})
+	c.setTemplates(file, bootTime)
+	c.must(c.definition.Update(c.ctx))
 }
 
 func (s story) upgradeTopology(version string) {

@@ -171,7 +171,9 @@ func TestPluginWithAClusterClass(t *testing.T) {
 			To(exits(1, "2 Machines would be added"))
 
 		edited := &clusterv1.ClusterClass{Spec: get(s, name, &clusterv1.ClusterClass{}).Spec}
-		edited.Namespace, edited.Name, edited.Spec.ControlPlane.TemplateRef = name, name, c.addControlPlaneTemplate("new")
+		c.setTemplates("new", "100ms")
+		s.must(env.Client.Create(s.ctx, c.definition.ControlPlane.DeepCopy()))
+		edited.Namespace, edited.Name, edited.Spec.ControlPlane.TemplateRef = name, name, lab.TemplateRef(c.definition.ControlPlane)
 		edited.SetGroupVersionKind(clusterv1.GroupVersion.WithKind("ClusterClass"))
 		s.Expect(s.keelson("plan", "-f", s.writeManifest(edited))).To(exits(1, "ClusterClass "+name+"/"+name+" would change"))
 		edited.Name = "other"

@@ -15,9 +15,7 @@ import (
 func (c *Cluster) AddMachineDeployment(ctx context.Context, version string, replicas int32) (*clusterv1.MachineDeployment, error) {
 	name := metav1.ObjectMeta{Namespace: c.Namespace, Name: c.Name + "-workers"}
 	infrastructure := c.lab.NewMachineTemplate(c.Namespace, name.Name)
-	bootstrap := &bootstrapv1.KubeadmConfigTemplate{ObjectMeta: name}
-	// A template may not be empty, so simulated workers get these settings too.
-	bootstrap.Spec.Template.Spec.JoinConfiguration.NodeRegistration = realNodeRegistration()
+	bootstrap := newWorkerBootstrap(name)
 	deployment := &clusterv1.MachineDeployment{ObjectMeta: name, Spec: clusterv1.MachineDeploymentSpec{
 		ClusterName: c.Name,
 		Replicas:    &replicas,
@@ -37,6 +35,13 @@ func (c *Cluster) AddMachineDeployment(ctx context.Context, version string, repl
 		}
 	}
 	return deployment, nil
+}
+
+func newWorkerBootstrap(name metav1.ObjectMeta) *bootstrapv1.KubeadmConfigTemplate {
+	bootstrap := &bootstrapv1.KubeadmConfigTemplate{ObjectMeta: name}
+	// A template may not be empty, so simulated workers get these settings too.
+	bootstrap.Spec.Template.Spec.JoinConfiguration.NodeRegistration = realNodeRegistration()
+	return bootstrap
 }
 
 // AddMachineHealthCheck has control-plane Machines remediated once their Node's readiness has been Unknown for

@@ -70,15 +70,7 @@ func (m *Management) CreateCluster(ctx context.Context, spec ClusterSpec) (*Clus
 		}
 	}
 	infrastructure := l.NewInfrastructureCluster(spec.Namespace, spec.Name)
-	cluster := &clusterv1.Cluster{
-		ObjectMeta: metav1.ObjectMeta{Namespace: spec.Namespace, Name: spec.Name, Labels: spec.Labels},
-		Spec: clusterv1.ClusterSpec{
-			ControlPlaneRef: clusterv1.ContractVersionedObjectReference{
-				APIGroup: controlplanev1.GroupVersion.Group, Kind: "KubeadmControlPlane", Name: spec.Name,
-			},
-			InfrastructureRef: referenceTo(infrastructure),
-		},
-	}
+	cluster := l.NewCluster(spec)
 	objects := []client.Object{kcp, cluster}
 	if l.Nodes() != None {
 		if err := m.Client.Create(ctx, infrastructure); err != nil {
@@ -101,6 +93,20 @@ func (m *Management) CreateCluster(ctx context.Context, spec ClusterSpec) (*Clus
 // Insist repeats a write that admission could not check in time, which happens when a fleet saturates the API server.
 func Insist(write func() error) error {
 	return retry.OnError(wait.Backoff{Steps: 20, Duration: time.Second}, apierrors.IsInternalError, write)
+}
+
+// NewCluster returns the Cluster that CreateCluster would create, without creating it.
+func (l *Lab) NewCluster(spec ClusterSpec) *clusterv1.Cluster {
+	spec = spec.withDefaults()
+	return &clusterv1.Cluster{
+		ObjectMeta: metav1.ObjectMeta{Namespace: spec.Namespace, Name: spec.Name, Labels: spec.Labels},
+		Spec: clusterv1.ClusterSpec{
+			ControlPlaneRef: clusterv1.ContractVersionedObjectReference{
+				APIGroup: controlplanev1.GroupVersion.Group, Kind: "KubeadmControlPlane", Name: spec.Name,
+			},
+			InfrastructureRef: referenceTo(l.NewInfrastructureCluster(spec.Namespace, spec.Name)),
+		},
+	}
 }
 
 // NewKCP returns the KubeadmControlPlane that CreateCluster would create, without creating it.
