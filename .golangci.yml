@@ -8,11 +8,15 @@ linters:
     - copyloopvar
     - depguard
     - errorlint
+    - exhaustive
     - misspell
     - nolintlint
     - revive
     - unconvert
   settings:
+    exhaustive:
+      # Only Keelson's own enumerations. A default case does not excuse a missing one.
+      ignore-enum-types: '^(k8s\.io|sigs\.k8s\.io|go\.|reflect|syscall)'
     depguard:
       rules:
         upstream:

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
@@ -20,53 +19,78 @@ import (
 	"github.com/keelson/keelson/internal/upstream"
 )
 
-// act carries out a step and says so. It returns the step that held in the end, which a race for a slot can change.
-func (r *reconciler) act(ctx context.Context, state *observe.State, step plan.Step, memo *memo) (plan.Step, error) {
-	started := time.Now()
-	var err error
-	switch step.Action {
+// act carries out a Decision's step, and says so in an event.
+func (r *reconciler) act(ctx context.Context, state *observe.State, d plan.Decision, memory *memory) error {
+	started := r.clock.Now()
+	err := r.carryOut(ctx, state, d)
+	if d.Changes() {
+		metrics.StepTaken(d.Action, r.clock.Since(started), err)
+	}
+	if err == nil && (d.Action == plan.CreateMachine || d.Action == plan.CreateInitMachine) {
+		d.Message += " (" + d.Machine + ")"
+	}
+	r.announce(ctx, state.KCP, d, memory, err)
+	if err != nil {
+		return fmt.Errorf("%s: %w", d.Action, err)
+	}
+	if d.Action == plan.RemoveMember && d.Machine != "" {
+		r.say(ctx, state.KCP, &memory.event, corev1.EventTypeNormal, string(plan.ReleaseHook), "Letting Machine "+d.Machine+" go: it has no etcd member")
+	}
+	return nil
+}
+
+func (r *reconciler) carryOut(ctx context.Context, state *observe.State, d plan.Decision) (err error) {
+	switch d.Action {
 	case plan.Wait:
+		return nil
 	case plan.UpdateRecord:
-		step, err = r.updateRecord(ctx, state, step)
+		return r.writeRecord(ctx, state, d.Record)
+	case plan.CreateCertificates:
+		return r.keeper.CreateCertificates(ctx, state)
 	case plan.CreateInitMachine, plan.CreateMachine:
-		var name string
-		if name, err = r.createMachine(ctx, state, step, memo); err == nil {
-			step.Message += " (" + name + ")"
+		return r.createMachine(ctx, state, d.Step)
+	case plan.DiscardMachine:
+		if err := r.discardMachine(ctx, state); err != nil {
+			return err
 		}
+		return r.writeRecord(ctx, state, d.Record)
 	case plan.DeleteMachine:
-		err = r.deleteMachine(ctx, machineNamed(state, step.Machine))
+		return r.deleteMachine(ctx, machineNamed(state, d.Machine))
 	case plan.MoveLeader:
-		err = state.Workload.Etcd.MoveLeader(ctx, step.Via, step.Member)
+		return state.Workload.Etcd.MoveLeader(ctx, d.Via, d.Member)
 	case plan.RemoveMember:
-		err = state.Workload.Etcd.RemoveMember(ctx, step.Via, step.Member)
-	case plan.ReleaseHook:
-		err = r.releaseHook(ctx, machineNamed(state, step.Machine))
-	case plan.SyncKubeadmConfig:
-		if err = state.Workload.Client.Update(ctx, state.Workload.KubeadmConfig); err == nil {
-			state.Workload.Drift = nil
+		if err := state.Workload.Etcd.RemoveMember(ctx, d.Via, d.Member); err != nil || d.Machine == "" {
+			return err
 		}
+		return r.releaseHook(ctx, machineNamed(state, d.Machine))
+	case plan.ReleaseHook:
+		return r.releaseHook(ctx, machineNamed(state, d.Machine))
+	case plan.SyncKubeadmConfig:
+		if err = state.Workload.Client.Update(ctx, state.Workload.KubeadmConfig.ConfigMap); err == nil {
+			state.Workload.KubeadmConfig.Drift = nil
+		}
+		return err
 	case plan.UpdateAddons:
-		var wrote bool
-		if wrote, err = upstream.UpdateAddons(ctx, state.Workload.Client, state.Effective); wrote && err == nil {
+		wrote, err := upstream.UpdateAddons(ctx, state.Workload.Client, state.Effective)
+		if wrote && err == nil {
 			r.event(ctx, state.KCP, corev1.EventTypeNormal, string(plan.UpdateAddons), "Updated kube-proxy or CoreDNS to follow the control plane")
 		}
+		return err
 	case plan.DeleteAllMachines:
 		for _, m := range state.Machines {
 			err = errors.Join(err, r.releaseHook(ctx, m.Machine), client.IgnoreNotFound(r.client.Delete(ctx, m.Machine)))
 		}
+		return err
 	case plan.RemoveFinalizer:
-		err = client.IgnoreNotFound(r.patchControlPlane(ctx, state, func(kcp *controlplanev1.KubeadmControlPlane) {
+		return client.IgnoreNotFound(r.patchControlPlane(ctx, state, func(kcp *controlplanev1.KubeadmControlPlane) {
 			controllerutil.RemoveFinalizer(kcp, controlplanev1.KubeadmControlPlaneFinalizer)
 		}))
 	}
-	if step.Changes() {
-		metrics.StepTaken(step.Action, time.Since(started), err)
-	}
-	r.announce(ctx, state.KCP, step, memo, err)
-	if err != nil {
-		return step, fmt.Errorf("%s: %w", step.Action, err)
-	}
-	return step, nil
+	return fmt.Errorf("the controller does not know the action %q", d.Action)
+}
+
+func (r *reconciler) writeRecord(ctx context.Context, state *observe.State, record plan.Record) error {
+	return r.patchControlPlane(ctx, state, func(kcp *controlplanev1.KubeadmControlPlane) { observe.WriteRecord(kcp, record) })
 }
 
 func machineNamed(state *observe.State, name string) *clusterv1.Machine {

@@ -2,12 +2,16 @@ package controlplane
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -20,55 +24,39 @@ import (
 	"github.com/keelson/keelson/internal/upstream"
 )
 
-// createMachine builds a Machine from the admitted revision, and returns its name.
-func (r *reconciler) createMachine(ctx context.Context, state *observe.State, step plan.Step, memo *memo) (string, error) {
+// createMachine builds the Machine that the record names, from the admitted revision. Every write is an apply under
+// that name, so a try that failed or got no reply is simply made again, and what it left is used rather than undone.
+func (r *reconciler) createMachine(ctx context.Context, state *observe.State, step plan.Step) error {
 	kcp, cluster, join := state.Effective, state.Cluster, step.Action == plan.CreateMachine
 	if join && slices.ContainsFunc(state.Machines, func(m revision.Machine) bool { return m.Spec.Version != kcp.Spec.Version }) {
 		if err := upstream.EnsureKubeadmRBAC(ctx, state.Workload.Client, state.Observation.Admitted.Version); err != nil {
-			return "", fmt.Errorf("creating the RBAC that kubeadm %s needs: %w", kcp.Spec.Version, err)
+			return fmt.Errorf("creating the RBAC that kubeadm %s needs: %w", kcp.Spec.Version, err)
 		}
 	}
 
 	machine, err := upstream.NewMachine(kcp, cluster, step.FailureDomain)
 	if err != nil {
-		return "", err
+		return err
 	}
+	machine.Name = step.Machine
 	machine.Annotations[v1alpha1.RevisionAnnotation] = state.Admitted.Name
-	machine.Annotations[v1alpha1.CreatedAnnotation] = time.Now().UTC().Format(time.RFC3339)
-	// Under the same name, a create that lands late and its retry are one Machine.
-	last := memo.unanswered
-	retry := last != nil && last.Annotations[v1alpha1.RevisionAnnotation] == state.Admitted.Name
-	if retry {
-		machine.Name = last.Name
-	}
-
+	machine.Annotations[v1alpha1.CreatedAnnotation] = r.clock.Now().UTC().Format(time.RFC3339)
 	made, err := applyDependents(ctx, r.client, state, join, machine.Name)
-	if err == nil {
-		labels, annotations := upstream.Metadata(kcp, cluster)
-		for _, dependent := range made {
-			if err := apply.HandOver(ctx, r.client, dependent, labels, annotations); err != nil {
-				log.FromContext(ctx).V(3).Info("Field ownership is left to the next pass", "err", err)
-			}
-		}
-		machine.Spec.InfrastructureRef, machine.Spec.Bootstrap.ConfigRef = referenceTo(made[0]), referenceTo(made[1])
-		if _, err = apply.Object(ctx, r.client, machine); err != nil && !refused(err) {
-			memo.unanswered = machine
-			return "", err
+	if err != nil {
+		return err
+	}
+	labels, annotations := upstream.Metadata(kcp, cluster)
+	for _, dependent := range made {
+		if err := apply.HandOver(ctx, r.client, dependent, labels, annotations); err != nil {
+			log.FromContext(ctx).V(3).Info("Field ownership is left to the next pass", "err", err)
 		}
 	}
-	switch {
-	case err == nil:
-		memo.unanswered = nil
-	case retry:
-		// The first try may yet land, and its Machine would need the other two.
-		return "", err
-	default:
-		return "", errors.Join(err, r.remove(ctx, made))
-	}
-	return machine.Name, nil
+	machine.Spec.InfrastructureRef, machine.Spec.Bootstrap.ConfigRef = referenceTo(made[0]), referenceTo(made[1])
+	_, err = apply.Object(ctx, r.client, machine)
+	return err
 }
 
-// applyDependents creates a Machine's InfraMachine and KubeadmConfig, and returns those that it did create.
+// applyDependents creates a Machine's InfraMachine and KubeadmConfig, and returns them in that order.
 func applyDependents(ctx context.Context, c client.Client, state *observe.State, join bool, name string) (made []*unstructured.Unstructured, err error) {
 	infra, err := upstream.NewInfraMachine(state.Effective, state.Cluster, state.Admitted.Template, name)
 	if err != nil {
@@ -81,7 +69,7 @@ func applyDependents(ctx context.Context, c client.Client, state *observe.State,
 	for _, dependent := range []client.Object{infra, config} {
 		applied, err := apply.Object(ctx, c, dependent)
 		if err != nil {
-			return made, err
+			return nil, err
 		}
 		made = append(made, applied)
 	}
@@ -105,12 +93,30 @@ func referenceTo(object *unstructured.Unstructured) clusterv1.ContractVersionedO
 	return clusterv1.ContractVersionedObjectReference{APIGroup: object.GroupVersionKind().Group, Kind: object.GetKind(), Name: object.GetName()}
 }
 
-func (r *reconciler) remove(ctx context.Context, objects []*unstructured.Unstructured) (err error) {
-	// A shutdown is one reason to be here.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
-	defer cancel()
-	for _, object := range objects {
-		err = errors.Join(err, client.IgnoreNotFound(r.client.Delete(ctx, object)))
+// discardMachine deletes the InfraMachine and KubeadmConfig that were made for the record's next Machine. The name comes
+// from an annotation that anyone may have edited, so an object is left alone unless the control plane is its only owner.
+func (r *reconciler) discardMachine(ctx context.Context, state *observe.State) error {
+	next := state.Observation.Record.NextMachine
+	kinds := []schema.GroupVersionKind{bootstrapv1.GroupVersion.WithKind("KubeadmConfig")}
+	infraKind := schema.ParseGroupKind(next.InfrastructureKind)
+	if apiVersion, err := upstream.APIVersion(ctx, r.client, infraKind); err == nil {
+		kinds = append(kinds, schema.FromAPIVersionAndKind(apiVersion, infraKind.Kind))
 	}
-	return err
+	for _, kind := range kinds {
+		object := &metav1.PartialObjectMetadata{}
+		object.SetGroupVersionKind(kind)
+		err := r.observer.Live.Get(ctx, client.ObjectKey{Namespace: state.KCP.Namespace, Name: next.Name}, object)
+		if owners := object.OwnerReferences; err == nil && len(owners) == 1 && observe.RefersTo(owners[0], state.KCP) {
+			object.SetGroupVersionKind(kind)
+			err = r.client.Delete(ctx, object, client.Preconditions{UID: &object.UID, ResourceVersion: &object.ResourceVersion})
+		}
+		switch {
+		case apierrors.IsForbidden(err), meta.IsNoMatchError(err):
+			// Repair waits for this step, and an object with no Machine gets no host, so leaving the object is the lesser harm.
+			log.FromContext(ctx).Error(err, "Leaving behind what was made for a Machine", "kind", kind.Kind, "machine", next.Name)
+		case client.IgnoreNotFound(err) != nil:
+			return fmt.Errorf("deleting the %s that was made for Machine %s: %w", kind.Kind, next.Name, err)
+		}
+	}
+	return nil
 }

@@ -17,12 +17,12 @@ import (
 
 // yieldToUpstream returns how long to keep off a control plane because upstream's manager is running.
 // It says so in an event: a condition would have the two controllers overwrite each other's status.
-func (r *reconciler) yieldToUpstream(ctx context.Context, reader client.Reader, kcp *controlplanev1.KubeadmControlPlane, memo *memo) (time.Duration, error) {
+func (r *reconciler) yieldToUpstream(ctx context.Context, reader client.Reader, kcp *controlplanev1.KubeadmControlPlane, last *lastEvent) (time.Duration, error) {
 	lease, active, err := observe.ActiveLease(ctx, reader, observe.UpstreamLease)
 	if !active {
 		return 0, err
 	}
-	r.say(ctx, kcp, memo, corev1.EventTypeWarning, v1alpha1.OtherControllerReason, fmt.Sprintf(
+	r.say(ctx, kcp, last, corev1.EventTypeWarning, v1alpha1.OtherControllerReason, fmt.Sprintf(
 		"Keelson acts on nothing while Cluster API's own control-plane manager renews the Lease %s: remove one of the two providers", lease.Key))
-	return max(soon, time.Until(lease.Expires)), nil
+	return max(soon, lease.Expires.Sub(r.clock.Now())), nil
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/clock"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
@@ -22,6 +23,8 @@ import (
 
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/status"
+	"github.com/keelson/keelson/internal/upkeep"
 )
 
 // +kubebuilder:rbac:groups=controlplane.cluster.x-k8s.io,resources=kubeadmcontrolplanes,verbs=get;list;watch;patch;update
@@ -47,14 +50,15 @@ type reconciler struct {
 	// client reads from the cache and writes to the API server.
 	client      client.Client
 	observer    *observe.Observer
+	keeper      upkeep.Keeper
 	clusters    clustercache.ClusterCache
 	controller  controller.Controller
+	clock       clock.PassiveClock
 	watchFilter string
 	gracePeriod time.Duration
 	confirmLead func(context.Context) error
 
-	memos memos
-	slots slots
+	memories memories
 }
 
 // Reconcile takes one step for one control plane.
@@ -70,114 +74,136 @@ func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey) (time.
 	kcp := &controlplanev1.KubeadmControlPlane{}
 	if err := r.client.Get(ctx, key, kcp); err != nil {
 		if apierrors.IsNotFound(err) {
-			r.memos.forget(key)
+			r.memories.forget(key)
 		}
 		return 0, client.IgnoreNotFound(err)
 	}
 	if r.watchFilter != "" && !labels.HasWatchLabel(kcp, r.watchFilter) {
 		return 0, nil
 	}
-	memo := r.memos.of(kcp)
-	if after, err := r.yieldToUpstream(ctx, r.client, kcp, memo); after > 0 || err != nil {
+	memory := r.memories.of(kcp, r.clock.Now())
+	if after, err := r.yieldToUpstream(ctx, r.client, kcp, &memory.event); after > 0 || err != nil {
 		return after, err
 	}
-	if memo.aheadOf(kcp) {
+	if memory.writes.aheadOf(kcp, r.clock.Now()) {
 		return cacheLag, nil
 	}
-	cluster, err := r.claim(ctx, kcp)
+	cluster, err := util.GetOwnerCluster(ctx, r.client, kcp.ObjectMeta)
 	if cluster == nil {
+		if !kcp.DeletionTimestamp.IsZero() && client.IgnoreNotFound(err) == nil {
+			return r.finishWithoutCluster(ctx, key, memory)
+		}
+		// Cluster API sets the owner, and that write wakes the loop.
+		return 0, err
+	}
+	if mayAct, err := r.takeCharge(ctx, kcp, cluster); !mayAct {
 		return 0, err
 	}
 
-	state, err := r.observer.ManagementAgain(ctx, kcp, cluster, &memo.results)
+	state, err := r.observer.ManagementAgain(ctx, kcp, cluster, &memory.results)
 	if err != nil {
 		return 0, err
 	}
 	for _, m := range state.Machines {
-		if memo.aheadOf(m.Machine) {
+		if memory.writes.aheadOf(m.Machine, r.clock.Now()) {
 			return time.Second, nil
 		}
 	}
-	after, err := r.step(ctx, state, memo)
-	if memo.routineConflict(err) {
+	after, err := r.pass(ctx, state, memory)
+	if memory.writes.routineConflict(err) {
 		return 200 * time.Millisecond, nil
 	}
 	return after, err
 }
 
-// claim returns the owning Cluster once the control plane is Keelson's to act on. Whatever it waits for wakes the loop.
-func (r *reconciler) claim(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane) (*clusterv1.Cluster, error) {
-	cluster, err := util.GetOwnerCluster(ctx, r.client, kcp.ObjectMeta)
-	if cluster == nil {
-		return nil, err
-	}
+// takeCharge puts the finalizer and the Paused condition in place. Each of those writes wakes the loop for a new pass.
+func (r *reconciler) takeCharge(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster) (mayAct bool, err error) {
 	if added, err := finalizers.EnsureFinalizer(ctx, r.client, kcp, controlplanev1.KubeadmControlPlaneFinalizer); added || err != nil {
-		return nil, err
+		return false, err
 	}
-	// It changes its argument without always writing it.
-	if isPaused, changed, err := paused.EnsurePausedCondition(ctx, r.client, cluster, kcp.DeepCopy()); isPaused || changed || err != nil {
-		return nil, err
-	}
-	return cluster, nil
+	// The helper gets a copy. It updates the condition's observedGeneration in memory even when it writes nothing,
+	// and the status would then seem to be stored already.
+	isPaused, changed, err := paused.EnsurePausedCondition(ctx, r.client, cluster, kcp.DeepCopy())
+	return !isPaused && !changed && err == nil, err
 }
 
-func (r *reconciler) step(ctx context.Context, state *observe.State, memo *memo) (time.Duration, error) {
+// pass goes once round the loop, and returns how long the loop may sleep if no watch wakes it.
+func (r *reconciler) pass(ctx context.Context, state *observe.State, memory *memory) (time.Duration, error) {
 	// A failure in upkeep must not hold up a step, nor a long wait starve upkeep.
-	retryUpkeep, upkeepErr := r.upkeep(ctx, state, memo)
+	retryUpkeep, upkeepErr := r.keeper.Run(ctx, state, &memory.upkeep)
 	r.observer.Workload(ctx, state)
 	watchErr := r.watchWorkload(ctx, state)
 
-	step := plan.Next(state.Observation)
-	if step.Changes() {
-		if after, err := r.yieldToUpstream(ctx, r.observer.Live, state.KCP, memo); after > 0 || err != nil {
+	d := decide(state, memory)
+	if d.Changes() {
+		if after, err := r.yieldToUpstream(ctx, r.observer.Live, state.KCP, &memory.event); after > 0 || err != nil {
 			return after, err
 		}
 		confirmed, err := r.observer.Confirm(ctx, state)
 		if err != nil || annotations.IsPaused(confirmed.Cluster, confirmed.KCP) {
 			return 0, client.IgnoreNotFound(err)
 		}
-		state, step = confirmed, plan.Next(confirmed.Observation)
+		state, d = confirmed, decide(confirmed, memory)
 	}
-	if step.NeedsSuccessor {
-		r.rehearseCreate(ctx, state)
-		step = plan.Next(state.Observation)
+	d, err := r.prepare(ctx, state, d, memory)
+	if err != nil {
+		return 0, err
 	}
-	// Last of the reads, since those before it can take seconds.
-	if step.Action != plan.Wait {
-		if err := r.confirmLead(ctx); err != nil {
-			return 0, err
-		}
-	}
-	memo.noteMachines(state.Machines)
-	step, actErr := r.act(ctx, state, step, memo)
-	if step.Action == plan.RemoveMember && actErr == nil {
-		// The Machine's API server now hangs every request, Keelson's own among them, until the Machine is gone.
-		// etcd's answer is all that the hook waits for, so there is no need to look again first.
-		if next := plan.Next(state.Observation.After(step)); next.Action == plan.ReleaseHook {
-			step, actErr = r.act(ctx, state, next, memo)
-		}
-	}
-	if state.Observation.Deleting || (step.Reason == plan.Settled && step.Held == nil) {
+	actErr := r.act(ctx, state, d, memory)
+	if state.Observation.Deleting || (d.Reason == plan.Settled && d.Held == nil) {
 		r.observer.Etcd.Done(state.Cluster.UID)
 	}
-	if step.Action == plan.RemoveFinalizer {
+	if d.Action == plan.RemoveFinalizer {
 		return 0, actErr
 	}
-	if !step.Changes() {
-		r.noteCertificateExpiry(ctx, state, memo)
+	if !d.Changes() && d.Initialized == plan.InitDone {
+		r.keeper.NoteCertificateExpiry(ctx, state, &memory.upkeep)
 	}
 
 	failure := errors.Join(upkeepErr, watchErr, actErr)
-	again, err := r.report(ctx, state, step, memo, failure == nil)
+	again, err := r.report(ctx, state, status.Pass{Decision: d, StepFailed: actErr != nil && !apierrors.IsConflict(actErr)}, memory, failure == nil)
 	if err := errors.Join(failure, err); err != nil {
 		return 0, err
 	}
 	if again {
 		return soon, nil
 	}
-	after := memo.nextLook(step)
+	after := nextLook(d.Step, memory.event.at, r.clock.Now())
 	if retryUpkeep && (after == 0 || after > time.Second) {
 		after = time.Second
 	}
 	return after, nil
+}
+
+// finishWithoutCluster is the pass for a control plane that is being deleted after its Cluster has gone.
+func (r *reconciler) finishWithoutCluster(ctx context.Context, key client.ObjectKey, memory *memory) (time.Duration, error) {
+	state, err := r.observer.WithoutCluster(ctx, key)
+	if state == nil || annotations.HasPaused(state.KCP) {
+		return 0, err
+	}
+	d, err := r.prepare(ctx, state, plan.Next(state.Observation), memory)
+	if err != nil {
+		return 0, err
+	}
+	err = r.act(ctx, state, d, memory)
+	return nextLook(d.Step, memory.event.at, r.clock.Now()), err
+}
+
+// nextLook returns how long the loop may sleep after a step, or a wait that began at since. Zero is until a watch wakes it.
+func nextLook(step plan.Step, since, now time.Time) time.Duration {
+	if step.Changes() {
+		return soon
+	}
+	var after time.Duration
+	if !step.Until.IsZero() {
+		after = max(soon, step.Until.Sub(now))
+	}
+	if step.Poll {
+		// The longer a wait has lasted, the less a prompt end to it matters.
+		interval := min(max(now.Sub(since)/10, 500*time.Millisecond), 30*time.Second)
+		if after == 0 || interval < after {
+			after = interval
+		}
+	}
+	return after
 }

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
@@ -27,7 +28,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/fleet"
 	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/upkeep"
+	"github.com/keelson/keelson/internal/wake"
 )
 
 // Options configures the controllers.
@@ -49,8 +53,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) (err error) {
 	r := &reconciler{
 		client: opts.Observer.Cached, observer: opts.Observer, clusters: opts.Clusters,
 		watchFilter: opts.WatchFilter, gracePeriod: opts.GracePeriod, confirmLead: opts.ConfirmLead,
-		memos: memos{byKey: map[client.ObjectKey]*memo{}},
-		slots: slots{unanswered: map[client.ObjectKey]time.Time{}},
+		keeper: upkeep.Keeper{Client: opts.Observer.Cached, Live: opts.Observer.Live}, clock: clock.RealClock{},
 	}
 	byName := func(lease client.Object) []string { return []string{lease.GetName()} }
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &coordinationv1.Lease{}, "metadata.name", byName); err != nil {
@@ -61,13 +64,13 @@ func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) (err error) {
 		UpdateFunc: func(event.UpdateEvent) bool { return false },
 	}
 	r.controller, err = ctrl.NewControllerManagedBy(mgr).
-		For(&controlplanev1.KubeadmControlPlane{}, onChange(r.controlPlaneMatters)).
+		For(&controlplanev1.KubeadmControlPlane{}, wake.OnChange(r.controlPlaneMatters)).
 		Owns(&corev1.Secret{}).
 		Watches(&clusterv1.Machine{}, handler.EnqueueRequestsFromMapFunc(r.ofMachine)).
-		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(ofCluster), onChange(clusterMatters)).
-		Watches(&controlplanev1.KubeadmControlPlane{}, r.each(isQueued), onChange(standingChanged)).
+		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(wake.ControlPlaneOf), wake.OnChange(clusterMatters)).
+		Watches(&controlplanev1.KubeadmControlPlane{}, r.each(isQueued), wake.OnChange(standingChanged)).
 		Watches(&coordinationv1.Lease{}, r.each(nil), builder.WithPredicates(leaseEnded)).
-		WatchesRawSource(opts.Clusters.GetClusterSource("kubeadmcontrolplane", ofCluster, clustercache.WatchForProbeFailure(opts.GracePeriod))).
+		WatchesRawSource(opts.Clusters.GetClusterSource("kubeadmcontrolplane", wake.ControlPlaneOf, clustercache.WatchForProbeFailure(opts.GracePeriod))).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: opts.Concurrency,
 			ReconciliationTimeout:   3 * time.Minute,
@@ -93,29 +96,18 @@ func (r *reconciler) watchPolicies(ctx context.Context, mgr ctrl.Manager) error 
 	r.observer.PoliciesCached.Store(true)
 	return errors.Join(
 		r.controller.Watch(source.Kind[client.Object](mgr.GetCache(), &v1alpha1.RolloutPolicy{}, r.each(nil), predicate.GenerationChangedPredicate{})),
-		setupPolicyStatus(mgr),
+		fleet.SetupPolicyStatus(mgr),
 	)
 }
 
-func changed[T client.Object](matters func(before, after T) bool) predicate.Predicate {
-	return predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-		before, wasT := e.ObjectOld.(T)
-		after, isT := e.ObjectNew.(T)
-		return wasT && isT && matters(before, after)
-	}}
-}
-
-func onChange[T client.Object](matters func(before, after T) bool) builder.Predicates {
-	return builder.WithPredicates(changed(matters))
-}
-
-// controlPlaneMatters lets through a resync, and all but the status that the loop has just computed. It needs a pass after the Paused condition.
+// controlPlaneMatters filters out the echo of the status that the loop has just written, and lets a resync through.
+// A change of the Paused condition always matters, because the pass that writes that condition does nothing else.
 func (r *reconciler) controlPlaneMatters(before, after *controlplanev1.KubeadmControlPlane) bool {
 	was, is := before.ObjectMeta, after.ObjectMeta
 	was.ResourceVersion = is.ResourceVersion
 	return before.ResourceVersion == after.ResourceVersion || !equality.Semantic.DeepEqual(was, is) ||
 		!equality.Semantic.DeepEqual(conditions.Get(before, clusterv1.PausedCondition), conditions.Get(after, clusterv1.PausedCondition)) ||
-		!r.memos.reported(after)
+		!r.memories.reported(after)
 }
 
 func clusterMatters(before, after *clusterv1.Cluster) bool {
@@ -126,7 +118,9 @@ func clusterMatters(before, after *clusterv1.Cluster) bool {
 
 // standingChanged reports whether a control plane's change can let another one start.
 func standingChanged(before, after *controlplanev1.KubeadmControlPlane) bool {
-	return observe.ReadRecord(before) != observe.ReadRecord(after) || before.DeletionTimestamp.IsZero() != after.DeletionTimestamp.IsZero() ||
+	was, is := observe.ReadRecord(before), observe.ReadRecord(after)
+	return was.Replacement != is.Replacement || was.Claim != is.Claim || !was.WaitingSince.Equal(is.WaitingSince) ||
+		before.DeletionTimestamp.IsZero() != after.DeletionTimestamp.IsZero() ||
 		slices.ContainsFunc([]string{v1alpha1.RolloutHeldCondition, v1alpha1.RolloutStalledCondition, clusterv1.PausedCondition}, func(conditionType string) bool {
 			return conditions.GetReason(before, conditionType) != conditions.GetReason(after, conditionType)
 		})
@@ -152,14 +146,6 @@ func (r *reconciler) each(match func(*controlplanev1.KubeadmControlPlane) bool) 
 	})
 }
 
-func ofCluster(_ context.Context, object client.Object) []ctrl.Request {
-	cluster, ok := object.(*clusterv1.Cluster)
-	if !ok || cluster.Spec.ControlPlaneRef.Kind != "KubeadmControlPlane" {
-		return nil
-	}
-	return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: cluster.Namespace, Name: cluster.Spec.ControlPlaneRef.Name}}}
-}
-
 // ofMachine goes by the Cluster rather than the owner, since orphans matter too.
 func (r *reconciler) ofMachine(ctx context.Context, object client.Object) []ctrl.Request {
 	machine, ok := object.(*clusterv1.Machine)
@@ -170,7 +156,7 @@ func (r *reconciler) ofMachine(ctx context.Context, object client.Object) []ctrl
 	if err := r.client.Get(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: machine.Spec.ClusterName}, cluster); err != nil {
 		return nil
 	}
-	return ofCluster(ctx, cluster)
+	return wake.ControlPlaneOf(ctx, cluster)
 }
 
 // watchWorkload has a workload cluster's static Pods and control-plane Nodes wake the loop. Asking twice costs nothing.
@@ -178,18 +164,18 @@ func (r *reconciler) watchWorkload(ctx context.Context, state *observe.State) er
 	if state.Workload == nil {
 		return nil
 	}
-	cluster, wake := client.ObjectKeyFromObject(state.Cluster), []ctrl.Request{{NamespacedName: client.ObjectKeyFromObject(state.KCP)}}
+	cluster, own := client.ObjectKeyFromObject(state.Cluster), []ctrl.Request{{NamespacedName: client.ObjectKeyFromObject(state.KCP)}}
 	watch := func(name string, kind client.Object, predicates ...predicate.Predicate) error {
 		err := r.clusters.Watch(ctx, cluster, clustercache.NewWatcher(clustercache.WatcherOptions{
 			Name: name + "-" + state.KCP.Name, Watcher: r.controller, Kind: kind, Predicates: predicates,
-			EventHandler: handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request { return wake }),
+			EventHandler: handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request { return own }),
 		}))
 		if errors.Is(err, clustercache.ErrClusterNotConnected) {
 			return nil
 		}
 		return err
 	}
-	return errors.Join(watch("keelson-pods", &corev1.Pod{}), watch("keelson-nodes", &corev1.Node{}, changed(nodeMatters)))
+	return errors.Join(watch("keelson-pods", &corev1.Pod{}), watch("keelson-nodes", &corev1.Node{}, wake.Changed(nodeMatters)))
 }
 
 func nodeMatters(before, after *corev1.Node) bool {

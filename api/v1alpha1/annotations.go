@@ -27,6 +27,13 @@ const (
 	// ReplacementAnnotation, on a KubeadmControlPlane, records the replacement under way as JSON.
 	// While it is there, the control plane holds a slot in each of its policies.
 	ReplacementAnnotation = "keelson.cluster.x-k8s.io/replacement"
+	// SlotClaimAnnotation, on a KubeadmControlPlane, tells its peers that it is about to take a slot.
+	SlotClaimAnnotation = "keelson.cluster.x-k8s.io/slot-claim"
+	// NextMachineAnnotation, on a KubeadmControlPlane, records as JSON the Machine that is being created.
+	NextMachineAnnotation = "keelson.cluster.x-k8s.io/next-machine"
+	// OriginAnnotation, on a KubeadmControlPlane, records as JSON its UID and whether its cluster was initialized,
+	// so that a copy which a backup tool makes is known for one.
+	OriginAnnotation = "keelson.cluster.x-k8s.io/origin"
 	// WaitingSinceAnnotation, on a KubeadmControlPlane, is its place in the queue for a slot.
 	WaitingSinceAnnotation = "keelson.cluster.x-k8s.io/waiting-since"
 )

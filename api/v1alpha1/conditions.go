@@ -17,8 +17,13 @@ const (
 	VersionSkewReason           = "VersionSkew"
 	PolicyUnreadableReason      = "PolicyUnreadable"
 	RevisionUnavailableReason   = "RevisionUnavailable"
+	DueAtBirthReason            = "CertificatesDueAtBirth"
 	OtherControllerReason       = "OtherControllerActive"
 )
+
+// WaitingCondition, on a KubeadmControlPlane, is the controller's latest decision. It is true while the controller
+// waits and false while it acts or rests. Its reason and message are those of the wait or the step.
+const WaitingCondition = "Waiting"
 
 // RolloutStalledCondition is true on a KubeadmControlPlane while one replacement has outlasted a policy's progressDeadline.
 const RolloutStalledCondition = "RolloutStalled"

@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
 const (
@@ -103,16 +104,16 @@ func machineInLine(current, desired *clusterv1.Machine) bool {
 	owned := ownedBy(current, Manager)
 	have, want := current.Spec.Deletion, desired.Spec.Deletion
 	timeout := func(field string, have, want *int32) bool {
-		owns := slices.Contains(owned.names("spec", "deletion"), field)
+		owns := owned.Has(fieldpath.MakePathOrDie("spec", "deletion", field))
 		return owns == (want != nil) && (want == nil || equality.Semantic.DeepEqual(have, want))
 	}
-	return owned.holdsMetadata(current, desired.Labels, desired.Annotations) &&
+	return holdsMetadata(owned, current, desired.Labels, desired.Annotations) &&
 		timeout("nodeDrainTimeoutSeconds", have.NodeDrainTimeoutSeconds, want.NodeDrainTimeoutSeconds) &&
 		timeout("nodeVolumeDetachTimeoutSeconds", have.NodeVolumeDetachTimeoutSeconds, want.NodeVolumeDetachTimeoutSeconds) &&
 		timeout("nodeDeletionTimeoutSeconds", have.NodeDeletionTimeoutSeconds, want.NodeDeletionTimeoutSeconds) &&
-		holdsList(len(owned.entries("spec", "readinessGates")), current.Spec.ReadinessGates, desired.Spec.ReadinessGates) &&
-		holdsList(len(owned.entries("spec", "taints")), current.Spec.Taints, desired.Spec.Taints) &&
-		holdsList(len(owned.entries("metadata", "ownerReferences")), current.OwnerReferences, desired.OwnerReferences)
+		holdsList(len(membersAt(owned, "spec", "readinessGates")), current.Spec.ReadinessGates, desired.Spec.ReadinessGates) &&
+		holdsList(len(membersAt(owned, "spec", "taints")), current.Spec.Taints, desired.Spec.Taints) &&
+		holdsList(len(membersAt(owned, "metadata", "ownerReferences")), current.OwnerReferences, desired.OwnerReferences)
 }
 
 // holdsList reports whether a keyed list has the wanted entries, and the manager owns no others. Others may own more.
@@ -127,7 +128,7 @@ func Metadata(ctx context.Context, c client.Client, current client.Object, label
 	if err := disown(ctx, c, current, true); err != nil {
 		return err
 	}
-	if ownedBy(current, MetadataManager).holdsMetadata(current, labels, annotations) {
+	if holdsMetadata(ownedBy(current, MetadataManager), current, labels, annotations) {
 		return nil
 	}
 	intent, err := skeleton(c, current)

@@ -1,80 +1,64 @@
 package apply
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	"gomodules.xyz/jsonpatch/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
 // inferredManager is who the API server credits with every field when it applies to an object that has lost its managedFields.
 const inferredManager = "before-first-apply"
 
-// fieldSet is a managedFields tree. A key is "f:" and a field's name, "k:" and a list entry's key, or ".".
-type fieldSet map[string]fieldSet
+// passedOn has the two maps that Keelson passes on from a control plane, with all their keys.
+var passedOn = fieldpath.NewSet(fieldpath.MakePathOrDie("metadata", "labels"), fieldpath.MakePathOrDie("metadata", "annotations"))
 
 func isApplyBy(entry metav1.ManagedFieldsEntry, manager string) bool {
 	return entry.Manager == manager && entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == "" && entry.FieldsV1 != nil
 }
 
-func ownedBy(obj client.Object, manager string) fieldSet {
-	var owned fieldSet
+// ownedBy returns the fields that a manager has applied. What cannot be read counts as not owned, and so is applied again.
+func ownedBy(obj client.Object, manager string) *fieldpath.Set {
+	owned := &fieldpath.Set{}
 	for _, entry := range obj.GetManagedFields() {
-		if isApplyBy(entry, manager) {
-			_ = json.Unmarshal(entry.FieldsV1.GetRawBytes(), &owned) // What cannot be read counts as not owned, and is applied again.
+		if isApplyBy(entry, manager) && owned.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())) != nil {
+			return &fieldpath.Set{}
 		}
 	}
 	return owned
 }
 
-func (s fieldSet) children(prefix string, path []string) []string {
+// membersAt returns the owned keys of a map, or the owned entries of a list.
+func membersAt(owned *fieldpath.Set, path ...string) []fieldpath.PathElement {
 	for _, field := range path {
-		s = s["f:"+field]
+		owned = owned.WithPrefix(fieldpath.FieldNameElement(field))
 	}
-	var children []string
-	for key := range s {
-		if child, ok := strings.CutPrefix(key, prefix); ok {
-			children = append(children, child)
-		}
-	}
-	return children
+	return slices.Collect(owned.Members.All())
 }
 
-func (s fieldSet) names(path ...string) []string   { return s.children("f:", path) }
-func (s fieldSet) entries(path ...string) []string { return s.children("k:", path) }
-
-func (s fieldSet) holdsMetadata(obj client.Object, labels, annotations map[string]string) bool {
+// holdsMetadata reports whether an object has the wanted labels and annotations, and the manager owns those and no others.
+func holdsMetadata(owned *fieldpath.Set, obj client.Object, labels, annotations map[string]string) bool {
 	holds := func(field string, have, want map[string]string) bool {
-		owned := s.names("metadata", field)
-		return len(owned) == len(want) && !slices.ContainsFunc(owned, func(key string) bool {
-			value, wanted := want[key]
-			return !wanted || have[key] != value
+		keys := membersAt(owned, "metadata", field)
+		return len(keys) == len(want) && !slices.ContainsFunc(keys, func(key fieldpath.PathElement) bool {
+			name := ptr.Deref(key.FieldName, "")
+			value, wanted := want[name]
+			return !wanted || have[name] != value
 		})
 	}
 	return holds("labels", obj.GetLabels(), labels) && holds("annotations", obj.GetAnnotations(), annotations)
 }
 
-// dropMetadata takes out the labels and annotations, and reports whether there were any.
-func (s fieldSet) dropMetadata() bool {
-	metadata := s["f:metadata"]
-	had := metadata["f:labels"] != nil || metadata["f:annotations"] != nil
-	delete(metadata, "f:labels")
-	delete(metadata, "f:annotations")
-	if len(metadata) == 0 {
-		delete(s, "f:metadata")
-	}
-	return had
-}
-
-func (s fieldSet) encode() *metav1.FieldsV1 {
-	raw, _ := json.Marshal(s) // Maps of strings always marshal.
+func encode(fields *fieldpath.Set) *metav1.FieldsV1 {
+	raw, _ := fields.ToJSON() // A set that came from JSON always marshals.
 	return metav1.NewFieldsV1(string(raw))
 }
 
@@ -83,27 +67,21 @@ func (s fieldSet) encode() *metav1.FieldsV1 {
 func HandOver(ctx context.Context, c client.Client, obj client.Object, labels, annotations map[string]string) error {
 	entries := obj.GetManagedFields()
 	i := slices.IndexFunc(entries, func(entry metav1.ManagedFieldsEntry) bool { return isApplyBy(entry, Manager) })
-	if i < 0 || ownedBy(obj, MetadataManager) != nil {
+	if i < 0 || !ownedBy(obj, MetadataManager).Empty() {
 		return nil
 	}
-	kept, metadata := ownedBy(obj, Manager), fieldSet{}
-	for field, keys := range map[string]map[string]string{"f:labels": labels, "f:annotations": annotations} {
-		claimed := kept["f:metadata"][field]
-		maps.DeleteFunc(claimed, func(key string, _ fieldSet) bool {
-			_, wanted := keys[strings.TrimPrefix(key, "f:")]
-			return !wanted
-		})
-		if len(claimed) > 0 {
-			metadata[field] = claimed
+	owned, wanted := ownedBy(obj, Manager), fieldpath.NewSet()
+	for field, keys := range map[string]map[string]string{"labels": labels, "annotations": annotations} {
+		for key := range keys {
+			wanted.Insert(fieldpath.MakePathOrDie("metadata", field, key))
 		}
 	}
-	kept.dropMetadata()
 	given := entries[i]
-	given.Manager, given.FieldsV1 = MetadataManager, fieldSet{"f:metadata": metadata}.encode()
+	given.Manager, given.FieldsV1 = MetadataManager, encode(owned.Intersection(wanted))
 	entry := fmt.Sprint("/metadata/managedFields/", i)
 	patch, err := json.Marshal([]jsonpatch.Operation{
 		jsonpatch.NewOperation("test", entry+"/manager", Manager),
-		jsonpatch.NewOperation("replace", entry+"/fieldsV1", kept.encode()),
+		jsonpatch.NewOperation("replace", entry+"/fieldsV1", encode(owned.RecursiveDifference(passedOn))),
 		jsonpatch.NewOperation("add", "/metadata/managedFields/-", given),
 	})
 	if err != nil {
@@ -123,8 +101,9 @@ func disown(ctx context.Context, c client.Client, obj client.Object, metadataToo
 			continue
 		}
 		if metadataToo && isApplyBy(entry, Manager) {
-			if owned := ownedBy(obj, Manager); owned.dropMetadata() {
-				entry.FieldsV1, changed = owned.encode(), true
+			owned := ownedBy(obj, Manager)
+			if kept := owned.RecursiveDifference(passedOn); !kept.Equals(owned) {
+				entry.FieldsV1, changed = encode(kept), true
 			}
 		}
 		entries = append(entries, entry)

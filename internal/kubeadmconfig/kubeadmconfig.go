@@ -3,11 +3,8 @@
 package kubeadmconfig
 
 import (
-	"bufio"
 	"cmp"
-	"errors"
 	"fmt"
-	"io"
 	"reflect"
 	"slices"
 	"strings"
@@ -17,10 +14,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	kubeadmtypes "sigs.k8s.io/cluster-api/bootstrap/kubeadm/pkg/types"
+	kubeadmdata "sigs.k8s.io/cluster-api/bootstrap/kubeadm/pkg/types/upstream"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
 
 	"github.com/keelson/keelson/internal/upstream"
 )
@@ -59,23 +58,50 @@ var kubeadmDefaults = document{
 	"certificateValidityPeriod": "8760h0m0s",
 }
 
-// Align returns the ConfigMap as a Machine of this control plane must find it, and the fields that had to change.
-// Its errors never quote the configuration, whose arguments can hold credentials.
-func Align(configMap *corev1.ConfigMap, kcp *controlplanev1.KubeadmControlPlane) (*corev1.ConfigMap, []string, error) {
+// identity lists the fields that kubeadm init writes once. They are written only into a configuration that has nothing else.
+var identity = []string{"clusterName", "controlPlaneEndpoint", "networking"}
+
+// Target is what the ConfigMap is to follow.
+type Target struct {
+	ControlPlane *controlplanev1.KubeadmControlPlane
+	Cluster      *clusterv1.Cluster
+	// Booted is the configuration that the oldest Machine was given. Only its placeholders can have been rendered.
+	Booted *bootstrapv1.ClusterConfiguration
+}
+
+// Alignment is the ConfigMap as a Machine of the Target must find it.
+type Alignment struct {
+	ConfigMap *corev1.ConfigMap
+	// Drift names the fields that had to change.
+	Drift []string
+	// Templated names the fields for which the spec has a placeholder. A value that a node rendered from one is kept.
+	Templated []string
+	// Blank is true if the stored ConfigMap had no settings at all.
+	Blank bool
+}
+
+// Align works out what the ConfigMap should be. Its errors never quote the configuration, whose arguments can hold credentials.
+func Align(configMap *corev1.ConfigMap, target Target) (Alignment, error) {
+	kcp := target.ControlPlane
 	current, err := parse(configMap)
 	if err != nil {
-		return nil, nil, err
+		return Alignment{}, err
 	}
-	wanted, err := render(kcp)
+	wanted, err := render(target)
 	if err != nil {
-		return nil, nil, err
+		return Alignment{}, err
 	}
+	result := Alignment{ConfigMap: configMap, Blank: isBlank(current)}
 	aligned := configMap.DeepCopy()
 	fields := slices.Clone(governed)
 	if _, skip := kcp.Annotations[controlplanev1.SkipCoreDNSAnnotation]; !skip {
 		fields = append(fields, governedDNS...)
 	}
-	if governRepository(aligned, current, wanted) {
+	if result.Blank {
+		fields = append(fields, identity...)
+	}
+	booted := bootedWith(target.Booted)
+	if governRepository(aligned, current, wanted, booted) {
 		fields = append(fields, "imageRepository")
 	}
 	converting := current["apiVersion"] != wanted["apiVersion"]
@@ -84,70 +110,49 @@ func Align(configMap *corev1.ConfigMap, kcp *controlplanev1.KubeadmControlPlane)
 		unstructured.RemoveNestedField(current, "apiServer", "timeoutForControlPlane")
 	}
 
-	var changed []string
 	for _, field := range fields {
 		path := strings.Split(field, ".")
 		have, _, _ := unstructured.NestedFieldNoCopy(current, path...)
 		want, _, _ := unstructured.NestedFieldNoCopy(wanted, path...)
+		if hasPlaceholder(want) {
+			result.Templated, want = append(result.Templated, field), booted.keepRendered(want, have)
+		}
 		// v1beta3 does not know the top-level fields that v1beta4 defaults.
 		isDefault := isEmpty(want) && reflect.DeepEqual(have, kubeadmDefaults[field]) && (wanted["apiVersion"] == v1beta4 || len(path) > 1)
 		if isDefault || same(field, have, want) {
 			continue
 		}
-		changed = append(changed, field)
+		result.Drift = append(result.Drift, field)
 		if isEmpty(want) {
 			unstructured.RemoveNestedField(current, path...)
 		} else if err := set(current, path, want); err != nil {
-			return nil, nil, err
+			return Alignment{}, err
 		}
 	}
-	if len(changed) == 0 {
-		return configMap, nil, nil
-	}
-	text, err := yaml.Marshal(current)
+	text, err := encode(current)
 	if err != nil {
-		return nil, nil, errors.New("its ClusterConfiguration cannot be written back as YAML: correct it by hand")
+		return Alignment{}, err
 	}
-	aligned.Data[dataKey] = string(text)
-	return aligned, changed, nil
-}
-
-func parse(configMap *corev1.ConfigMap) (document, error) {
-	text, ok := configMap.Data[dataKey]
-	if !ok {
-		return nil, fmt.Errorf("it has no %s key: restore that, for example with kubeadm init phase upload-config kubeadm", dataKey)
+	if len(result.Drift) > 0 {
+		aligned.Data[dataKey], result.ConfigMap = text, aligned
 	}
-	current := document{}
-	for parts := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(text))); ; {
-		part, err := parts.Read()
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		var parsed document
-		switch {
-		case err != nil || utilyaml.Unmarshal(part, &parsed) != nil:
-			return nil, fmt.Errorf("its %s is not a YAML mapping: correct it with kubectl edit", dataKey)
-		case len(parsed) > 0 && len(current) > 0:
-			return nil, fmt.Errorf("its %s holds more than one YAML document, and a rewrite would lose the rest: remove them with kubectl edit", dataKey)
-		case len(parsed) > 0:
-			current = parsed
-		}
-	}
-	if apiVersion := current["apiVersion"]; len(current) > 0 && apiVersion != v1beta3 && apiVersion != v1beta4 {
-		return nil, fmt.Errorf("its %s is neither %s nor %s: convert it with kubeadm config migrate", dataKey, v1beta3, v1beta4)
-	}
-	return current, nil
+	return result, nil
 }
 
 // render writes the control plane's configuration in the API version that its kubeadm writes.
-func render(kcp *controlplanev1.KubeadmControlPlane) (document, error) {
+func render(target Target) (document, error) {
+	kcp, network := target.ControlPlane, target.Cluster.Spec.ClusterNetwork
 	version, err := semver.ParseTolerant(kcp.Spec.Version)
 	if err != nil {
 		return nil, fmt.Errorf("spec.version %q is not a version: %w", kcp.Spec.Version, err)
 	}
 	configuration := kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.DeepCopy()
 	configuration.FeatureGates = upstream.FeatureGates(configuration.FeatureGates, version)
-	text, err := kubeadmtypes.MarshalClusterConfigurationForVersion(configuration, version, nil)
+	configuration.ControlPlaneEndpoint = cmp.Or(configuration.ControlPlaneEndpoint, target.Cluster.Spec.ControlPlaneEndpoint.String())
+	text, err := kubeadmtypes.MarshalClusterConfigurationForVersion(configuration, version, &kubeadmdata.AdditionalData{
+		KubernetesVersion: new("v" + version.String()), ClusterName: &target.Cluster.Name,
+		DNSDomain: &network.ServiceDomain, ServiceSubnet: new(network.Services.String()), PodSubnet: new(network.Pods.String()),
+	})
 	if err != nil {
 		return nil, fmt.Errorf("the spec cannot be written for kubeadm %s: %w", kcp.Spec.Version, err)
 	}
@@ -155,18 +160,17 @@ func render(kcp *controlplanev1.KubeadmControlPlane) (document, error) {
 	if err := utilyaml.Unmarshal([]byte(text), &wanted); err != nil {
 		return nil, fmt.Errorf("the spec cannot be written for kubeadm %s", kcp.Spec.Version)
 	}
-	wanted["kubernetesVersion"] = "v" + version.String()
 	return wanted, nil
 }
 
 // governRepository reports whether imageRepository is governed. Left unset it is not, since a vendor's kubeadm
 // has its own default. But taking back a repository that Keelson wrote must bring back the one before it.
-func governRepository(configMap *corev1.ConfigMap, current, wanted document) bool {
+func governRepository(configMap *corev1.ConfigMap, current, wanted document, booted bootedTexts) bool {
 	have, _ := current["imageRepository"].(string)
 	want, _ := wanted["imageRepository"].(string)
 	displaced, remembered := configMap.Annotations[displacedRepository]
 	switch {
-	case want != "" && want != have && !remembered:
+	case want != "" && want != have && !remembered && !booted.rendered(want):
 		metav1.SetMetaDataAnnotation(&configMap.ObjectMeta, displacedRepository, have)
 	case want == "" && remembered:
 		wanted["imageRepository"] = displaced
@@ -210,10 +214,5 @@ func sortedByName(value any) any {
 	if !ok {
 		return value
 	}
-	name := func(arg any) string {
-		entry, _ := arg.(document)
-		text, _ := entry["name"].(string)
-		return text
-	}
-	return slices.SortedStableFunc(slices.Values(args), func(a, b any) int { return cmp.Compare(name(a), name(b)) })
+	return slices.SortedStableFunc(slices.Values(args), func(a, b any) int { return cmp.Compare(nameOf(a), nameOf(b)) })
 }

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/keelson/keelson/internal/kubeadmconfig"
 )
@@ -37,20 +38,22 @@ func configMap(text string) *corev1.ConfigMap {
 	return &corev1.ConfigMap{Data: map[string]string{"ClusterConfiguration": text, "Other": "kept"}}
 }
 
-func controlPlane(version string, configuration bootstrapv1.ClusterConfiguration) *controlplanev1.KubeadmControlPlane {
-	kcp := &controlplanev1.KubeadmControlPlane{}
+// controlPlane is one at rest: its Machines booted with this same configuration.
+func controlPlane(version string, configuration bootstrapv1.ClusterConfiguration) kubeadmconfig.Target {
+	kcp, cluster := &controlplanev1.KubeadmControlPlane{}, &clusterv1.Cluster{}
 	kcp.Spec.Version, kcp.Spec.KubeadmConfigSpec.ClusterConfiguration = version, configuration
-	return kcp
+	cluster.Name, cluster.Spec.ControlPlaneEndpoint = "prod", clusterv1.APIEndpoint{Host: "api.example.com", Port: 6443}
+	cluster.Spec.ClusterNetwork.Pods.CIDRBlocks = []string{"192.168.0.0/16"}
+	return kubeadmconfig.Target{ControlPlane: kcp, Cluster: cluster, Booted: &configuration}
 }
 
 // align also checks that aligning twice changes nothing more.
-func align(g Gomega, from *corev1.ConfigMap, kcp *controlplanev1.KubeadmControlPlane) (aligned *corev1.ConfigMap, text string, changed []string) {
-	aligned, changed, err := kubeadmconfig.Align(from, kcp)
+func align(g Gomega, from *corev1.ConfigMap, target kubeadmconfig.Target) (aligned *corev1.ConfigMap, text string, changed []string) {
+	result, err := kubeadmconfig.Align(from, target)
 	g.Expect(err).NotTo(HaveOccurred())
-	_, again, err := kubeadmconfig.Align(aligned, kcp)
-	g.Expect(again, err).To(BeEmpty())
-	g.Expect(aligned.Data).To(HaveKeyWithValue("Other", "kept"))
-	return aligned, aligned.Data["ClusterConfiguration"], changed
+	g.Expect(kubeadmconfig.Align(result.ConfigMap, target)).To(HaveField("Drift", BeEmpty()))
+	g.Expect(result.ConfigMap.Data).To(HaveKeyWithValue("Other", "kept"))
+	return result.ConfigMap, result.ConfigMap.Data["ClusterConfiguration"], result.Drift
 }
 
 func TestWhatKubeadmInitWroteIsNoDriftHoweverItIsSaved(t *testing.T) {
@@ -126,13 +129,58 @@ func TestUnreadableConfigurationIsNeitherOverwrittenNorQuoted(t *testing.T) {
 	const v1beta4 = "apiVersion: kubeadm.k8s.io/v1beta4\n"
 	kcp := controlPlane("v1.33.4", bootstrapv1.ClusterConfiguration{APIServer: bootstrapv1.APIServer{CertSANs: []string{"a"}}})
 	for want, broken := range map[string]*corev1.ConfigMap{
-		"has no ClusterConfiguration": {},
-		"not a YAML mapping":          configMap("token: [hunter2"),
-		"kubeadm config migrate":      configMap("apiVersion: kubeadm.k8s.io/v1beta2\ntoken: hunter2"),
-		"no mapping at apiServer":     configMap(v1beta4 + "apiServer: hunter2"),
-		"more than one YAML document": configMap(v1beta4 + "---\ntoken: hunter2"),
+		"has no ClusterConfiguration":   {},
+		"not a YAML mapping":            configMap("token: [hunter2"),
+		"kubeadm config migrate":        configMap("apiVersion: kubeadm.k8s.io/v1beta2\ntoken: hunter2"),
+		"no mapping at apiServer":       configMap(v1beta4 + "apiServer: hunter2"),
+		"wrong type in scheduler":       configMap(v1beta4 + "scheduler: 3"),
+		"wrong type in networking":      configMap(v1beta4 + "networking: {podSubnet: [hunter2]}"),
+		"larger than the limit of 1MiB": configMap(v1beta4 + "a: &a " + strings.Repeat("hunter2", 14000) + "\nb: [" + strings.Repeat("*a,", 500) + "]"),
+		"more than one YAML document":   configMap(v1beta4 + "---\ntoken: hunter2"),
 	} {
-		_, _, err := kubeadmconfig.Align(broken, kcp)
+		_, err := kubeadmconfig.Align(broken, kcp)
 		NewWithT(t).Expect(err).To(MatchError(And(ContainSubstring(want), Not(ContainSubstring("hunter2")))))
+	}
+}
+
+func TestABlankConfigurationIsToldApartAndGetsTheClustersIdentity(t *testing.T) {
+	g, target := NewWithT(t), controlPlane("v1.33.4", bootstrapv1.ClusterConfiguration{})
+	for _, text := range []string{"", "# gone\n", "{}", "apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\napiServer: {}"} {
+		g.Expect(kubeadmconfig.Align(configMap(text), target)).To(HaveField("Blank", true), text)
+		_, filled, _ := align(g, configMap(text), target)
+		g.Expect(filled).To(And(ContainSubstring("controlPlaneEndpoint: api.example.com:6443"), ContainSubstring("podSubnet: 192.168.0.0/16"), ContainSubstring("clusterName: prod")))
+	}
+	g.Expect(kubeadmconfig.Align(configMap(afterInit), target)).To(HaveField("Blank", false))
+}
+
+func TestWhatANodeRenderedIsKept(t *testing.T) {
+	const v1beta4 = "apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\nkubernetesVersion: v1.36.0\n"
+	const stored = v1beta4 + "imageRepository: mirror.example.com\napiServer: {certSANs: [a, 10.0.0.7, fd00::7, b], extraArgs: [{name: oidc-client-id, value: eu-1}, {name: v, value: '2'}]}"
+	spec := func(verbosity string, sans ...string) bootstrapv1.ClusterConfiguration {
+		args := []bootstrapv1.Arg{{Name: "oidc-client-id", Value: new("{{ v1.region }}")}, {Name: "v", Value: &verbosity}}
+		return bootstrapv1.ClusterConfiguration{ImageRepository: "${MIRROR}", APIServer: bootstrapv1.APIServer{CertSANs: sans, ExtraArgs: args}}
+	}
+	booted := spec("2", "a", "${NODE_IPS}", "b")
+	for name, c := range map[string]struct {
+		stored    string
+		spec      bootstrapv1.ClusterConfiguration
+		apiServer string
+	}{
+		"at rest":                        {stored, booted, "{certSANs: [a, 10.0.0.7, fd00::7, b], extraArgs: [{name: oidc-client-id, value: eu-1}, {name: v, value: '2'}]}"},
+		"a rollout changes other values": {stored, spec("4", "${NODE_IPS}", "c"), "{certSANs: [10.0.0.7, fd00::7, c], extraArgs: [{name: oidc-client-id, value: eu-1}, {name: v, value: '4'}]}"},
+		"a rollout adds a placeholder":   {stored, spec("${V}", "a", "${OTHER}"), "{certSANs: [a, '${OTHER}'], extraArgs: [{name: oidc-client-id, value: eu-1}, {name: v, value: '${V}'}]}"},
+		"kubeadm's API version changes": {
+			"apiVersion: kubeadm.k8s.io/v1beta3\nimageRepository: mirror.example.com\napiServer: {certSANs: [a, '${NODE_IPS}', b], extraArgs: {oidc-client-id: eu-1, v: '2'}}",
+			booted, "{certSANs: [a, '${NODE_IPS}', b], extraArgs: [{name: oidc-client-id, value: eu-1}, {name: v, value: '2'}]}",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, target := NewWithT(t), controlPlane("v1.36.0", c.spec)
+			target.Booted = &booted
+			aligned, text, _ := align(g, configMap(c.stored), target)
+			g.Expect(text).To(MatchYAML(v1beta4 + "imageRepository: mirror.example.com\napiServer: " + c.apiServer))
+			g.Expect(aligned.Annotations).To(BeEmpty())
+			g.Expect(kubeadmconfig.Align(aligned, target)).To(HaveField("Templated", ConsistOf("imageRepository", "apiServer.certSANs", "apiServer.extraArgs")))
+		})
 	}
 }

@@ -99,7 +99,7 @@ func (f fleet) Collect(out chan<- prometheus.Metric) {
 	if f.cache.List(ctx, &list, client.UnsafeDisableDeepCopy) != nil {
 		return // Until the cache has synced there is no count, rather than a wrong one.
 	}
-	phases := map[status.Phase]float64{status.Current: 0, status.Held: 0, status.Rolling: 0, status.Stalled: 0}
+	phases := map[plan.Phase]float64{plan.PhaseCurrent: 0, plan.PhaseHeld: 0, plan.PhaseRolling: 0, plan.PhaseStalled: 0}
 	holds := map[string]float64{}
 	var waiting float64
 	for i := range list.Items {

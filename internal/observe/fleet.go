@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	"sigs.k8s.io/cluster-api/util"
 	"sigs.k8s.io/cluster-api/util/annotations"
@@ -20,47 +21,42 @@ import (
 	"github.com/keelson/keelson/internal/policy"
 )
 
-// fleet reads the policies and the peers. A failure is a fact for the planner, since it must not stop repair.
-func (o *Observer) fleet(ctx context.Context, reader client.Reader, state *State) {
-	all := o.policies(ctx, reader, state)
+// peers reads the control planes that compete for the same slots. The cache will do until the control plane has stored
+// a claim. The reading that may turn a claim into a slot must see every claim and slot stored before it.
+func (o *Observer) peers(ctx context.Context, state *State, all []policy.Policy, from freshness) {
 	s := &state.Observation
-	mayRoll := slices.ContainsFunc(s.Machines, func(m plan.Machine) bool {
-		return !m.MatchesSpec || s.RestartDue(m) || s.CertificatesExpiring(m)
-	})
-	if len(s.Fleet.Policies) == 0 || !mayRoll {
+	if len(s.Fleet.Policies) == 0 || !slices.ContainsFunc(s.Verdicts(), plan.Verdict.Outdated) {
 		return
 	}
-	var list controlplanev1.KubeadmControlPlaneList
-	if err := o.Cached.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
-		unreadable(ctx, state, "The other control planes", err)
+	var cached controlplanev1.KubeadmControlPlaneList
+	if err := o.Cached.List(ctx, &cached, client.InNamespace(o.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		fleetUnreadable(ctx, state, "The other control planes", err)
 		return
 	}
-	for i := range list.Items {
-		kcp := &list.Items[i]
-		o.addPeer(ctx, state, all, kcp.ObjectMeta, plan.Queues(conditions.GetReason(kcp, v1alpha1.RolloutHeldCondition)))
+	var others []*metav1.ObjectMeta
+	queued := map[types.UID]bool{}
+	for i := range cached.Items {
+		kcp := &cached.Items[i]
+		if others = append(others, &kcp.ObjectMeta); plan.Queues(conditions.GetReason(kcp, v1alpha1.RolloutHeldCondition)) {
+			queued[kcp.UID] = true
+		}
+	}
+	if from == pastCache && s.Record.Claim {
+		live := metav1.PartialObjectMetadataList{}
+		live.SetGroupVersionKind(controlplanev1.GroupVersion.WithKind("KubeadmControlPlaneList"))
+		if err := o.Live.List(ctx, &live, client.InNamespace(o.Namespace)); err != nil {
+			fleetUnreadable(ctx, state, "The other control planes", err)
+			return
+		}
+		others = nil
+		for i := range live.Items {
+			others = append(others, &live.Items[i].ObjectMeta)
+		}
+	}
+	for _, kcp := range others {
+		o.addPeer(ctx, state, all, kcp, queued[kcp.UID])
 	}
 	slices.SortFunc(s.Fleet.Peers, func(a, b plan.Peer) int { return cmp.Compare(a.Name, b.Name) })
-}
-
-// ConfirmSlots adds the slots that the cache has yet to show. Claimed are control planes whose attempt to take one
-// went unanswered: they count as holding it.
-func (o *Observer) ConfirmSlots(ctx context.Context, state *State, claimed []client.ObjectKey) {
-	all := o.policies(ctx, o.Live, state)
-	list := metav1.PartialObjectMetadataList{}
-	list.SetGroupVersionKind(controlplanev1.GroupVersion.WithKind("KubeadmControlPlaneList"))
-	if err := o.Live.List(ctx, &list, client.InNamespace(o.Namespace)); err != nil {
-		unreadable(ctx, state, "The other control planes", err)
-		return
-	}
-	for i := range list.Items {
-		kcp := &controlplanev1.KubeadmControlPlane{ObjectMeta: list.Items[i].ObjectMeta}
-		record := ReadRecord(kcp)
-		if record.Replacement.Started.IsZero() && slices.Contains(claimed, client.ObjectKeyFromObject(kcp)) {
-			record.Replacement.Started = state.Observation.Now
-			WriteRecord(kcp, record)
-		}
-		o.addPeer(ctx, state, all, kcp.ObjectMeta, false)
-	}
 }
 
 // policies sets the policies that select the Cluster, and returns every policy that can be read.
@@ -71,12 +67,11 @@ func (o *Observer) policies(ctx context.Context, reader client.Reader, state *St
 	var list v1alpha1.RolloutPolicyList
 	err := reader.List(ctx, &list)
 	if err != nil && (!o.WithoutPolicies || !meta.IsNoMatchError(err)) {
-		unreadable(ctx, state, "RolloutPolicies", err)
+		fleetUnreadable(ctx, state, "RolloutPolicies", err)
 		return nil
 	}
 	slices.SortFunc(list.Items, func(a, b v1alpha1.RolloutPolicy) int { return cmp.Compare(a.Name, b.Name) })
 	fleet := &state.Observation.Fleet
-	fleet.Policies = nil
 	var all []policy.Policy
 	for i := range list.Items {
 		p, errs := policy.Parse(&list.Items[i])
@@ -94,29 +89,30 @@ func (o *Observer) policies(ctx context.Context, reader client.Reader, state *St
 	return all
 }
 
-func unreadable(ctx context.Context, state *State, what string, err error) {
+func fleetUnreadable(ctx context.Context, state *State, what string, err error) {
 	log.FromContext(ctx).Error(err, "Cannot read what RolloutPolicy needs")
 	state.Observation.Fleet.Unreadable = what + " cannot be read, and no rollout starts until they can: check that Keelson's CRDs and ClusterRole are installed, and see its log"
 }
 
-// addPeer adds a control plane that holds a slot or queues for one, in place of what was known of it.
-func (o *Observer) addPeer(ctx context.Context, state *State, all []policy.Policy, kcp metav1.ObjectMeta, queues bool) {
-	record := ReadRecord(&kcp)
-	peer := plan.Peer{Name: kcp.Namespace + "/" + kcp.Name, Started: record.Replacement.Started}
-	if peer.Name == state.Observation.Name || !kcp.DeletionTimestamp.IsZero() || (peer.Started.IsZero() && !queues) {
+// addPeer adds a control plane that holds a slot, claims one or queues for one.
+func (o *Observer) addPeer(ctx context.Context, state *State, all []policy.Policy, kcp *metav1.ObjectMeta, queued bool) {
+	record := ReadRecord(kcp)
+	peer := plan.Peer{Name: kcp.Namespace + "/" + kcp.Name, Started: record.Replacement.Started, Claims: record.Claim}
+	// A claim is stored before the condition that would show its owner in the queue.
+	queued = queued || peer.Claims
+	if peer.Name == state.Observation.Name || !kcp.DeletionTimestamp.IsZero() || (peer.Started.IsZero() && !queued) {
 		return
 	}
-	cluster, err := util.GetOwnerCluster(ctx, o.Cached, kcp)
+	cluster, err := util.GetOwnerCluster(ctx, o.Cached, *kcp)
 	if client.IgnoreNotFound(err) != nil {
-		unreadable(ctx, state, "The other Clusters", err)
+		fleetUnreadable(ctx, state, "The other Clusters", err)
 	}
 	if cluster == nil {
 		return
 	}
-	if queues && !annotations.IsPaused(cluster, &kcp) {
+	if queued && !annotations.IsPaused(cluster, kcp) {
 		peer.WaitingSince = record.WaitingSince
 	}
 	peer.Policies = slices.DeleteFunc(slices.Clone(all), func(p policy.Policy) bool { return !p.Selects(cluster.Labels) })
-	fleet := &state.Observation.Fleet
-	fleet.Peers = append(slices.DeleteFunc(fleet.Peers, func(known plan.Peer) bool { return known.Name == peer.Name }), peer)
+	state.Observation.Fleet.Peers = append(state.Observation.Fleet.Peers, peer)
 }

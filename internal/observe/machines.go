@@ -3,7 +3,6 @@ package observe
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,11 +12,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/cluster-api/controllers/external"
-	"sigs.k8s.io/cluster-api/feature"
+	runtimev1 "sigs.k8s.io/cluster-api/api/runtime/v1beta2"
 	"sigs.k8s.io/cluster-api/util"
 	"sigs.k8s.io/cluster-api/util/annotations"
 	"sigs.k8s.io/cluster-api/util/collections"
@@ -28,7 +27,15 @@ import (
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/revision"
 	"github.com/keelson/keelson/internal/upstream"
+	"github.com/keelson/keelson/internal/versionfacts"
 )
+
+// machineDetails is what was read about a Machine, and is of use to the later reads alone.
+type machineDetails struct {
+	providerID string
+	// unread says why the Machine's KubeadmConfig or InfraMachine, which may well exist, could not be read.
+	unread string
+}
 
 func (o *Observer) machines(ctx context.Context, reader client.Reader, state *State) error {
 	var list clusterv1.MachineList
@@ -44,24 +51,42 @@ func (o *Observer) machines(ctx context.Context, reader client.Reader, state *St
 		machine := &list.Items[i]
 		switch owner := metav1.GetControllerOf(machine); {
 		case owner == nil:
-			state.Orphans = append(state.Orphans, machine)
-			s.Unready = cmp.Or(s.Unready, Unadoptable(state.KCP, machine), "Adopting Machine "+machine.Name)
-		case owner.Kind != "KubeadmControlPlane" || owner.Name != state.KCP.Name:
-			s.Unready = fmt.Sprintf("Control-plane Machine %s is controlled by %s %q: remove that owner reference, or the Machine", machine.Name, owner.Kind, owner.Name)
+			state.Orphans, s.Orphans = append(state.Orphans, machine), s.Orphans+1
+			s.Unmanageable = cmp.Or(s.Unmanageable, Unadoptable(state.KCP, machine), "Adopting Machine "+machine.Name)
+		case !RefersTo(*owner, state.KCP):
+			s.Unmanageable = fmt.Sprintf("Control-plane Machine %s is controlled by %s %q: remove that owner reference, or the Machine", machine.Name, owner.Kind, owner.Name)
 		default:
-			m, err := o.withDependents(ctx, machine)
-			if err != nil {
-				return err
-			}
-			providerID, err := o.providerID(ctx, state, m)
-			if err != nil {
-				return fmt.Errorf("reading the %s of Machine %s: %w", m.Infra.Kind, m.Name, err)
-			}
-			state.Machines, state.providerIDs = append(state.Machines, m), append(state.providerIDs, providerID)
-			s.Machines = append(s.Machines, planMachine(state.KCP, machine, s.Now))
+			o.addMachine(ctx, state, machine)
 		}
 	}
 	return nil
+}
+
+// RefersTo reports whether an owner reference names a control plane. The UID is left out, since a restore changes it.
+func RefersTo(owner metav1.OwnerReference, kcp *controlplanev1.KubeadmControlPlane) bool {
+	return owner.Kind == "KubeadmControlPlane" && owner.Name == kcp.Name
+}
+
+func (o *Observer) addMachine(ctx context.Context, state *State, machine *clusterv1.Machine) {
+	s, m, details := &state.Observation, revision.Machine{Machine: machine}, machineDetails{}
+	var infraErr, configErr error
+	m.Config, configErr = o.kubeadmConfig(ctx, machine)
+	if m.Infra, infraErr = o.infraMachine(ctx, machine); infraErr == nil {
+		details.providerID, infraErr = o.providerID(ctx, state, m)
+	}
+	if err := cmp.Or(configErr, infraErr); err != nil {
+		details.unread = state.cannotRead(ctx, "The KubeadmConfig or the "+machine.Spec.InfrastructureRef.Kind+" of Machine "+machine.Name, err)
+		s.Incomparable = details.unread
+		// Repair goes on, unless the two objects are the only sign of the Machine's revision, its Node or kubeadm init.
+		if m.Revision() == "" || !machine.Status.NodeRef.IsDefined() || s.Past.Reported != plan.InitDone {
+			s.Unmanageable = cmp.Or(s.Unmanageable, details.unread)
+		}
+	}
+	if machine.CreationTimestamp.After(s.Past.LastArrival) {
+		s.Past.LastArrival = machine.CreationTimestamp.Time
+	}
+	state.Machines, state.details = append(state.Machines, m), append(state.details, details)
+	s.Machines = append(s.Machines, planMachine(state.KCP, m, s.Now))
 }
 
 // Unadoptable says why a Machine with no controller cannot become the control plane's. It is empty if it can.
@@ -85,21 +110,16 @@ func Created(machine *clusterv1.Machine) time.Time {
 	return machine.CreationTimestamp.Time
 }
 
-func (o *Observer) withDependents(ctx context.Context, machine *clusterv1.Machine) (m revision.Machine, err error) {
-	m.Machine = machine
-	if m.Infra, err = o.infraMachine(ctx, machine); err != nil {
-		return m, err
+// kubeadmConfig returns nil only if the API server itself has none.
+func (o *Observer) kubeadmConfig(ctx context.Context, machine *clusterv1.Machine) (*bootstrapv1.KubeadmConfig, error) {
+	ref, config := machine.Spec.Bootstrap.ConfigRef, &bootstrapv1.KubeadmConfig{}
+	if ref.Kind != "KubeadmConfig" {
+		return nil, nil
 	}
-	if ref := machine.Spec.Bootstrap.ConfigRef; ref.Kind == "KubeadmConfig" {
-		config, key := &bootstrapv1.KubeadmConfig{}, client.ObjectKey{Namespace: machine.Namespace, Name: ref.Name}
-		if err = o.get(ctx, key, config); err == nil {
-			m.Config = config
-		}
+	if err := o.get(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: ref.Name}, config); err != nil {
+		return nil, client.IgnoreNotFound(err)
 	}
-	if client.IgnoreNotFound(err) != nil {
-		return m, fmt.Errorf("reading the KubeadmConfig of Machine %s: %w", machine.Name, err)
-	}
-	return m, nil
+	return config, nil
 }
 
 // infraMachine reads only metadata, since the cache would otherwise decode and hold every worker's too.
@@ -108,8 +128,7 @@ func (o *Observer) infraMachine(ctx context.Context, machine *clusterv1.Machine)
 	ref := machine.Spec.InfrastructureRef
 	apiVersion, err := upstream.APIVersion(ctx, o.Cached, ref.GroupKind())
 	if err != nil {
-		// Not wrapped, or a missing CRD would pass for an object that was deleted.
-		return nil, errors.New(err.Error())
+		return nil, err
 	}
 	infra, key := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: apiVersion, Kind: ref.Kind}}, client.ObjectKey{Namespace: machine.Namespace, Name: ref.Name}
 	if err := o.get(ctx, key, infra); err != nil {
@@ -140,23 +159,18 @@ func (o *Observer) get(ctx context.Context, key client.ObjectKey, object client.
 	return o.Live.Get(ctx, key, object)
 }
 
-// provided reads an infrastructure provider's object. It returns nil only if the API server itself has none.
-func (o *Observer) provided(ctx context.Context, ref clusterv1.ContractVersionedObjectReference, namespace string) (*unstructured.Unstructured, error) {
-	object, err := external.GetObjectFromContractVersionedRef(ctx, o.Cached, ref, namespace)
-	if apierrors.IsNotFound(err) {
-		object, err = external.GetObjectFromContractVersionedRef(ctx, o.Live, ref, namespace)
-	}
-	if err != nil {
-		return nil, client.IgnoreNotFound(err)
-	}
-	return object, nil
-}
-
-// planMachine fills in what the Machine object alone can tell. Health stays unknown until the workload cluster answers.
-func planMachine(kcp *controlplanev1.KubeadmControlPlane, machine *clusterv1.Machine, now time.Time) plan.Machine {
+// planMachine fills in what the management cluster can tell. Health stays unknown until the workload cluster answers.
+func planMachine(kcp *controlplanev1.KubeadmControlPlane, read revision.Machine, now time.Time) plan.Machine {
+	machine := read.Machine
 	m := plan.Machine{
 		Name:                 machine.Name,
 		Created:              Created(machine),
+		Provisioned:          provisioned(machine),
+		ShowsInit:            showsInit(read.Config),
+		Revision:             read.Revision(),
+		Complete:             read.Complete(),
+		CertificatesExpire:   machine.Status.CertificatesExpiryDate.Time,
+		UpdatingInPlace:      updatingInPlace(machine),
 		FailureDomain:        machine.Spec.FailureDomain,
 		Node:                 machine.Status.NodeRef.Name,
 		HealthySince:         now,
@@ -180,9 +194,6 @@ func planMachine(kcp *controlplanev1.KubeadmControlPlane, machine *clusterv1.Mac
 			m.Drained = false
 		}
 	}
-	if days, expiry := kcp.Spec.Rollout.Before.CertificatesExpiryDays, machine.Status.CertificatesExpiryDate; days > 0 && !expiry.IsZero() {
-		m.CertificatesDue = expiry.Add(-time.Duration(days) * 24 * time.Hour)
-	}
 	for _, gate := range kcp.Spec.MachineTemplate.Spec.ReadinessGates {
 		passing := metav1.ConditionTrue
 		if gate.Polarity == clusterv1.NegativePolarityCondition {
@@ -195,27 +206,25 @@ func planMachine(kcp *controlplanev1.KubeadmControlPlane, machine *clusterv1.Mac
 	return m
 }
 
-func (o *Observer) workers(ctx context.Context, reader client.Reader, state *State) error {
-	inCluster := []client.ListOption{client.InNamespace(state.Cluster.Namespace), client.MatchingLabels{clusterv1.ClusterNameLabel: state.Cluster.Name}}
-	var machines clusterv1.MachineList
-	if err := reader.List(ctx, &machines, inCluster...); err != nil {
-		return fmt.Errorf("listing the Cluster's Machines: %w", err)
+// provisioned returns when a Machine's host came to exist, or zero. A condition that has changed since gives a later time,
+// which only makes the planner more patient.
+func provisioned(machine *clusterv1.Machine) time.Time {
+	if !ptr.Deref(machine.Status.Initialization.InfrastructureProvisioned, false) {
+		return time.Time{}
 	}
-	var pools clusterv1.MachinePoolList
-	if feature.Gates.Enabled(feature.MachinePool) {
-		if err := reader.List(ctx, &pools, inCluster...); err != nil {
-			return fmt.Errorf("listing the Cluster's MachinePools: %w", err)
-		}
+	if changed := conditions.GetLastTransitionTime(machine, clusterv1.MachineInfrastructureReadyCondition); changed != nil {
+		return changed.Time
 	}
-	s := &state.Observation
-	for _, machine := range machines.Items {
-		if !slices.ContainsFunc(s.Machines, func(own plan.Machine) bool { return own.Name == machine.Name }) {
-			s.Workers = append(s.Workers, "Machine "+machine.Name)
-		}
-	}
-	for _, pool := range pools.Items {
-		s.Workers = append(s.Workers, "MachinePool "+pool.Name)
-	}
-	slices.Sort(s.Workers)
-	return nil
+	return machine.CreationTimestamp.Time
+}
+
+// showsInit reports whether a KubeadmConfig, which may be nil, can only be that of an initialized cluster's Machine.
+func showsInit(config *bootstrapv1.KubeadmConfig) bool {
+	return revision.Machine{Config: config}.Joined() || versionfacts.HasServed(config)
+}
+
+// updatingInPlace goes by either of the marks that upstream's controller sets, one after the other, as it starts such an update.
+func updatingInPlace(machine *clusterv1.Machine) bool {
+	return metav1.HasAnnotation(machine.ObjectMeta, clusterv1.UpdateInProgressAnnotation) ||
+		slices.Contains(strings.Split(machine.Annotations[runtimev1.PendingHooksAnnotation], ","), "UpdateMachine")
 }

@@ -10,15 +10,12 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/utils/ptr"
+	"k8s.io/utils/clock"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/cluster-api/feature"
 	"sigs.k8s.io/cluster-api/util/secret"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/etcd"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/revision"
@@ -41,6 +38,8 @@ type Observer struct {
 	WithoutPolicies bool
 	// PoliciesCached, if not nil, is set once the policies are watched. A cache that cannot list them would block instead of failing.
 	PoliciesCached *atomic.Bool
+	// Clock gives an Observation its time. Nil is the system's clock.
+	Clock clock.PassiveClock
 }
 
 // State is an Observation together with the objects that it was read from.
@@ -55,33 +54,37 @@ type State struct {
 	// Outdated says, by Machine, how it differs from the spec.
 	Outdated map[string][]string
 
-	// Spec, Admitted and Running are the revisions of the same names in the Observation.
-	Spec, Admitted, Running revision.Revision
-	History                 revision.History
+	// Spec, Admitted and Fallback are the revisions of the same names in the Observation.
+	Spec, Admitted, Fallback revision.Revision
+	History                  revision.History
 	// Effective is the control plane with the admitted revision in its spec.
 	Effective *controlplanev1.KubeadmControlPlane
 	// Template is the infrastructure template that the spec names, or nil if it is missing.
 	Template     *unstructured.Unstructured
 	Certificates secret.Certificates
 
-	// Initialized is what the status is to say. It waits for the cluster's own answer, which Observation.Initialized does not.
-	Initialized bool
 	// Workload is nil unless the workload cluster answered.
 	Workload *Workload
 
-	// providerIDs are in the order of Machines.
-	providerIDs []string
-	results     *ResultCache
+	// ReadErrors are the reads that failed. The Observation has each one as a cause, in words fit for a status.
+	ReadErrors []error
+
+	// details are in the order of Machines.
+	details []machineDetails
+	// historyUnread says why History could not be read.
+	historyUnread string
+	results       *ResultCache
 }
 
 // Management reads what the management cluster knows. The control plane need not be the stored one.
+// It fails only if the Machines cannot be listed: whatever else cannot be read is a fact in the Observation.
 func (o *Observer) Management(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster) (*State, error) {
-	return o.management(ctx, o.Cached, kcp, cluster, &ResultCache{})
+	return o.management(ctx, fromCache, kcp, cluster, &ResultCache{})
 }
 
 // ManagementAgain is Management for a stored control plane that is read time after time, by one caller at once.
 func (o *Observer) ManagementAgain(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, results *ResultCache) (*State, error) {
-	return o.management(ctx, o.Cached, kcp, cluster, results)
+	return o.management(ctx, fromCache, kcp, cluster, results)
 }
 
 // Confirm reads again, past every cache, whatever a change could be wrong about. It is the guard against acting
@@ -94,7 +97,7 @@ func (o *Observer) Confirm(ctx context.Context, earlier *State) (*State, error) 
 	if err := o.Live.Get(ctx, client.ObjectKeyFromObject(earlier.Cluster), cluster); err != nil {
 		return nil, fmt.Errorf("reading the Cluster again: %w", err)
 	}
-	state, err := o.management(ctx, o.Live, kcp, cluster, &ResultCache{})
+	state, err := o.management(ctx, pastCache, kcp, cluster, &ResultCache{})
 	if err != nil {
 		return nil, err
 	}
@@ -102,82 +105,46 @@ func (o *Observer) Confirm(ctx context.Context, earlier *State) (*State, error) 
 	return state, nil
 }
 
-func (o *Observer) management(ctx context.Context, reader client.Reader, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, results *ResultCache) (*State, error) {
+func (o *Observer) now() time.Time {
+	if o.Clock == nil {
+		return time.Now()
+	}
+	return o.Clock.Now()
+}
+
+// freshness says where a reading gets the objects that a change could be wrong about.
+type freshness bool
+
+const fromCache, pastCache freshness = false, true
+
+func (o *Observer) management(ctx context.Context, from freshness, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, results *ResultCache) (*State, error) {
+	reader := o.Cached
+	if from == pastCache {
+		reader = o.Live
+	}
 	results.startReading()
-	state := &State{KCP: kcp, Cluster: cluster, Observation: settings(kcp, cluster), results: results}
-	state.Initialized = ptr.Deref(kcp.Status.Initialization.ControlPlaneInitialized, false)
+	state := &State{KCP: kcp, Cluster: cluster, Observation: settings(kcp, cluster, o.now()), results: results}
 	if err := o.machines(ctx, reader, state); err != nil {
 		return nil, err
 	}
-	state.Observation.Initialized = state.Initialized || ptr.Deref(cluster.Status.Initialization.ControlPlaneInitialized, false) ||
-		slices.ContainsFunc(state.Machines, func(m revision.Machine) bool { return m.Joined() || versionfacts.HasServed(m.Config) })
-	if err := o.revisions(ctx, reader, state); err != nil {
-		return nil, err
-	}
-	if err := o.certificates(ctx, state); err != nil {
-		return nil, err
-	}
+	o.compareWithSpec(ctx, reader, state)
+	// The choice of the admitted revision depends on whether any policy applies.
+	policies := o.policies(ctx, reader, state)
+	o.compareWithAdmitted(ctx, state)
+	o.certificates(ctx, state)
+	o.nextMachine(ctx, state)
 	if state.Observation.Deleting {
-		return state, o.workers(ctx, reader, state)
+		o.workers(ctx, reader, state)
+		return state, nil
 	}
-	o.fleet(ctx, reader, state)
-	return state, o.versionFacts(ctx, state)
+	o.leftovers(ctx, state)
+	o.peers(ctx, state, policies, from)
+	o.versionFacts(ctx, state)
+	return state, nil
 }
 
-func settings(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster) plan.Observation {
-	spec := kcp.Spec
-	s := plan.Observation{
-		Now:              time.Now(),
-		Name:             client.ObjectKeyFromObject(kcp).String(),
-		Replicas:         max(1, int(ptr.Deref(spec.Replicas, 1))),
-		MaxSurge:         maxSurge(spec.Rollout.Strategy.RollingUpdate.MaxSurge),
-		ExternalEtcd:     spec.KubeadmConfigSpec.ClusterConfiguration.Etcd.External.IsDefined(),
-		RolloutAfter:     spec.Rollout.After.Time,
-		Deleting:         !kcp.DeletionTimestamp.IsZero(),
-		FromClusterClass: cluster.Spec.Topology.IsDefined(),
-		Holds:            ManualHolds(kcp, cluster),
-		Approved:         kcp.Annotations[v1alpha1.ApprovedRevisionAnnotation],
-		Record:           ReadRecord(kcp),
-		Retry: plan.RetryLimits{
-			Period:     time.Duration(ptr.Deref(spec.Remediation.RetryPeriodSeconds, 0)) * time.Second,
-			MinHealthy: time.Duration(ptr.Deref(spec.Remediation.MinHealthyPeriodSeconds, controlplanev1.DefaultMinHealthyPeriodSeconds)) * time.Second,
-		},
-	}
-	if spec.Remediation.MaxRetry != nil {
-		s.Retry.Max = new(int(*spec.Remediation.MaxRetry))
-	}
-	for _, domain := range cluster.Status.FailureDomains {
-		if ptr.Deref(domain.ControlPlane, false) {
-			s.FailureDomains = append(s.FailureDomains, domain.Name)
-		}
-	}
-	if s.FromClusterClass && feature.Gates.Enabled(feature.ClusterTopology) && cluster.Spec.Topology.Version != spec.Version {
-		switch step := cluster.Annotations[clusterv1.ClusterTopologyUpgradeStepAnnotation]; step {
-		case spec.Version:
-		case "":
-			s.TopologyVersion = cluster.Spec.Topology.Version
-		default:
-			s.TopologyVersion = step
-		}
-	}
-	switch {
-	case !ptr.Deref(cluster.Status.Initialization.InfrastructureProvisioned, false):
-		s.Unready = "Waiting for the Cluster's infrastructure to be provisioned"
-	case !cluster.Spec.ControlPlaneEndpoint.IsValid():
-		s.Unready = "Waiting for the Cluster's spec.controlPlaneEndpoint"
-	}
-	return s
-}
-
-// maxSurge takes only a plain zero for 0. A bad stored value gets the strategy that never shrinks the control plane.
-func maxSurge(value *intstr.IntOrString) int {
-	if value != nil && value.String() == "0" {
-		return 0
-	}
-	return 1
-}
-
-func (o *Observer) certificates(ctx context.Context, state *State) error {
+func (o *Observer) certificates(ctx context.Context, state *State) {
+	facts := &state.Observation.Certificates
 	state.Certificates = secret.NewCertificatesForInitialControlPlane(&state.Effective.Spec.KubeadmConfigSpec.ClusterConfiguration)
 	for _, certificate := range state.Certificates {
 		// Looked up as if Keelson's own, so that a missing Secret of external etcd is a fact rather than an error.
@@ -185,24 +152,24 @@ func (o *Observer) certificates(ctx context.Context, state *State) error {
 		certificate.External = false
 		err := secret.Certificates{certificate}.LookupCached(ctx, o.Cached, o.Live, client.ObjectKeyFromObject(state.Cluster))
 		certificate.External = external
-		if err != nil {
-			return fmt.Errorf("reading the cluster's certificates: %w", err)
-		}
-		if certificate.Secret == nil {
-			state.Observation.MissingCertificates = append(state.Observation.MissingCertificates, secret.Name(state.Cluster.Name, certificate.Purpose))
+		switch name := secret.Name(state.Cluster.Name, certificate.Purpose); {
+		case err != nil:
+			facts.Problem = state.cannotRead(ctx, "Secret "+name, err)
+		case certificate.Secret == nil:
+			facts.Missing, facts.Generable = append(facts.Missing, name), facts.Generable || !external
 		}
 	}
-	return nil
 }
 
-func (o *Observer) versionFacts(ctx context.Context, state *State) (err error) {
+// versionFacts spares the reads, one of which goes to the workload cluster, where no rule could object.
+func (o *Observer) versionFacts(ctx context.Context, state *State) {
 	s := &state.Observation
 	hasVersion := func(m plan.Machine) bool { return m.Version.Equals(s.Spec.Version) }
 	if o.Versions == nil || len(s.Machines) == 0 || (s.Spec.Name == s.Admitted.Name && slices.ContainsFunc(s.Machines, hasVersion)) {
-		return nil
+		return
 	}
+	var err error
 	if s.VersionFacts, err = o.Versions.Facts(ctx, state.Cluster, state.KCP, s.Spec.Version); err != nil {
-		return fmt.Errorf("gathering what the version rules need: %w", err)
+		s.VersionFactsProblem = state.cannotRead(ctx, "The versions of the Cluster's Machines and workers", err)
 	}
-	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 
 	"github.com/keelson/keelson/api/v1alpha1"
@@ -22,26 +23,34 @@ type remediationJSON struct {
 func ReadRecord(kcp metav1.Object) plan.Record {
 	annotations := kcp.GetAnnotations()
 	record := plan.Record{
+		Origin:      readJSON[plan.Origin](annotations[v1alpha1.OriginAnnotation]),
 		Admitted:    annotations[v1alpha1.AdmittedRevisionAnnotation],
 		Pending:     annotations[v1alpha1.PendingRevisionAnnotation],
+		Claim:       annotations[v1alpha1.SlotClaimAnnotation] == "true",
+		Replacement: readJSON[plan.Replacement](annotations[v1alpha1.ReplacementAnnotation]),
 		Remediation: readRemediation(annotations[controlplanev1.RemediationInProgressAnnotation]),
 	}
-	var replacement plan.Replacement
-	if json.Unmarshal([]byte(annotations[v1alpha1.ReplacementAnnotation]), &replacement) == nil {
-		replacement.Started = replacement.Started.UTC()
-		record.Replacement = replacement
-	}
+	record.Replacement.Started = record.Replacement.Started.UTC()
 	if since, err := time.Parse(time.RFC3339, annotations[v1alpha1.WaitingSinceAnnotation]); err == nil {
 		record.WaitingSince = since.UTC()
+	}
+	if next := readJSON[plan.NextMachine](annotations[v1alpha1.NextMachineAnnotation]); len(validation.IsDNS1123Subdomain(next.Name)) == 0 {
+		next.Abandoned = next.Abandoned.UTC()
+		record.NextMachine = next
 	}
 	return record
 }
 
-func readRemediation(text string) plan.Remediation {
-	var stored remediationJSON
-	if json.Unmarshal([]byte(text), &stored) != nil {
-		return plan.Remediation{}
+func readJSON[Part plan.Origin | plan.Replacement | plan.NextMachine | remediationJSON](text string) Part {
+	var part, none Part
+	if text == "" || json.Unmarshal([]byte(text), &part) != nil {
+		return none
 	}
+	return part
+}
+
+func readRemediation(text string) plan.Remediation {
+	stored := readJSON[remediationJSON](text)
 	return plan.Remediation{Machine: stored.Machine, At: stored.Timestamp.UTC(), Retries: stored.RetryCount}
 }
 
@@ -55,8 +64,13 @@ func WriteRecord(kcp *controlplanev1.KubeadmControlPlane, record plan.Record) {
 		}
 	}
 	// Structs of strings, numbers and times of this era always marshal.
+	origin, _ := json.Marshal(record.Origin)
 	replacement, _ := json.Marshal(record.Replacement)
+	next, _ := json.Marshal(record.NextMachine)
 	remediation, _ := json.Marshal(remediationJSON{record.Remediation.Machine, record.Remediation.At, record.Remediation.Retries})
+	set(v1alpha1.OriginAnnotation, string(origin), record.Origin != plan.Origin{})
+	set(v1alpha1.SlotClaimAnnotation, "true", record.Claim)
+	set(v1alpha1.NextMachineAnnotation, string(next), record.NextMachine != plan.NextMachine{})
 	set(v1alpha1.AdmittedRevisionAnnotation, record.Admitted, record.Admitted != "")
 	set(v1alpha1.PendingRevisionAnnotation, record.Pending, record.Pending != "")
 	set(v1alpha1.ReplacementAnnotation, string(replacement), record.Replacement != plan.Replacement{})

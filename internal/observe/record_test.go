@@ -5,8 +5,10 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 
+	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
 )
@@ -16,7 +18,8 @@ func TestRecordKeepsItsStoredForm(t *testing.T) {
 	g := NewWithT(t)
 	at := time.Date(2026, time.March, 4, 12, 0, 0, 0, time.UTC)
 	record := plan.Record{
-		Admitted: "a", Pending: "b", WaitingSince: at,
+		Admitted: "a", Pending: "b", WaitingSince: at, Claim: true, Origin: plan.Origin{UID: "u", Initialized: true},
+		NextMachine: plan.NextMachine{Name: "m2", Revision: "a", Init: true, FailureDomain: "z", InfrastructureKind: "VM.example.com", Abandoned: at},
 		Replacement: plan.Replacement{Started: at, Revision: "a", Due: 3, NodesReady: true},
 		Remediation: plan.Remediation{Machine: "m", At: at, Retries: 2},
 	}
@@ -25,6 +28,9 @@ func TestRecordKeepsItsStoredForm(t *testing.T) {
 	g.Expect(kcp.Annotations).To(Equal(map[string]string{
 		"keelson.cluster.x-k8s.io/admitted-revision":            "a",
 		"keelson.cluster.x-k8s.io/pending-revision":             "b",
+		"keelson.cluster.x-k8s.io/slot-claim":                   "true",
+		"keelson.cluster.x-k8s.io/origin":                       `{"uid":"u","initialized":true}`,
+		"keelson.cluster.x-k8s.io/next-machine":                 `{"name":"m2","revision":"a","init":true,"failureDomain":"z","infrastructureKind":"VM.example.com","abandoned":"2026-03-04T12:00:00Z"}`,
 		"keelson.cluster.x-k8s.io/waiting-since":                "2026-03-04T12:00:00Z",
 		"keelson.cluster.x-k8s.io/replacement":                  `{"started":"2026-03-04T12:00:00Z","revision":"a","due":3,"nodesReady":true}`,
 		"controlplane.cluster.x-k8s.io/remediation-in-progress": `{"machine":"m","timestamp":"2026-03-04T12:00:00Z","retryCount":2}`,
@@ -34,4 +40,15 @@ func TestRecordKeepsItsStoredForm(t *testing.T) {
 
 	observe.WriteRecord(kcp, plan.Record{})
 	g.Expect(kcp.Annotations).To(BeEmpty())
+}
+
+func TestAGarbledRecordCountsAsAbsent(t *testing.T) {
+	for _, text := range []string{"{", "7", `{"name":"../other","started":3,"uid":[],"retryCount":"x"}`} {
+		kcp := &metav1.ObjectMeta{Annotations: map[string]string{}}
+		for _, key := range []string{v1alpha1.OriginAnnotation, v1alpha1.ReplacementAnnotation, v1alpha1.NextMachineAnnotation, v1alpha1.SlotClaimAnnotation,
+			v1alpha1.WaitingSinceAnnotation, controlplanev1.RemediationInProgressAnnotation} {
+			kcp.Annotations[key] = text
+		}
+		NewWithT(t).Expect(observe.ReadRecord(kcp) == plan.Record{}).To(BeTrue(), text)
+	}
 }

@@ -18,7 +18,7 @@ import (
 type ResultCache struct {
 	revisions   generations[objectVersion, revision.Stored]
 	differences generations[comparison, []string]
-	alignments  generations[alignmentBasis, alignment]
+	alignments  generations[alignmentBasis, kubeadmconfig.Alignment]
 	providerIDs generations[specVersion, string]
 }
 
@@ -95,29 +95,26 @@ func (s *State) differences(ctx context.Context, r revision.Revision, m revision
 
 // alignmentBasis is all that kubeadmconfig.Align goes by.
 type alignmentBasis struct {
-	kcp       specVersion
-	admitted  string
-	skipsDNS  bool
-	configMap objectVersion
+	kcp, cluster, booted specVersion
+	admitted             string
+	skipsDNS             bool
+	configMap            objectVersion
 	// data is here because a restore of the workload cluster's etcd can repeat a resourceVersion.
 	data string
 }
 
-type alignment struct {
-	configMap *corev1.ConfigMap
-	drift     []string
-}
-
-func (s *State) align(configMap *corev1.ConfigMap) (alignment, error) {
-	align := func() (a alignment, err error) {
-		a.configMap, a.drift, err = kubeadmconfig.Align(configMap, s.Effective)
-		return a, err
+func (s *State) align(configMap *corev1.ConfigMap) (kubeadmconfig.Alignment, error) {
+	target := kubeadmconfig.Target{ControlPlane: s.Effective, Cluster: s.Cluster, Booted: &s.Effective.Spec.KubeadmConfigSpec.ClusterConfiguration}
+	basis := alignmentBasis{
+		kcp: specOf(s.KCP), cluster: specOf(s.Cluster), admitted: s.Admitted.Name, skipsDNS: metav1.HasAnnotation(s.Effective.ObjectMeta, controlplanev1.SkipCoreDNSAnnotation),
+		configMap: objectVersion{configMap.UID, configMap.ResourceVersion}, data: fmt.Sprint(configMap.Data),
 	}
+	if oldest := s.Machines[0].Config; oldest != nil && !s.Observation.Machines[0].MatchesAdmitted {
+		target.Booted, basis.booted = &oldest.Spec.ClusterConfiguration, specOf(oldest)
+	}
+	align := func() (kubeadmconfig.Alignment, error) { return kubeadmconfig.Align(configMap, target) }
 	if !s.nameSuffices(s.Admitted) {
 		return align()
 	}
-	return s.results.alignments.get(alignmentBasis{
-		kcp: specOf(s.KCP), admitted: s.Admitted.Name, skipsDNS: metav1.HasAnnotation(s.Effective.ObjectMeta, controlplanev1.SkipCoreDNSAnnotation),
-		configMap: objectVersion{configMap.UID, configMap.ResourceVersion}, data: fmt.Sprint(configMap.Data),
-	}, align)
+	return s.results.alignments.get(basis, align)
 }

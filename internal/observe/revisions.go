@@ -1,12 +1,15 @@
 package observe
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"slices"
+	"strings"
 
 	"github.com/blang/semver/v4"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
@@ -14,117 +17,127 @@ import (
 	"github.com/keelson/keelson/internal/revision"
 )
 
-func (o *Observer) revisions(ctx context.Context, reader client.Reader, state *State) (err error) {
-	kcp, s := state.KCP, &state.Observation
-	if state.Template, err = o.provided(ctx, kcp.Spec.MachineTemplate.Spec.InfrastructureRef, kcp.Namespace); err != nil {
-		return fmt.Errorf("reading the infrastructure template: %w", err)
+// defaultValidityDays is how long kubeadm makes certificates last unless it is told otherwise.
+const defaultValidityDays = 365
+
+// compareWithSpec reads the spec's revision and the stored ones, which is what the planner chooses the admitted revision by.
+func (o *Observer) compareWithSpec(ctx context.Context, reader client.Reader, state *State) {
+	s := &state.Observation
+	var noTemplate string
+	state.Template, noTemplate = o.template(ctx, state, state.KCP.Spec.MachineTemplate.Spec.InfrastructureRef)
+	state.Spec = revision.Of(state.KCP).WithTemplate(state.Template)
+	s.Spec = summarize(state.Spec, noTemplate)
+
+	var err error
+	if state.History, err = revision.Load(ctx, reader, state.KCP, state.decode); err != nil {
+		// With no witness, the record is neither followed nor corrected.
+		s.Incomparable = state.cannotRead(ctx, "The revision Secrets", err)
+		s.History, s.Spec.Unbuildable = []string{s.Record.Admitted}, cmp.Or(s.Spec.Unbuildable, s.Incomparable)
+		state.historyUnread = s.Incomparable
 	}
-	state.Spec = revision.Of(kcp).WithTemplate(state.Template)
-	if state.History, err = revision.Load(ctx, reader, kcp, state.decode); err != nil {
-		return err
-	}
-	state.Outdated = map[string][]string{}
-	for i, m := range state.Machines {
-		if state.Outdated[m.Name], err = state.differences(ctx, state.Spec, m); err != nil {
-			return err
+	for _, stored := range state.History {
+		if stored.Damage == nil {
+			s.History = append(s.History, stored.Name)
 		}
-		s.Machines[i].MatchesSpec = len(state.Outdated[m.Name]) == 0
 	}
 
-	var damage string
-	if state.Admitted, damage, err = o.admitted(ctx, state); err != nil {
-		return err
-	}
+	state.Outdated = map[string][]string{}
 	for i, m := range state.Machines {
-		differences := state.Outdated[m.Name]
-		if state.Admitted.Name != state.Spec.Name {
-			if differences, err = state.differences(ctx, state.Admitted, m); err != nil {
-				return err
-			}
+		state.Outdated[m.Name] = state.compare(ctx, state.Spec, m)
+		if s.Machines[i].MatchesSpec = len(state.Outdated[m.Name]) == 0; m.Revision() == "" {
+			s.Machines[i].Recovered = revision.Recover(state.KCP, m).Name
 		}
-		s.Machines[i].MatchesAdmitted = len(differences) == 0
 	}
-	s.Spec, s.Admitted, s.Running = summarize(state.Spec), summarize(state.Admitted), summarize(state.Running)
-	s.Admitted.Damage = damage
-	if state.Admitted.Name != state.Spec.Name {
+}
+
+// compareWithAdmitted loads the revisions that the planner picks as admitted and as its fallback.
+func (o *Observer) compareWithAdmitted(ctx context.Context, state *State) {
+	s := &state.Observation
+	state.Admitted, s.Admitted = o.revisionFrom(ctx, state, s.AdmittedSource())
+	if source, ok := s.FallbackSource(); ok {
+		state.Fallback, s.Fallback = o.revisionFrom(ctx, state, source)
+	}
+	pending := state.Admitted.Name != state.Spec.Name
+	for i, m := range state.Machines {
+		if s.Machines[i].MatchesAdmitted = s.Machines[i].MatchesSpec; pending {
+			s.Machines[i].MatchesAdmitted = len(state.compare(ctx, state.Admitted, m)) == 0
+		}
+	}
+	if pending {
 		s.Changes = revision.Changes(state.Admitted, state.Spec)
 	}
 
-	state.Effective = state.Admitted.Into(kcp)
+	state.Effective = state.Admitted.Into(state.KCP)
 	if state.Admitted.Version != state.Spec.Version {
-		// The live dns may need the version that still waits.
-		if state.Effective.Annotations == nil {
-			state.Effective.Annotations = map[string]string{}
-		}
-		state.Effective.Annotations[controlplanev1.SkipCoreDNSAnnotation] = ""
+		// The spec's dns settings may need the version that still waits.
+		metav1.SetMetaDataAnnotation(&state.Effective.ObjectMeta, controlplanev1.SkipCoreDNSAnnotation, "")
 	}
-	return nil
 }
 
-// admitted finds the revision that the annotation names, or recovers one from the Machines. It also sets state.Running.
-func (o *Observer) admitted(ctx context.Context, state *State) (admitted revision.Revision, damage string, err error) {
-	if len(state.Machines) == 0 {
-		return state.Spec, "", nil
-	}
-	last := len(state.Machines) - 1
-	newest, newestIsCurrent := state.Machines[last], state.Observation.Machines[last].MatchesSpec
-	state.Running = state.Spec
-	if !newestIsCurrent {
-		if state.Running, _, err = o.builtFrom(ctx, state, newest); err != nil {
-			return admitted, "", err
-		}
-	}
-
-	name := state.Observation.Record.Admitted
-	// A newest Machine with no revision is upstream's work, and so is any rollout that it is part of.
-	if name == state.Spec.Name || (newestIsCurrent && newest.Revision() == "") {
-		return state.Spec, "", nil
-	}
-	for _, m := range slices.Backward(state.Machines) {
-		if name != "" && m.Revision() == name {
-			return o.builtFrom(ctx, state, m)
-		}
-	}
-	return state.Running, "", nil
-}
-
-// builtFrom returns a Machine's revision: the stored one, or else what the Machine itself shows, with a note of the damage.
-func (o *Observer) builtFrom(ctx context.Context, state *State, m revision.Machine) (r revision.Revision, damage string, err error) {
-	stored, found := state.History.Find(m.Revision())
-	if r = stored.Revision; !found || stored.Damage != nil {
-		r = revision.Recover(state.KCP, m)
-		if m.Revision() != "" {
-			// It keeps the name, so that Machines built for a repair count as equal to the others.
-			r.Name = m.Revision()
-			problem := "is missing"
-			if found {
-				problem = stored.Damage.Error()
-			}
-			damage = fmt.Sprintf("Secret %s, which holds the admitted revision, %s: restore it, or remove the %s annotation to have it rebuilt from the newest Machine",
-				revision.SecretName(state.KCP.Name, r.Name), problem, v1alpha1.AdmittedRevisionAnnotation)
-		}
-	}
-	template, err := o.provided(ctx, r.InfrastructureRef, state.KCP.Namespace)
+// compare says how a Machine falls short of a revision. One that cannot be compared neither passes for current nor is replaced.
+func (s *State) compare(ctx context.Context, r revision.Revision, m revision.Machine) []string {
+	differences, err := s.differences(ctx, r, m)
 	if err != nil {
-		return r, "", fmt.Errorf("reading the infrastructure template of revision %s: %w", r.Name, err)
+		s.Observation.Incomparable = s.cannotRead(ctx, "How Machine "+m.Name+" differs from revision "+r.Name, err)
+		return []string{s.Observation.Incomparable}
 	}
-	return r.WithTemplate(template), damage, nil
+	return differences
 }
 
-func summarize(r revision.Revision) plan.Revision {
-	summary := plan.Revision{Name: r.Name}
+// revisionFrom returns the spec's revision, or a Machine's: the stored one, or else what the Machine itself shows.
+func (o *Observer) revisionFrom(ctx context.Context, state *State, source int) (revision.Revision, plan.Revision) {
+	s := &state.Observation
+	if source == plan.FromSpec {
+		return state.Spec, s.Spec
+	}
+	m := state.Machines[source]
+	stored, found := state.History.Find(m.Revision())
+	r, damage := stored.Revision, ""
+	if !found || stored.Damage != nil {
+		// Recover fills from the spec whatever the Machine does not show, which would let a held change through.
+		s.Unmanageable = cmp.Or(s.Unmanageable, state.details[source].unread)
+		r = revision.Recover(state.KCP, m)
+		// The name is kept, so that Machines built for a repair count as equal to the others.
+		if r.Name = cmp.Or(m.Revision(), r.Name); m.Revision() != "" && m.Revision() == s.Record.Admitted {
+			damage = cmp.Or(state.historyUnread, describeDamage(state.KCP, r.Name, stored.Damage))
+		}
+	}
+	template, noTemplate := o.template(ctx, state, r.InfrastructureRef)
+	r = r.WithTemplate(template)
+	summary := summarize(r, noTemplate)
+	summary.Damage, summary.Unbuildable = damage, cmp.Or(summary.Unbuildable, state.historyUnread)
+	return r, summary
+}
+
+func describeDamage(kcp *controlplanev1.KubeadmControlPlane, name string, damage error) string {
+	problem := "is missing"
+	if damage != nil {
+		problem = damage.Error()
+	}
+	return fmt.Sprintf("Secret %s, which holds the admitted revision, %s: restore it, or remove the %s annotation to have it rebuilt from the newest Machine",
+		revision.SecretName(kcp.Name, name), problem, v1alpha1.AdmittedRevisionAnnotation)
+}
+
+// summarize gives the planner's view of a revision. noTemplate matters only if the revision has no copy of its template.
+func summarize(r revision.Revision, noTemplate string) plan.Revision {
+	kind := r.InfrastructureRef.GroupKind()
+	kind.Kind = strings.TrimSuffix(kind.Kind, clusterv1.TemplateSuffix)
+	summary := plan.Revision{
+		Name: r.Name, InfrastructureKind: kind.String(),
+		CertificateValidity: days(cmp.Or(r.KubeadmConfigSpec.ClusterConfiguration.CertificateValidityPeriodDays, defaultValidityDays)),
+	}
 	var err error
 	summary.Version, err = semver.ParseTolerant(r.Version)
 	switch {
 	case err != nil:
 		summary.Unbuildable = fmt.Sprintf("%q is not a version: correct spec.version", r.Version)
 	case r.Template == nil:
-		summary.Unbuildable = fmt.Sprintf("%s %s does not exist: create it, or name another in spec.machineTemplate.spec.infrastructureRef", r.InfrastructureRef.Kind, r.InfrastructureRef.Name)
+		summary.Unbuildable = noTemplate
 	}
 	return summary
 }
 
-// Revision returns the spec's, the admitted or the running revision by name.
+// Revision returns the spec's, the admitted or the fallback revision by name.
 func (s *State) Revision(name string) revision.Revision {
 	switch name {
 	case s.Spec.Name:
@@ -132,5 +145,5 @@ func (s *State) Revision(name string) revision.Revision {
 	case s.Admitted.Name:
 		return s.Admitted
 	}
-	return s.Running
+	return s.Fallback
 }

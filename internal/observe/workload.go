@@ -41,9 +41,8 @@ type Workload struct {
 	Etcd        *etcd.Cluster
 	EtcdProblem error
 
-	// KubeadmConfig is the ConfigMap as it should be, and Drift the fields in which it is not.
-	KubeadmConfig *corev1.ConfigMap
-	Drift         []string
+	// KubeadmConfig is the ConfigMap as it should be, and how it differs. ConfigProblem says why no Machine can join with it.
+	KubeadmConfig kubeadmconfig.Alignment
 	ConfigProblem error
 }
 
@@ -55,7 +54,7 @@ func (o *Observer) Workload(ctx context.Context, state *State) {
 // workload reads past the caches if there is an earlier reading to confirm.
 func (o *Observer) workload(ctx context.Context, state, earlier *State) {
 	s := &state.Observation
-	if s.Unready != "" || len(s.Machines) == 0 {
+	if s.Unmanageable != "" || len(s.Machines) == 0 {
 		return
 	}
 	w, machines, err := o.connect(ctx, state, earlier != nil)
@@ -66,20 +65,11 @@ func (o *Observer) workload(ctx context.Context, state, earlier *State) {
 		}
 		return
 	}
-	// If kubeadm init finishes while its Machine is being replaced, the next Machine must still run init.
-	doomed := !s.Initialized && len(machines) == 1 && (machines[0].Deleting || machines[0].NeedsRemediation)
-	state.Initialized = state.Initialized || (!doomed && !errors.Is(w.ConfigProblem, errNoKubeadmConfig))
-	s.Initialized = s.Initialized || state.Initialized
-	state.Workload, s.Reachable, s.Machines = w, true, machines
-	switch {
-	case w.ConfigProblem != nil:
-		s.KubeadmConfig = plan.ConfigUnreadable
-	case len(w.Drift) > 0:
-		s.KubeadmConfig = plan.ConfigDrifted
-	default:
-		s.KubeadmConfig = plan.ConfigSynced
+	state.Workload, s.Reachable, s.Machines, s.KubeadmConfig = w, true, machines, w.configState()
+	if s.KubeadmConfig == plan.ConfigBlank && !s.ConfigUsable() {
+		w.ConfigProblem = errEmptiedKubeadmConfig
 	}
-	if !s.ExternalEtcd && s.Initialized {
+	if !s.ExternalEtcd && s.Initialized() {
 		s.Etcd, w.EtcdProblem = o.probe(ctx, state, earlier)
 	}
 	for i := range s.Machines {
@@ -87,7 +77,24 @@ func (o *Observer) workload(ctx context.Context, state, earlier *State) {
 	}
 }
 
-var errNoKubeadmConfig = errors.New("it does not exist: restore it, for example with kubeadm init phase upload-config kubeadm")
+var (
+	errNoKubeadmConfig      = errors.New("it does not exist: restore it, for example with kubeadm init phase upload-config kubeadm")
+	errEmptiedKubeadmConfig = errors.New("its ClusterConfiguration has been emptied: restore that, for example with kubeadm init phase upload-config kubeadm")
+)
+
+func (w *Workload) configState() plan.ConfigState {
+	switch {
+	case errors.Is(w.ConfigProblem, errNoKubeadmConfig):
+		return plan.ConfigMissing
+	case w.ConfigProblem != nil:
+		return plan.ConfigUnreadable
+	case w.KubeadmConfig.Blank:
+		return plan.ConfigBlank
+	case len(w.KubeadmConfig.Drift) > 0:
+		return plan.ConfigDrifted
+	}
+	return plan.ConfigSynced
+}
 
 func (o *Observer) connect(ctx context.Context, state *State, uncached bool) (w *Workload, machines []plan.Machine, err error) {
 	ctx, cancel := context.WithTimeout(ctx, answerWithin)
@@ -112,9 +119,7 @@ func (o *Observer) connect(ctx context.Context, state *State, uncached bool) (w 
 	case err != nil:
 		return nil, nil, err
 	default:
-		var aligned alignment
-		aligned, w.ConfigProblem = state.align(configMap)
-		w.KubeadmConfig, w.Drift = aligned.configMap, aligned.drift
+		w.KubeadmConfig, w.ConfigProblem = state.align(configMap)
 	}
 
 	reader := w.Cached
@@ -129,7 +134,7 @@ func (o *Observer) connect(ctx context.Context, state *State, uncached bool) (w 
 	for i := range machines {
 		m := &machines[i]
 		if m.Node == "" {
-			if m.Node, err = nodeByProviderID(ctx, w.Cached, state.providerIDs[i]); err != nil {
+			if m.Node, err = nodeByProviderID(ctx, w.Cached, state.details[i].providerID); err != nil {
 				return nil, nil, err
 			}
 		}
@@ -159,6 +164,9 @@ func nodeByProviderID(ctx context.Context, reader client.Reader, providerID stri
 
 func (o *Observer) probe(ctx context.Context, state, earlier *State) (_ plan.Etcd, err error) {
 	ca := state.Certificates.GetByPurpose(secret.EtcdCA)
+	if problem := state.Observation.Certificates.Problem; ca.KeyPair == nil && problem != "" {
+		return plan.Etcd{}, errors.New(problem)
+	}
 	if ca.KeyPair == nil {
 		return plan.Etcd{}, fmt.Errorf("the Secret %s is missing: restore it", secret.Name(state.Cluster.Name, secret.EtcdCA))
 	}

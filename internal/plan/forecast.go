@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/keelson/keelson/internal/versions"
 )
 
 // Forecast is what the planner would do about a spec if nothing failed and nothing else changed.
@@ -11,8 +13,11 @@ type Forecast struct {
 	// Deletes names the existing Machines that would go, in order, once nothing holds them. Creates counts the new ones.
 	Deletes []string
 	Creates int
-	// Held is what keeps the first of them from going now.
-	Held *Hold
+	// Held is what keeps the first of them from going now. It is the first of Gates, which lists every gate that is shut.
+	Held  *Hold
+	Gates []Hold
+	// Machines judges the existing Machines, as of NotBefore if that is set.
+	Machines []Verdict
 	// NotBefore is set when the only cause is a rollout.after that has yet to come.
 	NotBefore time.Time
 	// Waiting says what the control plane has to wait for in any case, such as a Machine's health.
@@ -22,124 +27,150 @@ type Forecast struct {
 // Predict runs the planner to the end in a world where every step succeeds. Health that was not observed is taken as good.
 func Predict(o Observation) Forecast {
 	var f Forecast
-	if o.Deleting || o.Unready != "" || len(o.Machines) == 0 {
-		f.Waiting = Next(o).Message
+	if o.Deleting || o.Unmanageable != "" || len(o.Machines) == 0 {
+		f.Waiting, f.Machines = Next(o).Message, o.Verdicts()
+		if o.Unmanageable == "" && !o.Deleting {
+			f.Waiting = o.awaitOrWork().Message
+		}
 		return f
-	}
-	if !o.Reachable {
-		o = o.healed()
 	}
 	if o.withSpecAdmitted().countDue() == 0 && o.RolloutAfter.After(o.Now) {
 		f.NotBefore, o.Now = o.RolloutAfter, o.RolloutAfter
 	}
+	f.Machines = o.Verdicts()
+	// A restore or a move delays a rollout, but changes nothing about it.
+	o.Record.Origin = o.origin()
+	if !o.Reachable {
+		o = o.healed()
+	}
 
-	now := o
-	step := Next(now)
+	now := o.withUnusedName()
+	d := Next(now)
 	for range maxBookkeeping {
-		if step.Action != UpdateRecord && step.Action != SyncKubeadmConfig {
+		if d.Action != UpdateRecord && d.Action != SyncKubeadmConfig {
 			break
 		}
-		now = now.After(step)
-		step = Next(now)
+		now = now.After(d)
+		d = Next(now)
 	}
-	if f.Held = step.Held; step.Action == Wait && step.Reason != step.Held.reason() {
-		f.Waiting = step.Message
+	if f.Held, f.Gates = d.Held, d.Gates; d.Action == Wait && (d.Held == nil || string(d.Reason) != d.Held.Reason) {
+		f.Waiting = d.Message
 	}
 
-	free := o.withSpecAdmitted()
-	free.Holds, free.Fleet, free.TopologyVersion, free.Running = nil, Fleet{}, "", Revision{}
-	free.VersionFacts, free.Admitted.Unbuildable = Observation{}.VersionFacts, ""
+	free := o.withSpecAdmitted().withUnusedName()
+	free.Holds, free.Fleet, free.TopologyVersion, free.Fallback, free.Incomparable = nil, Fleet{}, "", Revision{}, ""
+	free.VersionFacts, free.VersionFactsProblem, free.Admitted.Unbuildable, free.Record.NextMachine = versions.Facts{}, "", "", NextMachine{}
 	// Each Machine costs a handful of steps. The bound only guards against a fault in the planner.
 	for range 20 * (len(o.Machines) + o.Replicas) {
-		step := Next(free)
-		switch step.Action {
-		case UpdateAddons:
+		d := Next(free)
+		switch {
+		case d.Action == UpdateAddons:
 			return f
-		case Wait:
+		case d.Action == Wait:
 			free = free.healed()
 			continue
-		case DeleteMachine:
-			if slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.Name == step.Machine }) {
-				f.Deletes = append(f.Deletes, step.Machine)
-			}
-		case CreateMachine:
+		case d.Action == DeleteMachine && slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.Name == d.Machine }):
+			f.Deletes = append(f.Deletes, d.Machine)
+		case d.Action == CreateMachine:
 			f.Creates++
 		}
-		free = free.After(step)
+		free = free.After(d)
 	}
 	return f
 }
 
-// maxBookkeeping is more than the steps that can come between an edit and its first real one.
-const maxBookkeeping = 5
+// awaitOrWork is the first step of a control plane that has no Machine, past any bookkeeping.
+func (o *Observation) awaitOrWork() *Step {
+	if step := o.prerequisite(); step != nil {
+		return step
+	}
+	return o.work(true)
+}
 
-// healed is the Observation once every wait has ended well.
-func (o Observation) healed() Observation {
-	o.Initialized, o.Reachable, o.MissingCertificates, o.KubeadmConfig = true, true, nil, ConfigSynced
-	o.Machines = slices.DeleteFunc(slices.Clone(o.Machines), isDeleting)
-	o.Etcd = Etcd{Known: true, Leader: 1}
-	for i := range o.Machines {
-		m := &o.Machines[i]
-		m.Node, m.Components, m.NodeReady, m.Hooked = m.Name, Healthy, Healthy, true
+// maxBookkeeping is more than the steps that can come between an edit and its first real one.
+const maxBookkeeping = 8
+
+// healed returns the Observation once every wait has ended well.
+func (o *Observation) healed() Observation {
+	h := *o
+	h.Past.Reported, h.Reachable, h.Certificates, h.KubeadmConfig = InitDone, true, Certificates{}, ConfigSynced
+	h.Machines = slices.DeleteFunc(slices.Clone(o.Machines), isDeleting)
+	h.Etcd = Etcd{Known: true, Leader: 1}
+	for i := range h.Machines {
+		m := &h.Machines[i]
+		m.Node, m.Components, m.NodeReady, m.Hooked, m.UpdatingInPlace = m.Name, Healthy, Healthy, true, false
 		m.UnmetGates, m.FailedHealthCheck, m.NeedsRemediation, m.HealthySince = nil, false, false, time.Time{}
-		if !o.ExternalEtcd {
-			o.Etcd.Members = append(o.Etcd.Members, Member{ID: MemberID(i + 1), Name: m.Node, Alive: true})
+		if !h.ExternalEtcd {
+			h.Etcd.Members = append(h.Etcd.Members, Member{ID: MemberID(i + 1), Name: m.Node, Alive: true})
 		}
 	}
-	return o
+	return h
 }
 
-// After returns the Observation once a step has succeeded, with a new Machine joined and a deleted one drained.
-func (o Observation) After(step Step) Observation {
-	o.Machines, o.Etcd.Members = slices.Clone(o.Machines), slices.Clone(o.Etcd.Members)
-	target := slices.IndexFunc(o.Machines, func(m Machine) bool { return m.Name == step.Machine })
-	switch step.Action {
-	case UpdateRecord:
-		o = o.afterRecord(step.Record)
-	case CreateInitMachine, CreateMachine:
-		o = o.afterCreate(step.FailureDomain)
-	case DeleteMachine:
-		o.Machines[target].Deleting, o.Machines[target].Drained = true, true
-	case MoveLeader:
-		o.Etcd.Leader = step.Member
-	case RemoveMember:
-		o.Etcd.Members = slices.DeleteFunc(o.Etcd.Members, func(m Member) bool { return m.ID == step.Member })
-	case ReleaseHook:
-		o.Machines = slices.Delete(o.Machines, target, target+1)
-	case SyncKubeadmConfig:
-		o.KubeadmConfig = ConfigSynced
-	case DeleteAllMachines:
-		o.Machines = nil
+// withUnusedName returns a copy whose next Machine is called new1, or the first such name that is free.
+func (o *Observation) withUnusedName() Observation {
+	named := *o
+	for n := 1; ; n++ {
+		named.UnusedName = fmt.Sprintf("new%d", n)
+		if !slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.Name == named.UnusedName }) {
+			return named
+		}
 	}
-	return o
 }
 
-func (o Observation) afterRecord(record Record) Observation {
+// After returns the Observation once a Decision's step has succeeded, with a new Machine joined and a deleted one drained.
+func (o *Observation) After(d Decision) Observation {
+	next := *o
+	next.Machines, next.Etcd.Members = slices.Clone(o.Machines), slices.Clone(o.Etcd.Members)
+	isTarget := func(m Machine) bool { return m.Name == d.Machine }
+	switch d.Action {
+	case Wait, UpdateAddons, RemoveFinalizer:
+	case UpdateRecord, DiscardMachine:
+		next.store(d.Record)
+	case CreateCertificates:
+		next.Certificates = Certificates{}
+	case CreateInitMachine, CreateMachine:
+		next.add(d.Machine, d.FailureDomain)
+	case DeleteMachine:
+		m := &next.Machines[slices.IndexFunc(next.Machines, isTarget)]
+		m.Deleting, m.Drained = true, true
+	case MoveLeader:
+		next.Etcd.Leader = d.Member
+	case RemoveMember, ReleaseHook:
+		next.Etcd.Members = slices.DeleteFunc(next.Etcd.Members, func(m Member) bool { return m.ID == d.Member })
+		next.Machines = slices.DeleteFunc(next.Machines, isTarget)
+	case SyncKubeadmConfig:
+		next.KubeadmConfig = ConfigSynced
+	case DeleteAllMachines:
+		next.Machines = nil
+	default:
+		panic("no forecast for the action " + d.Action)
+	}
+	return next.withUnusedName()
+}
+
+func (o *Observation) store(record Record) {
 	switch record.Admitted {
 	case o.Admitted.Name:
 	case o.Spec.Name:
-		o = o.withSpecAdmitted()
+		*o = *o.withSpecAdmitted()
 		if o.KubeadmConfig == ConfigSynced {
 			o.KubeadmConfig = ConfigDrifted
 		}
-	default:
-		o.Admitted = o.Running
+	case o.Fallback.Name:
+		o.Admitted = o.Fallback
 		for i, m := range o.Machines {
-			o.Machines[i].MatchesAdmitted = m.Version.Equals(o.Running.Version)
+			o.Machines[i].MatchesAdmitted = m.Version.Equals(o.Fallback.Version)
 		}
 	}
 	o.Record = record
-	return o
 }
 
-func (o Observation) afterCreate(failureDomain string) Observation {
-	name := ""
-	for n := 1; name == "" || slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.Name == name }); n++ {
-		name = fmt.Sprintf("new%d", n)
-	}
+func (o *Observation) add(name, failureDomain string) {
+	initialized := o.Initialized()
 	o.Machines = append(o.Machines, Machine{
-		Name: name, Node: name, Created: o.Now, Version: o.Admitted.Version, FailureDomain: failureDomain,
-		MatchesAdmitted: true, MatchesSpec: o.Admitted.Name == o.Spec.Name, Hooked: true,
+		Name: name, Node: name, Created: o.Now, Provisioned: o.Now, Version: o.Admitted.Version, FailureDomain: failureDomain,
+		Revision: o.Admitted.Name, MatchesAdmitted: true, MatchesSpec: o.Admitted.Name == o.Spec.Name, Hooked: true,
 		Components: Healthy, NodeReady: Healthy, HealthySince: o.Now, UnhealthySince: o.Now, Replaces: o.Record.Remediation,
 	})
 	if !o.ExternalEtcd {
@@ -148,12 +179,11 @@ func (o Observation) afterCreate(failureDomain string) Observation {
 			last = max(last, m.ID)
 		}
 		o.Etcd.Members = append(o.Etcd.Members, Member{ID: last + 1, Name: name, Alive: true})
-		if !o.Initialized {
+		if !initialized {
 			o.Etcd.Known, o.Etcd.Leader = true, last+1
 		}
 	}
-	if !o.Initialized {
-		o.Initialized, o.Reachable, o.KubeadmConfig = true, true, ConfigSynced
+	if !initialized {
+		o.Past.Reported, o.Reachable, o.KubeadmConfig = InitDone, true, ConfigSynced
 	}
-	return o
 }

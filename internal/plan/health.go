@@ -9,14 +9,16 @@ import (
 const (
 	// brokenAfter keeps a restarting Pod from costing its Machine the protection of maxSurge.
 	brokenAfter = time.Minute
-	// joinPatience is how long a join may take where cutting it short could lose the quorum.
+	// joinPatience is how long a join may take, once the host exists, where cutting the join short could lose the quorum.
 	joinPatience = 10 * time.Minute
+	// provisionPatience bounds the wait for a host that may never come, such as one from a bad template.
+	provisionPatience = time.Hour
 )
 
 func isDeleting(m Machine) bool { return m.Deleting }
 
 // joining reports whether kubeadm may still be adding the Machine to the cluster.
-func (o Observation) joining(m Machine) bool {
+func (o *Observation) joining(m Machine) bool {
 	if m.Deleting {
 		return false
 	}
@@ -27,42 +29,102 @@ func (o Observation) joining(m Machine) bool {
 	return !ok || member.Learner
 }
 
-// fault returns the wait for the first thing wrong with a Machine's control-plane components, or nil.
-func (o Observation) fault(m Machine) *Step {
+// joinDeadline is when a Machine has had its time to join. A pause stops the providers, so the time starts again after one.
+func (o *Observation) joinDeadline(m Machine) time.Time {
+	if m.Provisioned.IsZero() {
+		return latest(m.Created, o.Resumed).Add(provisionPatience + joinPatience)
+	}
+	return latest(m.Provisioned, o.Resumed).Add(joinPatience)
+}
+
+// fault is the first thing wrong with a Machine's control-plane components.
+type fault uint8
+
+const (
+	noFault fault = iota
+	noNode
+	notVoting
+	memberSilent
+	podsNotReady
+)
+
+func (o *Observation) faultOf(m Machine) fault {
 	if m.Node == "" {
-		return wait(WaitingForJoin, "Waiting for Machine %s to register its Node", m.Name)
+		return noNode
 	}
 	if !o.ExternalEtcd {
 		member, ok := o.Etcd.MemberOn(m.Node)
 		if !ok || member.Learner {
-			return poll(WaitingForJoin, "Waiting for Machine %s to become a voting member of etcd", m.Name)
+			return notVoting
 		}
 		if !member.Alive {
-			return poll(WaitingForHealth, "Waiting for the etcd member on Machine %s to answer", m.Name)
+			return memberSilent
 		}
 	}
 	if m.Components != Healthy {
+		return podsNotReady
+	}
+	return noFault
+}
+
+func (o *Observation) faulty(m Machine) bool { return o.faultOf(m) != noFault }
+
+// awaitServing returns the wait for a Machine's fault to end, or nil if the Machine has none.
+func (o *Observation) awaitServing(m Machine) *Step {
+	switch o.faultOf(m) {
+	case noNode:
+		return wait(WaitingForJoin, "Waiting for Machine %s to register its Node", m.Name)
+	case notVoting:
+		return poll(WaitingForJoin, "Waiting for Machine %s to become a voting member of etcd", m.Name)
+	case memberSilent:
+		return poll(WaitingForHealth, "Waiting for the etcd member on Machine %s to answer", m.Name)
+	case podsNotReady:
 		return wait(WaitingForHealth, "Waiting for the control-plane Pods on Machine %s to be Ready", m.Name)
+	case noFault:
 	}
 	return nil
 }
 
-// Serving reports whether a Machine's control plane works: its Pods are Ready, and its etcd member votes and answers.
-func (o Observation) Serving(m Machine) bool {
-	return o.fault(m) == nil
+// shortfall is the first thing that keeps a Machine, whose control plane may well work, from being ready.
+type shortfall uint8
+
+const (
+	noShortfall shortfall = iota
+	nodeNotReady
+	gateUnmet
+	healthCheckFailed
+)
+
+// shortfallOf can leave the Node out, since before a CNI is installed no Node is Ready and that proves nothing.
+func shortfallOf(m Machine, needReadyNode bool) shortfall {
+	switch {
+	case needReadyNode && m.NodeReady != Healthy:
+		return nodeNotReady
+	case len(m.UnmetGates) > 0:
+		return gateUnmet
+	case m.FailedHealthCheck:
+		return healthCheckFailed
+	}
+	return noShortfall
 }
 
-// unsteady returns what rules out a voluntary change, or nil. The leaving Machine, if any, may be in any state.
-func (o Observation) unsteady(leaving Machine) *Step {
-	for _, m := range o.Machines {
-		if fault := o.fault(m); fault != nil && m.Name != leaving.Name {
-			return fault
-		}
+// unready reports whether a Machine lacks the readiness that the replacement under way expects.
+func (o *Observation) unready(m Machine) bool {
+	return shortfallOf(m, o.Record.Replacement.NodesReady) != noShortfall
+}
+
+// unsteady returns what rules out a voluntary change, or nil. The leaving Machine, if any, may have any fault.
+func (o *Observation) unsteady(leaving Machine) *Step {
+	if m, ok := find(o.Machines, func(m Machine) bool { return m.UpdatingInPlace && !m.Deleting }); ok {
+		return wait(WaitingForInPlaceUpdate, "Waiting for the in-place update of Machine %s, which Cluster API's own controller began: if it never ends, delete that Machine", m.Name)
+	}
+	if m, ok := find(o.Machines, func(m Machine) bool { return m.Name != leaving.Name && o.faulty(m) }); ok {
+		return o.awaitServing(m)
 	}
 	if len(o.Etcd.Alarms) > 0 {
 		return poll(WaitingForEtcd, "etcd has a %s alarm: remove its cause, then run etcdctl alarm disarm", o.Etcd.Alarms[0].Kind)
 	}
-	// A member with no Machine may be the leaving Machine's unfinished join, and goes with it.
+	// A member with no Machine may be the leaving Machine's unfinished join, and goes with that Machine.
 	if strays := o.StrayMembers(); len(strays) > 0 && (leaving.Name == "" || !o.joining(leaving)) {
 		return poll(WaitingForEtcd, "Waiting until etcd member %s, which belongs to no Machine, can be removed", strays[0].Label())
 	}
@@ -70,13 +132,14 @@ func (o Observation) unsteady(leaving Machine) *Step {
 }
 
 // broken reports whether a Machine is seen to be of no use to the control plane, and not just for a moment.
-func (o Observation) broken(m Machine) (yes bool, from time.Time) {
+// If time alone will make it so, from says when.
+func (o *Observation) broken(m Machine) (yes bool, from time.Time) {
 	member, isMember := o.Etcd.MemberOn(m.Node)
 	switch {
 	case o.joining(m):
 		// The join may still add a voter while the Machine is being destroyed.
 		if !o.ExternalEtcd && !o.Etcd.survivesDeadNewcomer() {
-			from = m.Created.Add(joinPatience)
+			from = o.joinDeadline(m)
 		}
 	case m.Components == Unhealthy || (isMember && !member.Alive):
 		from = m.UnhealthySince.Add(brokenAfter)
@@ -86,35 +149,41 @@ func (o Observation) broken(m Machine) (yes bool, from time.Time) {
 	return !o.Now.Before(from), from
 }
 
-// unproven returns the wait for the first current Machine that has yet to show it can take over, or nil.
-// Where the Node to be replaced is not Ready either, as before a CNI is installed, Node readiness proves nothing.
-func (o Observation) unproven(leaving string, needReadyNodes bool) *Step {
-	soak := o.soak()
+// unproven returns the wait for the first current Machine that has yet to show that it can take over, or nil.
+func (o *Observation) unproven(leaving string, needReadyNodes bool) *Step {
+	var soak time.Duration
+	for _, p := range o.Fleet.Policies {
+		soak = max(soak, p.Soak)
+	}
 	for _, m := range o.Machines {
-		switch {
-		case m.Name == leaving || o.isDue(m):
-		case needReadyNodes && m.NodeReady != Healthy:
+		if m.Name == leaving || o.isDue(m) {
+			continue
+		}
+		switch shortfallOf(m, needReadyNodes) {
+		case nodeNotReady:
 			return wait(WaitingForReadiness, "Waiting for the Node of Machine %s to be Ready", m.Name)
-		case len(m.UnmetGates) > 0:
+		case gateUnmet:
 			return wait(WaitingForReadiness, "Waiting for Machine %s to pass readiness gate %s", m.Name, strings.Join(m.UnmetGates, ", "))
-		case m.FailedHealthCheck:
+		case healthCheckFailed:
 			return wait(WaitingForReadiness, "Waiting for Machine %s to pass its MachineHealthCheck", m.Name)
-		case soak > 0 && o.Now.Before(m.HealthySince.Add(soak)):
-			return wait(WaitingForSoak, "Waiting for Machine %s to stay healthy for %s", m.Name, soak).until(m.HealthySince.Add(soak))
+		case noShortfall:
+		}
+		if soaked := m.HealthySince.Add(soak); soak > 0 && o.Now.Before(soaked) {
+			return wait(WaitingForSoak, "Waiting for Machine %s to stay healthy for %s", m.Name, soak).until(soaked)
 		}
 	}
 	return nil
 }
 
 // othersServe reports whether a working control plane would be left without the named Machine.
-func (o Observation) othersServe(name string) bool {
+func (o *Observation) othersServe(name string) bool {
 	return slices.ContainsFunc(o.Machines, func(m Machine) bool {
-		return m.Name != name && (!m.Deleting || m.Hooked) && o.fault(m) == nil
+		return m.Name != name && (!m.Deleting || m.Hooked) && !o.faulty(m)
 	})
 }
 
 // cannotSpare returns why the control plane would not outlast a Machine, or nil.
-func (o Observation) cannotSpare(m Machine) *Step {
+func (o *Observation) cannotSpare(m Machine) *Step {
 	member, _ := o.Etcd.MemberOn(m.Node)
 	if !o.ExternalEtcd && !o.Etcd.survivesRemoving(member.ID) {
 		voters, sound := o.Etcd.tally(member.ID)

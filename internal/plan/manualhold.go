@@ -42,7 +42,7 @@ func (h ManualHold) Place() string {
 	return "the control plane"
 }
 
-func (o Observation) manualHold() *Hold {
+func (o *Observation) manualHold() *Hold {
 	if len(o.Holds) == 0 {
 		return nil
 	}

@@ -2,59 +2,120 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 )
 
-// Next returns the one thing to do now.
-func Next(o Observation) Step {
+// Next decides what to do about a control plane now. It is the only entry to the planner's rules, and is pure:
+// the same Observation always gives the same Decision.
+//
+// The caller has these duties, on which the invariants of docs/safety.md rest:
+//
+//  1. If the Step changes something, observe again past every cache, ask again, and act only on the second answer.
+//     That second reading must list the peers after it has read the control plane, if the Record has a Claim.
+//  2. If the Step has NeedsSuccessor, rehearse a create. On failure, set Admitted.Unbuildable and ask again.
+//  3. If the Decision has Admits, store the Record's admitted revision first. If that is the spec's and the write fails,
+//     set Spec.Unstorable and ask again. Store a revision at no other time, unless RecordStands.
+//  4. Take that one Step, and write a Record only if the control plane has not changed since it was read.
+//  5. Ask again after a change, when anything observed changes, at Until, and now and then if Poll is set.
+//
+// The caller may crash at any point, and need remember nothing.
+func Next(observed Observation) Decision {
+	o, stored := &observed, observed.Record
+	d := Decision{Record: o.Record, Initialized: o.initReport(), Machines: o.Verdicts()}
+	// A claim stands only while each pass asks for it again.
+	d.Record.Claim = false
+
+	var step *Step
 	if o.Deleting {
-		return *o.teardown()
+		step = o.guardCreation(o.teardown(), &d.Record)
+	} else if step = o.prerequisite(); step == nil {
+		step = o.steer(&d)
+		d.Admits = d.Record.Admitted != stored.Admitted || o.admitsSpec(d.Record)
 	}
-	if o.Unready != "" {
-		return *wait(WaitingForCluster, "%s", o.Unready)
+	d.Step = *step
+	// The status can be lost, so it says that the cluster is initialized only once the record does.
+	if d.Initialized == InitDone && o.Past.Reported != InitDone && d.Record.Origin.Initialized && !stored.Origin.Initialized {
+		d.Initialized = InitPending
 	}
 
-	record := o.Record
-	record.Admitted = o.Admitted.Name
-	changeHold := o.admit(&record)
-	rolloutHold := o.rolloutHold()
-	step := o.work(rolloutHold)
-	if step.begins && record.Admitted == o.Admitted.Name {
-		if rolloutHold = o.begin(&record); rolloutHold != nil {
-			step = o.work(rolloutHold.about(o.pendingRollout()))
+	switch {
+	case d.Record != stored || d.Admits:
+		d.Step = Step{Action: UpdateRecord, Reason: Bookkeeping, Message: "Recording progress", Until: step.Until}
+		if d.Record.Admitted != stored.Admitted {
+			d.Reason, d.Message = RevisionAdmitted, "Machines are now built from revision "+d.Record.Admitted
 		}
+	case d.Action == DiscardMachine:
+		d.Record.NextMachine = NextMachine{}
 	}
-	held := cmp.Or(rolloutHold, changeHold)
-	o.tidy(&record, step, held)
-	if step.Action == Wait && step.Reason == Settled && held != nil {
-		step = wait(held.reason(), "%s", held.Message)
-	}
-
-	_, deferred := o.remediation()
-	stalled := o.stall(step)
-	until := o.earliest(step.Until, held.until(), deferred.until(), o.deadline(), o.nextDue(), o.nextChance(changeHold))
-	if record != o.Record {
-		step = o.recording(record)
-	}
-	step.Rolling = o.rolling(held, rolloutHold)
-	step.Held, step.Stalled, step.Deferred, step.Until = held, stalled, deferred, until
-	return *step
+	return d
 }
 
-func (o Observation) rolling(held, rolloutHold *Hold) bool {
+// prerequisite returns the step that must come before the planner can judge the Machines at all, or nil.
+func (o *Observation) prerequisite() *Step {
+	if step := o.createCertificates(); step != nil {
+		return step
+	}
+	if o.Unmanageable != "" {
+		return poll(WaitingForCluster, "%s", o.Unmanageable)
+	}
+	return o.awaitRestoredMachines()
+}
+
+// steer admits a revision, picks the step towards it, and fills in the rest of the Decision.
+func (o *Observation) steer(d *Decision) *Step {
+	o.dropForeignReplacement()
+	record := &d.Record
+	record.Origin, record.Admitted, record.Replacement = o.origin(), o.Admitted.Name, o.Record.Replacement
+	changeGates := o.admit(record)
+	// The step below is for the revision that is about to give way, so it must start nothing.
+	switching := o.admitsSpec(*record) || (record.Admitted != o.Admitted.Name && record.Admitted != o.Record.Admitted)
+
+	rolloutGates := o.rolloutGates()
+	step := o.work(len(rolloutGates) == 0)
+	if step.begins && !switching {
+		if hold := o.begin(record); hold != nil {
+			rolloutGates, step = about([]Hold{*hold}, o.pendingRollout()), o.work(false)
+		}
+	}
+	if !switching {
+		step = o.guardCreation(step, record)
+	}
+
+	d.Gates = slices.Concat(rolloutGates, slices.DeleteFunc(slices.Clone(changeGates), func(gate Hold) bool {
+		return slices.ContainsFunc(rolloutGates, func(listed Hold) bool { return listed.Reason == gate.Reason })
+	}))
+	d.Rolling = o.rolling(len(d.Gates) > 0, len(rolloutGates) > 0)
+	o.tidy(record, step, firstOf(d.Gates))
+	if hold := o.renewalHold(); hold != nil && !d.Rolling {
+		d.Gates = append(d.Gates, *hold)
+	}
+	if d.Held = firstOf(d.Gates); d.Held != nil && step.Action == Wait && step.Reason == Settled {
+		step = wait(Reason(d.Held.Reason), "%s", d.Held.Message)
+	}
+
+	_, d.Deferred = o.remediation()
+	d.Stalled = o.stall(step)
+	return step.until(o.earliest(step.Until, d.Held.until(), d.Deferred.until(), o.deadline(), o.nextDue(), o.nextChance(changeGates)))
+}
+
+func (o *Observation) rolling(anyHeld, rolloutHeld bool) bool {
 	underWay := len(o.Machines) > o.Replicas || slices.ContainsFunc(o.Machines, isDeleting)
 	return o.holdsSlot() || slices.ContainsFunc(o.Machines, func(m Machine) bool {
-		return (held == nil && !m.MatchesSpec) || (o.isDue(m) && (rolloutHold == nil || underWay))
+		return (!anyHeld && !m.MatchesSpec) || (o.isDue(m) && (!rolloutHeld || underWay))
 	})
 }
 
-// work picks the next step towards the admitted revision. Repair comes before change, and waits for any deletion that can finish.
-func (o Observation) work(held *Hold) *Step {
+// operations are asked in this order, and the first that has a step gets it. Repair comes before change, and
+// waits for any deletion that can finish. No gate stops any of these. Resizing comes last, and always has a step.
+func (o *Observation) operations() [4]func() *Step {
+	return [...]func() *Step{o.removeStrayMember, o.remediate, o.finishDeletion, o.syncConfig}
+}
+
+// work picks the next step towards the admitted revision. Unless mayReplace is set, it starts no replacement.
+func (o *Observation) work(mayReplace bool) *Step {
 	switch {
-	case !o.Initialized:
+	case !o.Initialized():
 		return o.initialize()
 	case len(o.Machines) == 0:
 		return wait(NoMachinesLeft, "The cluster was initialized and has no control-plane Machine left to join: restore it from an etcd backup, or delete it")
@@ -63,103 +124,45 @@ func (o Observation) work(held *Hold) *Step {
 	case !o.ExternalEtcd && !o.Etcd.Known:
 		return poll(WaitingForEtcd, "Waiting for a quorum of etcd to list its members")
 	}
-	remediate, _ := o.remediation()
-	if step := cmp.Or(o.removeStrayMember(), remediate, o.finishDeletion(), o.syncConfig()); step != nil {
-		return step
-	}
-	return o.resize(held)
-}
-
-// initialize brings up the first Machine. Until it answers nothing can be known about it, so only a health check replaces it.
-func (o Observation) initialize() *Step {
-	if len(o.Machines) == 0 {
-		if blocked := o.cannotBuild(); blocked != nil {
-			return blocked
+	for _, operation := range o.operations() {
+		if step := operation(); step != nil {
+			return step
 		}
-		step := act(CreateInitMachine, Initializing, "Creating the first Machine, at revision "+o.Admitted.Name)
-		step.FailureDomain = o.emptiestDomain()
-		return step
 	}
-	if m, ok := find(o.Machines, isDeleting); ok {
-		if m.Hooked && m.Drained {
-			return release(m, "the cluster was never initialized")
-		}
-		return wait(WaitingForDeletion, "Waiting for Machine %s to be deleted", m.Name)
-	}
-	remediate, _ := o.remediation()
-	return cmp.Or(remediate, poll(WaitingForInit, "Waiting for kubeadm init to finish on Machine %s", o.Machines[0].Name))
-}
-
-// teardown deletes the control plane. etcd is left alone, since every member goes.
-func (o Observation) teardown() *Step {
-	switch {
-	case len(o.Machines) == 0:
-		return act(RemoveFinalizer, Deleting, "Every control-plane Machine is gone")
-	case len(o.Workers) > 0:
-		return poll(WaitingForWorkers, "Waiting for the workers to be deleted first: %s", abridge(o.Workers))
-	case slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.Hooked || !m.Deleting }):
-		return act(DeleteAllMachines, Deleting, "Deleting every control-plane Machine")
-	}
-	return wait(WaitingForDeletion, "Waiting for the control-plane Machines to be deleted")
-}
-
-// syncConfig brings kubeadm-config in line, unless a Machine of another revision may still read it.
-func (o Observation) syncConfig() *Step {
-	pinned := slices.ContainsFunc(o.Machines, func(m Machine) bool { return o.joining(m) && !m.MatchesAdmitted })
-	if o.KubeadmConfig != ConfigDrifted || pinned {
-		return nil
-	}
-	return act(SyncKubeadmConfig, ConfigOutOfLine, "Bringing kube-system/kubeadm-config in line with revision "+o.Admitted.Name)
+	return o.resize(mayReplace)
 }
 
 // tidy brings the rest of the record in line with the step that was chosen.
-func (o Observation) tidy(record *Record, step *Step, held *Hold) {
+func (o *Observation) tidy(record *Record, step *Step, held *Hold) {
 	record.Pending = ""
 	if record.Admitted != o.Spec.Name {
 		record.Pending = o.Spec.Name
 	}
 
-	unchanged := record.Admitted == o.Admitted.Name && record.Replacement == o.Record.Replacement
-	resting := step.Reason == Settled
-	noPolicy := len(o.Fleet.Policies) == 0 && o.Fleet.Unreadable == ""
-	if noPolicy || (unchanged && resting) {
+	atRest := step.Reason == Settled && record.Admitted == o.Admitted.Name && record.Replacement == o.Record.Replacement
+	if atRest || !o.governed() {
 		record.Replacement = Replacement{}
 	}
 
 	switch {
-	case held.queues() && record.WaitingSince.IsZero():
+	case (held.queues() || record.Claim) && record.WaitingSince.IsZero():
 		record.WaitingSince = o.second()
 	case held == nil && (record.Replacement != Replacement{} || (record.Pending == "" && o.countDue() == 0)):
 		record.WaitingSince = time.Time{}
 	}
 
 	// A remediation is over once its replacement exists, or when none is needed.
-	replaced := slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.Replaces == record.Remediation })
-	if replaced || (unchanged && resting) {
+	if atRest || slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.Replaces == record.Remediation }) {
 		record.Remediation = Remediation{}
 	}
-	if step.Action == DeleteMachine && step.Reason == Remediating {
-		// Stored before the delete, so that a crash between the two cannot reset the retry count.
-		record.Remediation = step.Record.Remediation
+	// The try is stored before the delete, so that a crash between the two cannot reset the retry count.
+	if step.Action == DeleteMachine {
+		record.Remediation = *cmp.Or(step.remediation, &record.Remediation)
 	}
-}
-
-func (o Observation) recording(record Record) *Step {
-	step := act(UpdateRecord, Bookkeeping, "Recording progress")
-	if record.Admitted != o.Record.Admitted {
-		step.Reason, step.Message = RevisionAdmitted, fmt.Sprintf("Machines are now built from revision %s", record.Admitted)
-	}
-	step.Record = record
-	return step
-}
-
-// second is Now as it will read back from storage.
-func (o Observation) second() time.Time {
-	return o.Now.UTC().Truncate(time.Second)
 }
 
 // earliest returns the first of the times that is still ahead, or zero.
-func (o Observation) earliest(times ...time.Time) time.Time {
+func (o *Observation) earliest(times ...time.Time) time.Time {
 	var first time.Time
 	for _, t := range times {
 		if t.After(o.Now) && (first.IsZero() || t.Before(first)) {
@@ -167,42 +170,4 @@ func (o Observation) earliest(times ...time.Time) time.Time {
 		}
 	}
 	return first
-}
-
-func abridge(names []string) string {
-	const shown = 4
-	if len(names) <= shown {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-}
-
-func find[T any](items []T, match func(T) bool) (item T, ok bool) {
-	if i := slices.IndexFunc(items, match); i >= 0 {
-		return items[i], true
-	}
-	return item, false
-}
-
-func filter[T any](items []T, keep func(T) bool) []T {
-	var kept []T
-	for i, item := range items {
-		if !keep(item) {
-			continue
-		}
-		if kept == nil {
-			kept = make([]T, 0, len(items)-i)
-		}
-		kept = append(kept, item)
-	}
-	return kept
-}
-
-func howMany[T any](items []T, match func(T) bool) (n int) {
-	for _, item := range items {
-		if match(item) {
-			n++
-		}
-	}
-	return n
 }

@@ -1,5 +1,6 @@
-// Package plan holds every decision about a control plane. It has no client, context or clock:
-// the reconciler, the preview and the tests all hand it an Observation and get one Step back.
+// Package plan holds every decision about a control plane. It has no client, context or clock: the reconciler,
+// the preview, the plugin and the model checker all hand it an Observation and get a Decision back.
+// CONTRIBUTING.md has a glossary of the words that this package uses for a Machine's health.
 package plan
 
 import (
@@ -21,7 +22,8 @@ const (
 	Unhealthy
 )
 
-// Observation is everything known about one control plane at one moment.
+// Observation is everything known about one control plane at one moment. Whatever could not be read is in it
+// too, as a cause, so that a failed read blocks only the steps that need the answer.
 type Observation struct {
 	Now time.Time
 	// Name is the control plane's namespace/name, which breaks ties in the queue for a slot.
@@ -32,66 +34,111 @@ type Observation struct {
 	ExternalEtcd   bool
 	FailureDomains []string
 	RolloutAfter   time.Time
-	Retry          RetryLimits
+	// RenewBefore is how long before its certificates expire a Machine is replaced. Zero is never.
+	RenewBefore time.Duration
+	Retry       RetryLimits
+	// Resumed is when the control plane's last pause ended.
+	Resumed time.Time
 
 	// Deleting is true once the control plane itself is being deleted. Workers then lists what must go first.
 	Deleting bool
 	Workers  []string
+	// ClusterGone is true when no Cluster owns the control plane any more. Only its Machines' names are then known.
+	ClusterGone bool
 
-	// Unready says what keeps the control plane from being managed at all, such as unprovisioned infrastructure.
-	Unready string
-	// MissingCertificates names the certificate Secrets that a new Machine would need and that do not exist.
-	MissingCertificates []string
+	// Unmanageable says what keeps the control plane from being managed at all, such as unprovisioned infrastructure.
+	Unmanageable string
+	// Incomparable says why some Machine could not be compared with the revisions.
+	Incomparable string
+	Certificates Certificates
 	// TopologyVersion is a version that a ClusterClass is about to hand down. Building anything before then is wasted.
 	TopologyVersion string
 	// FromClusterClass is true when a ClusterClass writes the spec.
 	FromClusterClass bool
 
-	// Initialized is true on any evidence that kubeadm init has ever finished.
-	Initialized bool
+	Past Past
 	// Reachable is true when the workload cluster's API answered while this Observation was taken.
-	Reachable     bool
+	Reachable bool
+	// Machines are oldest first. Orphans counts the cluster's control-plane Machines that have yet to be adopted.
 	Machines      []Machine
+	Orphans       int
 	Etcd          Etcd
 	KubeadmConfig ConfigState
 
-	// Spec is what the owner asks for and Admitted is what Machines are built from.
-	// Running is what the newest Machine was built from: the way back if the version rules turn against Admitted.
-	Spec, Admitted, Running Revision
+	// Spec is what the owner asks for. Admitted is what Machines are built from, as AdmittedSource chooses it.
+	// Fallback is the revision to go back to if the admitted version is given up, as FallbackSource chooses it.
+	Spec, Admitted, Fallback Revision
+	// History names the revisions whose Secrets are sound, the most recently admitted first.
+	History []string
 	// Changes names the fields in which Spec differs from Admitted.
 	Changes      []string
 	VersionFacts versions.Facts
+	// VersionFactsProblem says why VersionFacts could not be gathered.
+	VersionFactsProblem string
 
 	Holds    []ManualHold
 	Approved string
 	Fleet    Fleet
 	Record   Record
+
+	// UnusedName is a random name for the next Machine, since the planner can make up none.
+	UnusedName string
+	// NextMachineNameTaken is true when Record.NextMachine names a Machine that is not this control plane's.
+	NextMachineNameTaken bool
+}
+
+// Certificates is what is known of the Secrets with the cluster's certificate authorities.
+type Certificates struct {
+	// Wanted is true once the Cluster's infrastructure exists.
+	Wanted bool
+	// Missing names the Secrets that a new Machine would need and that do not exist.
+	Missing []string
+	// Generable is true if Keelson could make some of the missing ones. Those of external etcd are the owner's to supply.
+	Generable bool
+	// Problem says why the Secrets could not be read.
+	Problem string
 }
 
 // Revision is the planner's view of one revision.
 type Revision struct {
 	Name    string
 	Version semver.Version
-	// Unbuildable says why no Machine can be made from it. It is empty when one can.
+	// InfrastructureKind is the kind and group of its InfraMachines.
+	InfrastructureKind string
+	// CertificateValidity is how long kubeadm is asked to make a new Machine's certificates last.
+	CertificateValidity time.Duration
+	// Unbuildable says why no Machine can be made from the revision. It is empty when one can.
 	Unbuildable string
-	// Damage says what is wrong with its stored copy, and what to do about it.
+	// Unstorable says why the revision's Secret could not be written.
+	Unstorable string
+	// Damage says what is wrong with its stored copy, and what to do about that.
 	Damage string
 }
 
 // Machine is one control-plane Machine.
 type Machine struct {
-	Name          string
-	Created       time.Time
-	Version       semver.Version
-	FailureDomain string
+	Name string
+	// Created is its first creation, in whichever management cluster. Provisioned is zero until its host exists.
+	Created, Provisioned time.Time
+	Version              semver.Version
+	FailureDomain        string
 	// Node is the name of its Node, and so of its etcd member. It is empty until the Node registers.
 	Node string
+	// ShowsInit is true if the Machine was made to join a cluster, or its API server has answered at some time.
+	ShowsInit bool
 
+	// Revision is the revision that the Machine records. One that upstream made has none, and Recovered is then
+	// the name of the revision that its KubeadmConfig and InfraMachine show.
+	Revision, Recovered string
+	// Complete is true when its KubeadmConfig and InfraMachine were both there to be compared.
+	Complete                     bool
 	MatchesSpec, MatchesAdmitted bool
-	// CertificatesDue is when its certificates come too close to expiry. Zero means never.
-	CertificatesDue time.Time
-	// DeleteRequested is true when its owner wants it to be the next to go.
+	// CertificatesExpire is zero until it is known.
+	CertificatesExpire time.Time
+	// DeleteRequested is true when its owner wants this Machine to be the next to go.
 	DeleteRequested bool
+	// UpdatingInPlace is true while an in-place update that upstream's controller began is under way.
+	UpdatingInPlace bool
 
 	// Components covers its static Pods.
 	Components Health
@@ -101,7 +148,7 @@ type Machine struct {
 	// HealthySince and UnhealthySince say how long its present state has lasted. The one that does not apply is Now.
 	HealthySince, UnhealthySince time.Time
 
-	// FailedHealthCheck is a MachineHealthCheck's verdict, and NeedsRemediation its request to act on it.
+	// FailedHealthCheck is a MachineHealthCheck's verdict, and NeedsRemediation its request to act on that verdict.
 	FailedHealthCheck, NeedsRemediation bool
 	// RemediationRequested is true when its owner, rather than a check, asked for the remediation.
 	RemediationRequested bool
@@ -143,49 +190,12 @@ type Etcd struct {
 	Alarms  []Alarm
 }
 
-// ConfigState says how kube-system/kubeadm-config compares with the admitted revision.
-type ConfigState int
-
-// The values of ConfigState.
-const (
-	ConfigUnknown ConfigState = iota
-	ConfigSynced
-	ConfigDrifted
-	ConfigUnreadable
-)
-
 // RetryLimits bound how often remediation replaces a Machine that was itself a replacement.
 type RetryLimits struct {
 	// Max is nil when there is no limit.
 	Max *int
 	// Period is the pause between two tries. MinHealthy is how long a replacement must last to start a new count.
 	Period, MinHealthy time.Duration
-}
-
-// Remediation is one try at replacing an unhealthy Machine. The zero value is none.
-type Remediation struct {
-	Machine string
-	At      time.Time
-	Retries int
-}
-
-// Replacement is the swap of one outdated Machine under a policy. The zero value is none.
-// Holding one is holding a slot in every policy that selects the Cluster.
-type Replacement struct {
-	Started time.Time `json:"started"`
-	// Revision and Due, the number of Machines left to replace, tell one replacement from the next.
-	Revision string `json:"revision"`
-	Due      int    `json:"due"`
-	// NodesReady is false if no Node was Ready at the start, so that none can be expected to be at the end.
-	NodesReady bool `json:"nodesReady"`
-}
-
-// Record is what the planner remembers between passes. It is stored on the control plane in one write.
-type Record struct {
-	Admitted, Pending string
-	Replacement       Replacement
-	WaitingSince      time.Time
-	Remediation       Remediation
 }
 
 // Fleet is the policies, and the other control planes that share them.
@@ -196,12 +206,14 @@ type Fleet struct {
 	Peers      []Peer
 }
 
-// Peer is another control plane that holds a slot or stands in the queue for one.
+// Peer is another control plane that holds a slot, claims one or stands in the queue for one.
 type Peer struct {
 	Name     string
 	Policies []policy.Policy
-	// Started is when its replacement began. It is zero if it holds no slot.
+	// Started is when its replacement began. It is zero if the peer holds no slot.
 	Started time.Time
-	// WaitingSince is zero unless only a window, a halt or the budget is in its way.
+	// Claims is true while it has asked for a slot and has yet to take it.
+	Claims bool
+	// WaitingSince is zero unless only a window, a halt or the budget is in its way. It is zero while the peer is paused.
 	WaitingSince time.Time
 }

@@ -18,6 +18,8 @@ import (
 	"github.com/keelson/keelson/internal/versions"
 )
 
+const year = 365 * 24 * time.Hour
+
 // parser reads a scenario into an Observation.
 type parser struct {
 	t        *testing.T
@@ -60,45 +62,71 @@ func (p *parser) at(text string) time.Time { return noon.Add(p.duration(text)) }
 
 func (p *parser) revision(text string) plan.Revision {
 	name, minor, _ := strings.Cut(text, "@")
-	return plan.Revision{Name: name, Version: semver.MustParse(cmp.Or(minor, "1.33") + ".0")}
+	version, err := semver.ParseTolerant(cmp.Or(minor, "1.33"))
+	if err != nil {
+		p.t.Fatal(err)
+	}
+	return plan.Revision{Name: name, Version: version, CertificateValidity: year}
 }
 
 func (p *parser) parse(settings []string, body string) (steps int) {
 	s := &p.s
 	*s = plan.Observation{
-		Now: noon, Name: "ns/this", Replicas: 3, MaxSurge: 1, Initialized: true, Reachable: true, KubeadmConfig: plan.ConfigSynced,
+		Now: noon, Name: "ns/this", Replicas: 3, MaxSurge: 1, Reachable: true, KubeadmConfig: plan.ConfigSynced,
 		Etcd: plan.Etcd{Known: true, Leader: 1}, Admitted: p.revision("A"), Retry: plan.RetryLimits{MinHealthy: time.Hour},
+		Past: plan.Past{UID: "this", Reported: plan.InitDone}, Record: plan.Record{Origin: plan.Origin{UID: "this", Initialized: true}},
+		RenewBefore: 7 * 24 * time.Hour, UnusedName: "new1",
 	}
 	p.policies, steps = map[string]policy.Policy{}, 60
-	var noTemplate, noNewTemplate, justEdited bool
+	var noTemplate, noNewTemplate, justEdited, unstorable bool
+	var annotation *string
 	p.apply(settings, words{
-		"steps":           func(v string) { steps = p.number(v) },
-		"replicas":        func(v string) { s.Replicas = p.number(v) },
-		"surge":           func(v string) { s.MaxSurge = p.number(v) },
-		"spec":            func(v string) { s.Spec = p.revision(v) },
-		"admitted":        func(v string) { s.Admitted = p.revision(v) },
-		"domains":         func(v string) { s.FailureDomains = strings.Split(v, "") },
-		"after":           func(v string) { s.RolloutAfter = p.at(v) },
-		"hold":            func(v string) { s.Holds = []plan.ManualHold{{Reason: v}} },
-		"approved":        func(v string) { s.Approved = v },
-		"max-retry":       func(v string) { s.Retry.Max = new(p.number(v)) },
-		"retry-period":    func(v string) { s.Retry.Period = p.duration(v) },
-		"topology":        func(v string) { s.TopologyVersion = v },
-		"workers":         func(v string) { s.Workers = []string{v} },
-		"alarm":           func(v string) { s.Etcd.Alarms = []plan.Alarm{{Member: 1, Kind: v}} },
-		"queued":          func(v string) { s.Record.WaitingSince = p.at(v) },
-		"remediating":     func(v string) { s.Record.Remediation = plan.Remediation{Machine: v, At: noon} },
-		"slot":            func(v string) { s.Record.Replacement = plan.Replacement{Started: p.at(v), Due: 3, NodesReady: true} },
-		"blocked":         func(v string) { s.VersionFacts.Role, _ = versions.SelfHosted, s.VersionFacts.Blocked.Set(v) },
-		"class":           func(string) { s.FromClusterClass = true },
-		"external-etcd":   func(string) { s.ExternalEtcd, s.Etcd = true, plan.Etcd{} },
-		"uninitialized":   func(string) { s.Initialized, s.Reachable, s.Etcd = false, false, plan.Etcd{} },
-		"unreachable":     func(string) { s.Reachable = false },
-		"no-quorum":       func(string) { s.Etcd.Known = false },
-		"deleting":        func(string) { s.Deleting = true },
-		"drifted":         func(string) { s.KubeadmConfig = plan.ConfigDrifted },
-		"no-config":       func(string) { s.KubeadmConfig = plan.ConfigUnreadable },
-		"no-ca":           func(string) { s.MissingCertificates = []string{"this-ca"} },
+		"steps":         func(v string) { steps = p.number(v) },
+		"replicas":      func(v string) { s.Replicas = p.number(v) },
+		"surge":         func(v string) { s.MaxSurge = p.number(v) },
+		"spec":          func(v string) { s.Spec = p.revision(v) },
+		"admitted":      func(v string) { s.Admitted = p.revision(v) },
+		"domains":       func(v string) { s.FailureDomains = strings.Split(v, "") },
+		"after":         func(v string) { s.RolloutAfter = p.at(v) },
+		"hold":          func(v string) { s.Holds = []plan.ManualHold{{Reason: v}} },
+		"approved":      func(v string) { s.Approved = v },
+		"max-retry":     func(v string) { s.Retry.Max = new(p.number(v)) },
+		"retry-period":  func(v string) { s.Retry.Period = p.duration(v) },
+		"topology":      func(v string) { s.TopologyVersion = v },
+		"workers":       func(v string) { s.Workers = []string{v} },
+		"alarm":         func(v string) { s.Etcd.Alarms = []plan.Alarm{{Member: 1, Kind: v}} },
+		"queued":        func(v string) { s.Record.WaitingSince = p.at(v) },
+		"remediating":   func(v string) { s.Record.Remediation = plan.Remediation{Machine: v, At: noon} },
+		"slot":          func(v string) { s.Record.Replacement = plan.Replacement{Started: p.at(v), Due: 3, NodesReady: true} },
+		"blocked":       func(v string) { s.VersionFacts.Role, _ = versions.SelfHosted, s.VersionFacts.Blocked.Set(v) },
+		"class":         func(string) { s.FromClusterClass = true },
+		"external-etcd": func(string) { s.ExternalEtcd, s.Etcd = true, plan.Etcd{} },
+		"uninitialized": func(string) {
+			s.Past.Reported, s.Record.Origin.Initialized, s.Reachable, s.Etcd = plan.InitPending, false, false, plan.Etcd{}
+		},
+		"no-origin":    func(string) { s.Record.Origin = plan.Origin{} },
+		"restored":     func(v string) { s.Past = plan.Past{UID: "copy", LastArrival: p.at(cmp.Or(v, "-5s"))} },
+		"leftover":     func(v string) { s.Past.Leftovers = []string{v} },
+		"resumed":      func(v string) { s.Resumed = p.at(v) },
+		"renew-days":   func(v string) { s.RenewBefore = time.Duration(p.number(v)) * 24 * time.Hour },
+		"claimed":      func(string) { s.Record.Claim = true },
+		"creating":     func(v string) { s.Record.NextMachine = plan.NextMachine{Name: "late", Revision: v} },
+		"abandoned":    func(v string) { s.Record.NextMachine.Abandoned = p.at(v) },
+		"annotation":   func(v string) { annotation = &v },
+		"history":      func(v string) { s.History = strings.Split(v, "") },
+		"unknown-role": func(string) { s.VersionFacts.Role = versions.Unknown },
+		"unstorable":   func(string) { unstorable = true },
+		"incomparable": func(string) { s.Incomparable = "A KubeadmConfig cannot be read" },
+		"cluster-gone": func(string) { s.ClusterGone = true },
+		"blank-config": func(string) { s.KubeadmConfig = plan.ConfigBlank },
+		"unreachable":  func(string) { s.Reachable = false },
+		"no-quorum":    func(string) { s.Etcd.Known = false },
+		"deleting":     func(string) { s.Deleting = true },
+		"drifted":      func(string) { s.KubeadmConfig = plan.ConfigDrifted },
+		"no-config":    func(string) { s.KubeadmConfig = plan.ConfigUnreadable },
+		"no-ca": func(string) {
+			s.Certificates = plan.Certificates{Wanted: true, Generable: true, Missing: []string{"this-ca"}}
+		},
 		"no-policies":     func(string) { s.Fleet.Unreadable = "The policies cannot be read" },
 		"damaged":         func(string) { s.Admitted.Damage = "The revision Secret is damaged" },
 		"just-edited":     func(string) { justEdited = true },
@@ -111,6 +139,9 @@ func (p *parser) parse(settings []string, body string) (steps int) {
 	if s.Spec.Name == "" {
 		s.Spec = s.Admitted
 	}
+	if unstorable {
+		s.Spec.Unstorable = "the Secret cannot be written"
+	}
 	if noNewTemplate {
 		s.Spec.Unbuildable = "the new template is missing"
 	}
@@ -119,6 +150,12 @@ func (p *parser) parse(settings []string, body string) (steps int) {
 	}
 	if !s.Record.Replacement.Started.IsZero() {
 		s.Record.Replacement.Revision = s.Admitted.Name
+	}
+	if annotation != nil {
+		s.Record.Admitted = *annotation
+		if !s.Record.Replacement.Started.IsZero() {
+			s.Record.Replacement.Revision = *annotation
+		}
 	}
 
 	for line := range strings.Lines(body) {
@@ -133,22 +170,42 @@ func (p *parser) parse(settings []string, body string) (steps int) {
 			p.machine(fields[0], fields[1:])
 		}
 	}
+	if source, ok := s.FallbackSource(); ok {
+		s.Fallback = p.sourced(source)
+	}
 	return steps
+}
+
+// sourced returns the revision that AdmittedSource or FallbackSource has chosen.
+func (p *parser) sourced(source int) plan.Revision {
+	if source == plan.FromSpec {
+		return p.s.Spec
+	}
+	m := p.s.Machines[source]
+	return plan.Revision{Name: m.Revision, Version: m.Version, CertificateValidity: year}
 }
 
 func (p *parser) machine(name string, line []string) {
 	s, built := &p.s, p.s.Admitted
 	dayOld := noon.Add(-24*time.Hour + time.Duration(len(s.Machines))*time.Minute)
-	m := plan.Machine{Name: name, Node: name, Created: dayOld, Components: plan.Healthy, NodeReady: plan.Healthy, HealthySince: dayOld, UnhealthySince: noon, Hooked: true}
+	m := plan.Machine{Name: name, Node: name, Created: dayOld, Provisioned: dayOld, Components: plan.Healthy, NodeReady: plan.Healthy, HealthySince: dayOld, UnhealthySince: noon, Hooked: true}
 	member := plan.Member{ID: plan.MemberID(len(s.Etcd.Members) + 1), Name: name, Alive: true}
-	isMember := !s.ExternalEtcd && s.Initialized
+	isMember := !s.ExternalEtcd && s.Past.Reported != plan.InitPending
+	stamped := true
 	failing := func(since string) { m.Components, m.UnhealthySince = plan.Unhealthy, p.at(cmp.Or(since, "-1h")) }
 	p.apply(line, words{
 		"rev":         func(v string) { built = p.revision(v) },
 		"in":          func(v string) { m.FailureDomain = v },
-		"created":     func(v string) { m.Created = p.at(v) },
+		"created":     func(v string) { m.Created, m.Provisioned = p.at(v), p.at(v) },
+		"provisioned": func(v string) { m.Provisioned = p.at(v) },
+		"no-host":     func(string) { m.Provisioned = time.Time{} },
+		"in-place":    func(string) { m.UpdatingInPlace = true },
+		"unstamped":   func(string) { stamped = false },
+		"certs-last": func(days string) {
+			m.CertificatesExpire = m.Created.Add(time.Duration(p.number(days))*24*time.Hour + 5*time.Minute)
+		},
 		"healthy":     func(v string) { m.HealthySince = p.at(v) },
-		"certs-due":   func(v string) { m.CertificatesDue = p.at(v) },
+		"certs-due":   func(v string) { m.CertificatesExpire = p.at(v).Add(s.RenewBefore) },
 		"gate":        func(v string) { m.UnmetGates = []string{v} },
 		"retried":     func(v string) { m.Replaces = plan.Remediation{Machine: "gone", At: p.at("-10m"), Retries: p.number(v)} },
 		"failing":     failing,
@@ -166,7 +223,10 @@ func (p *parser) machine(name string, line []string) {
 		"no-hook":     func(string) { m.Hooked = false },
 	})
 	m.Version, m.MatchesSpec, m.MatchesAdmitted = built.Version, built.Name == s.Spec.Name, built.Name == s.Admitted.Name
-	s.Machines, s.Running = append(s.Machines, m), built
+	if m.Complete, m.Recovered = true, built.Name; stamped {
+		m.Revision = built.Name
+	}
+	s.Machines = append(s.Machines, m)
 	if m.Node != "" {
 		s.VersionFacts.Running = append(s.VersionFacts.Running, m.Version)
 	}
@@ -212,6 +272,7 @@ func (p *parser) peer(name string, line []string) {
 	p.apply(line, words{
 		"in":     func(v string) { peer.Policies = append(peer.Policies, p.policies[v]) },
 		"slot":   func(v string) { peer.Started = p.at(v) },
+		"claims": func(string) { peer.Claims = true },
 		"queued": func(v string) { peer.WaitingSince = p.at(v) },
 	})
 	p.s.Fleet.Peers = append(p.s.Fleet.Peers, peer)

@@ -4,17 +4,16 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 )
 
-// resize adds or removes one Machine. It is called only when none is deleting.
+// resize adds or removes one Machine. It is called only when no Machine is deleting.
 // A replacement is a step away from the replica count and a step back, so only the step away can be held.
-func (o Observation) resize(held *Hold) *Step {
+func (o *Observation) resize(gatesOpen bool) *Step {
 	if len(o.Machines) > o.Replicas {
 		return o.shrink()
 	}
-	mayReplace := held == nil && o.countDue() > 0
+	mayReplace := gatesOpen && o.countDue() > 0
 	var retireAt time.Time
 	if mayReplace {
 		// A broken Machine blocks every join, so waiting for a surge would deadlock the very edit that fixes it.
@@ -45,12 +44,35 @@ func (o Observation) resize(held *Hold) *Step {
 	return step.until(o.earliest(step.Until, retireAt))
 }
 
+// begin takes a slot and starts the clock for a replacement that is ready to start, or returns what keeps it waiting.
+func (o *Observation) begin(record *Record) *Hold {
+	if hold := o.claimSlot(record); hold != nil {
+		return hold
+	}
+	last, due := record.Replacement, o.countDue()
+	sameReplacement := last.Revision == o.Admitted.Name && last.Due == due
+	// A stall clears when the control plane is well again, not when a fix is merely tried.
+	if sameReplacement || (o.overdue() && o.unsteady(Machine{}) != nil) {
+		return nil
+	}
+	record.Replacement = Replacement{
+		Started:    o.second(),
+		Revision:   o.Admitted.Name,
+		Due:        due,
+		NodesReady: slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.NodeReady == Healthy }),
+	}
+	if o.overdue() && o.unready(o.victim()) {
+		record.Replacement.Started = last.Started
+	}
+	return nil
+}
+
 func beginning(step *Step) *Step {
 	step.begins = step.Action != Wait
 	return step
 }
 
-func (o Observation) replace(victim Machine) *Step {
+func (o *Observation) replace(victim Machine) *Step {
 	if blocked := o.unsteady(Machine{}); blocked != nil {
 		return blocked
 	}
@@ -64,22 +86,26 @@ func (o Observation) replace(victim Machine) *Step {
 	return cmp.Or(o.unproven(victim.Name, victim.NodeReady != Unhealthy), o.create(RollingOut, "to replace Machine "+victim.Name))
 }
 
-func (o Observation) shrink() *Step {
+func (o *Observation) shrink() *Step {
 	victim := o.victim()
-	if o.fault(victim) != nil && o.joining(victim) {
+	// A passing fault must not cut a join short, nor cost the Machine that keeps the cluster at the version its owner wants.
+	if o.faulty(victim) && (o.joining(victim) || o.isWayBack(victim)) {
 		if broken, from := o.broken(victim); !broken {
-			return o.fault(victim).until(from)
+			return o.awaitServing(victim).until(from)
 		}
 	}
 	if o.countDue() > 0 {
 		return o.retire(victim)
 	}
 	because := fmt.Sprintf("there are %d of %d", len(o.Machines), o.Replicas)
+	if o.atWithdrawnVersion(victim) {
+		because = o.whyDue(victim)
+	}
 	return cmp.Or(o.cannotLose(victim), o.delete(victim, ScalingDown, because))
 }
 
 // retire deletes a Machine in a rollout.
-func (o Observation) retire(victim Machine) *Step {
+func (o *Observation) retire(victim Machine) *Step {
 	if blocked := o.cannotLose(victim); blocked != nil {
 		return blocked
 	}
@@ -98,12 +124,12 @@ func (o Observation) retire(victim Machine) *Step {
 	return step
 }
 
-func (o Observation) cannotLose(victim Machine) *Step {
+func (o *Observation) cannotLose(victim Machine) *Step {
 	return cmp.Or(o.awaitingTopology(), o.unsteady(victim), o.cannotSpare(victim))
 }
 
 // delete deletes a Machine, after moving etcd's leadership away so that its drain does not slow every write.
-func (o Observation) delete(m Machine, reason Reason, because string) *Step {
+func (o *Observation) delete(m Machine, reason Reason, because string) *Step {
 	if !m.Hooked {
 		return poll(WaitingForDeletion, "Waiting for Machine %s to get its pre-terminate hook before it is deleted", m.Name)
 	}
@@ -117,45 +143,8 @@ func (o Observation) delete(m Machine, reason Reason, because string) *Step {
 	return step
 }
 
-// create adds a Machine by kubeadm join, or waits for what that needs. The caller answers for the cluster's health.
-func (o Observation) create(reason Reason, because string) *Step {
-	if blocked := o.cannotBuild(); blocked != nil {
-		return blocked
-	}
-	if o.KubeadmConfig != ConfigSynced {
-		return poll(WaitingForKubeadmConfig, "Waiting for kube-system/kubeadm-config: see the KubeadmConfigSynced condition")
-	}
-	step := act(CreateMachine, reason, fmt.Sprintf("Creating a Machine at revision %s: %s", o.Admitted.Name, because))
-	step.FailureDomain = o.emptiestDomain()
-	return step
-}
-
-func (o Observation) cannotBuild() *Step {
-	switch {
-	case len(o.MissingCertificates) > 0:
-		return poll(WaitingForCertificates, "Waiting for Secret %s: a certificate authority in use is never made anew, so restore it", strings.Join(o.MissingCertificates, ", "))
-	case o.Admitted.Unbuildable != "":
-		return poll(WaitingForTemplate, "No Machine can be created: %s", o.Admitted.Unbuildable)
-	case o.Initialized && o.KubeadmConfig == ConfigUnreadable:
-		return poll(WaitingForKubeadmConfig, "Waiting for kube-system/kubeadm-config: see the KubeadmConfigSynced condition")
-	case len(o.Machines) == 0:
-		return nil
-	}
-	if hold := o.unstartedVersionHold(); hold != nil {
-		return poll(WaitingForTemplate, "No Machine can be created: %s", hold.Message)
-	}
-	return o.awaitingTopology()
-}
-
-func (o Observation) awaitingTopology() *Step {
-	if o.TopologyVersion == "" {
-		return nil
-	}
-	return wait(WaitingForTopology, "Waiting for version %s to arrive from the Cluster's topology", o.TopologyVersion)
-}
-
 // rest is the step of a control plane that has its replicas and may replace none.
-func (o Observation) rest() *Step {
+func (o *Observation) rest() *Step {
 	if blocked := o.unsteady(Machine{}); blocked != nil {
 		return blocked
 	}

@@ -16,8 +16,10 @@ var noon = time.Date(2026, time.March, 4, 12, 0, 0, 0, time.UTC)
 // TestScenarios runs testdata/*.txt. After a deliberate change: go test ./internal/plan -rewrite
 //
 // A scenario is a command with the control plane's settings, then a line for each Machine, stray member, policy or peer.
-// "run" prints every step until the planner waits or rests, in a world where each step succeeds. "predict" prints the
-// forecast. Machines are healthy, a day old and at the admitted revision unless a word says otherwise, and the first
+// "run" prints every step until the planner waits or rests, in a world where each step succeeds. It leaves out the
+// records that only name the next Machine or set the origin, which "trace" prints too. "predict" prints the forecast,
+// "admitted" the revision in force and "stamps" what each Machine is to record.
+// Machines are healthy, a day old and at the admitted revision unless a word says otherwise, and the first
 // is etcd's leader. A revision is a letter, with @VERSION unless that is 1.33. The time is noon on a Wednesday.
 func TestScenarios(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
@@ -28,22 +30,35 @@ func TestScenarios(t *testing.T) {
 			}
 			p := &parser{t: t}
 			steps := p.parse(settings, d.Input)
-			if d.Cmd == "predict" {
+			switch d.Cmd {
+			case "predict":
 				return describeForecast(plan.Predict(p.s))
+			case "admitted":
+				return p.sourced(p.s.AdmittedSource()).Name
+			case "stamps":
+				return describeStamps(p.s)
 			}
-			return run(p.s, steps)
+			return run(p.s, steps, d.Cmd == "trace")
 		})
 	})
 }
 
-func run(s plan.Observation, steps int) string {
+func run(s plan.Observation, steps int, everyRecord bool) string {
 	var out strings.Builder
 	say := func(format string, args ...any) { fmt.Fprintf(&out, format+"\n", args...) }
 	for range steps {
 		step := plan.Next(s)
+		if step.Action == plan.UpdateRecord && !everyRecord && onlyDetailsDiffer(s.Record, step.Record) {
+			s = s.After(step)
+			step = plan.Next(s)
+		}
 		switch {
+		case step.Action == plan.UpdateRecord && everyRecord:
+			say("record %s%s", describeRecord(step.Record), describeDetails(step))
 		case step.Action == plan.UpdateRecord:
 			say("record %s", describeRecord(step.Record))
+		case step.Action == plan.RemoveMember && step.Machine != "":
+			say("%s\nLetting Machine %s go: it has no etcd member", step.Message, step.Machine)
 		case step.FailureDomain != "":
 			say("%s in %s", step.Message, step.FailureDomain)
 		default:
@@ -56,6 +71,9 @@ func run(s plan.Observation, steps int) string {
 		say("=> %s/%s", step.Action, step.Reason)
 		if step.Held != nil {
 			say("held %s: %s. %s", step.Held.Reason, step.Held.Pending, step.Held.Message)
+		}
+		for _, gate := range step.Gates[min(1, len(step.Gates)):] {
+			say("also held %s", gate.Reason)
 		}
 		if step.Stalled != "" {
 			say("stalled: %s", step.Stalled)
@@ -83,8 +101,39 @@ func describeRecord(r plan.Record) string {
 	if !r.WaitingSince.IsZero() {
 		text += " queued"
 	}
+	if r.Claim {
+		text += " claims"
+	}
 	if r.Remediation.Machine != "" {
 		text += fmt.Sprintf(" remediating(%s, retry %d)", r.Remediation.Machine, r.Remediation.Retries)
+	}
+	return text
+}
+
+func onlyDetailsDiffer(before, after plan.Record) bool {
+	differs := before != after
+	before.Origin, before.NextMachine = after.Origin, after.NextMachine
+	return differs && before == after
+}
+
+func describeDetails(d plan.Decision) string {
+	r := d.Record
+	text := fmt.Sprintf(" origin(%s, initialized %t)", r.Origin.UID, r.Origin.Initialized)
+	if next := r.NextMachine; next.Name != "" {
+		text += fmt.Sprintf(" next(%s at %s)", next.Name, next.Revision)
+	}
+	if !r.NextMachine.Abandoned.IsZero() {
+		text += " abandoned"
+	}
+	if d.Admits {
+		text += ", after storing the revision"
+	}
+	return text
+}
+
+func describeStamps(s plan.Observation) (text string) {
+	for _, m := range s.Machines {
+		text += fmt.Sprintf("%s: %q\n", m.Name, s.Stamp(m))
 	}
 	return text
 }

@@ -10,12 +10,17 @@ type Action string
 
 // The values of Action.
 const (
-	Wait              Action = "Wait"
-	UpdateRecord      Action = "UpdateRecord"
-	CreateInitMachine Action = "CreateInitMachine"
-	CreateMachine     Action = "CreateMachine"
-	DeleteMachine     Action = "DeleteMachine"
-	MoveLeader        Action = "MoveLeader"
+	Wait               Action = "Wait"
+	UpdateRecord       Action = "UpdateRecord"
+	CreateCertificates Action = "CreateCertificates"
+	CreateInitMachine  Action = "CreateInitMachine"
+	CreateMachine      Action = "CreateMachine"
+	// DiscardMachine deletes the InfraMachine and KubeadmConfig of a create that was given up, and then stores the Decision's Record.
+	DiscardMachine Action = "DiscardMachine"
+	DeleteMachine  Action = "DeleteMachine"
+	MoveLeader     Action = "MoveLeader"
+	// RemoveMember removes an etcd member. If the Step names a Machine, it then releases that Machine's hook at once,
+	// because an API server without its member hangs every request, Keelson's own among them, until its host is destroyed.
 	RemoveMember      Action = "RemoveMember"
 	ReleaseHook       Action = "ReleaseHook"
 	SyncKubeadmConfig Action = "SyncKubeadmConfig"
@@ -38,6 +43,7 @@ const (
 	Remediating      Reason = "Remediating"
 	MachineDeleting  Reason = "MachineDeleting"
 	StrayMember      Reason = "StrayMember"
+	CreateAbandoned  Reason = "CreateAbandoned"
 	ConfigOutOfLine  Reason = "ConfigOutOfLine"
 	RevisionAdmitted Reason = "RevisionAdmitted"
 	Bookkeeping      Reason = "Bookkeeping"
@@ -48,6 +54,7 @@ const (
 // Reasons to wait.
 const (
 	WaitingForCluster       Reason = "WaitingForCluster"
+	WaitingForMachines      Reason = "WaitingForMachines"
 	WaitingForInit          Reason = "WaitingForInit"
 	WaitingForConnection    Reason = "WaitingForConnection"
 	WaitingForEtcd          Reason = "WaitingForEtcd"
@@ -57,6 +64,8 @@ const (
 	WaitingForReadiness     Reason = "WaitingForReadiness"
 	WaitingForSoak          Reason = "WaitingForSoak"
 	WaitingForDeletion      Reason = "WaitingForDeletion"
+	WaitingForLateCreate    Reason = "WaitingForLateCreate"
+	WaitingForInPlaceUpdate Reason = "WaitingForInPlaceUpdate"
 	WaitingForWorkers       Reason = "WaitingForWorkers"
 	WaitingForTopology      Reason = "WaitingForTopology"
 	WaitingForCertificates  Reason = "WaitingForCertificates"
@@ -65,40 +74,31 @@ const (
 	NoMachinesLeft          Reason = "NoMachinesLeft"
 )
 
-// Step is the one thing to do next, and what the planner has to say about the control plane meanwhile.
+// Step is the one thing to do next.
 type Step struct {
 	Action  Action
 	Reason  Reason
 	Message string
 
-	// Machine is the Machine to delete or release.
+	// Machine is the Machine to create, discard, delete or release.
 	Machine       string
 	FailureDomain string
-	// NeedsSuccessor marks a rollout's delete that no new Machine has made room for. The caller should make sure
+	// NeedsSuccessor marks a rollout's delete that no new Machine has made room for. The caller must make sure
 	// that one can be built, and otherwise set Admitted.Unbuildable and ask again.
 	NeedsSuccessor bool
 	// Member is the member to remove or to make leader. Via is the member whose endpoint takes the request.
 	Member MemberID
 	Via    string
-	// Record is the new record, for UpdateRecord.
-	Record Record
 
 	// Until is when the answer changes with no other event. Zero means never.
 	Until time.Time
 	// Poll is true when the wait may end on something that cannot be watched.
 	Poll bool
 
-	// Rolling is true while outdated Machines are being replaced, rather than held.
-	Rolling bool
-	// Held is set while Machines are outdated and no replacement may start.
-	Held *Hold
-	// Stalled says which Machine fails which check, once a replacement is past its deadline.
-	Stalled string
-	// Deferred says why a Machine that needs remediation does not get it yet.
-	Deferred *Deferral
-
-	// begins marks the first step of a replacement: the only kind that a hold or a budget can stop.
+	// begins marks the first step of a replacement: the only kind that a gate can stop.
 	begins bool
+	// remediation is the try that a delete belongs to.
+	remediation *Remediation
 }
 
 // Changes reports whether the Step changes something that must not rest on stale reads.
@@ -123,9 +123,4 @@ func poll(reason Reason, format string, args ...any) *Step {
 func (s *Step) until(t time.Time) *Step {
 	s.Until = t
 	return s
-}
-
-// stamp formats a time for messages, the same wherever the manager runs.
-func stamp(t time.Time) string {
-	return t.UTC().Format(time.RFC3339)
 }

@@ -65,11 +65,17 @@ func (c *checkup) checkStored(state *observe.State) {
 	if s.Spec.Unbuildable != "" {
 		c.problem(report.CannotBuild, operations{report.Upgrade, report.SwapToUpstream, report.Move}, "%s", s.Spec.Unbuildable)
 	}
-	if s.Initialized && len(s.MissingCertificates) > 0 {
-		c.problem(report.CannotBuild, operations{report.Upgrade, report.Move}, "No Machine can join without Secret %s: restore it", strings.Join(s.MissingCertificates, ", "))
+	if s.Initialized() && len(s.Certificates.Missing) > 0 {
+		c.problem(report.CannotBuild, operations{report.Upgrade, report.Move}, "No Machine can join without Secret %s: restore it", strings.Join(s.Certificates.Missing, ", "))
 	}
 	if s.Admitted.Damage != "" {
 		c.problem(report.DamagedRevision, operations{report.Upgrade, report.Move}, "%s", s.Admitted.Damage)
+	}
+	for _, m := range s.Machines {
+		if m.UpdatingInPlace {
+			c.problem(report.InPlaceUpdate, operations{report.Upgrade, report.SwapToKeelson, report.Move},
+				"Machine %s is being updated in place. Keelson waits for that, but starts no such update and finishes none: let it end first, or delete the Machine", m.Name)
+		}
 	}
 	if surge := state.KCP.Spec.Rollout.Strategy.RollingUpdate.MaxSurge; surge != nil && surge.IntValue() != s.MaxSurge {
 		c.problem(report.BadMaxSurge, operations{report.Upgrade, c.swap()},
@@ -153,9 +159,15 @@ func (c *checkup) checkKubeadmConfig(ctx context.Context, state *observe.State) 
 	case state.Workload == nil:
 	case state.Workload.ConfigProblem != nil:
 		c.problem(report.KubeadmConfigDrift, affects, "No Machine can join, because of kube-system/kubeadm-config: %v", state.Workload.ConfigProblem)
-	case len(state.Workload.Drift) > 0:
+	case len(state.Workload.KubeadmConfig.Drift) > 0:
 		c.problem(report.KubeadmConfigDrift, affects,
 			"kube-system/kubeadm-config differs from the spec in %s. Keelson overwrites that, and Cluster API's own controller can join Machines with it: put the change into the spec, or take it back",
-			strings.Join(state.Workload.Drift, ", "))
+			strings.Join(state.Workload.KubeadmConfig.Drift, ", "))
+	}
+	if w := state.Workload; w != nil && len(w.KubeadmConfig.Templated) > 0 {
+		c.note(report.TemplatedConfig, affects,
+			"clusterConfiguration has a {{ }} or ${} placeholder in %s. A joining node renders none, and gets what kube-system/kubeadm-config holds. "+
+				"Keelson keeps a value that the first node rendered, but Cluster API's own controller overwrites it in a rollout: write the value itself into the spec",
+			strings.Join(w.KubeadmConfig.Templated, ", "))
 	}
 }

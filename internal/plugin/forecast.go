@@ -25,7 +25,7 @@ func (m *management) forecast(ctx context.Context, state *observe.State, stored 
 		outcome.Notes = []string{"It is being deleted, so its spec no longer matters."}
 		return outcome, nil
 	case len(s.Machines) == 0:
-		if outcome.Notes = []string{plan.Predict(s).Waiting}; !s.Initialized {
+		if outcome.Notes = []string{plan.Predict(s).Waiting}; !s.Initialized() {
 			outcome.Creates = s.Replicas
 		}
 		return outcome, nil
@@ -51,12 +51,9 @@ func (m *management) forecast(ctx context.Context, state *observe.State, stored 
 			outcome.Notes = append(outcome.Notes, status.WorkersWait+".")
 		}
 	}
-	if !f.NotBefore.IsZero() {
-		s.Now = f.NotBefore
-	}
 	for _, name := range f.Deletes {
 		i := slices.IndexFunc(s.Machines, func(m plan.Machine) bool { return m.Name == name })
-		why, causes, err := whyGoing(ctx, state, s, i, stored)
+		why, causes, err := whyGoing(ctx, state, f.Machines[i], i, stored)
 		if err != nil {
 			return outcome, err
 		}
@@ -78,24 +75,24 @@ func (m *management) forecast(ctx context.Context, state *observe.State, stored 
 
 // predict looks past a Cluster that is not ready, which delays a rollout but does not call it off.
 func predict(s plan.Observation) plan.Forecast {
-	unready := s.Unready
-	s.Unready = ""
+	unmanageable := s.Unmanageable
+	s.Unmanageable = ""
 	f := plan.Predict(s)
-	f.Waiting = cmp.Or(unready, f.Waiting)
+	f.Waiting = cmp.Or(unmanageable, f.Waiting)
 	return f
 }
 
 // whyGoing returns the reason why Machine i goes, and the fields behind it.
-func whyGoing(ctx context.Context, state *observe.State, s plan.Observation, i int, stored *controlplanev1.KubeadmControlPlane) (why string, causes []string, err error) {
-	switch machine := s.Machines[i]; {
-	case !machine.MatchesSpec:
+func whyGoing(ctx context.Context, state *observe.State, verdict plan.Verdict, i int, stored *controlplanev1.KubeadmControlPlane) (why string, causes []string, err error) {
+	switch {
+	case verdict.DiffersFromSpec:
 		causes, err = outdatedFields(ctx, state, state.Machines[i], stored)
 		return "outdated", causes, err
-	case s.CertificatesExpiring(machine):
+	case verdict.CertificatesExpiring:
 		return "certificates expire", []string{"rollout.before"}, nil
-	case s.RestartDue(machine):
+	case verdict.RestartDue:
 		return "restart", []string{"rollout.after"}, nil
-	case machine.NeedsRemediation:
+	case state.Observation.Machines[i].NeedsRemediation:
 		return "unhealthy", nil, nil
 	}
 	return "surplus", nil, nil

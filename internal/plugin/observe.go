@@ -11,14 +11,17 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/conditions"
 	"sigs.k8s.io/cluster-api/util/kubeconfig"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/plugin/report"
 	"github.com/keelson/keelson/internal/revision"
 	"github.com/keelson/keelson/internal/versionfacts"
+	"github.com/keelson/keelson/internal/versions"
 )
 
 func (m *management) inspector() *versionfacts.Inspector {
@@ -31,8 +34,16 @@ func (m *management) observeAsKeelson(ctx context.Context, kcp *controlplanev1.K
 	reader := overlay{m.client, unstored}
 	observer := observe.Observer{Cached: reader, Live: reader, Versions: m.inspector(), WithoutPolicies: m.controller() == report.Upstream}
 	state, err := observer.Management(ctx, kcp, cluster)
+	if err == nil && len(state.ReadErrors) > 0 {
+		// The controller may well be able to read what this user cannot, so the Observation is not the controller's.
+		err = state.ReadErrors[0]
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s/%s: %w", kcp.Namespace, kcp.Name, err)
+	}
+	// For the same reason, a cluster that does not answer from here blocks no version unless the controller says so.
+	if facts := &state.Observation.VersionFacts; facts.Role == versions.Unknown && conditions.GetReason(kcp, v1alpha1.RolloutHeldCondition) != v1alpha1.VersionBlockedReason {
+		facts.Role = versions.Workload
 	}
 	return state, nil
 }
@@ -50,9 +61,9 @@ func (m *management) observe(ctx context.Context, kcp *controlplanev1.KubeadmCon
 func forgetKeelson(ctx context.Context, state *observe.State) (err error) {
 	s := &state.Observation
 	state.Admitted, state.Effective = state.Spec, state.KCP
-	s.Admitted, s.Running, s.Changes = s.Spec, plan.Revision{}, nil
-	s.Holds, s.Fleet, s.VersionFacts = nil, plan.Fleet{}, plan.Observation{}.VersionFacts
-	s.Record = plan.Record{Admitted: s.Spec.Name, Remediation: s.Record.Remediation}
+	s.Admitted, s.Fallback, s.Changes = s.Spec, plan.Revision{}, nil
+	s.Holds, s.Fleet, s.VersionFacts = nil, plan.Fleet{}, versions.Facts{}
+	s.Record = plan.Record{Origin: s.Record.Origin, Admitted: s.Spec.Name, Remediation: s.Record.Remediation}
 	for i, machine := range state.Machines {
 		if state.Outdated[machine.Name], err = revision.UpstreamDifferences(ctx, state.KCP, state.Cluster, machine); err != nil {
 			return err
@@ -83,7 +94,7 @@ const noOwner = "No Cluster owns this control plane, so no controller acts on it
 
 // reachWorkload adds what the workload cluster says. It returns why that cluster should have answered and did not.
 func (m *management) reachWorkload(ctx context.Context, state *observe.State) error {
-	if s := state.Observation; !s.Initialized || s.Unready != "" || len(s.Machines) == 0 {
+	if s := state.Observation; !s.Initialized() || s.Unmanageable != "" || len(s.Machines) == 0 {
 		return nil
 	}
 	workload, err := m.dialWorkload(ctx, client.ObjectKeyFromObject(state.Cluster))

@@ -4,13 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/conditions"
 
+	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/plugin/report"
@@ -96,32 +99,36 @@ func (m *management) detail(ctx context.Context, kcp *controlplanev1.KubeadmCont
 	for _, policy := range state.Observation.Fleet.Policies {
 		detail.Policies = append(detail.Policies, policy.Name)
 	}
-	for i := range state.Machines {
-		detail.Machines = append(detail.Machines, describeMachine(state, i, unreachable == nil && state.Observation.Reachable))
+	for i, verdict := range state.Observation.Verdicts() {
+		detail.Machines = append(detail.Machines, describeMachine(state, i, verdict, unreachable == nil && state.Observation.Reachable))
 	}
 
-	// What this machine cannot reach, the controller may: the planner's word counts only with the same facts.
-	switch step := plan.Next(state.Observation); {
+	// Planning again here would miss what only the controller knows, such as a dry run that failed.
+	decided := conditions.Get(kcp, v1alpha1.WaitingCondition)
+	if decided != nil && (decided.ObservedGeneration != kcp.Generation || m.controller() == report.Upstream) {
+		decided = nil
+	}
+	switch {
 	case detail.State == report.Paused:
 		detail.Waiting = "The Cluster or the control plane is paused, and nothing happens until that is lifted"
-	case detail.State == report.Unseen:
+	case decided == nil && detail.State == report.Unseen:
 		detail.Waiting = fmt.Sprintf("Waiting for the controller to report on generation %d", kcp.Generation)
-	case unreachable != nil || m.controller() == report.Upstream:
-	case step.Action == plan.Wait && (step.Held == nil || string(step.Reason) != step.Held.Reason):
-		detail.Waiting = step.Message
-	case step.Changes() && step.Action != plan.UpdateRecord:
-		detail.Next = step.Message
+	case decided == nil, detail.Held != nil && decided.Reason == detail.Held.Reason:
+	case decided.Status == metav1.ConditionTrue:
+		detail.Waiting = decided.Message
+	case !slices.Contains([]plan.Reason{plan.Settled, plan.Bookkeeping}, plan.Reason(decided.Reason)):
+		detail.Next = decided.Message
 	}
 	return detail, nil
 }
 
 // describeMachine goes by the Machine's conditions unless the workload cluster was seen.
-func describeMachine(state *observe.State, i int, seen bool) report.Machine {
+func describeMachine(state *observe.State, i int, verdict plan.Verdict, seen bool) report.Machine {
 	s, machine := state.Observation, state.Machines[i]
 	m := s.Machines[i]
 	described := report.Machine{
 		Name: m.Name, Version: machine.Spec.Version, Revision: machine.Revision(), Etcd: etcdRole(s, m),
-		UpToDate: m.MatchesSpec && !s.RestartDue(m) && !s.CertificatesExpiring(m),
+		UpToDate: !verdict.Outdated(),
 	}
 	switch {
 	case m.Deleting:
@@ -130,9 +137,9 @@ func describeMachine(state *observe.State, i int, seen bool) report.Machine {
 		described.Health = report.Unhealthy
 	case m.Node == "" || described.Etcd == report.Learner || described.Etcd == report.NoMember:
 		described.Health = report.Joining
-	case seen && !s.Serving(m):
+	case seen && !verdict.Serving:
 		described.Health = report.Unhealthy
-	case seen && (m.NodeReady != plan.Healthy || len(m.UnmetGates) > 0), !seen && conditions.IsFalse(machine, clusterv1.MachineReadyCondition):
+	case seen && !verdict.Ready, !seen && conditions.IsFalse(machine, clusterv1.MachineReadyCondition):
 		described.Health = report.NotReady
 	case seen, conditions.IsTrue(machine, clusterv1.MachineReadyCondition):
 		described.Health = report.Healthy

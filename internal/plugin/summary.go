@@ -11,6 +11,7 @@ import (
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/plugin/report"
 	"github.com/keelson/keelson/internal/status"
 )
@@ -57,21 +58,19 @@ func stateOf(kcp *controlplanev1.KubeadmControlPlane, s report.Summary) report.S
 		return report.Deleting
 	case !ptr.Deref(kcp.Status.Initialization.ControlPlaneInitialized, false):
 		return report.Creating
-	case phase == status.Stalled:
+	case phase == plan.PhaseStalled:
 		return report.Stalled
 	case kcp.Status.ObservedGeneration != kcp.Generation:
 		return report.Unseen
 	case conditions.IsTrue(kcp, clusterv1.RemediatingCondition):
 		return report.Repairing
-	case phase == status.Rolling:
+	case phase == plan.PhaseRolling:
 		return report.Rolling
 	case ptr.Deref(kcp.Status.Replicas, 0) != s.Replicas:
 		return report.Scaling
-	case phase == status.Held:
+	case phase == plan.PhaseHeld:
 		return report.Held
-	case s.UpToDate != s.Replicas:
-		return report.Rolling
-	case s.Ready != s.Replicas || !conditions.IsTrue(kcp, clusterv1.AvailableCondition):
+	case s.UpToDate != s.Replicas || s.Ready != s.Replicas || !conditions.IsTrue(kcp, clusterv1.AvailableCondition):
 		return report.Degraded
 	}
 	return report.Current

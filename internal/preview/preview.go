@@ -3,8 +3,8 @@ package preview
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -38,6 +38,9 @@ func (p Previewer) Warnings(ctx context.Context, before, after *controlplanev1.K
 	if err == nil {
 		state, err = p.Observer.Management(ctx, after, cluster)
 	}
+	if err == nil {
+		err = errors.Join(state.ReadErrors...)
+	}
 	if err != nil {
 		log.FromContext(ctx).Error(err, "Cannot preview an edit")
 		return []string{"this edit may replace control-plane Machines (" + abridge(causes) + "); Keelson could not work out which: see kubectl keelson plan"}
@@ -47,17 +50,17 @@ func (p Previewer) Warnings(ctx context.Context, before, after *controlplanev1.K
 	// The cached Cluster is the one from before an edit of its topology.
 	s.TopologyVersion = ""
 	forecast := plan.Predict(s)
-	if !forecast.NotBefore.IsZero() {
-		s.Now = forecast.NotBefore
+	outdated := 0
+	for i, verdict := range forecast.Machines {
+		if verdict.Outdated() && !s.Machines[i].Deleting {
+			outdated++
+		}
 	}
-	outdated := slices.DeleteFunc(slices.Clone(s.Machines), func(m plan.Machine) bool {
-		return m.Deleting || (m.MatchesSpec && !s.RestartDue(m) && !s.CertificatesExpiring(m))
-	})
-	if len(outdated) == 0 {
+	if outdated == 0 {
 		return nil
 	}
 	warnings := []string{
-		fmt.Sprintf("this edit replaces %s: %s", plan.Count(len(outdated), "control-plane Machine"), abridge(causes)),
+		fmt.Sprintf("this edit replaces %s: %s", plan.Count(outdated, "control-plane Machine"), abridge(causes)),
 		When(forecast, annotations.IsPaused(cluster, after)),
 	}
 	if forecast.Held != nil && s.StopsWorkers() {

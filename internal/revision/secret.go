@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	metav1ac "k8s.io/client-go/applyconfigurations/meta/v1"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/labels/format"
@@ -28,6 +29,9 @@ import (
 
 // SecretType marks the Secrets that hold revisions.
 const SecretType corev1.SecretType = "keelson.cluster.x-k8s.io/revision"
+
+// MaxSpecSize is the most that SpecSize may be. The rest of a Secret's megabyte is for the copy of the template.
+const MaxSpecSize = 900 << 10
 
 const (
 	formatKey   = "format"
@@ -94,6 +98,20 @@ func Decode(secret *corev1.Secret) Stored {
 	return stored
 }
 
+// encode leaves <, > and & as they are: escaped, they would make a shell script up to six times its size.
+func (r Revision) encode() []byte {
+	var payload bytes.Buffer
+	encoder := json.NewEncoder(&payload)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(r) // A tree that came from JSON always marshals.
+	return bytes.TrimSuffix(payload.Bytes(), []byte("\n"))
+}
+
+// SpecSize returns how many bytes of a revision's Secret a kubeadmConfigSpec takes.
+func SpecSize(spec *bootstrapv1.KubeadmConfigSpec) int {
+	return len(Revision{KubeadmConfigSpec: *spec}.encode())
+}
+
 func checksum(payload []byte) string {
 	sum := sha256.Sum256(payload)
 	return hex.EncodeToString(sum[:])
@@ -107,24 +125,37 @@ func (h History) Find(name string) (Stored, bool) {
 	return Stored{}, false
 }
 
-// Save stores a revision as the most recently admitted. It writes nothing if that is already so.
-func (h History) Save(ctx context.Context, writer client.Writer, kcp *controlplanev1.KubeadmControlPlane, cluster string, r Revision) error {
-	existing, exists := h.Find(r.Name)
-	r.Template = cmp.Or(r.Template, existing.Template)
-	payload, err := json.Marshal(r)
-	if err != nil {
-		return fmt.Errorf("encoding revision %s: %w", r.Name, err)
-	}
+// Admit stores a revision as the most recently admitted. It writes nothing if that is already so.
+func (h History) Admit(ctx context.Context, writer client.Writer, kcp *controlplanev1.KubeadmControlPlane, cluster string, r Revision) error {
 	sequence := 1
 	if len(h) > 0 {
 		if sequence = h[0].Sequence; h[0].Name != r.Name {
 			sequence++
 		}
 	}
-	data := map[string][]byte{formatKey: []byte(formatVersion), revisionKey: payload, checksumKey: []byte(checksum(payload)), sequenceKey: []byte(strconv.Itoa(sequence))}
-	if exists && existing.Damage == nil && existing.Sequence == sequence && bytes.Equal(existing.Secret.Data[revisionKey], payload) && metav1.IsControlledBy(existing.Secret, kcp) {
+	return h.store(ctx, writer, kcp, cluster, r, sequence, "")
+}
+
+// Mend keeps the admitted revision's Secret whole and its template current. A sound Secret keeps its place in the
+// order, which is the witness of an admission and so must not be changed on the word of a cache.
+func (h History) Mend(ctx context.Context, writer client.Writer, kcp *controlplanev1.KubeadmControlPlane, cluster string, r Revision) error {
+	if existing, exists := h.Find(r.Name); exists && existing.Damage == nil {
+		return h.store(ctx, writer, kcp, cluster, r, existing.Sequence, existing.Secret.ResourceVersion)
+	}
+	return h.Admit(ctx, writer, kcp, cluster, r)
+}
+
+// store writes a revision's Secret. A resourceVersion, if there is one, is a precondition.
+func (h History) store(ctx context.Context, writer client.Writer, kcp *controlplanev1.KubeadmControlPlane, cluster string, r Revision, sequence int, resourceVersion string) error {
+	existing, exists := h.Find(r.Name)
+	r.Template = cmp.Or(r.Template, existing.Template)
+	payload := r.encode()
+	// The stored bytes may spell the same revision with more escapes.
+	if exists && existing.Damage == nil && existing.Sequence == sequence && metav1.IsControlledBy(existing.Secret, kcp) &&
+		(bytes.Equal(existing.Secret.Data[revisionKey], payload) || bytes.Equal(existing.encode(), payload)) {
 		return nil
 	}
+	data := map[string][]byte{formatKey: []byte(formatVersion), revisionKey: payload, checksumKey: []byte(checksum(payload)), sequenceKey: []byte(strconv.Itoa(sequence))}
 	// An apply also mends a Secret that has lost its labels, and so is in no History.
 	secret := corev1ac.Secret(SecretName(kcp.Name, r.Name), kcp.Namespace).WithType(SecretType).WithData(data).
 		WithLabels(map[string]string{
@@ -134,6 +165,9 @@ func (h History) Save(ctx context.Context, writer client.Writer, kcp *controlpla
 		}).
 		WithOwnerReferences(metav1ac.OwnerReference().WithAPIVersion(controlplanev1.GroupVersion.String()).WithKind("KubeadmControlPlane").
 			WithName(kcp.Name).WithUID(kcp.UID).WithController(true).WithBlockOwnerDeletion(true))
+	if resourceVersion != "" {
+		secret.WithResourceVersion(resourceVersion)
+	}
 	if err := writer.Apply(ctx, secret, client.FieldOwner("keelson"), client.ForceOwnership); err != nil {
 		return fmt.Errorf("storing revision %s: %w", r.Name, err)
 	}

@@ -28,16 +28,23 @@ func (r *Report) setControlPlane() {
 	if status.Versions = r.versions(); len(status.Versions) > 0 {
 		status.Version = status.Versions[0].Version //nolint:staticcheck // Still served.
 	}
-	if r.state.Initialized {
+	if r.initialized() {
 		status.Initialization.ControlPlaneInitialized = new(true)
 	}
 	r.setLastRemediation()
 	set(r.KCP, clusterv1.PausedCondition, metav1.ConditionFalse, clusterv1.NotPausedReason, "")
 
-	r.flag(controlplanev1.KubeadmControlPlaneInitializedCondition, r.state.Initialized,
-		controlplanev1.KubeadmControlPlaneInitializedReason, controlplanev1.KubeadmControlPlaneNotInitializedReason, r.waitUnless(r.state.Initialized))
-	if r.s.Unready == "" {
-		missing := r.s.MissingCertificates
+	if r.pass.Initialized == plan.InitUnknown {
+		// False would tell the next pass that this control plane is a new one.
+		set(r.KCP, controlplanev1.KubeadmControlPlaneInitializedCondition, metav1.ConditionUnknown, string(plan.WaitingForMachines), r.waitUnless(false))
+	} else {
+		r.flag(controlplanev1.KubeadmControlPlaneInitializedCondition, r.initialized(),
+			controlplanev1.KubeadmControlPlaneInitializedReason, controlplanev1.KubeadmControlPlaneNotInitializedReason, r.waitUnless(r.initialized()))
+	}
+	if problem := r.observed.Certificates.Problem; problem != "" {
+		set(r.KCP, controlplanev1.KubeadmControlPlaneCertificatesAvailableCondition, metav1.ConditionUnknown, clusterv1.InternalErrorReason, problem)
+	} else if r.observed.Unmanageable == "" {
+		missing := r.observed.Certificates.Missing
 		r.flag(controlplanev1.KubeadmControlPlaneCertificatesAvailableCondition, len(missing) == 0, clusterv1.AvailableReason, clusterv1.NotAvailableReason,
 			when(len(missing) > 0, "Missing Secrets: "+strings.Join(missing, ", ")))
 	}
@@ -46,6 +53,7 @@ func (r *Report) setControlPlane() {
 	r.setProgress()
 	r.setRemediating()
 	r.setRollout()
+	r.setWaiting()
 }
 
 func when(condition bool, text string) string {
@@ -57,7 +65,7 @@ func when(condition bool, text string) string {
 
 // waitUnless returns what the control plane waits for, unless that is beside the point.
 func (r *Report) waitUnless(done bool) string {
-	return when(!done && r.step.Action == plan.Wait, r.step.Message)
+	return when(!done && r.pass.Action == plan.Wait, r.pass.Message)
 }
 
 func (r *Report) flag(conditionType string, holds bool, trueReason, falseReason, message string) {
@@ -101,8 +109,8 @@ func (r *Report) versions() []clusterv1.StatusVersion {
 }
 
 func (r *Report) setLastRemediation() {
-	last := r.s.Record.Remediation
-	for _, m := range r.s.Machines {
+	last := r.observed.Record.Remediation
+	for _, m := range r.observed.Machines {
 		if m.Replaces.At.After(last.At) {
 			last = m.Replaces
 		}
@@ -128,26 +136,26 @@ func (r *Report) aggregate(target, source, trueReason, falseReason, unknownReaso
 }
 
 func (r *Report) setProgress() {
-	have, want := len(r.Machines), r.s.Replicas
-	if r.s.Deleting {
+	have, want := len(r.Machines), r.observed.Replicas
+	if r.observed.Deleting {
 		want = 0
 	}
 	scaling := sentences(fmt.Sprintf("Going from %d to %d replicas", have, want), r.waitUnless(false))
 	upMessage := when(have < want, scaling)
-	if have >= want && !r.s.Deleting && r.s.Admitted.Unbuildable != "" {
-		upMessage = "No Machine can be created: " + r.s.Admitted.Unbuildable
+	if have >= want && !r.observed.Deleting && r.observed.Admitted.Unbuildable != "" {
+		upMessage = "No Machine can be created: " + r.observed.Admitted.Unbuildable
 	}
 	r.flag(clusterv1.ScalingUpCondition, have < want, clusterv1.ScalingUpReason, clusterv1.NotScalingUpReason, upMessage)
 	r.flag(clusterv1.ScalingDownCondition, have > want, clusterv1.ScalingDownReason, clusterv1.NotScalingDownReason, when(have > want, scaling))
 
 	reason := controlplanev1.KubeadmControlPlaneDeletingWaitingForMachineDeletionReason
 	switch {
-	case r.step.Action == plan.RemoveFinalizer:
+	case r.pass.Action == plan.RemoveFinalizer:
 		reason = clusterv1.DeletionCompletedReason
-	case r.step.Reason == plan.WaitingForWorkers:
+	case r.pass.Reason == plan.WaitingForWorkers:
 		reason = controlplanev1.KubeadmControlPlaneDeletingWaitingForWorkersDeletionReason
 	}
-	r.flag(clusterv1.DeletingCondition, r.s.Deleting, reason, clusterv1.NotDeletingReason, when(r.s.Deleting, r.step.Message))
+	r.flag(clusterv1.DeletingCondition, r.observed.Deleting, reason, clusterv1.NotDeletingReason, when(r.observed.Deleting, r.pass.Message))
 }
 
 func sentences(parts ...string) string {
@@ -167,30 +175,17 @@ func (r *Report) setRemediating() {
 	r.flag(clusterv1.RemediatingCondition, len(asked) > 0, clusterv1.RemediatingReason, clusterv1.NotRemediatingReason, bullets(append(asked, unhealthy...)))
 }
 
-func (r *Report) setRollout() {
-	left := len(r.Machines) - int(r.count(clusterv1.MachineUpToDateCondition))
-	r.flag(clusterv1.RollingOutCondition, r.step.Rolling, clusterv1.RollingOutReason, clusterv1.NotRollingOutReason,
-		when(r.step.Rolling, sentences(plan.Count(left, "Machine")+" left to replace", r.waitUnless(false))))
-	r.flag(v1alpha1.RolloutStalledCondition, r.step.Stalled != "", v1alpha1.ProgressDeadlineExceededReason, v1alpha1.NotStalledReason, r.step.Stalled)
-	held := cmp.Or(r.step.Held, &plan.Hold{})
-	r.flag(v1alpha1.RolloutHeldCondition, r.step.Held != nil, held.Reason, v1alpha1.NotHeldReason,
-		sentences(held.Pending, held.Message, when(r.step.Held != nil && r.s.StopsWorkers(), WorkersWait)))
-}
-
-// WorkersWait is the side effect of a held version change.
-const WorkersWait = "Until the new version has rolled out, Cluster API also keeps workers from scaling up or being repaired"
-
 func (r *Report) setAvailable() {
 	const conditionType = controlplanev1.KubeadmControlPlaneAvailableCondition
-	if !r.s.ExternalEtcd && !r.s.Etcd.Known {
+	if !r.observed.ExternalEtcd && !r.observed.Etcd.Known {
 		set(r.KCP, conditionType, metav1.ConditionUnknown, clusterv1.InspectionFailedReason, fmt.Sprintf("etcd cannot be read: %v", r.state.Workload.EtcdProblem))
 		return
 	}
 	lacks := slices.DeleteFunc([]string{
-		when(r.s.Deleting, "The control plane is being deleted"),
-		when(len(r.s.MissingCertificates) > 0, "Certificates are missing"),
-		when(!r.s.ExternalEtcd && !r.s.Etcd.HasQuorum(), "Too few etcd members are healthy for a quorum"),
-		when(!slices.ContainsFunc(r.s.Machines, r.s.Serving), "No Machine has a healthy control plane"),
+		when(r.observed.Deleting, "The control plane is being deleted"),
+		when(len(r.observed.Certificates.Missing) > 0, "Certificates are missing"),
+		when(!r.observed.ExternalEtcd && !r.observed.Etcd.HasQuorum(), "Too few etcd members are healthy for a quorum"),
+		when(!slices.ContainsFunc(r.pass.Machines, func(v plan.Verdict) bool { return v.Serving }), "No Machine has a healthy control plane"),
 	}, func(line string) bool { return line == "" })
 	r.flag(conditionType, len(lacks) == 0, clusterv1.AvailableReason, clusterv1.NotAvailableReason, bullets(lacks))
 }
@@ -201,7 +196,7 @@ func (r *Report) setKubeadmConfigSynced() {
 		set(r.KCP, v1alpha1.KubeadmConfigSyncedCondition, metav1.ConditionFalse, v1alpha1.UnreadableConfigReason,
 			fmt.Sprintf("No Machine can join, because of kube-system/kubeadm-config: %v", w.ConfigProblem))
 	default:
-		r.flag(v1alpha1.KubeadmConfigSyncedCondition, len(w.Drift) == 0, v1alpha1.SyncedReason, v1alpha1.NotSyncedReason,
-			when(len(w.Drift) > 0, fmt.Sprintf("kube-system/kubeadm-config differs from revision %s in %s. It is brought in line before the next join", r.s.Admitted.Name, strings.Join(w.Drift, ", "))))
+		r.flag(v1alpha1.KubeadmConfigSyncedCondition, len(w.KubeadmConfig.Drift) == 0, v1alpha1.SyncedReason, v1alpha1.NotSyncedReason,
+			when(len(w.KubeadmConfig.Drift) > 0, fmt.Sprintf("kube-system/kubeadm-config differs from revision %s in %s. It is brought in line before the next join", r.observed.Admitted.Name, strings.Join(w.KubeadmConfig.Drift, ", "))))
 	}
 }

@@ -34,7 +34,7 @@ func mirror(object withBothConditions, source string, target clusterv1.Condition
 // setDeprecated fills in what v1beta1 clients read.
 func (r *Report) setDeprecated() {
 	kcp, machines := r.KCP, collections.FromMachines(r.Machines...)
-	if r.state.Initialized {
+	if r.initialized() {
 		v1beta1conditions.MarkTrue(kcp, controlplanev1.AvailableV1Beta1Condition)
 	} else {
 		v1beta1conditions.MarkFalse(kcp, controlplanev1.AvailableV1Beta1Condition, controlplanev1.WaitingForKubeadmInitV1Beta1Reason, clusterv1.ConditionSeverityInfo, "")
@@ -50,8 +50,8 @@ func (r *Report) setDeprecated() {
 	v1beta1conditions.SetAggregate(kcp, controlplanev1.MachinesReadyV1Beta1Condition, getters, v1beta1conditions.AddSourceRef())
 
 	var updated, readyNodes int32
-	for _, m := range r.s.Machines {
-		if m.MatchesSpec && !r.s.RestartDue(m) && !r.s.CertificatesExpiring(m) {
+	for i, m := range r.observed.Machines {
+		if !r.pass.Machines[i].Outdated() {
 			updated++
 		}
 		if m.NodeReady == plan.Healthy {
@@ -60,7 +60,7 @@ func (r *Report) setDeprecated() {
 	}
 	have := len(r.Machines)
 	counts := kcp.Status.Deprecated.V1Beta1
-	if !r.s.Reachable {
+	if !r.observed.Reachable {
 		readyNodes = 0
 		if !conditions.IsUnknown(kcp, controlplanev1.KubeadmControlPlaneControlPlaneComponentsHealthyCondition) {
 			readyNodes = min(counts.ReadyReplicas, int32(have))
@@ -69,7 +69,7 @@ func (r *Report) setDeprecated() {
 	counts.UpdatedReplicas, counts.ReadyReplicas, counts.UnavailableReplicas = updated, readyNodes, int32(have)-readyNodes
 
 	// A held change leaves this true: it feeds the Cluster's Ready condition, and nothing is wrong.
-	if r.step.Rolling {
+	if r.pass.Rolling {
 		v1beta1conditions.MarkFalse(kcp, controlplanev1.MachinesSpecUpToDateV1Beta1Condition, controlplanev1.RollingUpdateInProgressV1Beta1Reason,
 			clusterv1.ConditionSeverityWarning, "%d of %d Machines are up to date", updated, have)
 	} else if v1beta1conditions.Has(kcp, controlplanev1.MachinesSpecUpToDateV1Beta1Condition) {
@@ -77,24 +77,24 @@ func (r *Report) setDeprecated() {
 	}
 
 	resizing := func(reason string) {
-		v1beta1conditions.MarkFalse(kcp, controlplanev1.ResizedV1Beta1Condition, reason, clusterv1.ConditionSeverityWarning, "Going from %d to %d replicas", have, r.s.Replicas)
+		v1beta1conditions.MarkFalse(kcp, controlplanev1.ResizedV1Beta1Condition, reason, clusterv1.ConditionSeverityWarning, "Going from %d to %d replicas", have, r.observed.Replicas)
 	}
 	switch {
-	case r.s.Deleting:
+	case r.observed.Deleting:
 		v1beta1conditions.MarkFalse(kcp, controlplanev1.ResizedV1Beta1Condition, clusterv1.DeletingV1Beta1Reason, clusterv1.ConditionSeverityInfo, "")
-	case have < r.s.Replicas:
+	case have < r.observed.Replicas:
 		resizing(controlplanev1.ScalingUpV1Beta1Reason)
-	case have > r.s.Replicas:
+	case have > r.observed.Replicas:
 		resizing(controlplanev1.ScalingDownV1Beta1Reason)
 	case machines.Filter(collections.IsReady()).Len() == have:
 		v1beta1conditions.MarkTrue(kcp, controlplanev1.ResizedV1Beta1Condition)
 	}
 
 	switch {
-	case r.step.Reason == plan.WaitingForTemplate:
+	case r.pass.Reason == plan.WaitingForTemplate:
 		v1beta1conditions.MarkFalse(kcp, controlplanev1.MachinesCreatedV1Beta1Condition, controlplanev1.InfrastructureTemplateCloningFailedV1Beta1Reason,
-			clusterv1.ConditionSeverityError, "%s", r.step.Message)
-	case have >= r.s.Replicas:
+			clusterv1.ConditionSeverityError, "%s", r.pass.Message)
+	case have >= r.observed.Replicas:
 		v1beta1conditions.MarkTrue(kcp, controlplanev1.MachinesCreatedV1Beta1Condition)
 	}
 

@@ -1,84 +1,31 @@
-// Package status turns what was observed and planned into the status of a control plane and its Machines.
-// It changes only the copies that it returns.
 package status
 
 import (
-	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/conditions"
 	v1beta1conditions "sigs.k8s.io/cluster-api/util/conditions/deprecated/v1beta1"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
-	"github.com/keelson/keelson/internal/upstream"
 )
 
-// Report is a control plane and its Machines with their new status. Machines are in the order of the State's.
-type Report struct {
-	KCP      *controlplanev1.KubeadmControlPlane
-	Machines []*clusterv1.Machine
-
-	state *observe.State
-	s     plan.Observation
-	step  plan.Step
-}
-
-// Compute works out the new status. While a cluster does not answer, its health is left as last known until graceOver.
-func Compute(ctx context.Context, state *observe.State, step plan.Step, graceOver bool) *Report {
-	r := &Report{KCP: state.KCP.DeepCopy(), state: state, s: state.Observation, step: step}
-	configs := map[string]*bootstrapv1.KubeadmConfig{}
-	for _, m := range state.Machines {
-		r.Machines = append(r.Machines, m.DeepCopy())
-		if m.Config != nil {
-			configs[m.Name] = m.Config
-		}
-	}
-	for i := range r.Machines {
-		r.setUpToDate(i)
-		r.setRemediated(r.Machines[i])
-	}
-
-	switch {
-	case !state.Initialized:
-		r.setHealthUnknown(clusterv1.InspectionFailedReason, "Waiting for the control plane to be initialized", true)
-		set(r.KCP, controlplanev1.KubeadmControlPlaneAvailableCondition, metav1.ConditionFalse, clusterv1.NotAvailableReason, "The control plane is not initialized yet")
-	case state.Workload == nil:
-		r.setHealthUnknown(clusterv1.ConnectionDownReason, "The cluster's API server does not answer", graceOver)
-	default:
-		upstream.SetPodConditions(ctx, state.Workload.Cached, r.KCP, r.Machines, configs)
-		r.setEtcd()
-		r.setAvailable()
-		r.setKubeadmConfigSynced()
-	}
-	r.setControlPlane()
-	r.setDeprecated()
-	return r
-}
-
-func set(object conditions.Setter, conditionType string, status metav1.ConditionStatus, reason, message string) {
-	conditions.Set(object, metav1.Condition{Type: conditionType, Status: status, Reason: reason, Message: message})
-}
-
 func (r *Report) setUpToDate(i int) {
-	machine, m := r.Machines[i], r.s.Machines[i]
+	machine, verdict := r.Machines[i], r.pass.Machines[i]
 	var reasons []string
-	if r.s.CertificatesExpiring(m) {
+	if verdict.CertificatesExpiring {
 		reasons = append(reasons, "Certificates expire soon")
 	}
-	if r.s.RestartDue(m) {
+	if verdict.RestartDue {
 		reasons = append(reasons, "Older than spec.rollout.after")
 	}
-	reasons = append(reasons, r.state.Outdated[m.Name]...)
+	reasons = append(reasons, r.state.Outdated[machine.Name]...)
 	switch info := machine.Status.NodeInfo; {
-	case len(reasons) > 0:
+	case verdict.Outdated():
 		set(machine, clusterv1.MachineUpToDateCondition, metav1.ConditionFalse, clusterv1.MachineNotUpToDateReason, bullets(reasons))
 	case info != nil && info.KubeletVersion != "" && info.KubeletVersion != machine.Spec.Version:
 		set(machine, clusterv1.MachineUpToDateCondition, metav1.ConditionFalse, clusterv1.MachineUpToDateUpdatingReason,
@@ -86,13 +33,6 @@ func (r *Report) setUpToDate(i int) {
 	default:
 		set(machine, clusterv1.MachineUpToDateCondition, metav1.ConditionTrue, clusterv1.MachineUpToDateReason, "")
 	}
-}
-
-func bullets(lines []string) string {
-	if len(lines) == 0 {
-		return ""
-	}
-	return "* " + strings.Join(lines, "\n* ")
 }
 
 // setRemediated answers a MachineHealthCheck, which asks for remediation by setting OwnerRemediated to false.
@@ -104,7 +44,7 @@ func (r *Report) setRemediated(machine *clusterv1.Machine) {
 		set(machine, clusterv1.MachineOwnerRemediatedCondition, metav1.ConditionFalse, reason, message)
 		v1beta1conditions.MarkFalse(machine, clusterv1.MachineOwnerRemediatedV1Beta1Condition, oldReason, clusterv1.ConditionSeverityWarning, "%s", message)
 	}
-	switch deferred := r.step.Deferred; {
+	switch deferred := r.pass.Deferred; {
 	case !machine.DeletionTimestamp.IsZero():
 		answer(controlplanev1.KubeadmControlPlaneMachineRemediationMachineDeletingReason, clusterv1.RemediationInProgressV1Beta1Reason, "The Machine is being deleted")
 	case conditions.IsTrue(machine, clusterv1.MachineHealthCheckSucceededCondition):
@@ -130,7 +70,7 @@ func (r *Report) setHealthUnknown(reason, message string, overwrite bool) {
 		controlplanev1.KubeadmControlPlaneMachineControllerManagerPodHealthyCondition,
 		controlplanev1.KubeadmControlPlaneMachineSchedulerPodHealthyCondition,
 	}
-	if !r.s.ExternalEtcd {
+	if !r.observed.ExternalEtcd {
 		machineTypes = append(machineTypes, controlplanev1.KubeadmControlPlaneMachineEtcdPodHealthyCondition, controlplanev1.KubeadmControlPlaneMachineEtcdMemberHealthyCondition)
 		unknown(r.KCP, controlplanev1.KubeadmControlPlaneEtcdClusterHealthyCondition, reason)
 	}
@@ -147,21 +87,21 @@ func (r *Report) setHealthUnknown(reason, message string, overwrite bool) {
 // memberCondition judges the etcd member of one Machine.
 func (r *Report) memberCondition(m plan.Machine) (status metav1.ConditionStatus, reason, message string) {
 	const notHealthy = controlplanev1.KubeadmControlPlaneMachineEtcdMemberNotHealthyReason
-	member, isMember := r.s.Etcd.MemberOn(m.Node)
-	alarm := slices.IndexFunc(r.s.Etcd.Alarms, func(a plan.Alarm) bool { return a.Member == member.ID })
+	member, isMember := r.observed.Etcd.MemberOn(m.Node)
+	alarm := slices.IndexFunc(r.observed.Etcd.Alarms, func(a plan.Alarm) bool { return a.Member == member.ID })
 	switch {
 	case m.Deleting:
 		return metav1.ConditionFalse, controlplanev1.KubeadmControlPlaneMachineEtcdMemberDeletingReason, "The Machine is being deleted"
 	case m.Node == "":
 		return metav1.ConditionUnknown, clusterv1.InspectionFailedReason, "Waiting for its Node"
-	case !r.s.Etcd.Known:
+	case !r.observed.Etcd.Known:
 		return metav1.ConditionUnknown, clusterv1.InspectionFailedReason, fmt.Sprintf("etcd cannot be read: %v", r.state.Workload.EtcdProblem)
 	case !isMember:
 		return metav1.ConditionFalse, notHealthy, "etcd has no member for its Node"
 	case member.Learner:
 		return metav1.ConditionFalse, notHealthy, "Its member is still a learner"
 	case alarm >= 0:
-		return metav1.ConditionFalse, notHealthy, "Its member has raised the alarm " + r.s.Etcd.Alarms[alarm].Kind + ": remove its cause, then run etcdctl alarm disarm"
+		return metav1.ConditionFalse, notHealthy, "Its member has raised the alarm " + r.observed.Etcd.Alarms[alarm].Kind + ": remove its cause, then run etcdctl alarm disarm"
 	case !member.Alive:
 		return metav1.ConditionFalse, notHealthy, "Its member does not answer, or has no leader"
 	}
@@ -169,13 +109,13 @@ func (r *Report) memberCondition(m plan.Machine) (status metav1.ConditionStatus,
 }
 
 func (r *Report) setEtcd() {
-	if r.s.ExternalEtcd {
+	if r.observed.ExternalEtcd {
 		// The newer condition is left to whatever manages that etcd.
 		v1beta1conditions.MarkTrue(r.KCP, controlplanev1.EtcdClusterHealthyV1Beta1Condition)
 		return
 	}
 	var faults, doubts []string
-	for i, m := range r.s.Machines {
+	for i, m := range r.observed.Machines {
 		status, reason, message := r.memberCondition(m)
 		set(r.Machines[i], controlplanev1.KubeadmControlPlaneMachineEtcdMemberHealthyCondition, status, reason, message)
 		mirror(r.Machines[i], controlplanev1.KubeadmControlPlaneMachineEtcdMemberHealthyCondition, controlplanev1.MachineEtcdMemberHealthyV1Beta1Condition,
@@ -183,11 +123,11 @@ func (r *Report) setEtcd() {
 		switch line := "Machine " + m.Name + ": " + message; {
 		case status == metav1.ConditionFalse:
 			faults = append(faults, line)
-		case status == metav1.ConditionUnknown && (m.Node != "" || !r.s.Etcd.Known):
+		case status == metav1.ConditionUnknown && (m.Node != "" || !r.observed.Etcd.Known):
 			doubts = append(doubts, line)
 		}
 	}
-	for _, stray := range r.s.StrayMembers() {
+	for _, stray := range r.observed.StrayMembers() {
 		faults = append(faults, "Member "+stray.Label()+" belongs to no Machine")
 	}
 	const conditionType = controlplanev1.KubeadmControlPlaneEtcdClusterHealthyCondition

@@ -1,6 +1,7 @@
 package status_test
 
 import (
+	"fmt"
 	"strconv"
 	"testing"
 
@@ -20,13 +21,19 @@ import (
 )
 
 func stateWith(versions ...string) *observe.State {
-	state := &observe.State{KCP: &controlplanev1.KubeadmControlPlane{}, Cluster: &clusterv1.Cluster{}, Initialized: true}
+	state := &observe.State{KCP: &controlplanev1.KubeadmControlPlane{}, Cluster: &clusterv1.Cluster{}}
 	for i, version := range versions {
 		machine := &clusterv1.Machine{ObjectMeta: metav1.ObjectMeta{Name: strconv.Itoa(i)}, Spec: clusterv1.MachineSpec{Version: version}}
 		state.Machines = append(state.Machines, revision.Machine{Machine: machine})
 		state.Observation.Machines = append(state.Observation.Machines, plan.Machine{Name: machine.Name})
 	}
 	return state
+}
+
+// compute renders a pass of an initialized control plane.
+func compute(t *testing.T, state *observe.State, pass status.Pass) *status.Report {
+	pass.Machines, pass.Initialized = state.Observation.Verdicts(), plan.InitDone
+	return status.Compute(t.Context(), state, pass)
 }
 
 func TestUnreachableClusterKeepsItsLastHealthForTheGracePeriod(t *testing.T) {
@@ -36,7 +43,7 @@ func TestUnreachableClusterKeepsItsLastHealthForTheGracePeriod(t *testing.T) {
 	conditions.Set(state.Machines[0].Machine, metav1.Condition{Type: onMachine, Status: metav1.ConditionTrue, Reason: "Healthy"})
 	conditions.Set(state.KCP, metav1.Condition{Type: onControlPlane, Status: metav1.ConditionTrue, Reason: "Healthy"})
 	for graceOver, want := range map[bool]string{false: "Healthy", true: "ConnectionDown"} {
-		report := status.Compute(t.Context(), state, plan.Step{}, graceOver)
+		report := compute(t, state, status.Pass{GraceOver: graceOver})
 		g.Expect([]string{conditions.GetReason(report.Machines[0], onMachine), conditions.GetReason(report.KCP, onControlPlane)}).To(HaveEach(want))
 	}
 }
@@ -45,20 +52,50 @@ func TestVersionsAreOldestFirstAndCountDeletingMachines(t *testing.T) {
 	state := stateWith("v1.33.10", "v1.33.9", "v1.33.10", "v1.34.0")
 	state.Machines[1].DeletionTimestamp = new(metav1.Now())
 	state.Machines[3].Status.NodeInfo = &corev1.NodeSystemInfo{KubeletVersion: "v1.33.10"}
-	NewWithT(t).Expect(status.Compute(t.Context(), state, plan.Step{}, false).KCP.Status).To(And(
+	NewWithT(t).Expect(compute(t, state, status.Pass{}).KCP.Status).To(And(
 		HaveField("Version", "v1.33.9"),
 		HaveField("Versions", Equal([]clusterv1.StatusVersion{{Version: "v1.33.9", Replicas: 1}, {Version: "v1.33.10", Replicas: 3}})),
 	))
 }
 
-func TestHeldVersionChangeSaysThatWorkersWait(t *testing.T) {
+func TestAHoldNamesEveryGateAndSaysThatWorkersWait(t *testing.T) {
 	state := stateWith("v1.33.4")
-	step := plan.Step{Held: &plan.Hold{Reason: v1alpha1.ManualHoldReason, Pending: "What", Message: "Why"}}
+	gates := []plan.Hold{{Reason: v1alpha1.ManualHoldReason, Pending: "What", Message: "Why"}, {Reason: v1alpha1.OutsideWindowReason, Message: "When"}}
 	message := func() string {
-		return conditions.GetMessage(status.Compute(t.Context(), state, step, false).KCP, v1alpha1.RolloutHeldCondition)
+		return conditions.GetMessage(compute(t, state, status.Pass{Decision: plan.Decision{Held: &gates[0], Gates: gates}}).KCP, v1alpha1.RolloutHeldCondition)
 	}
 	g := NewWithT(t)
-	g.Expect(message()).To(Equal("What. Why"))
+	g.Expect(message()).To(Equal("What. Why. Also held (OutsideWindow): When"))
 	state.Observation.Spec.Version = semver.MustParse("1.34.3")
-	g.Expect(message()).To(Equal("What. Why. " + status.WorkersWait))
+	g.Expect(message()).To(Equal("What. Why. Also held (OutsideWindow): When. " + status.WorkersWait))
+}
+
+func TestWaitingIsTheDecisionsStep(t *testing.T) {
+	step := func(action plan.Action, reason plan.Reason) plan.Decision {
+		return plan.Decision{Step: plan.Step{Action: action, Reason: reason, Message: "Now"}}
+	}
+	for name, c := range map[string]struct {
+		pass status.Pass
+		want string
+	}{
+		"a wait":                      {status.Pass{Decision: step(plan.Wait, plan.WaitingForTemplate)}, "True/WaitingForTemplate: Now"},
+		"rest":                        {status.Pass{Decision: step(plan.UpdateAddons, plan.Settled)}, "False/Settled: Now"},
+		"a step that failed":          {status.Pass{Decision: step(plan.CreateMachine, plan.ScalingUp), StepFailed: true}, "False/ScalingUp: Now. That failed"},
+		"a lost connection":           {status.Pass{Decision: step(plan.Wait, plan.WaitingForConnection)}, "True/WaitingForConnection: Now"},
+		"a manager that just started": {status.Pass{Decision: step(plan.Wait, plan.WaitingForConnection), Reconnecting: true}, "True/WaitingForSoak: Before"},
+	} {
+		state := stateWith("v1.33.4")
+		conditions.Set(state.KCP, metav1.Condition{Type: v1alpha1.WaitingCondition, Status: metav1.ConditionTrue, Reason: "WaitingForSoak", Message: "Before"})
+		got := conditions.Get(compute(t, state, c.pass).KCP, v1alpha1.WaitingCondition)
+		NewWithT(t).Expect(fmt.Sprintf("%s/%s: %s", got.Status, got.Reason, got.Message)).To(HavePrefix(c.want), name)
+	}
+}
+
+func TestAStoredPhaseIsTheDecisions(t *testing.T) {
+	held := &plan.Hold{Reason: v1alpha1.ManualHoldReason}
+	for want, d := range map[plan.Phase]plan.Decision{
+		plan.PhaseCurrent: {}, plan.PhaseHeld: {Held: held}, plan.PhaseRolling: {Held: held, Rolling: true}, plan.PhaseStalled: {Rolling: true, Stalled: "Why"},
+	} {
+		NewWithT(t).Expect([]plan.Phase{d.Phase(), status.PhaseOf(compute(t, stateWith("v1.33.4"), status.Pass{Decision: d}).KCP)}).To(HaveEach(want))
+	}
 }

@@ -73,6 +73,15 @@ func JudgeBlock(target Minor, facts Facts) Verdict {
 	}
 }
 
+// Doubt says why a minor that Judge accepts may be blocked all the same: the cluster did not say whether it runs
+// a Cluster API release that is too old for that minor. It is empty if there is no such doubt.
+func Doubt(target Minor, facts Facts) string {
+	if facts.Role != Unknown || facts.Runs(target) || facts.allows(target) {
+		return ""
+	}
+	return fmt.Sprintf("The cluster did not answer in time whether it is a management cluster, for which Kubernetes %s may be blocked: wait until it does, or %s", target, override(target))
+}
+
 // BlockCause says why a management cluster with this Cluster API release must not run minor, and what to do about it.
 // Both are empty if it may.
 func BlockCause(minor Minor, release semver.Version, blocked Ranges) (cause, remedy string) {

@@ -2,6 +2,7 @@ package integration_test
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"testing"
@@ -182,7 +183,8 @@ func TestHeldChangeAndRestartSurviveAMove(t *testing.T) {
 	history := s.record()
 	s.awaitHeld(v1alpha1.ManualHoldReason)
 	s.expectUntouched(history)
-	s.Expect(s.kcp().Annotations).To(Equal(before))
+	before[v1alpha1.OriginAnnotation] = fmt.Sprintf(`{"uid":%q,"initialized":true}`, s.kcp().UID)
+	s.Eventually(s.kcp).Should(HaveField("Annotations", Equal(before)))
 	s.annotate(v1alpha1.HoldAnnotation, "")
 	s.awaitReplaced(history, old...)
 	s.Expect(s.files()).To(ConsistOf("old"), "rollout.after approves only itself")

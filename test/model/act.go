@@ -1,16 +1,18 @@
 package model
 
 import (
-	"slices"
-
 	"github.com/keelson/keelson/internal/plan"
 )
+
+// This file is the model's reconciler. It keeps the duties that plan.Next asks of its caller, and decides nothing itself.
 
 // verb is the kind of a write that can be in flight.
 type verb uint8
 
 const (
 	noWrite verb = iota
+	updateRecord
+	// The rest change the cluster.
 	createFirst
 	create
 	deleteMachine
@@ -20,65 +22,130 @@ const (
 	syncConfig
 )
 
-var verbs = map[plan.Action]verb{
-	plan.CreateInitMachine: createFirst, plan.CreateMachine: create, plan.DeleteMachine: deleteMachine, plan.MoveLeader: moveLeader,
-	plan.RemoveMember: removeMember, plan.ReleaseHook: releaseHook, plan.SyncKubeadmConfig: syncConfig,
-}
-
 type write struct {
-	verb     verb
+	verb verb
+	// target is a Machine or its member. For a create it is unborn if the name is the one on record, and otherwise zero.
 	target   uint8
 	revision revision
+	record   record
+	// thenRelease is true of a removal that is followed by the hook's release, if etcd confirms the removal.
+	thenRelease bool
 	// awaited is true while Keelson waits for the reply, and so decides nothing else.
 	awaited bool
 	// overtaken is true if a fault has struck since the write was decided. No check can rule that out.
 	overtaken bool
 }
 
-func idOf(name string) uint8 {
-	return uint8(max(0, slices.Index(machineNames[:], name)))
+func (x write) creates() bool        { return x.verb == createFirst || x.verb == create }
+func (x write) changesCluster() bool { return x.verb >= createFirst }
+
+// decide asks the planner, and asks again if the dry run that the planner calls for fails.
+func (s *setup) decide(w *world, seen plan.Observation) plan.Decision {
+	d := s.next(seen)
+	if admitted, _ := revisionOf(seen.Admitted.Name); d.NeedsSuccessor && w.refused.has(admitted) {
+		seen.Admitted.Unbuildable = "the provider refuses its template"
+		return s.next(seen)
+	}
+	return d
 }
 
-func revisionOf(name string) (revision, bool) {
-	i := slices.Index(revisionNames[:], name)
-	return revision(max(0, i)), i >= 0
+// writeFor returns the write that a Decision stands for, if that is one which can be late.
+func writeFor(d *plan.Decision, admitted revision) write {
+	switch d.Action {
+	case plan.UpdateRecord:
+		return write{verb: updateRecord, record: recordOf(d.Record)}
+	case plan.CreateInitMachine:
+		return write{verb: createFirst, target: idOf(d.Machine), revision: admitted}
+	case plan.CreateMachine:
+		return write{verb: create, target: idOf(d.Machine), revision: admitted}
+	case plan.DeleteMachine:
+		return write{verb: deleteMachine, target: idOf(d.Machine)}
+	case plan.MoveLeader:
+		return write{verb: moveLeader, target: uint8(d.Member)}
+	case plan.RemoveMember:
+		return write{verb: removeMember, target: uint8(d.Member), thenRelease: d.Machine != ""}
+	case plan.ReleaseHook:
+		return write{verb: releaseHook, target: idOf(d.Machine)}
+	case plan.SyncKubeadmConfig:
+		return write{verb: syncConfig, revision: admitted}
+	case plan.Wait, plan.UpdateAddons, plan.CreateCertificates, plan.DiscardMachine, plan.DeleteAllMachines, plan.RemoveFinalizer:
+		return write{}
+	}
+	panic("the model does not know the action " + d.Action)
 }
 
-func (w *world) writeFor(step plan.Step) write {
-	switch v := verbs[step.Action]; v {
-	case moveLeader, removeMember:
-		return write{verb: v, target: uint8(step.Member)}
-	case deleteMachine, releaseHook:
-		return write{verb: v, target: idOf(step.Machine)}
-	default:
-		return write{verb: v, revision: w.admitted()}
+// keelsonEvents adds the step, and the status and stamps that a pass writes beside the step. Any of these may fail while the others succeed.
+func (v *moves) keelsonEvents() {
+	w := &v.from
+	if !w.deleting && v.seen.RecordStands() && !w.history.endsWith(v.admitted) {
+		v.emit(certain, 0, "Keelson stores the revision in force", func(w *world) { w.history.save(v.admitted) })
+		return
+	}
+	v.decision = v.decide(w, v.seen)
+	v.write = writeFor(&v.decision, v.admitted)
+	if v.checkStep(); v.violation != nil {
+		return
+	}
+	if v.decision.Changes() && (!v.write.creates() || !w.refused.has(v.admitted)) {
+		v.emit(certain, 0, keelsonActs, v.carryOut)
+	}
+	if w.deleting {
+		return
+	}
+	if report := v.decision.Initialized; report != w.report() {
+		v.checkReport(report)
+		v.emit(certain, 0, "Keelson writes the status", func(w *world) {
+			w.reported, w.initialized = uint8(report), w.initialized || report == plan.InitDone
+		})
+	}
+	for _, seen := range v.seen.Machines {
+		if stamp := v.stamp(&v.seen, seen); stamp != seen.Revision {
+			id := idOf(seen.Name)
+			v.forbid(stamp != w.byID(id).revision.String(), witnessed, "a Machine is stamped with a revision that it was not built from")
+			v.emit(certain, id, "is stamped", func(w *world) { w.byID(id).unstamped = false })
+			return
+		}
 	}
 }
 
-// carryOut makes one write. The planner has no memory, so each state that follows is also the state after a crash.
-func (s *setup) carryOut(w *world, step plan.Step) {
-	switch step.Action {
-	case plan.UpdateRecord:
-		w.store(step.Record)
-	case plan.DeleteAllMachines:
+// storeRevision is the write that comes before a record's.
+func (v *moves) storeRevision(w *world) {
+	if v.decision.Admits {
+		w.history.save(v.write.record.admitted)
+	}
+}
+
+// carryOut takes the step. The planner has no memory, so each state that follows is also the state after a crash.
+func (v *moves) carryOut(w *world) {
+	switch action := v.decision.Action; {
+	case v.write.verb != noWrite:
+		v.storeRevision(w)
+		v.land(w, v.write)
+	case action == plan.CreateCertificates:
+		w.noCA = false
+	case action == plan.DiscardMachine:
+		w.halfMade = false
+		w.store(recordOf(v.decision.Record))
+	case action == plan.DeleteAllMachines:
 		for i, m := range w.all() {
-			if m.life < released {
+			if m.life < released && m.presence != absent {
 				w.machines[i].life = released
 				break
 			}
 		}
-	case plan.RemoveFinalizer:
+	case action == plan.RemoveFinalizer:
 		w.finalized = true
-	default:
-		s.land(w, w.writeFor(step))
 	}
 }
 
 func (s *setup) land(w *world, x write) {
 	m := w.byID(x.target)
 	switch x.verb {
+	case noWrite:
+	case updateRecord:
+		w.store(x.record)
 	case createFirst, create:
-		w.add(x.revision, x.verb == createFirst)
+		s.add(w, x)
 	case deleteMachine:
 		if m.life == running {
 			m.life = draining
@@ -93,7 +160,9 @@ func (s *setup) land(w *world, x write) {
 	case removeMember:
 		// etcd itself refuses to remove its last voter.
 		if s.quorate(w) && w.has(func(o machine) bool { return o.member == voter && o.id != m.id }) {
-			m.member = removed
+			if m.member = removed; x.thenRelease {
+				m.life = max(m.life, released)
+			}
 		}
 	case releaseHook:
 		m.life = max(m.life, released)
@@ -102,27 +171,30 @@ func (s *setup) land(w *world, x write) {
 	}
 }
 
-func (w *world) add(r revision, first bool) {
-	var id uint8
-	for _, m := range w.all() {
-		id = max(id, m.id)
+func (s *setup) add(w *world, x write) {
+	m := machine{revision: x.revision, first: x.verb == createFirst, ailment: x.revision.defect(), young: true, replaces: true}
+	for _, other := range w.all() {
+		m.id = max(m.id, other.id)
 	}
-	w.machines[len(w.all())] = machine{id: id + 1, revision: r, first: first, ailment: r.defect(), young: true, replaces: true}
+	m.id++
+	if s.limitsRetries && w.record.remediated != 0 {
+		m.tries, m.justTried = w.record.retries+1, true
+	}
+	w.machines[len(w.all())] = m
 	w.creates++
-}
 
-func (w *world) store(planned plan.Record) {
-	r := record{waiting: !planned.WaitingSince.IsZero(), remediated: idOf(planned.Remediation.Machine)}
-	r.admitted, r.hasAdmitted = revisionOf(planned.Admitted)
-	r.pending, r.hasPending = revisionOf(planned.Pending)
-	if p := planned.Replacement; p != (plan.Replacement{}) {
-		r.slot = slot{held: true, overdue: p.Started.Equal(longAgo), nodesReady: p.NodesReady, due: uint8(p.Due)}
-		r.slot.revision, _ = revisionOf(p.Revision)
+	if x.target != unborn {
+		return
 	}
-	if r.remediated != w.record.remediated {
-		for i := range w.all() {
-			w.machines[i].replaces = false
-		}
+	w.halfMade = false
+	if w.record.next.id == unborn {
+		w.record.next.id = m.id
 	}
-	w.record = r
+	if w.inFlight.record.next.id == unborn {
+		w.inFlight.record.next.id = m.id
+	}
+	if w.inFlight.creates() && w.inFlight.target == unborn {
+		// The API server refuses a second object of one name, and no request outlasts a Machine's whole life.
+		w.inFlight = write{}
+	}
 }

@@ -42,22 +42,27 @@ func (e event) String() string {
 const (
 	keelsonActs = "Keelson acts"
 	timePasses  = "time passes"
+	writeLands  = "the write lands"
 )
 
 // moves collects the events of one state, and checks the invariants as it goes.
 type moves struct {
 	*setup
 	from world
-	// step is what the planner makes of the state. It is zero while Keelson waits for a reply.
-	step   plan.Step
-	events []event
+	// seen is the Observation of the state, and admitted the revision that the planner takes to be in force.
+	seen     plan.Observation
+	admitted revision
+	// decision is what the planner makes of the state, and write what that comes to. Both are zero while Keelson is idle.
+	decision plan.Decision
+	write    write
+	events   []event
 	// violation is the first invariant that the state, its step or one of its events breaks.
 	violation *violation
 }
 
 // expand finds the events of a state. It reuses the memory of the last call.
 func (v *moves) expand(w world, withFaults bool) {
-	v.from, v.step, v.events, v.violation = w, plan.Step{}, v.events[:0], nil
+	v.from, v.decision, v.write, v.events, v.violation = w, plan.Decision{}, write{}, v.events[:0], nil
 	defer func() {
 		if cause := recover(); cause != nil {
 			v.violation = &violation{noPanic, fmt.Sprint(cause)}
@@ -66,25 +71,31 @@ func (v *moves) expand(w world, withFaults bool) {
 	if w.finalized {
 		return
 	}
-	if !w.inFlight.awaited {
-		v.step = v.next(v.observe(&v.from))
-		if v.checkStep(); v.violation != nil {
-			return
-		}
-		if v.step.Changes() {
-			v.emit(certain, 0, keelsonActs, func(w *world) { v.carryOut(w, v.step) })
-		}
+	v.seen = v.observe(&v.from)
+	v.admitted, _ = revisionOf(v.seen.Admitted.Name)
+	v.checkInForce()
+	if !w.idle() {
+		v.keelsonEvents()
+	}
+	if v.violation != nil {
+		return
 	}
 	for i, m := range v.from.all() {
 		v.joinEvents(i, m)
 		v.machineEvents(i, m)
 	}
+	v.restoreEvents()
+	v.rivalEvents()
+	v.ownerEvents()
 	v.clusterEvents()
 	v.checkRest()
 	if withFaults && !w.deleting {
 		v.faults()
 	}
 }
+
+// idle reports whether Keelson decides nothing, because it waits for a reply or the control plane is paused.
+func (w *world) idle() bool { return w.inFlight.awaited || w.paused }
 
 func (v *moves) emit(c certainty, id uint8, what string, change func(*world)) {
 	v.events = append(v.events, event{certainty: c, machine: id, what: what, after: v.from})
@@ -94,6 +105,9 @@ func (v *moves) emit(c certainty, id uint8, what string, change func(*world)) {
 		e.after.inFlight.overtaken = e.after.inFlight.verb != noWrite
 	}
 	change(&e.after)
+	if e.after.inFlight.verb == updateRecord && e.after.version() != v.from.version() {
+		e.after.inFlight = write{}
+	}
 	v.settle(&e.after)
 	if c != fault {
 		v.checkEvent(e)
@@ -111,13 +125,10 @@ func (v *moves) joinEvents(i int, m machine) {
 	case !m.installing():
 		return
 	case m.first:
-		// An init that ends while its Machine is being replaced does not count, and neither does its etcd.
-		if m.life == running && !m.flagged {
-			v.emit(certain, m.id, "finishes kubeadm init", func(w *world) {
-				w.initialized, w.kubeadmConfig = true, m.revision
-				w.machines[i].member, w.machines[i].hasNode, w.machines[i].first, w.machines[i].fresh = voter, true, false, true
-			})
-		}
+		v.emit(certain, m.id, "finishes kubeadm init", func(w *world) {
+			w.kubeadmConfig = m.revision
+			w.machines[i].member, w.machines[i].hasNode, w.machines[i].fresh = voter, true, true
+		})
 		return
 	case !v.apiUp(w):
 		return
@@ -142,19 +153,20 @@ func (v *moves) joinEvents(i int, m machine) {
 		v.on(certain, i, "starts etcd", func(m *machine) { m.member = learner })
 	case learner:
 		v.on(certain, i, "is promoted", func(m *machine) { m.member, m.fresh = voter, true })
+	case voter, removed:
 	}
 }
 
 func (v *moves) machineEvents(i int, m machine) {
-	switch m.life {
-	case draining:
+	switch {
+	case v.from.paused:
+		// A pause stops Cluster API's own controllers too.
+	case m.life == draining:
 		v.on(certain, i, "is drained", func(m *machine) { m.life = drained })
-	case released:
+	case m.life == released:
 		v.on(certain, i, "is destroyed", (*machine).destroy)
-	case running:
-		if v.failsHealthCheck(m) {
-			v.on(certain, i, "fails its health check", func(m *machine) { m.flagged = true })
-		}
+	case m.life == running && v.failsHealthCheck(m):
+		v.on(certain, i, "fails its health check", func(m *machine) { m.flagged = true })
 	}
 	if m.life < released && m.joined() && m.ailment != well && m.revision.defect() == well {
 		v.on(possible, i, "recovers", func(m *machine) { m.ailment, m.fresh, m.flagged = well, true, m.requested })
@@ -165,10 +177,11 @@ func (m *machine) destroy() {
 	*m = machine{id: m.id, member: m.member, life: gone}
 }
 
-// failsHealthCheck spares a defective revision while it is to stay in force, since replacing its Machines would rightly never end.
+// failsHealthCheck spares a defective revision while it is to stay in force, since with no limit on retries,
+// replacing its Machines would rightly never end.
 func (v *moves) failsHealthCheck(m machine) bool {
-	spared := m.revision.defect() != well && m.revision == v.from.admitted() && (m.revision == v.from.spec || v.held())
-	if v.noHealthCheck || m.flagged || m.young || m.fresh || spared {
+	spared := !v.limitsRetries && m.revision.defect() != well && m.revision == v.admitted && (m.revision == v.from.spec || v.held())
+	if v.noHealthCheck || m.flagged || m.young || m.fresh || m.presence != whole || spared {
 		return false
 	}
 	return m.ailment != well || (!m.joined() && !v.aboutToJoin(m))
@@ -196,10 +209,32 @@ var obstacles = []struct {
 	{policyUnreadable, "policies cannot be read", "policies can be read again"},
 }
 
+// ownerEvents has what people may do to help. Only the end of a pause is certain.
+func (v *moves) ownerEvents() {
+	w := &v.from
+	if w.paused {
+		v.emit(certain, 0, "the pause ends", func(w *world) { w.paused, w.justResumed = false, true })
+	}
+	for _, o := range obstacles {
+		if w.obstacles&o.obstacle != 0 {
+			v.emit(possible, 0, o.goes, func(w *world) { w.obstacles &^= o.obstacle })
+		}
+	}
+	if v.start != "" && v.start != v1alpha1.StartImmediately && w.approved != w.spec && v.admitted != w.spec {
+		v.emit(possible, 0, "the owner approves", func(w *world) { w.approved = w.spec })
+	}
+	if w.noTemplate|w.refused != 0 {
+		v.emit(possible, 0, "the owner mends the template", func(w *world) { w.noTemplate, w.refused = 0, 0 })
+	}
+	if w.noCA && (w.initialized || w.size() > 0) {
+		v.emit(possible, 0, "the CA is restored", func(w *world) { w.noCA = false })
+	}
+}
+
 func (v *moves) clusterEvents() {
 	w := &v.from
 	if x := w.inFlight; x.verb != noWrite {
-		v.emit(certain, 0, "the write lands", func(w *world) {
+		v.emit(certain, 0, writeLands, func(w *world) {
 			w.inFlight = write{}
 			v.land(w, x)
 		})
@@ -207,16 +242,18 @@ func (v *moves) clusterEvents() {
 	if w.unreachable {
 		v.emit(certain, 0, "the cluster is reachable again", func(w *world) { w.unreachable = false })
 	}
-	for _, o := range obstacles {
-		if w.obstacles&o.obstacle != 0 {
-			v.emit(possible, 0, o.goes, func(w *world) { w.obstacles &^= o.obstacle })
-		}
+	if w.etcdUnknown {
+		v.emit(certain, 0, "etcd can be reached again", func(w *world) { w.etcdUnknown = false })
 	}
-	if v.start != "" && v.start != v1alpha1.StartImmediately && w.approved != w.spec && w.admitted() != w.spec {
-		v.emit(possible, 0, "the owner approves", func(w *world) { w.approved = w.spec })
+	if w.roleUnknown {
+		v.emit(certain, 0, "the probe for Cluster API is answered", func(w *world) { w.roleUnknown = false })
 	}
-	// A health check that is due has its say before more time passes.
-	if !v.anyAboutToJoin() && !w.has(func(m machine) bool { return m.life == running && v.failsHealthCheck(m) }) {
+	switch {
+	case w.paused:
+		// The providers are stopped, so even a healthy join can outlast every timer.
+		v.passTime(possible, timePasses)
+	case !v.anyAboutToJoin() && !w.has(func(m machine) bool { return m.life == running && v.failsHealthCheck(m) }):
+		// A health check that is due has its say before more time passes.
 		v.passTime(certain, timePasses)
 	}
 }
@@ -225,19 +262,23 @@ func (v *moves) anyAboutToJoin() bool {
 	return v.from.has(func(m machine) bool { return m.installing() && v.aboutToJoin(m) })
 }
 
-// passTime runs every timer out: the patience for a join, the soak and the deadline.
+// passTime runs every timer out: the patience for a join, a late create or a restore, the soak, the deadline and the retry period.
 func (v *moves) passTime(c certainty, what string) {
 	w := &v.from
-	if w.inFlight.verb != noWrite {
-		// No request outlasts those.
+	if w.inFlight.verb != noWrite || w.restoring() {
+		// No request outlasts those timers, and neither does a restore.
 		return
 	}
-	if w.has(func(m machine) bool { return m.young || m.fresh }) || (w.record.slot.held && !w.record.slot.overdue) {
+	later := *w
+	later.record.slot.overdue, later.record.next.lapsed = w.record.slot.held, w.record.next.abandoned
+	later.justResumed, later.justRestored = false, false
+	for i := range later.all() {
+		later.machines[i].young, later.machines[i].fresh, later.machines[i].justTried = false, false, false
+	}
+	if later != *w {
 		v.emit(c, 0, what, func(w *world) {
-			w.record.slot.overdue = w.record.slot.held
-			for i := range w.all() {
-				w.machines[i].young, w.machines[i].fresh = false, false
-			}
+			later.disturbed = w.disturbed
+			*w = later
 		})
 	}
 }

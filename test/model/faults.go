@@ -1,24 +1,105 @@
 package model
 
+// hazard is a set of kinds of fault. To add a kind, give it a bit and a row in faultsOf, and name it in a focus in setups_test.go.
+type hazard uint32
+
+const (
+	slowJoins hazard = 1 << iota
+	failures
+	lateWrites
+	edits
+	rescales
+	holds
+	policyTrouble
+	management
+	expiry
+	deletion
+	outages
+
+	// Each of the rest would multiply the states of every story, so it strikes only in the stories that focus on it.
+	crashes
+	lateRecords
+	rivals
+	pauses
+	slowHosts
+	partialEdits
+	unknownEtcd
+	unknownRole
+	badTemplates
+	lostCA
+	lostStatus
+	restores
+	forgeries
+
+	everyday = crashes - 1
+)
+
+var faultsOf = []struct {
+	hazard
+	add func(*moves)
+}{
+	{slowJoins, (*moves).slowJoinFaults},
+	{failures, (*moves).machineFaults},
+	{lateWrites, (*moves).writeFaults},
+	{edits, (*moves).editFaults},
+	{rescales, (*moves).scaleFaults},
+	{holds, func(v *moves) { v.obstacleFaults(onHold) }},
+	{policyTrouble, func(v *moves) { v.obstacleFaults(^onHold) }},
+	{management, (*moves).managementFaults},
+	{expiry, (*moves).expiryFaults},
+	{deletion, (*moves).deletionFaults},
+	{outages, (*moves).outageFaults},
+	{crashes, (*moves).crashFaults},
+	{lateRecords, (*moves).recordFaults},
+	{rivals, (*moves).rivalFaults},
+	{pauses, (*moves).pauseFaults},
+	{slowHosts, (*moves).slowHostFaults},
+	{partialEdits, (*moves).partialEditFaults},
+	{unknownEtcd, (*moves).etcdFaults},
+	{unknownRole, (*moves).roleFaults},
+	{badTemplates, (*moves).templateFaults},
+	{lostCA, (*moves).caFaults},
+	{lostStatus, (*moves).statusFaults},
+	{restores, (*moves).restoreFaults},
+	{forgeries, (*moves).forgeryFaults},
+}
+
 // faults adds what can go wrong, and what an owner can do at the worst moment.
 func (v *moves) faults() {
-	if v.anyAboutToJoin() {
-		v.passTime(fault, "a join is slow, and time passes")
-	}
-	for i, m := range v.from.all() {
-		v.machineFaults(i, m)
-	}
-	v.writeFaults()
-	v.ownerFaults()
-	if w := &v.from; w.initialized && !w.unreachable {
-		v.emit(fault, 0, "the cluster is unreachable", func(w *world) { w.unreachable = true })
+	for _, kind := range faultsOf {
+		if v.hazards&kind.hazard != 0 {
+			kind.add(v)
+		}
 	}
 }
 
-func (v *moves) machineFaults(i int, m machine) {
-	if v.noHealthCheck || m.life >= released {
-		return
+func (v *moves) slowJoinFaults() {
+	if v.anyAboutToJoin() {
+		v.passTime(fault, "a join is slow, and time passes")
 	}
+}
+
+func (v *moves) slowHostFaults() {
+	w := &v.from
+	for i, m := range w.all() {
+		if m.young && !m.slowHost && m.member == outside && !m.hasNode && w.inFlight.verb == noWrite {
+			v.emit(fault, m.id, "gets its host only after 50 minutes", func(w *world) {
+				w.machines[i].slowHost, w.record.slot.overdue, w.justResumed = true, w.record.slot.held, false
+			})
+		}
+	}
+}
+
+func (v *moves) machineFaults() {
+	for i, m := range v.from.all() {
+		if !v.noHealthCheck && m.life < released {
+			v.ailmentFaults(i, m)
+			v.interferenceFaults(i, m)
+		}
+	}
+}
+
+func (v *moves) ailmentFaults(i int, m machine) {
 	suffer := func(what string, a ailment) {
 		v.on(fault, i, what, func(m *machine) { m.ailment, m.fresh = a, true })
 	}
@@ -41,7 +122,11 @@ func (v *moves) machineFaults(i int, m machine) {
 			suffer("has a crashing Pod", podDown)
 		}
 	}
-	if m.life != running {
+}
+
+// interferenceFaults has what a person can do to a Machine's object.
+func (v *moves) interferenceFaults(i int, m machine) {
+	if m.life != running || m.presence != whole {
 		return
 	}
 	v.on(fault, i, "is deleted by hand", func(m *machine) { m.life = draining })
@@ -53,58 +138,32 @@ func (v *moves) machineFaults(i int, m machine) {
 	}
 }
 
-// writeFaults part a decision from its effect. The record is left out: it is written under an optimistic lock.
-func (v *moves) writeFaults() {
-	x := v.from.writeFor(v.step)
-	if x.verb == noWrite || v.from.inFlight.verb != noWrite {
-		return
-	}
-	v.emit(fault, 0, "Keelson acts on a reading that goes stale", func(w *world) {
-		w.inFlight = x
-		w.inFlight.awaited = true
-	})
-	if x.target != 0 {
-		v.emit(fault, 0, "Keelson acts, gets no reply and goes on", func(w *world) { w.inFlight = x })
-	}
-}
-
-var edits = []struct {
-	revision
-	what string
-}{
-	{original, "the owner reverts the spec"},
-	{reconfigured, "the owner edits the configuration"},
-	{upgraded, "the owner asks for the next minor"},
-	{upgradedTwice, "the owner asks for the minor after the next"},
-}
-
-func (v *moves) ownerFaults() {
-	w := &v.from
-	for _, edit := range edits {
-		if edit.revision != w.spec && (edit.revision != upgradedTwice || w.spec == upgraded) {
-			v.emit(fault, 0, edit.what, func(w *world) { w.spec = edit.revision })
-		}
-	}
-	if w.replicas < 5 {
-		v.emit(fault, 0, "the owner scales up by two", func(w *world) { w.replicas += 2 })
-	}
-	// Admission refuses one replica with maxSurge 0.
-	if w.replicas > 3 || (w.replicas == 3 && v.maxSurge > 0) {
-		v.emit(fault, 0, "the owner scales down by two", func(w *world) { w.replicas -= 2 })
-	}
-	for _, o := range obstacles {
-		needsOurSlot := o.obstacle == peerHasSlot && w.record.slot.held
-		if w.obstacles&o.obstacle == 0 && (o.obstacle == onHold || v.start != "") && !needsOurSlot {
-			v.emit(fault, 0, o.comes, func(w *world) { w.obstacles |= o.obstacle })
-		}
-	}
-	if w.initialized && !w.management && w.spec == upgraded {
-		v.emit(fault, 0, "the cluster becomes a management cluster", func(w *world) { w.management = true })
-	}
-	if oldest := w.machines[0]; oldest.joined() && oldest.life == running && !oldest.expiring {
+func (v *moves) expiryFaults() {
+	if oldest := v.from.machines[0]; oldest.joined() && oldest.life == running && !oldest.expiring {
 		v.on(fault, 0, "has certificates that come due", func(m *machine) { m.expiring = true })
 	}
-	if w.inFlight.verb == noWrite {
-		v.emit(fault, 0, "the owner deletes the control plane", func(w *world) { w.deleting = true })
+}
+
+func (v *moves) managementFaults() {
+	if w := &v.from; w.initialized && !w.management && w.spec.minor() == upgraded.minor() {
+		v.emit(fault, 0, "the cluster becomes a management cluster", func(w *world) { w.management = true })
+	}
+}
+
+func (v *moves) outageFaults() {
+	if w := &v.from; v.apiUp(w) && !w.unreachable {
+		v.emit(fault, 0, "the cluster is unreachable", func(w *world) { w.unreachable = true })
+	}
+}
+
+func (v *moves) etcdFaults() {
+	if w := &v.from; v.apiUp(w) && !v.externalEtcd && !w.etcdUnknown {
+		v.emit(fault, 0, "etcd cannot be reached, though the API answers", func(w *world) { w.etcdUnknown = true })
+	}
+}
+
+func (v *moves) roleFaults() {
+	if w := &v.from; w.initialized && !w.roleUnknown {
+		v.emit(fault, 0, "the probe for Cluster API times out", func(w *world) { w.roleUnknown = true })
 	}
 }

@@ -22,10 +22,22 @@ func (v *moves) checkRest() {
 	if held {
 		rule = repairsIfHeld
 	}
+	if !w.canBuild(v.admitted) && (v.admitted == w.spec || held || w.noCA) {
+		// Only creates may wait for a template or a CA.
+		if w.size() > 1 && !w.has(func(m machine) bool { return m.ailment != well }) {
+			v.forbid(w.size() > int(w.replicas), rule, "it rests with a Machine too many")
+			v.forbid(w.has(func(m machine) bool { return m.life != running }), rule, "it rests with a deleting Machine or a stray member")
+		}
+		return
+	}
+	v.forbid(w.halfMade || w.record.next.id == unborn, noLeftovers, "it rests with a create that was never finished")
+	v.forbid(w.rival.wants && !w.record.slot.held, converges, "the slot is free, and the rival never gets it")
+	v.forbid(w.record.claim, rule, "it rests on a claim")
+	v.forbid(w.report() != plan.InitDone, rule, "the status never says that the cluster is initialized")
 	v.forbid(w.size() != int(w.replicas), rule, "it rests with the wrong number of Machines")
 	v.forbid(w.has(func(m machine) bool { return m.life != running }), rule, "it rests with a deleting Machine or a stray member")
 	v.forbid(w.size() > 1 && w.has(func(m machine) bool { return m.flagged }), rule, "it rests with a Machine that needs remediation")
-	v.forbid(w.kubeadmConfig != w.admitted() && !w.has(machine.joining), rule, "it rests with kubeadm-config out of line")
+	v.forbid(w.kubeadmConfig != v.admitted && !w.has(machine.joining), rule, "it rests with kubeadm-config out of line")
 	if !w.has(func(m machine) bool { return m.ailment != well || m.flagged }) {
 		v.forbid(w.record.slot.held, rule, "it rests on a slot")
 		v.forbid(w.record.remediated != 0, rule, "it rests with a remediation on record")
@@ -36,11 +48,11 @@ func (v *moves) checkRest() {
 		return
 	}
 	v.forbid(w.has(func(m machine) bool { return m.revision != w.spec || m.expiring }), rule, "it rests with an outdated Machine")
-	v.forbid(v.step.Action != plan.UpdateAddons, rule, "it never updates the add-ons")
+	v.forbid(v.decision.Action != plan.UpdateAddons, rule, "it never updates the add-ons")
 	if !w.disturbed {
 		creates, deletes := v.replicas, v.replicas
 		switch {
-		case v.fromNothing:
+		case v.beginning == fromNothing:
 			deletes = 0
 		case v.spec == original:
 			creates, deletes = 0, 0
@@ -52,7 +64,14 @@ func (v *moves) checkRest() {
 // held reports whether anything may keep a replacement from starting.
 func (v *moves) held() bool {
 	w := &v.from
-	return w.obstacles != 0 || v.versionRefused() || (w.admitted() != w.spec && v.unapproved())
+	return w.obstacles != 0 || v.versionRefused() || (v.admitted != w.spec && (v.unapproved() || w.noTemplate.has(w.spec)))
+}
+
+// outOfRetries reports whether a Machine is past the limit of remediation, and no rollout can replace it either.
+// The limit stops all remediation, so a second Machine in trouble stays too, and keeps a rollout from starting.
+func (v *moves) outOfRetries(m machine) bool {
+	alsoInTrouble := func(o machine) bool { return o.id != m.id && (o.flagged || o.deleting()) }
+	return m.flagged && m.tries > maxRetries && (m.revision == v.from.spec || v.held() || v.from.has(alsoInTrouble))
 }
 
 // needsPerson lists the states that Keelson is not expected to get out of.
@@ -62,7 +81,9 @@ func (v *moves) needsPerson() bool {
 	switch {
 	case w.initialized && !v.apiUp(w):
 		return true
-	case w.has(defective) && (w.admitted().defect() != well || (v.noHealthCheck && w.obstacles != 0)):
+	case w.has(v.outOfRetries):
+		return true
+	case w.has(defective) && (v.admitted.defect() != well || (v.noHealthCheck && (w.obstacles != 0 || v.versionRefused()))):
 		// The owner has yet to take the defect back, or to let the fix through.
 		return w.spec.defect() != well || w.obstacles != 0 || v.versionRefused() || (v.unapproved() && !w.record.slot.overdue)
 	case !w.initialized:

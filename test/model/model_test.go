@@ -1,12 +1,15 @@
 package model
 
 import (
+	"cmp"
 	"flag"
+	"maps"
 	"math/rand/v2"
+	"runtime/debug"
+	"slices"
 	"sync"
 	"testing"
 
-	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/plan"
 )
 
@@ -16,62 +19,53 @@ var (
 	seed   = flag.Uint64("seed", 1, "seed of the random walks")
 )
 
-// setups returns every combination of size, strategy, etcd, policy and story.
-func setups() (all []*setup) {
-	stories := []setup{
-		{fromNothing: true},
-		{spec: original},
-		{spec: reconfigured},
-		{spec: upgraded},
-		{spec: neverJoins},
-		{spec: neverJoins, noHealthCheck: true},
-		{spec: neverReady, noHealthCheck: true},
-		{spec: crashesPod, noHealthCheck: true},
-		{spec: crashesPod, noHealthCheck: true, fromNothing: true},
-	}
-	for _, shape := range [][2]int{{1, 1}, {3, 1}, {3, 0}, {5, 1}, {5, 0}} {
-		for _, externalEtcd := range []bool{false, true} {
-			for _, start := range []v1alpha1.Start{"", v1alpha1.StartImmediately, v1alpha1.StartWithVersionChange, v1alpha1.StartOnApproval} {
-				for _, s := range stories {
-					s.replicas, s.maxSurge, s.externalEtcd, s.start, s.next = shape[0], shape[1], externalEtcd, start, plan.Next
-					all = append(all, &s)
-				}
-			}
-		}
-	}
-	return all
+func TestMain(m *testing.M) {
+	// The planner makes much short-lived garbage, and most explorations keep little else.
+	debug.SetGCPercent(400)
+	debug.SetMemoryLimit(4 << 30)
+	m.Run()
 }
 
-// faultBound is how many faults a setup is explored with. A policy and more replicas each multiply the states.
-func faultBound(s *setup) int {
-	large := s.replicas == 5 && s.start != ""
-	switch {
-	case *faults >= 0:
-		return *faults
-	case *full:
-		return 2
-	case !large || s.noHealthCheck:
-		return 1
-	}
-	return 0
+// tally sums up the explorations of one focus.
+type tally struct {
+	states  int
+	byBound map[int]int
 }
 
 func TestExplore(t *testing.T) {
 	var mu sync.Mutex
-	total, byBound := 0, map[int]int{}
-	t.Cleanup(func() { t.Logf("%d states explored in all; setups by number of faults: %v", total, byBound) })
+	total, tallies := 0, map[string]tally{}
+	t.Cleanup(func() {
+		for _, focus := range slices.Sorted(maps.Keys(tallies)) {
+			t.Logf("%s: %d states; setups by number of faults: %v", focus, tallies[focus].states, tallies[focus].byBound)
+		}
+		t.Logf("%d states explored in all", total)
+	})
 	for _, s := range setups() {
+		bound := s.quick
+		switch {
+		case *faults >= 0:
+			bound = *faults
+		case *full:
+			bound = s.full
+		}
 		t.Run(s.String(), func(t *testing.T) {
 			t.Parallel()
-			states, found := explore(s, faultBound(s))
+			states, found := explore(&s.setup, bound)
 			if found != nil {
 				t.Fatalf("\n%s", found)
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			total += states
-			byBound[faultBound(s)]++
-			t.Logf("%d states with up to %s", states, plan.Count(faultBound(s), "fault"))
+			focus := cmp.Or(s.focus, "everyday")
+			sum, known := tallies[focus]
+			if !known {
+				sum.byBound = map[int]int{}
+			}
+			sum.states += states
+			sum.byBound[bound]++
+			tallies[focus], total = sum, total+states
+			t.Logf("%d states with up to %s", states, plan.Count(bound, "fault"))
 		})
 	}
 }
@@ -86,7 +80,7 @@ func TestRandomWalks(t *testing.T) {
 	for i, s := range all {
 		random := rand.New(rand.NewPCG(*seed, uint64(i)))
 		for range walks {
-			events, found := walk(s, random, maxFaults)
+			events, found := walk(&s.setup, random, maxFaults)
 			if found != nil {
 				t.Errorf("with -seed=%d:\n%s", *seed, found)
 				break

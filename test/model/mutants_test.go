@@ -1,20 +1,29 @@
 package model
 
 import (
+	"cmp"
 	"slices"
 	"testing"
+	"time"
 
-	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/versions"
 )
 
+// deciding is the real planner with another Next.
+func deciding(next func(plan.Observation) plan.Decision) planner {
+	p := realPlanner
+	p.next = next
+	return p
+}
+
 // misled is a planner that takes a distorted Observation for the real one.
 func misled(distort func(*plan.Observation)) planner {
-	return func(s plan.Observation) plan.Step {
+	return deciding(func(s plan.Observation) plan.Decision {
+		s.Machines, s.Etcd.Members, s.Fleet.Policies = slices.Clone(s.Machines), slices.Clone(s.Etcd.Members), slices.Clone(s.Fleet.Policies)
 		distort(&s)
 		return plan.Next(s)
-	}
+	})
 }
 
 func misledOnMachines(distort func(*plan.Machine)) planner {
@@ -27,13 +36,13 @@ func misledOnMachines(distort func(*plan.Machine)) planner {
 
 // overruled is a planner whose steps of one kind are replaced.
 func overruled(action plan.Action, instead func(plan.Observation, plan.Step) plan.Step) planner {
-	return func(s plan.Observation) plan.Step {
-		step := plan.Next(s)
-		if step.Action == action {
-			return instead(s, step)
+	return deciding(func(s plan.Observation) plan.Decision {
+		d := plan.Next(s)
+		if d.Action == action {
+			d.Step = instead(s, d.Step)
 		}
-		return step
-	}
+		return d
+	})
 }
 
 // olderMembersAlive spares the newest member, so that the mistake shows in a quorum and not in the choice of a leader.
@@ -52,7 +61,7 @@ func removeRegardless(s plan.Observation, step plan.Step) plan.Step {
 }
 
 func unknownIsHealthy(s *plan.Observation) {
-	if s.Initialized && !s.Reachable {
+	if s.Initialized() && !s.Reachable {
 		s.Reachable, s.KubeadmConfig = true, plan.ConfigSynced
 		for i := range s.Machines {
 			s.Machines[i].Components, s.Machines[i].NodeReady = plan.Healthy, plan.Healthy
@@ -119,26 +128,141 @@ func noTimer(_ plan.Observation, step plan.Step) plan.Step {
 	return plan.Step{Action: plan.Wait, Message: step.Message}
 }
 
-func rewriteRecord(s plan.Observation, _ plan.Step) plan.Step {
-	return plan.Step{Action: plan.UpdateRecord, Record: s.Record}
+func rewriteRecord(plan.Observation, plan.Step) plan.Step {
+	return plan.Step{Action: plan.UpdateRecord}
+}
+
+// versionBlind picks the surplus Machine as if all had one version, either while the spec waits or once it is admitted.
+func versionBlind(specAdmitted bool) planner {
+	return misled(func(s *plan.Observation) {
+		for i := range s.Machines {
+			if len(s.Machines) > s.Replicas && specAdmitted == (s.Spec.Name == s.Admitted.Name) {
+				s.Machines[i].Version = s.Admitted.Version
+			}
+		}
+	})
+}
+
+func versionChangeFromAdmitted(s *plan.Observation) {
+	if !s.Spec.Version.Equals(s.Admitted.Version) {
+		s.Approved = s.Spec.Name
+	}
+}
+
+func withdrawnMachineRescues(s *plan.Observation) {
+	failed := func(m plan.Machine) bool { return m.Node == "" && m.Provisioned.Before(justNow) }
+	if s.Record.Replacement.Started.Equal(longAgo) && slices.ContainsFunc(s.Machines, failed) {
+		s.Approved = s.Spec.Name
+	}
+}
+
+func deadlineRescues(s *plan.Observation) {
+	if s.Record.Replacement.Started.Equal(longAgo) && s.Record.Pending != s.Spec.Name {
+		s.Approved = s.Spec.Name
+	}
+}
+
+// skipping decides again as if a record that only prepares a step were stored, and so never stores it.
+func skipping(s plan.Observation, prepares func(plan.Record) bool) plan.Decision {
+	d := plan.Next(s)
+	if d.Action == plan.UpdateRecord && !d.Admits && prepares(d.Record) {
+		s.Record = d.Record
+		return plan.Next(s)
+	}
+	return d
+}
+
+func skipClaim(s plan.Observation) plan.Decision {
+	return skipping(s, func(r plan.Record) bool { return r.Claim })
+}
+
+func skipName(s plan.Observation) plan.Decision {
+	return skipping(s, func(r plan.Record) bool { return r.NextMachine.Name == s.UnusedName })
+}
+
+func abandonedLongAgo(s *plan.Observation) {
+	if !s.Record.NextMachine.Abandoned.IsZero() {
+		s.Record.NextMachine.Abandoned = longAgo
+	}
+}
+
+func forgetInsteadOfDiscard(s plan.Observation) plan.Decision {
+	d := plan.Next(s)
+	if d.Action == plan.DiscardMachine {
+		d.Action = plan.UpdateRecord
+	}
+	return d
+}
+
+func unknownIsWorkload(s *plan.Observation) {
+	if s.VersionFacts.Role == versions.Unknown {
+		s.VersionFacts.Role = versions.Workload
+	}
+}
+
+func noDryRun(_ plan.Observation, step plan.Step) plan.Step {
+	step.NeedsSuccessor = false
+	return step
+}
+
+func alwaysMakeCA(s plan.Observation) plan.Decision {
+	d := plan.Next(s)
+	if d.Reason == plan.WaitingForCertificates {
+		d.Action = plan.CreateCertificates
+	}
+	return d
+}
+
+func onlyStatusRemembers(s *plan.Observation) {
+	if s.Past.Reported == plan.InitUnknown && len(s.Machines) == 0 {
+		s.Record.Origin.Initialized = false
+	}
+}
+
+func choosing(admittedSource func(*plan.Observation) int) planner {
+	p := realPlanner
+	p.admittedSource = admittedSource
+	return p
+}
+
+func trustAnnotation(s *plan.Observation) int {
+	if s.Record.Admitted == s.Spec.Name {
+		return plan.FromSpec
+	}
+	return s.AdmittedSource()
+}
+
+func stamping(stamp func(*plan.Observation, plan.Machine) string) planner {
+	p := realPlanner
+	p.stamp = stamp
+	return p
+}
+
+func stampAdmitted(s *plan.Observation, m plan.Machine) string {
+	return cmp.Or(m.Revision, s.Admitted.Name)
 }
 
 // TestFaultyPlannersAreCaught shows that the checker can fail, and for the right reason.
 func TestFaultyPlannersAreCaught(t *testing.T) {
-	steady := setup{replicas: 3, maxSurge: 1}
-	rollout := setup{replicas: 3, maxSurge: 1, spec: reconfigured}
-	upgrade := setup{replicas: 3, maxSurge: 1, spec: upgraded}
-	external := setup{replicas: 3, maxSurge: 1, spec: reconfigured, externalEtcd: true}
-	governed := setup{replicas: 3, maxSurge: 1, spec: reconfigured, start: v1alpha1.StartImmediately}
-	approved := setup{replicas: 3, maxSurge: 1, spec: reconfigured, start: v1alpha1.StartOnApproval}
-	badNodes := setup{replicas: 3, maxSurge: 1, spec: neverReady, noHealthCheck: true}
-	empty := setup{replicas: 3, maxSurge: 1, fromNothing: true}
+	const (
+		steady   = "replicas=3,maxSurge=1,spec=original"
+		rollout  = "replicas=3,maxSurge=1,spec=reconfigured"
+		upgrade  = "replicas=3,maxSurge=1,spec=upgraded"
+		external = rollout + ",external-etcd"
+		governed = rollout + ",start=Immediately"
+		approved = rollout + ",start=OnApproval"
+		badNodes = "replicas=3,maxSurge=1,spec=never-ready,no-health-check"
+		empty    = steady + ",from-nothing"
 
+		single         = "replicas=1,maxSurge=1,spec=reconfigured"
+		twoChanges     = "replicas=1,maxSurge=1,spec=reconfigured-and-upgraded,focus=two-changes"
+		twoChangesHeld = "replicas=1,maxSurge=1,spec=reconfigured-and-upgraded,start=WithVersionChange,focus=two-changes"
+		singleEmpty    = "replicas=1,maxSurge=1,spec=original,from-nothing"
+	)
 	for _, c := range []struct {
-		name   string
-		setup  setup
-		next   planner
-		breaks invariant
+		name, setup string
+		planner     planner
+		breaks      invariant
 	}{
 		{"a stale cache hides the new Machine", rollout, misled(newMachineUnseen), surgeBound},
 		{"maxSurge is read as 0", rollout, misled(func(s *plan.Observation) { s.MaxSurge = 0 }), rolloutFloor},
@@ -177,10 +301,33 @@ func TestFaultyPlannersAreCaught(t *testing.T) {
 		{"every Machine looks outdated", steady, misledOnMachines(func(m *plan.Machine) { m.MatchesSpec, m.MatchesAdmitted = false, false }), noWaste},
 		{"a wait sets no timer", governed, overruled(plan.Wait, noTimer), converges},
 		{"the record is rewritten for ever", steady, overruled(plan.UpdateAddons, rewriteRecord), converges},
+
+		{"a version that is taken back after the join is not noticed", twoChanges, versionBlind(false), wayBack},
+		{"a version that is taken back before the join is not noticed", twoChanges, versionBlind(true), wayBack},
+		{"a stall lets a held change roll at the version that was taken back", twoChangesHeld, misled(withdrawnMachineRescues), obeysHolds},
+		{"a version change is measured against the admitted revision", single + ",start=WithVersionChange,focus=two-changes", misled(versionChangeFromAdmitted), obeysHolds},
+		{"the deadline alone lets an edit through", single + ",start=OnApproval,focus=pauses", misled(deadlineRescues), obeysHolds},
+		{"a pause counts as time to join", single + ",start=OnApproval,focus=pauses", misled(func(s *plan.Observation) { s.Resumed = time.Time{} }), obeysHolds},
+		{"the time to join runs from creation", single + ",focus=pauses", misledOnMachines(func(m *plan.Machine) { m.Provisioned = m.Created }), keepsQuorum},
+		{"a slot is taken without a claim", single + ",start=Immediately,focus=slots", deciding(skipClaim), obeysHolds},
+		{"a Machine is created without a stored name", rollout, deciding(skipName), surgeBound},
+		{"a create is given up without a wait", single + ",focus=writes", misled(abandonedLongAgo), noLeftovers},
+		{"an abandoned create is only forgotten", single + ",focus=writes", deciding(forgetInsteadOfDiscard), noLeftovers},
+		{"unknown etcd is taken for external", upgrade + ",focus=unknowns", misled(func(s *plan.Observation) { s.ExternalEtcd = !s.Etcd.Known }), actsOnFacts},
+		{"an unknown role is taken for a workload cluster's", upgrade + ",focus=unknowns", misled(unknownIsWorkload), versionSkew},
+		{"there is no dry run", "replicas=3,maxSurge=0,spec=reconfigured,focus=unbuildable", overruled(plan.DeleteMachine, noDryRun), rolloutFloor},
+		{"a revision with no template is admitted", rollout + ",focus=unbuildable", misled(func(s *plan.Observation) { s.Spec.Unbuildable = "" }), repairsIfHeld},
+		{"a missing CA is always made", rollout + ",focus=unbuildable", deciding(alwaysMakeCA), oneInit},
+		{"retries are not counted", "replicas=1,maxSurge=1,spec=never-joins,focus=retries", misledOnMachines(func(m *plan.Machine) { m.Replaces.Retries = 0 }), retryLimit},
+		{"only the status remembers init", singleEmpty + ",focus=restores", misled(onlyStatusRemembers), oneInit},
+		{"restored Machines are not awaited", upgrade + ",focus=restores", misled(func(s *plan.Observation) { s.Past.LastArrival = longAgo }), awaitsRestore},
+		{"the annotation is trusted", approved + ",focus=annotations", choosing(trustAnnotation), witnessed},
+		{"every Machine is stamped with the admitted revision", rollout + ",from-upstream,focus=swap", stamping(stampAdmitted), witnessed},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			c.setup.next = c.next
-			_, found := explore(&c.setup, 2)
+			s := setupNamed(t, c.setup)
+			s.planner = c.planner
+			_, found := explore(&s.setup, s.full)
 			if found == nil {
 				t.Fatal("the fault was not caught")
 			}
@@ -190,7 +337,7 @@ func TestFaultyPlannersAreCaught(t *testing.T) {
 			t.Logf("caught by invariant %s after %s", found.invariant, plan.Count(len(found.events), "event"))
 
 			// What is printed has to work as a saved scenario.
-			if again := runScenario(t, found.String(), c.next); again == nil || again.invariant != c.breaks {
+			if again := runScenario(t, found.String(), c.planner); again == nil || again.invariant != c.breaks {
 				t.Errorf("the trace does not reproduce the violation:\n%s\ngot:\n%v", found, again)
 			}
 		})

@@ -12,17 +12,27 @@ import (
 	"github.com/keelson/keelson/internal/versions"
 )
 
+const day = 24 * time.Hour
+
 // The clock stands still. Time passes by moving what has just happened into the past.
 var (
 	now     = time.Date(2026, 6, 1, 12, 0, 0, 0, time.UTC)
 	justNow = now.Add(-20 * time.Second)
-	longAgo = now.Add(-24 * time.Hour)
+	longAgo = now.Add(-day)
+)
+
+const (
+	renewBefore = 7 * day
+	maxRetries  = 1
 )
 
 var (
 	changeFreeze = []plan.ManualHold{{Reason: "change freeze"}}
 	nightly      = nightlyWindow()
 	blockedMinor = blockedRange()
+	missingCA    = []string{"model-ca"}
+	// No replacement lasts long enough to start a new count.
+	retryLimits = plan.RetryLimits{Max: new(maxRetries), Period: 5 * time.Minute, MinHealthy: 2 * day}
 )
 
 func nightlyWindow() []policy.Window {
@@ -50,40 +60,38 @@ func when(recent bool) time.Time {
 	return longAgo
 }
 
-func (r revision) planned() plan.Revision {
-	return plan.Revision{Name: r.String(), Version: semver.Version{Major: 1, Minor: r.minor()}}
-}
-
 // observe returns what can be seen of the world. It cannot be seen whose member a nameless one is, nor that a join has failed.
 func (s *setup) observe(w *world) plan.Observation {
-	admitted := w.admitted()
 	seen := plan.Observation{
-		Now: now, Name: "default/model", Replicas: int(w.replicas), MaxSurge: s.maxSurge, ExternalEtcd: s.externalEtcd,
-		Deleting: w.deleting, Initialized: w.initialized, Reachable: s.apiUp(w) && !w.unreachable,
-		Spec: w.spec.planned(), Admitted: admitted.planned(), Running: w.newest().planned(),
-		Approved: w.approved.String(), Fleet: s.fleet(w), Record: w.record.planned(),
-		Machines: make([]plan.Machine, 0, len(w.all())),
+		Now: now, Name: ownName, Replicas: int(w.replicas), MaxSurge: s.maxSurge, ExternalEtcd: s.externalEtcd, RenewBefore: renewBefore,
+		Deleting: w.deleting, Reachable: s.apiUp(w) && !w.unreachable, Past: w.past(), Certificates: plan.Certificates{Wanted: true},
+		Spec: w.planned(w.spec), Approved: w.approved.String(), Fleet: s.fleet(w), Record: w.record.planned(), UnusedName: machineNames[unused],
+		Machines: make([]plan.Machine, 0, len(w.all())), History: make([]string, 0, w.history.length),
 	}
 	if w.obstacles&onHold != 0 {
 		seen.Holds = changeFreeze
 	}
-	if w.management {
+	if w.justResumed {
+		seen.Resumed = justNow
+	}
+	if w.noCA {
+		seen.Certificates.Missing, seen.Certificates.Generable = missingCA, true
+	}
+	if s.limitsRetries {
+		seen.Retry = retryLimits
+	}
+	switch {
+	case w.roleUnknown:
+		// What blocks a minor can be the cluster's own release of Cluster API, which only its answer shows.
+		seen.VersionFacts.Role = versions.Unknown
+	case w.management:
 		seen.VersionFacts.Role, seen.VersionFacts.Blocked = versions.Management, blockedMinor
 	}
-	for i, m := range w.all() {
-		if !m.exists() {
-			continue
-		}
-		planned := m.planned(i, seen.Reachable)
-		planned.MatchesSpec, planned.MatchesAdmitted = m.revision == w.spec, m.revision == admitted
-		if m.replaces {
-			planned.Replaces = seen.Record.Remediation
-		}
-		if m.hasNode {
-			seen.VersionFacts.Running = append(seen.VersionFacts.Running, planned.Version)
-		}
-		seen.Machines = append(seen.Machines, planned)
+	for r := range w.history.all() {
+		seen.History = append(seen.History, r.String())
 	}
+	w.observeMachines(&seen)
+	admitted := s.observeRevisions(w, &seen)
 	if !seen.Reachable {
 		return seen
 	}
@@ -91,24 +99,75 @@ func (s *setup) observe(w *world) plan.Observation {
 	if w.kubeadmConfig == admitted {
 		seen.KubeadmConfig = plan.ConfigSynced
 	}
-	if !s.externalEtcd {
+	if !s.externalEtcd && !w.etcdUnknown {
 		seen.Etcd = w.etcd()
 	}
 	return seen
 }
 
+func (w *world) observeMachines(seen *plan.Observation) {
+	seen.VersionFacts.Running = make([]semver.Version, 0, len(w.all()))
+	for i, m := range w.all() {
+		if !m.exists() || m.presence == absent {
+			continue
+		}
+		planned := m.planned(i, seen.Reachable)
+		planned.MatchesSpec = m.revision == w.spec
+		if m.replaces {
+			planned.Replaces = seen.Record.Remediation
+		}
+		if planned.Node != "" {
+			seen.VersionFacts.Running = append(seen.VersionFacts.Running, planned.Version)
+		}
+		seen.Machines = append(seen.Machines, planned)
+	}
+}
+
+// observeRevisions has the planner choose the admitted revision and the one to fall back on, and returns the first.
+func (s *setup) observeRevisions(w *world, seen *plan.Observation) revision {
+	revisionAt := func(source int) revision {
+		if source == plan.FromSpec {
+			return w.spec
+		}
+		return w.byID(idOf(seen.Machines[source].Name)).revision
+	}
+	admitted := revisionAt(s.admittedSource(seen))
+	seen.Admitted = w.planned(admitted)
+	for i := range seen.Machines {
+		seen.Machines[i].MatchesAdmitted = seen.Machines[i].Recovered == seen.Admitted.Name
+	}
+	if source, ok := seen.FallbackSource(); ok {
+		seen.Fallback = w.planned(revisionAt(source))
+	}
+	return admitted
+}
+
 func (m machine) planned(place int, reachable bool) plan.Machine {
+	created := when(m.young).Add(time.Duration(place) * time.Second)
 	planned := plan.Machine{
-		Name: m.name(), Created: when(m.young).Add(time.Duration(place) * time.Second), Version: m.revision.planned().Version,
+		Name: m.name(), Created: created, Provisioned: created, Version: m.revision.version(), ShowsInit: !m.first,
+		Recovered: m.revision.String(), Complete: true,
 		FailedHealthCheck: m.flagged, NeedsRemediation: m.flagged, RemediationRequested: m.requested,
 		Deleting: m.deleting(), Drained: m.life == drained, Hooked: m.life < released,
 		HealthySince: now, UnhealthySince: now,
 	}
-	if m.hasNode {
-		planned.Node = m.name()
+	if !m.unstamped {
+		planned.Revision = planned.Recovered
+	}
+	if m.slowHost {
+		planned.Created = now.Add(-50 * time.Minute)
 	}
 	if m.expiring {
-		planned.CertificatesDue = longAgo
+		planned.CertificatesExpire = justNow.Add(renewBefore)
+	}
+	if m.tries > 0 {
+		planned.Replaces = plan.Remediation{Machine: "an earlier one", At: when(m.justTried), Retries: int(m.tries - 1)}
+	}
+	if m.presence == withoutStatus {
+		m.hasNode = false
+	}
+	if m.hasNode {
+		planned.Node = m.name()
 	}
 	if !reachable {
 		return planned
@@ -166,24 +225,8 @@ func (s *setup) fleet(w *world) plan.Fleet {
 	if w.obstacles&(peerHasSlot|peerStalled) != 0 {
 		fleet.Peers = []plan.Peer{{Name: "default/peer", Policies: fleet.Policies, Started: when(w.obstacles&peerStalled == 0)}}
 	}
+	if w.rival.wants {
+		fleet.Peers = append(fleet.Peers, w.rival.record.asPeer(w.rival.name(), fleet.Policies, true))
+	}
 	return fleet
-}
-
-func (r record) planned() (planned plan.Record) {
-	if r.hasAdmitted {
-		planned.Admitted = r.admitted.String()
-	}
-	if r.hasPending {
-		planned.Pending = r.pending.String()
-	}
-	if r.waiting {
-		planned.WaitingSince = justNow
-	}
-	if r.remediated != 0 {
-		planned.Remediation = plan.Remediation{Machine: machineNames[r.remediated], At: justNow}
-	}
-	if r.slot.held {
-		planned.Replacement = plan.Replacement{Started: when(!r.slot.overdue), Revision: r.slot.revision.String(), Due: int(r.slot.due), NodesReady: r.slot.nodesReady}
-	}
-	return planned
 }

@@ -3,7 +3,6 @@ package model
 import (
 	"fmt"
 
-	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/plan"
 )
 
@@ -27,6 +26,11 @@ const (
 	actsOnFacts    invariant = "14 (unknown data)"
 	noWaste        invariant = "15 (cost)"
 	converges      invariant = "16 (convergence)"
+	witnessed      invariant = "17 (admitted revision)"
+	wayBack        invariant = "18 (version taken back)"
+	awaitsRestore  invariant = "19 (restore)"
+	noLeftovers    invariant = "20 (leftovers)"
+	retryLimit     invariant = "21 (retries)"
 	noPanic        invariant = "0 (no panic)"
 )
 
@@ -43,20 +47,30 @@ func (v *moves) forbid(broken bool, rule invariant, detail string) {
 
 // checkStep judges the planner's step by the truth at the moment of the decision.
 func (v *moves) checkStep() {
-	w, step := &v.from, v.step
-	x := w.writeFor(step)
-	if w.deleting {
-		v.forbid(x.verb != noWrite, removalCause, "a deleting control plane only lets its Machines go")
-		v.forbid(step.Action == plan.RemoveFinalizer && w.size() > 0, hookOrder, "the finalizer goes before the Machines")
-		return
-	}
-	v.forbid(step.Action == plan.DeleteAllMachines || step.Action == plan.RemoveFinalizer, rolloutFloor, "a control plane that is not deleting is torn down")
-	v.forbid(x.verb != noWrite && w.initialized && (w.unreachable || !v.apiUp(w)), actsOnFacts, "the cluster does not answer")
+	w, step, x := &v.from, &v.decision.Step, v.write
+	teardown := step.Action == plan.DeleteAllMachines || step.Action == plan.RemoveFinalizer
+	v.forbid(teardown && !w.deleting, rolloutFloor, "a control plane that is not deleting is torn down")
+	v.forbid(x.changesCluster() && w.deleting, removalCause, "a deleting control plane only lets its Machines go")
+	v.forbid(x.changesCluster() && w.initialized && (w.unreachable || !v.apiUp(w)) && x.verb != createFirst, actsOnFacts, "the cluster does not answer")
+	v.forbid(x.changesCluster() && w.initialized && w.etcdUnknown && x.verb != createFirst, actsOnFacts, "etcd's members are not known")
+	v.forbid(x.changesCluster() && x.verb != createFirst && w.has(func(m machine) bool { return m.presence == absent }), awaitsRestore, "a Machine has yet to be restored")
+	v.forbid(x.changesCluster() && !x.creates() && w.inFlight.creates(), oneChange, "a create may still land")
+	v.forbid(x.creates() && w.noCA, oneInit, "a Machine is created while the CA is missing")
+	v.forbid(x.creates() && w.noTemplate.has(v.admitted), actsOnFacts, "a Machine is created from a template that cannot be read")
 	switch step.Action {
+	case plan.Wait, plan.DeleteAllMachines:
+	case plan.RemoveFinalizer:
+		v.forbid(w.size() > 0 || w.inFlight.creates(), hookOrder, "the finalizer goes before the Machines")
+		v.forbid(w.halfMade, noLeftovers, "the finalizer goes before an InfraMachine with no Machine")
+	case plan.CreateCertificates:
+		v.forbid(w.initialized || w.size() > 0, oneInit, "a CA that is in use is made anew")
 	case plan.CreateInitMachine:
 		v.forbid(w.initialized || w.size() > 0, oneInit, "a second Machine runs kubeadm init")
 	case plan.CreateMachine:
 		v.checkCreate()
+	case plan.DiscardMachine:
+		m := w.byID(idOf(step.Machine))
+		v.forbid((m != nil && m.exists()) || w.inFlight.creates(), noLeftovers, "the InfraMachine of a Machine that exists, or still may, is deleted")
 	case plan.DeleteMachine:
 		v.checkDelete(*w.byID(x.target))
 	case plan.MoveLeader:
@@ -70,15 +84,23 @@ func (v *moves) checkStep() {
 		// kubeadm reads the ConfigMap before it touches etcd or registers the Node.
 		v.forbid(w.has(func(m machine) bool { return m.joining() && m.revision != x.revision }), configMatches, "it changes under a joining Machine")
 	case plan.UpdateAddons:
-		v.forbid(w.has(func(m machine) bool { return m.joined() && m.revision.minor() < w.admitted().minor() }), versionSkew, "add-ons lead an API server")
+		v.forbid(w.has(func(m machine) bool { return m.joined() && m.revision.minor() < v.admitted.minor() }), versionSkew, "add-ons lead an API server")
 	case plan.UpdateRecord:
-		v.checkRecord(step.Record)
+		v.checkRecord()
 	}
+}
+
+// checkReport judges a change in what the status says about kubeadm init, on which Cluster API starts the workers.
+func (v *moves) checkReport(report plan.InitReport) {
+	w := &v.from
+	v.forbid(w.report() == plan.InitDone, oneInit, "the status takes back that the cluster is initialized")
+	doomed := !w.initialized && w.has(func(m machine) bool { return m.deleting() || m.flagged })
+	v.forbid(report == plan.InitDone && (!v.apiUp(w) || doomed), oneInit, "the status says initialized of a cluster that does not answer, or is about to go")
 }
 
 func (v *moves) checkCreate() {
 	w := &v.from
-	r, size := w.admitted(), w.size()
+	r, size := v.admitted, w.size()
 	v.forbid(!w.initialized, oneInit, "a Machine joins before kubeadm init has finished")
 	v.forbid(size >= int(w.replicas)+v.maxSurge, surgeBound, "one Machine too many")
 	v.forbid(w.has(machine.joining), oneChange, "another Machine is still joining")
@@ -88,7 +110,9 @@ func (v *moves) checkCreate() {
 	v.forbid(w.has(func(m machine) bool {
 		return m.exists() && max(m.revision.minor(), r.minor())-min(m.revision.minor(), r.minor()) > 1
 	}), versionSkew, "API servers would span three minors")
-	v.forbid(w.management && r == upgraded && !w.has(func(m machine) bool { return m.exists() && m.revision == upgraded }), blockedVersion, "its first Machine")
+	blocked := w.management && r.minor() == upgraded.minor()
+	v.forbid(blocked && !w.has(func(m machine) bool { return m.exists() && m.revision.minor() == r.minor() }), blockedVersion, "its first Machine")
+	v.forbid(v.limitsRetries && !w.disturbed && v.spec.defect() != well && w.creates > maxRetries+1, retryLimit, "a Machine that never works is built too often")
 	if size >= int(w.replicas) && !w.has(machine.deleting) {
 		v.checkBeginning()
 	}
@@ -106,49 +130,65 @@ func (v *moves) checkDelete(m machine) {
 	v.forbid(!v.externalEtcd && m.hasNode && !w.quorumWithout(m.id), keepsQuorum, "its member could not be removed")
 	// Taking a sick Machine away is how a deletion that waits for a quorum is freed.
 	v.forbid(w.has(func(o machine) bool { return o.deleting() && (o.life != drained || !sick) }), oneChange, "another Machine is still deleting")
-	v.forbid(w.has(func(o machine) bool { return o.id != m.id && o.joining() && o.young && !o.flagged }), oneChange, "another Machine is still joining")
+	v.forbid(w.has(func(o machine) bool { return o.id != m.id && o.joining() && w.hasTime(o) }), oneChange, "another Machine is still joining")
+	if v.decision.Reason == plan.Remediating {
+		v.forbid(!m.flagged, noWaste, "a Machine is remediated that nobody has marked")
+		v.forbid(m.tries > maxRetries || m.justTried, retryLimit, "a replacement is remediated too often or too soon")
+	}
 	if m.flagged {
 		return
 	}
 	surplus := w.size() > int(w.replicas)
-	v.forbid(!surplus && !w.outdated(m), noWaste, "a current Machine goes")
-	if !w.outdated(m) {
+	v.forbid(surplus && v.lastWayBack(m), wayBack, "the last Machine at the spec's version goes, and one at a version that was taken back stays")
+	v.forbid(!surplus && !v.outdated(m), noWaste, "a current Machine goes")
+	if !v.outdated(m) {
 		return
 	}
 	v.forbid(!sick && w.size() < int(w.replicas)+v.maxSurge, rolloutFloor, "too few Machines would be left")
-	current := func(o machine) bool { return o.life == running && !w.outdated(o) }
+	current := func(o machine) bool { return o.life == running && !v.outdated(o) }
 	v.forbid(m.nodeReady() && w.has(func(o machine) bool { return current(o) && !o.nodeReady() }), readyNodes, "a current Machine's Node is not Ready")
 	soaks := v.start != "" && w.obstacles&policyUnreadable == 0
 	v.forbid(soaks && !sick && w.has(func(o machine) bool { return current(o) && o.fresh }), obeysHolds, "a current Machine has not soaked")
 	if !surplus {
+		v.forbid(!w.canBuild(v.admitted), rolloutFloor, "no Machine could be built in its place")
 		v.checkBeginning()
 	}
+}
+
+// lastWayBack reports whether a Machine alone keeps the cluster at the spec's version, beside a single newer one.
+// A fault that has only just begun does not make the Machine useless.
+func (v *moves) lastWayBack(m machine) bool {
+	w := &v.from
+	newer := w.count(func(o machine) bool { return o.life == running && o.revision.minor() > w.spec.minor() })
+	wanted := w.count(func(o machine) bool { return o.life == running && o.revision.minor() == w.spec.minor() })
+	return newer == 1 && wanted == 1 && m.revision.minor() == w.spec.minor() && (m.serves() || m.fresh)
 }
 
 // checkBeginning judges the first step of a replacement.
 func (v *moves) checkBeginning() {
 	w := &v.from
-	v.forbid(!w.has(w.outdated), noWaste, "no Machine needs replacing")
+	v.forbid(!w.has(v.outdated), noWaste, "no Machine needs replacing")
 	v.forbid(w.obstacles&policyUnreadable != 0, obeysHolds, "the policies cannot be read")
 	v.forbid(v.start != "" && !w.record.slot.held, obeysHolds, "it holds no slot")
 	if w.has(func(m machine) bool { return m.expiring }) {
 		return
 	}
 	v.forbid(w.obstacles&onHold != 0, obeysHolds, "it is on hold")
-	endsStall := w.record.slot.overdue && w.has(func(m machine) bool { return w.outdated(m) && (!m.serves() || !m.nodeReady()) })
+	endsStall := w.record.slot.overdue && w.has(func(m machine) bool { return v.outdated(m) && (!m.serves() || !m.nodeReady()) })
 	v.forbid(w.obstacles&windowClosed != 0 && !endsStall, obeysHolds, "the window is closed")
 }
 
 func (v *moves) checkRemoval(m machine) {
 	w := &v.from
-	via := w.byID(idOf(v.step.Via))
+	via := w.byID(idOf(v.decision.Via))
 	v.forbid(!w.quorumWithout(m.id), keepsQuorum, "the members that are left are no quorum")
 	v.forbid(m.life == running, removalCause, "its Machine is not deleting")
 	v.forbid(m.life == draining && m.joined(), removalCause, "its Machine is not drained")
 	v.forbid(m.leader, removalCause, "it is the leader")
 	v.forbid(via == nil || via.id == m.id || via.member != voter || !via.answers(), removalCause, "the request does not go to another live voter")
+	v.forbid(v.write.thenRelease && (idOf(v.decision.Machine) != m.id || m.life != drained), hookOrder, "the hook that is released with the member is not that of its drained Machine")
 	learns := func(o machine) bool {
-		return o.life == running && o.young && !o.flagged && o.listed() && o.member != voter
+		return o.life == running && w.hasTime(o) && o.listed() && o.member != voter
 	}
 	v.forbid(w.has(learns), oneChange, "a learner is still joining")
 }
@@ -159,48 +199,15 @@ func (v *moves) checkRelease(m machine) {
 	switch {
 	case !w.initialized:
 	case v.externalEtcd:
-		useful := m.hasNode || (m.young && !m.flagged)
+		useful := m.hasNode || w.hasTime(m)
 		v.forbid(useful && !w.has(func(o machine) bool { return o.id != m.id && o.life < released && o.serves() }), rolloutFloor, "no working Machine would be left")
 	default:
 		known := m.member == voter || (m.member == learner && m.hasNode)
 		v.forbid(known, hookOrder, "its member is still listed")
 		voters := w.count(func(o machine) bool { return o.member == voter })
 		alive := w.count(func(o machine) bool { return o.member == voter && o.answers() })
-		v.forbid(m.installing() && m.young && !m.flagged && !m.hasNode && 2*alive <= voters+1, keepsQuorum, "it may still add a voter that etcd cannot afford to lose")
+		v.forbid(m.installing() && w.hasTime(m) && !m.hasNode && 2*alive <= voters+1, keepsQuorum, "it may still add a voter that etcd cannot afford to lose")
 	}
-}
-
-func (v *moves) checkRecord(planned plan.Record) {
-	w := &v.from
-	expiring := w.has(func(m machine) bool { return m.expiring })
-	if !w.record.slot.held && planned.Replacement != (plan.Replacement{}) {
-		v.forbid(w.obstacles&peerHasSlot != 0 && w.obstacles&peerStalled == 0, obeysHolds, "it takes a slot that a peer has")
-		v.forbid(w.obstacles&peerStalled != 0 && !expiring, obeysHolds, "it takes a slot while the fleet is halted")
-	}
-	replacesAny := w.has(func(m machine) bool { return m.exists() && m.revision != w.spec })
-	if planned.Admitted != w.spec.String() || w.admitted() == w.spec || !replacesAny {
-		return
-	}
-	v.forbid(w.obstacles&(onHold|policyUnreadable) != 0, obeysHolds, "a revision is admitted while it is held")
-	v.forbid(v.versionRefused(), versionSkew, "a version is admitted against the rules")
-	v.forbid(!w.record.slot.overdue && (w.obstacles&windowClosed != 0 || v.unapproved()), obeysHolds, "a revision is admitted that the policy does not let start")
-}
-
-func (v *moves) unapproved() bool {
-	w := &v.from
-	sameVersion := w.spec.minor() == w.admitted().minor()
-	return w.approved != w.spec && (v.start == v1alpha1.StartOnApproval || (v.start == v1alpha1.StartWithVersionChange && sameVersion))
-}
-
-// versionRefused reports whether the spec skips a minor, goes back one, or is blocked.
-func (v *moves) versionRefused() bool {
-	w := &v.from
-	target := w.spec.minor()
-	runs := w.has(func(m machine) bool { return m.hasNode && m.revision.minor() == target })
-	return (w.management && w.spec == upgraded && !runs) ||
-		w.has(func(m machine) bool {
-			return m.hasNode && (m.revision.minor() > target || m.revision.minor()+1 < target)
-		})
 }
 
 // checkEvent judges what an event that is no fault leads to.
@@ -211,7 +218,12 @@ func (v *moves) checkEvent(e *event) {
 		lateJoin := e.machine != 0 && w.byID(e.machine).life == released
 		v.forbid(!lateJoin && !w.inFlight.overtaken, keepsQuorum, fmt.Sprintf("the quorum is lost when %s", e))
 	}
-	if e.what == timePasses && v.step.Action != "" && !v.step.Changes() && !v.step.Poll && v.step.Until.IsZero() {
-		v.forbid(v.next(v.observe(&e.after)).Changes(), converges, "time alone ends the wait, and no timer is set")
+	if e.what == writeLands && w.inFlight.creates() {
+		v.forbid(w.size() >= int(w.replicas)+v.maxSurge && !w.inFlight.overtaken, surgeBound, "a late create makes one Machine too many")
+		v.forbid(w.inFlight.verb == createFirst && w.size() > 0, oneInit, "a late create runs kubeadm init again")
+		v.forbid(w.has(machine.joining), oneChange, "a late create lands while another Machine is joining")
+	}
+	if d := &v.decision; e.what == timePasses && d.Action != "" && !d.Changes() && !d.Poll && d.Until.IsZero() {
+		v.forbid(v.decide(&e.after, v.observe(&e.after)).Changes(), converges, "time alone ends the wait, and no timer is set")
 	}
 }

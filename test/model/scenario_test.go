@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/keelson/keelson/internal/plan"
 )
 
 // TestSavedScenarios follows each trace in testdata, and then explores everything that can come after it with no more faults.
@@ -22,7 +20,7 @@ func TestSavedScenarios(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if found := runScenario(t, string(text), plan.Next); found != nil {
+			if found := runScenario(t, string(text), realPlanner); found != nil {
 				t.Errorf("after the saved events:\n%s", found)
 			}
 		})
@@ -30,7 +28,7 @@ func TestSavedScenarios(t *testing.T) {
 }
 
 // runScenario reads a line that names a setup, and then one line for each event. A comment starts with #.
-func runScenario(t *testing.T, text string, next planner) *counterexample {
+func runScenario(t *testing.T, text string, p planner) *counterexample {
 	t.Helper()
 	var lines []string
 	for line := range strings.Lines(text) {
@@ -39,16 +37,25 @@ func runScenario(t *testing.T, text string, next planner) *counterexample {
 			lines = append(lines, line)
 		}
 	}
-	all := setups()
-	i := slices.IndexFunc(all, func(s *setup) bool { return len(lines) > 0 && s.String() == lines[0] })
-	if i < 0 {
-		t.Fatalf("the scenario does not start with a setup such as %s", all[0])
+	if len(lines) == 0 {
+		t.Fatal("the scenario is empty")
 	}
-	all[i].next = next
-	resumed, err := all[i].resume(lines[1:])
+	s := setupNamed(t, lines[0])
+	s.planner = p
+	resumed, err := s.resume(lines[1:])
 	if err != nil {
 		t.Fatal(err)
 	}
 	_, found := explore(resumed, 0)
 	return found
+}
+
+func setupNamed(t *testing.T, name string) *bounded {
+	t.Helper()
+	all := setups()
+	i := slices.IndexFunc(all, func(s *bounded) bool { return s.String() == name })
+	if i < 0 {
+		t.Fatalf("%q is not a setup such as %s", name, all[0])
+	}
+	return all[i]
 }

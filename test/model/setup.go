@@ -7,8 +7,28 @@ import (
 	"github.com/keelson/keelson/internal/plan"
 )
 
-// planner is plan.Next, or a faulty one made from it.
-type planner func(plan.Observation) plan.Step
+// planner is the pure functions of package plan, or faulty ones made from them.
+type planner struct {
+	next           func(plan.Observation) plan.Decision
+	admittedSource func(*plan.Observation) int
+	stamp          func(*plan.Observation, plan.Machine) string
+}
+
+var realPlanner = planner{next: plan.Next, admittedSource: (*plan.Observation).AdmittedSource, stamp: (*plan.Observation).Stamp}
+
+// beginning is what there is when a story starts.
+type beginning uint8
+
+const (
+	// settled is Machines at the original revision, which Keelson has built.
+	settled beginning = iota
+	fromNothing
+	// fromUpstream is the same Machines as upstream's controller left them, and midUpstream has one more, at the spec's revision.
+	fromUpstream
+	midUpstream
+)
+
+var beginningNames = [...]string{"", "from-nothing", "from-upstream", "mid-upstream"}
 
 // setup is what does not change during one exploration.
 type setup struct {
@@ -16,36 +36,49 @@ type setup struct {
 	externalEtcd       bool
 	// start is that of a policy which also has a window, one slot, a soak and a deadline. Empty is no policy.
 	start v1alpha1.Start
-	// spec is what the owner asks of Machines that are all at the original revision, or of none if fromNothing is set.
-	spec        revision
-	fromNothing bool
+	// spec is what the owner asks for at the beginning.
+	spec      revision
+	beginning beginning
 	// noHealthCheck leaves out the MachineHealthCheck, and with it the faults that only it can repair.
 	noHealthCheck bool
+	limitsRetries bool
 
-	next planner
+	// hazards are the kinds of fault that can strike, and focus is the name of that choice.
+	hazards hazard
+	focus   string
+
+	planner
 	// resumed, if set, is the state to start from.
 	resumed *world
 }
 
 func (s *setup) String() string {
-	text := fmt.Sprintf("replicas=%d,maxSurge=%d,spec=%s", s.replicas, s.maxSurge, s.spec)
-	if s.start != "" {
-		text += ",start=" + string(s.start)
-	}
-	return text + words(",", word{s.externalEtcd, "external-etcd"}, word{s.fromNothing, "from-nothing"}, word{s.noHealthCheck, "no-health-check"})
+	return fmt.Sprintf("replicas=%d,maxSurge=%d,spec=%s", s.replicas, s.maxSurge, s.spec) + words(",",
+		word{s.start != "", "start=" + string(s.start)}, word{s.externalEtcd, "external-etcd"}, word{s.beginning != settled, beginningNames[s.beginning]},
+		word{s.noHealthCheck, "no-health-check"}, word{s.focus != "", "focus=" + s.focus})
 }
 
 func (s *setup) initial() world {
 	if s.resumed != nil {
 		return *s.resumed
 	}
-	w := world{replicas: uint8(s.replicas), spec: s.spec}
-	if s.fromNothing {
+	w := world{controlPlane: controlPlane{replicas: uint8(s.replicas), spec: s.spec}}
+	if s.beginning == fromNothing {
+		w.noCA = true
 		return w
 	}
-	w.initialized, w.record.hasAdmitted = true, true
+	w.initialized, w.reported = true, uint8(plan.InitDone)
 	for i := range s.replicas {
-		w.machines[i] = machine{id: uint8(i + 1), member: voter, hasNode: true}
+		w.machines[i] = machine{id: uint8(i + 1), member: voter, hasNode: true, unstamped: s.beginning != settled}
+	}
+	switch s.beginning {
+	case settled:
+		w.record = record{origin: thisObject, sawInit: true, hasAdmitted: true}
+		w.history.save(original)
+	case midUpstream:
+		w.machines[s.replicas] = machine{id: uint8(s.replicas + 1), revision: s.spec, young: true, unstamped: true}
+		w.kubeadmConfig, w.creates = s.spec, 1
+	case fromNothing, fromUpstream:
 	}
 	s.settle(&w)
 	return w
@@ -57,7 +90,7 @@ func (s *setup) quorate(w *world) bool {
 
 // apiUp reports whether an API server works, whether or not Keelson can reach it.
 func (s *setup) apiUp(w *world) bool {
-	return w.initialized && s.quorate(w) && w.has(func(m machine) bool { return m.member == voter && m.answers() })
+	return s.quorate(w) && w.has(func(m machine) bool { return m.member == voter && m.answers() })
 }
 
 // settle applies what follows at once from any change, and forgets what can no longer matter.
@@ -65,9 +98,8 @@ func (s *setup) settle(w *world) {
 	kept := 0
 	for _, m := range w.all() {
 		if m.life == gone && (s.externalEtcd || !m.listed() || !w.initialized || w.deleting) {
-			if w.record.remediated == m.id {
-				w.record.remediated = departed
-			}
+			w.record.forget(m.id)
+			w.inFlight.record.forget(m.id)
 			if w.inFlight.target == m.id {
 				w.inFlight = write{}
 			}
@@ -75,6 +107,8 @@ func (s *setup) settle(w *world) {
 		}
 		m.leader = m.leader && m.member == voter && m.answers()
 		m.young = m.young && !m.joined()
+		m.slowHost = m.slowHost && m.young
+		m.first = m.first && w.report() != plan.InitDone
 		m.fresh = m.fresh && m.joined() && m.life == running && (m.ailment != well || s.start != "")
 		m.replaces = m.replaces && w.record.remediated != 0
 		w.machines[kept] = m
@@ -91,6 +125,7 @@ func (s *setup) settle(w *world) {
 			}
 		}
 	}
+	w.justResumed = w.justResumed && w.has(func(m machine) bool { return !m.joined() || m.ailment != well })
 	if w.disturbed {
 		w.creates, w.deletes = 0, 0
 	}

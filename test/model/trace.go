@@ -38,7 +38,7 @@ func (s *setup) replay(path []int, known *violation) *counterexample {
 // line names an event. Machines are numbered by their place at that moment, oldest first.
 func (v *moves) line(e event) string {
 	if strings.HasPrefix(e.what, keelsonActs) {
-		return fmt.Sprintf("%s  # %s", e, v.step.Message)
+		return fmt.Sprintf("%s  # %s", e, v.decision.Message)
 	}
 	return e.String()
 }
@@ -63,13 +63,14 @@ func (s setup) resume(lines []string) (*setup, error) {
 
 func (v *moves) describe() string {
 	w := &v.from
-	text := fmt.Sprintf("# Now: replicas=%d spec=%s admitted=%s kubeadm-config=%s\n", w.replicas, w.spec, w.admitted(), w.kubeadmConfig)
+	text := fmt.Sprintf("# Now: replicas=%d spec=%s admitted=%s kubeadm-config=%s\n", w.replicas, w.spec, v.admitted, w.kubeadmConfig)
 	for _, m := range w.all() {
 		text += fmt.Sprintf("#   %s %s %s%s\n", m.name(), m.revision, membershipNames[m.member], words(" ",
 			word{!m.hasNode, "no-node"}, word{m.leader, "leader"}, word{m.life != running, lifeNames[m.life]}, word{m.ailment != well, ailmentNames[m.ailment]},
-			word{m.flagged, "needs-remediation"}, word{m.young || m.fresh, "recent"}, word{m.expiring, "expiring"}))
+			word{m.flagged, "needs-remediation"}, word{m.young || m.fresh, "recent"}, word{m.expiring, "expiring"},
+			word{m.unstamped, "unstamped"}, word{m.presence != whole, presenceNames[m.presence]}))
 	}
-	return text + fmt.Sprintf("# Planned: %s: %s\n", v.step.Action, v.step.Message)
+	return text + fmt.Sprintf("# Stored: %+v, history %v\n", w.record, v.seen.History) + fmt.Sprintf("# Planned: %s: %s\n", v.decision.Action, v.decision.Message)
 }
 
 type word struct {

@@ -5,47 +5,9 @@ package model
 import (
 	"fmt"
 	"slices"
+
+	"github.com/keelson/keelson/internal/plan"
 )
-
-// revision is one of the specs that an owner can write.
-type revision uint8
-
-const (
-	original revision = iota
-	reconfigured
-	upgraded
-	upgradedTwice
-	// Machines of the last three never work.
-	neverJoins
-	neverReady
-	crashesPod
-)
-
-var revisionNames = [...]string{"original", "reconfigured", "upgraded", "upgraded-twice", "never-joins", "never-ready", "crashes-pod"}
-
-func (r revision) String() string { return revisionNames[r] }
-
-func (r revision) minor() uint64 {
-	switch r {
-	case upgraded:
-		return 34
-	case upgradedTwice:
-		return 35
-	}
-	return 33
-}
-
-func (r revision) defect() ailment {
-	switch r {
-	case neverJoins:
-		return joinFailed
-	case neverReady:
-		return nodeNotReady
-	case crashesPod:
-		return podDown
-	}
-	return well
-}
 
 // ailment is what is wrong with a Machine.
 type ailment uint8
@@ -98,7 +60,7 @@ type machine struct {
 	ailment  ailment
 	hasNode  bool
 	leader   bool
-	// first marks the Machine that runs kubeadm init.
+	// first marks the Machine that runs kubeadm init, until the status says that init has finished.
 	first bool
 	// flagged is a MachineHealthCheck's request for remediation, and requested its owner's.
 	flagged, requested bool
@@ -108,6 +70,14 @@ type machine struct {
 	replaces bool
 	// expiring is true once its certificates are due.
 	expiring bool
+	// tries counts the remediations in a row that led to it, where there is a limit. justTried lasts until time passes.
+	tries     uint8
+	justTried bool
+	// slowHost is true if it is young only because its host came late.
+	slowHost bool
+	// unstamped is true of a Machine that upstream made, until it records a revision.
+	unstamped bool
+	presence  presence
 }
 
 func (m machine) name() string   { return machineNames[m.id] }
@@ -137,30 +107,24 @@ func (m machine) nodeReady() bool {
 
 func (m machine) serves() bool { return m.podsReady() && m.answers() }
 
+func idOf(name string) uint8 {
+	return machineIDs[name]
+}
+
+var machineIDs = func() map[string]uint8 {
+	ids := map[string]uint8{}
+	for id, name := range machineNames {
+		ids[name] = uint8(id)
+	}
+	return ids
+}()
+
 var machineNames = func() (names [256]string) {
 	for i := range names {
 		names[i] = fmt.Sprintf("m%d", i)
 	}
 	return names
 }()
-
-// departed stands in the record for a remediated Machine that no longer exists.
-const departed = 255
-
-// record is the stored plan.Record, with its times reduced to what the planner can tell apart.
-type record struct {
-	admitted, pending       revision
-	hasAdmitted, hasPending bool
-	waiting                 bool
-	remediated              uint8
-	slot                    slot
-}
-
-type slot struct {
-	held, overdue, nodesReady bool
-	revision                  revision
-	due                       uint8
-}
 
 // obstacle is what, apart from the control plane's own spec, stands in the way of a rollout.
 type obstacle uint8
@@ -176,29 +140,60 @@ const (
 // maxMachines leaves room above five replicas and a surge for a planner that is at fault.
 const maxMachines = 8
 
-// world is one state. It is comparable, so that it can be a map's key.
-type world struct {
-	// machines are oldest first.
-	machines [maxMachines]machine
-	record   record
-	// inFlight is a write that has been decided and has yet to land.
-	inFlight write
-
+// controlPlane is what is stored in the control plane's own object. Any change to it voids a record that is on its way.
+type controlPlane struct {
+	record         record
 	replicas       uint8
 	spec, approved revision
+	// reported is what its status says about kubeadm init, as a plan.InitReport.
+	reported            uint8
+	paused              bool
+	deleting, finalized bool
+}
+
+// world is one state. It is comparable, so that it can be a map's key.
+type world struct {
+	controlPlane
+	// machines are oldest first.
+	machines [maxMachines]machine
+	history  history
+	// inFlight is a write that has been decided and has yet to land.
+	inFlight write
+	// halfMade is true while there is an InfraMachine whose Machine was never created.
+	halfMade bool
+	rival    rival
+
 	// kubeadmConfig is the revision that the ConfigMap matches.
 	kubeadmConfig revision
 	obstacles     obstacle
+	// The planner can see that a template is missing. That the provider refuses one shows only in a create or a dry run.
+	noTemplate, refused revisionSet
+	noCA                bool
 
-	initialized, unreachable bool
+	// initialized is true once Keelson has written down that kubeadm init finished. Others rely on that cluster from then on.
+	initialized bool
+	// These three are answers that do not come.
+	unreachable, etcdUnknown, roleUnknown bool
 	// management is true once the cluster runs Cluster API, which blocks the minor of the upgraded revision.
-	management          bool
-	deleting, finalized bool
+	management bool
+	// justResumed and justRestored last from the end of a pause, and from a restore, until time passes.
+	justResumed, justRestored bool
 
 	// disturbed is true after any fault. Until then, creates and deletes are counted.
 	disturbed        bool
 	creates, deletes uint8
 }
+
+// version stands in for the object's resourceVersion. A Machine that takes the name on record changes nothing that is stored.
+func (c controlPlane) version() controlPlane {
+	c.record.next.id, c.record.remediated = min(c.record.next.id, 1), min(c.record.remediated, 1)
+	return c
+}
+
+func (c *controlPlane) report() plan.InitReport { return plan.InitReport(c.reported) }
+
+// hasTime reports whether a Machine that has not joined is still within the time that a join may take.
+func (w *world) hasTime(m machine) bool { return (m.young || w.justResumed) && !m.flagged }
 
 // all returns the places in use, for changing.
 func (w *world) all() []machine {
@@ -236,35 +231,19 @@ func (w *world) quorumWithout(id uint8) bool {
 	return 2*w.count(func(m machine) bool { return m.member == voter && m.id != id && m.answers() }) > voters
 }
 
-// admitted is the revision in force: the recorded one while the spec or a Machine bears it out, else the newest Machine's.
-func (w *world) admitted() revision {
-	r := w.record
-	if r.hasAdmitted && (r.admitted == w.spec || w.has(func(m machine) bool { return m.exists() && m.revision == r.admitted })) {
-		return r.admitted
-	}
-	return w.newest()
-}
-
-func (w *world) newest() revision {
-	for _, m := range slices.Backward(w.all()) {
-		if m.exists() {
-			return m.revision
+// renumber names the Machines by their places, so that states which differ only in names are one.
+func (w *world) renumber() {
+	for _, id := range [...]*uint8{&w.record.remediated, &w.record.next.id, &w.inFlight.target, &w.inFlight.record.remediated, &w.inFlight.record.next.id} {
+		if *id != 0 && *id < unused {
+			*id = uint8(slices.IndexFunc(w.all(), func(m machine) bool { return m.id == *id }) + 1)
 		}
 	}
-	return w.spec
-}
-
-func (w *world) outdated(m machine) bool {
-	return m.expiring || (m.revision != w.spec && m.revision != w.admitted())
-}
-
-// canonical renumbers the Machines, so that states which differ only in names are one.
-func (w world) canonical() world {
-	var renamed [256]uint8
-	renamed[departed] = departed
-	for i, m := range w.all() {
-		renamed[m.id], w.machines[i].id = uint8(i+1), uint8(i+1)
+	for i := range w.all() {
+		w.machines[i].id = uint8(i + 1)
 	}
-	w.record.remediated, w.inFlight.target = renamed[w.record.remediated], renamed[w.inFlight.target]
+}
+
+func (w world) canonical() world {
+	w.renumber()
 	return w
 }

@@ -34,6 +34,8 @@ const (
 	CannotBuild         Check = "CannotBuild"
 	DamagedRevision     Check = "DamagedRevision"
 	BadMaxSurge         Check = "BadMaxSurge"
+	InPlaceUpdate       Check = "InPlaceUpdate"
+	TemplatedConfig     Check = "TemplatedConfig"
 	PoliciesApply       Check = "PoliciesApply"
 	NotChecked          Check = "NotChecked"
 )

@@ -1,4 +1,5 @@
-package controlplane
+// Package fleet keeps what is about many control planes at once: the counts in a RolloutPolicy's status.
+package fleet
 
 import (
 	"context"
@@ -17,8 +18,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/policy"
 	"github.com/keelson/keelson/internal/status"
+	"github.com/keelson/keelson/internal/wake"
 )
 
 // +kubebuilder:rbac:groups=keelson.cluster.x-k8s.io,resources=rolloutpolicies,verbs=get;list;watch
@@ -36,13 +39,14 @@ type writtenStatus struct {
 	Status v1alpha1.RolloutPolicyStatus
 }
 
-func setupPolicyStatus(mgr ctrl.Manager) error {
+// SetupPolicyStatus adds the controller that writes each RolloutPolicy's status.
+func SetupPolicyStatus(mgr ctrl.Manager) error {
 	r := &policyStatus{client: mgr.GetClient(), written: map[string]writtenStatus{}}
 	all := handler.EnqueueRequestsFromMapFunc(r.allPolicies)
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.RolloutPolicy{}).
-		Watches(&controlplanev1.KubeadmControlPlane{}, all, onChange(func(a, b *controlplanev1.KubeadmControlPlane) bool { return status.PhaseOf(a) != status.PhaseOf(b) })).
-		Watches(&clusterv1.Cluster{}, all, onChange(func(a, b *clusterv1.Cluster) bool {
+		Watches(&controlplanev1.KubeadmControlPlane{}, all, wake.OnChange(func(a, b *controlplanev1.KubeadmControlPlane) bool { return status.PhaseOf(a) != status.PhaseOf(b) })).
+		Watches(&clusterv1.Cluster{}, all, wake.OnChange(func(a, b *clusterv1.Cluster) bool {
 			return a.Generation != b.Generation || !maps.Equal(a.Labels, b.Labels)
 		})).
 		Complete(r)
@@ -73,7 +77,7 @@ func (r *policyStatus) Reconcile(ctx context.Context, req ctrl.Request) (result 
 	}
 	updated := v1alpha1.RolloutPolicyStatus{
 		ObservedGeneration: object.Generation,
-		Current:            counts[status.Current], Held: counts[status.Held], Rolling: counts[status.Rolling], Stalled: counts[status.Stalled],
+		Current:            counts[plan.PhaseCurrent], Held: counts[plan.PhaseHeld], Rolling: counts[plan.PhaseRolling], Stalled: counts[plan.PhaseStalled],
 	}
 	if len(errs) == 0 && len(parsed.Windows) > 0 {
 		next := parsed.NextOpening(time.Now())
@@ -95,14 +99,14 @@ func (r *policyStatus) Reconcile(ctx context.Context, req ctrl.Request) (result 
 	return result, nil
 }
 
-func (r *policyStatus) count(ctx context.Context, p policy.Policy) (map[status.Phase]int32, error) {
+func (r *policyStatus) count(ctx context.Context, p policy.Policy) (map[plan.Phase]int32, error) {
 	var clusters clusterv1.ClusterList
 	if err := r.client.List(ctx, &clusters, client.MatchingLabelsSelector{Selector: p.Selector}, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("listing the policy's Clusters: %w", err)
 	}
-	counts := map[status.Phase]int32{}
+	counts := map[plan.Phase]int32{}
 	for i := range clusters.Items {
-		for _, request := range ofCluster(ctx, &clusters.Items[i]) {
+		for _, request := range wake.ControlPlaneOf(ctx, &clusters.Items[i]) {
 			kcp := &controlplanev1.KubeadmControlPlane{}
 			if err := r.client.Get(ctx, request.NamespacedName, kcp, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
 				return nil, fmt.Errorf("reading control plane %s: %w", request.NamespacedName, err)

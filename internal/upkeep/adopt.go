@@ -1,4 +1,4 @@
-package controlplane
+package upkeep
 
 import (
 	"context"
@@ -17,24 +17,24 @@ import (
 )
 
 // adopt takes over the control-plane Machines that have no controller: all of them, or none.
-func (r *reconciler) adopt(ctx context.Context, state *observe.State) error {
+func (k Keeper) adopt(ctx context.Context, state *observe.State) error {
 	unfit := func(machine *clusterv1.Machine) bool { return observe.Unadoptable(state.KCP, machine) != "" }
 	if len(state.Orphans) == 0 || slices.ContainsFunc(state.Orphans, unfit) {
 		return nil
 	}
 	// The garbage collector may have orphaned them on purpose, in a deletion that the cache has yet to show.
 	live := &controlplanev1.KubeadmControlPlane{}
-	if err := r.observer.Live.Get(ctx, client.ObjectKeyFromObject(state.KCP), live); err != nil || live.UID != state.KCP.UID || !live.DeletionTimestamp.IsZero() {
+	if err := k.Live.Get(ctx, client.ObjectKeyFromObject(state.KCP), live); err != nil || live.UID != state.KCP.UID || !live.DeletionTimestamp.IsZero() {
 		return err
 	}
 	var secrets corev1.SecretList
-	if err := r.observer.Live.List(ctx, &secrets, client.InNamespace(live.Namespace), client.MatchingLabels{clusterv1.ClusterNameLabel: state.Cluster.Name}); err != nil {
+	if err := k.Live.List(ctx, &secrets, client.InNamespace(live.Namespace), client.MatchingLabels{clusterv1.ClusterNameLabel: state.Cluster.Name}); err != nil {
 		return fmt.Errorf("listing the Secrets to adopt: %w", err)
 	}
 	owner := controllerRef(live)
 	for _, machine := range state.Orphans {
 		config := &bootstrapv1.KubeadmConfig{}
-		if err := r.observer.Live.Get(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: machine.Spec.Bootstrap.ConfigRef.Name}, config); err != nil {
+		if err := k.Live.Get(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: machine.Spec.Bootstrap.ConfigRef.Name}, config); err != nil {
 			return fmt.Errorf("reading the KubeadmConfig of Machine %s to adopt it: %w", machine.Name, err)
 		}
 		// The first Machine's KubeadmConfig owns the cluster's CAs, which would otherwise be deleted with it.
@@ -44,13 +44,13 @@ func (r *reconciler) adopt(ctx context.Context, state *observe.State) error {
 			if secret.Name == config.Status.DataSecretName || !slices.ContainsFunc(secret.OwnerReferences, isConfig) {
 				continue
 			}
-			if err := r.setOwners(ctx, secret, func(owners []metav1.OwnerReference) []metav1.OwnerReference {
+			if err := k.setOwners(ctx, secret, func(owners []metav1.OwnerReference) []metav1.OwnerReference {
 				return util.EnsureOwnerRef(slices.DeleteFunc(owners, isConfig), owner)
 			}); err != nil {
 				return err
 			}
 		}
-		if err := r.setOwners(ctx, machine, func(owners []metav1.OwnerReference) []metav1.OwnerReference {
+		if err := k.setOwners(ctx, machine, func(owners []metav1.OwnerReference) []metav1.OwnerReference {
 			return util.EnsureOwnerRef(owners, owner)
 		}); err != nil {
 			return err

@@ -1,0 +1,82 @@
+package controlplane
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/status"
+)
+
+// lastEvent keeps a control plane's events from repeating.
+type lastEvent struct {
+	message string
+	// at is when the message was first said, or when this process first saw the control plane.
+	at time.Time
+}
+
+// foundAsLeft reports whether a wait is the first that a new process sees, and so no news.
+func (e *lastEvent) foundAsLeft(step plan.Step, message string, reconnecting bool) bool {
+	if e.message != "" || step.Changes() {
+		return false
+	}
+	if step.Reason != plan.WaitingForConnection || !reconnecting {
+		e.message = message
+	}
+	return true
+}
+
+// announce gives one event for each step taken and each change of wait.
+func (r *reconciler) announce(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, d plan.Decision, memory *memory, err error) {
+	kind, reason, message := corev1.EventTypeNormal, string(d.Reason), d.Message
+	switch {
+	case apierrors.IsConflict(err), err == nil && d.Reason == plan.Bookkeeping:
+		return
+	case err != nil:
+		kind, reason, message = corev1.EventTypeWarning, "Failed"+string(d.Action), status.Failed(d.Step)
+	case d.Changes():
+		reason = string(d.Action)
+	case d.Stalled != "":
+		kind, reason, message = corev1.EventTypeWarning, "RolloutStalled", d.Stalled
+	case d.Held != nil && (d.Action == plan.UpdateAddons || reason == d.Held.Reason):
+		reason, message = d.Held.Reason, d.Held.Pending+". "+d.Held.Message
+	}
+	if err == nil && kcp.Status.ObservedGeneration == kcp.Generation && memory.event.foundAsLeft(d.Step, message, memory.contact.reconnecting(r.clock.Now())) {
+		return
+	}
+	r.say(ctx, kcp, &memory.event, kind, reason, message)
+}
+
+// say gives an event, unless it would repeat the last one.
+func (r *reconciler) say(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, last *lastEvent, kind, reason, message string) {
+	if message != last.message {
+		last.message, last.at = message, r.clock.Now()
+		r.event(ctx, kcp, kind, reason, message)
+	}
+}
+
+// event logs and writes an Event. client-go's recorders would drop or merge the many that one rollout gives.
+func (r *reconciler) event(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, kind, reason, message string) {
+	log.FromContext(ctx).Info(message, "reason", reason)
+	now := metav1.NewTime(r.clock.Now())
+	err := r.client.Create(ctx, &corev1.Event{
+		// The name sorts events that share a second.
+		ObjectMeta: metav1.ObjectMeta{Namespace: kcp.Namespace, Name: fmt.Sprintf("%.200s-%x", kcp.Name, now.UnixNano())},
+		InvolvedObject: corev1.ObjectReference{
+			APIVersion: controlplanev1.GroupVersion.String(), Kind: "KubeadmControlPlane", Namespace: kcp.Namespace, Name: kcp.Name, UID: kcp.UID,
+		},
+		Type: kind, Reason: reason, Message: message,
+		Source:         corev1.EventSource{Component: "keelson"},
+		FirstTimestamp: now, LastTimestamp: now, Count: 1,
+	})
+	if err != nil {
+		log.FromContext(ctx).V(3).Info("Cannot write an event", "err", err)
+	}
+}

@@ -1,0 +1,95 @@
+package plan
+
+import (
+	"slices"
+	"time"
+)
+
+// admit decides which revision Machines are built from next, and returns the gates that keep it from being the spec's.
+func (o *Observation) admit(record *Record) []Hold {
+	if o.Spec.Name == o.Admitted.Name {
+		// The cluster can have become a management cluster since. Going back keeps repair working.
+		if o.admittedVersionUnstarted() && o.versionRefusal(o.Admitted) != nil {
+			o.fallBack(record)
+		}
+		return nil
+	}
+
+	replacesAny := slices.ContainsFunc(o.Machines, func(m Machine) bool { return !m.MatchesSpec })
+	kind := newRevision
+	switch {
+	case !replacesAny:
+		kind = renaming
+	case o.specMayRescue():
+		kind = rescue
+	}
+	if shut := o.shutGates(kind); len(shut) > 0 {
+		// Once a Machine has joined at a version there is no way back, so a version that is withdrawn goes at once.
+		if o.versionWithdrawn() && !o.admittedVersionJoined() {
+			o.fallBack(record)
+		}
+		return about(shut, o.pendingChange())
+	}
+	if replacesAny && o.needsSlot() {
+		// A control plane that cannot move must not sit on a slot, so it takes one only with a step in hand.
+		admitted := o.withSpecAdmitted()
+		if !admitted.work(true).advances() {
+			return nil
+		}
+		if hold := admitted.begin(record); hold != nil {
+			return about([]Hold{*hold}, o.pendingChange())
+		}
+	}
+	record.Admitted = o.Spec.Name
+	return nil
+}
+
+func (o *Observation) fallBack(record *Record) {
+	// A revision that could not be stored has no witness, and would be taken for one that was set by hand.
+	if o.Fallback.Name != "" && (o.Fallback.Name != o.Spec.Name || o.Spec.Unstorable == "") {
+		record.Admitted = o.Fallback.Name
+	}
+}
+
+// admitsSpec reports whether a record admits the spec's revision anew. The annotation may say so already, if it was
+// set by hand, but the revision is in force only once it has been stored.
+func (o *Observation) admitsSpec(record Record) bool {
+	return record.Admitted == o.Spec.Name && o.Admitted.Name != o.Spec.Name
+}
+
+// admittedVersionUnstarted reports whether no Machine has the admitted version, which is judged again until one does.
+func (o *Observation) admittedVersionUnstarted() bool {
+	return !slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.Version.Equals(o.Admitted.Version) })
+}
+
+func (o *Observation) admittedVersionJoined() bool {
+	return slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.Node != "" && m.Version.Equals(o.Admitted.Version) })
+}
+
+// nextChance returns when time alone may get a pending revision admitted, by a rescue or by giving it a step to take.
+func (o *Observation) nextChance(shut []Hold) time.Time {
+	switch {
+	case o.Spec.Name == o.Admitted.Name:
+		return time.Time{}
+	case len(shut) > 0:
+		return o.nextRescue()
+	}
+	return o.withSpecAdmitted().work(true).Until
+}
+
+func (s *Step) advances() bool {
+	return s.begins || s.Action == CreateMachine || (s.Action != Wait && s.Reason == RollingOut)
+}
+
+// withSpecAdmitted returns a copy of the Observation as it will be once the spec is admitted and kubeadm-config has followed.
+func (o *Observation) withSpecAdmitted() *Observation {
+	admitted := *o
+	admitted.Admitted, admitted.Machines = o.Spec, slices.Clone(o.Machines)
+	for i := range admitted.Machines {
+		admitted.Machines[i].MatchesAdmitted = admitted.Machines[i].MatchesSpec
+	}
+	if o.configNeedsSync() {
+		admitted.KubeadmConfig = ConfigSynced
+	}
+	return &admitted
+}

@@ -1,0 +1,86 @@
+package plan
+
+// Decision is the one account of a control plane. Conditions, metrics, events, previews and the plugin
+// render it, and none of them works out again what is outdated, ready or held.
+type Decision struct {
+	Step
+	// Record is what must be stored. If the stored one differs, the Step is UpdateRecord.
+	Record Record
+	// Admits is true if the Secret of the Record's admitted revision must be written before the Record is. The Record alone
+	// does not tell: an annotation that was set by hand may name that revision already, or one that nothing has admitted.
+	Admits bool
+
+	// Rolling is true while outdated Machines are being replaced, rather than held.
+	Rolling bool
+	// Held is set while no replacement may start, and is the first of Gates, which lists every gate that is shut.
+	Held  *Hold
+	Gates []Hold
+	// Stalled says which Machine fails which check, once a replacement is past its deadline.
+	Stalled string
+	// Deferred says why a Machine that needs remediation does not get it yet.
+	Deferred *Deferral
+
+	// Initialized is what the status is to say.
+	Initialized InitReport
+	// Machines are in the order of the Observation's.
+	Machines []Verdict
+}
+
+// Phase sums up where a control plane stands in its rollout.
+type Phase string
+
+// The values of Phase.
+const (
+	PhaseCurrent Phase = "current"
+	PhaseHeld    Phase = "held"
+	PhaseRolling Phase = "rolling"
+	PhaseStalled Phase = "stalled"
+)
+
+// Phase returns the Decision's phase.
+func (d *Decision) Phase() Phase {
+	return PhaseOf(d.Stalled != "", d.Rolling, d.Held != nil)
+}
+
+// PhaseOf ranks the three facts that make a phase. It also serves those who read them back from a stored status.
+func PhaseOf(stalled, rolling, held bool) Phase {
+	switch {
+	case stalled:
+		return PhaseStalled
+	case rolling:
+		return PhaseRolling
+	case held:
+		return PhaseHeld
+	}
+	return PhaseCurrent
+}
+
+// Verdict is what the planner makes of one Machine.
+type Verdict struct {
+	Name string
+	// These three are the ways to be outdated.
+	DiffersFromSpec, RestartDue, CertificatesExpiring bool
+	// Joining is true while kubeadm may still be adding the Machine to the cluster.
+	Joining bool
+	// Serving is true when its Pods are Ready, and its etcd member votes and answers.
+	Serving bool
+	// Ready is true when its Node is Ready, and it passes its readiness gates and its health check.
+	Ready bool
+}
+
+// Outdated reports whether the Machine is to be replaced, now or once nothing holds that.
+func (v Verdict) Outdated() bool {
+	return v.DiffersFromSpec || v.RestartDue || v.CertificatesExpiring
+}
+
+// Verdicts judges every Machine, in order.
+func (o *Observation) Verdicts() []Verdict {
+	verdicts := make([]Verdict, len(o.Machines))
+	for i, m := range o.Machines {
+		verdicts[i] = Verdict{
+			Name: m.Name, DiffersFromSpec: !m.MatchesSpec, RestartDue: o.restartDue(m), CertificatesExpiring: o.certificatesExpiring(m),
+			Joining: o.joining(m), Serving: !o.faulty(m), Ready: shortfallOf(m, true) == noShortfall,
+		}
+	}
+	return verdicts
+}

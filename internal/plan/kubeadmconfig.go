@@ -1,0 +1,43 @@
+package plan
+
+import "slices"
+
+// ConfigState says how kube-system/kubeadm-config compares with the admitted revision.
+type ConfigState int
+
+// The values of ConfigState.
+const (
+	ConfigUnknown ConfigState = iota
+	ConfigSynced
+	ConfigDrifted
+	// ConfigBlank is a ConfigMap with no settings in it, and ConfigMissing one that does not exist.
+	ConfigBlank
+	ConfigMissing
+	ConfigUnreadable
+)
+
+// ConfigUsable reports whether kubeadm-config is, or can be made, fit for a join. A blank one is filled in only if
+// it was never seen with settings. One that was emptied has lost fields that no spec has, so a person must restore it.
+func (o *Observation) ConfigUsable() bool {
+	switch o.KubeadmConfig {
+	case ConfigMissing, ConfigUnreadable:
+		return false
+	case ConfigBlank:
+		return !o.Record.Origin.Initialized
+	case ConfigUnknown, ConfigSynced, ConfigDrifted:
+	}
+	return true
+}
+
+func (o *Observation) configNeedsSync() bool {
+	return o.KubeadmConfig == ConfigDrifted || (o.KubeadmConfig == ConfigBlank && o.ConfigUsable())
+}
+
+// syncConfig brings kubeadm-config in line, unless a Machine of another revision may still read it.
+func (o *Observation) syncConfig() *Step {
+	mayRead := func(m Machine) bool { return (o.joining(m) || m.UpdatingInPlace) && !m.MatchesAdmitted }
+	if !o.configNeedsSync() || slices.ContainsFunc(o.Machines, mayRead) {
+		return nil
+	}
+	return act(SyncKubeadmConfig, ConfigOutOfLine, "Bringing kube-system/kubeadm-config in line with revision "+o.Admitted.Name)
+}

@@ -1,0 +1,61 @@
+package plan
+
+import "time"
+
+// Record is what the planner remembers between passes: the state of each long operation. It is stored on the
+// control plane in one write, before the step that relies on it, so no safety rule rests on a process's memory.
+// An operation's phase is not stored. The Machines show it, and a stored copy could disagree with them.
+type Record struct {
+	Origin            Origin
+	Admitted, Pending string
+	// WaitingSince is the control plane's place in the queue for a slot, and Claim its announcement that it is about to take one.
+	WaitingSince time.Time
+	Claim        bool
+	Replacement  Replacement
+	Remediation  Remediation
+	NextMachine  NextMachine
+}
+
+// Origin ties a Record to the object that it was written on. The zero value is a Record that has no such tie yet.
+type Origin struct {
+	// UID differs from the control plane's own after a restore or a clusterctl move.
+	UID string `json:"uid"`
+	// Initialized is true once the cluster has been seen with a kubeadm-config. Unlike the status, it survives a restore.
+	Initialized bool `json:"initialized"`
+}
+
+// Replacement is the swap of one outdated Machine under a policy. The zero value is none.
+// Holding one is holding a slot in every policy that selects the Cluster.
+type Replacement struct {
+	Started time.Time `json:"started"`
+	// Revision and Due, the number of Machines left to replace, tell one replacement from the next.
+	Revision string `json:"revision"`
+	Due      int    `json:"due"`
+	// NodesReady is false if no Node was Ready at the start, so that none can be expected to be at the end.
+	NodesReady bool `json:"nodesReady"`
+}
+
+// Remediation is one try at replacing an unhealthy Machine. The zero value is none.
+type Remediation struct {
+	Machine string
+	At      time.Time
+	Retries int
+}
+
+// NextMachine is the Machine that is about to be created, or was created last. The zero value is none.
+type NextMachine struct {
+	Name     string `json:"name"`
+	Revision string `json:"revision"`
+	// Init is true if the Machine runs kubeadm init rather than kubeadm join.
+	Init          bool   `json:"init,omitempty"`
+	FailureDomain string `json:"failureDomain,omitempty"`
+	// InfrastructureKind finds the InfraMachine again if the create is given up.
+	InfrastructureKind string `json:"infrastructureKind"`
+	// Abandoned is when the create was given up. It is zero until then.
+	Abandoned time.Time `json:"abandoned,omitzero"`
+}
+
+// second is Now as it will read back from storage.
+func (o *Observation) second() time.Time {
+	return o.Now.UTC().Truncate(time.Second)
+}

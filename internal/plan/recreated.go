@@ -1,0 +1,72 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+)
+
+// A backup tool makes a control plane anew one object at a time, with no status and perhaps no pause. Until the last
+// Machine is back, the others' etcd members look like strays and their places look empty, so the planner only waits.
+
+// restorePatience is how long after the last object arrived a further Machine is still expected.
+const restorePatience = 10 * time.Minute
+
+// LooksForLeftovers reports whether neither the record nor the status can tell if the control plane is a new one.
+func (o *Observation) LooksForLeftovers() bool {
+	return o.Record.Origin.UID == "" && o.Past.Reported == InitUnknown
+}
+
+// recreated reports whether the control plane's object is a copy of an earlier one, and has yet to find all its Machines.
+func (o *Observation) recreated() bool {
+	if o.LooksForLeftovers() {
+		return o.Record.Admitted != "" || len(o.Past.Leftovers) > 0
+	}
+	return o.Record.Origin.UID != "" && o.Record.Origin.UID != o.Past.UID
+}
+
+// AwaitsFirstMachine reports whether a restored control plane has none of its Machines back. The Secrets that it finds
+// are then evidence of its earlier life, and must not be made its own.
+func (o *Observation) AwaitsFirstMachine() bool {
+	return len(o.Machines) == 0 && o.recreated()
+}
+
+func (o *Observation) awaitRestoredMachines() *Step {
+	if o.AwaitsFirstMachine() {
+		wayOut := "remove its " + v1alpha1.OriginAnnotation + " and " + v1alpha1.AdmittedRevisionAnnotation + " annotations"
+		if len(o.Past.Leftovers) > 0 {
+			wayOut += ", and delete " + abridge(o.Past.Leftovers)
+		}
+		return poll(WaitingForMachines, "This control plane has had an earlier life, so kubeadm init does not run again: waiting for its Machines to be restored. "+
+			"To start afresh with an empty cluster instead, %s", wayOut)
+	}
+	giveUp := o.Past.LastArrival.Add(restorePatience)
+	if !o.recreated() || !o.Now.Before(giveUp) || o.hasAllMachines() {
+		return nil
+	}
+	return poll(WaitingForMachines, "This control plane was restored or moved, and may have more Machines than the %d that are here: waiting for them until %s",
+		len(o.Machines), utc(giveUp)).until(giveUp)
+}
+
+func (o *Observation) hasAllMachines() bool {
+	if next := o.Record.NextMachine.Name; next != "" && !slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.Name == next }) {
+		return false
+	}
+	if o.ExternalEtcd {
+		// There is no member list to count by. A rollout may have had a Machine to spare, and the name of its last create
+		// is on record until the rollout ends. A Machine that has yet to find its Node again would pass for a failed join.
+		expected := o.Replicas
+		if o.countDue() > 0 || o.Record.NextMachine.Name != "" {
+			expected += o.MaxSurge
+		}
+		return len(o.Machines) >= expected && !slices.ContainsFunc(o.Machines, o.joining)
+	}
+	return o.Etcd.Known && len(o.StrayMembers()) == 0
+}
+
+// origin is called only once every Machine is accounted for.
+func (o *Observation) origin() Origin {
+	configSeen := o.KubeadmConfig == ConfigSynced || o.KubeadmConfig == ConfigDrifted || o.KubeadmConfig == ConfigUnreadable
+	return Origin{UID: o.Past.UID, Initialized: o.Record.Origin.Initialized || o.recreated() || (configSeen && o.Initialized())}
+}

@@ -1,0 +1,52 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/conditions"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/plan"
+)
+
+func (r *Report) setRollout() {
+	left := len(r.Machines) - int(r.count(clusterv1.MachineUpToDateCondition))
+	r.flag(clusterv1.RollingOutCondition, r.pass.Rolling, clusterv1.RollingOutReason, clusterv1.NotRollingOutReason,
+		when(r.pass.Rolling, sentences(plan.Count(left, "Machine")+" left to replace", r.waitUnless(false))))
+	r.flag(v1alpha1.RolloutStalledCondition, r.pass.Stalled != "", v1alpha1.ProgressDeadlineExceededReason, v1alpha1.NotStalledReason, r.pass.Stalled)
+	held := cmp.Or(r.pass.Held, &plan.Hold{})
+	r.flag(v1alpha1.RolloutHeldCondition, r.pass.Held != nil, held.Reason, v1alpha1.NotHeldReason,
+		sentences(held.Pending, held.Message, r.furtherGates(), when(r.pass.Held != nil && r.observed.StopsWorkers(), WorkersWait)))
+}
+
+// WorkersWait is the side effect of a held version change.
+const WorkersWait = "Until the new version has rolled out, Cluster API also keeps workers from scaling up or being repaired"
+
+// furtherGates names the gates behind the first, so that opening one brings no surprise at the next.
+func (r *Report) furtherGates() string {
+	var further []string
+	for _, gate := range r.pass.Gates[min(1, len(r.pass.Gates)):] {
+		further = append(further, fmt.Sprintf("Also held (%s): %s", gate.Reason, gate.Message))
+	}
+	return sentences(further...)
+}
+
+func (r *Report) setWaiting() {
+	stored := conditions.Get(r.KCP, v1alpha1.WaitingCondition)
+	if r.pass.Reconnecting && r.pass.Reason == plan.WaitingForConnection && stored != nil && stored.ObservedGeneration == r.KCP.Generation {
+		// Otherwise every start of the manager would write each control plane's status twice.
+		return
+	}
+	message := r.pass.Message
+	if r.pass.StepFailed {
+		message = Failed(r.pass.Step)
+	}
+	r.flag(v1alpha1.WaitingCondition, r.pass.Action == plan.Wait, string(r.pass.Reason), string(r.pass.Reason), message)
+}
+
+// Failed words a step that failed. The cause goes only to the log: it can differ at each try, and can quote what a provider's webhook was sent.
+func Failed(step plan.Step) string {
+	return step.Message + ". That failed, and is tried again: the manager's log has the cause"
+}

@@ -1,0 +1,65 @@
+// Package upkeep makes the writes that are safe in any state, and so need no plan: owners, the kubeconfig, revision
+// Secrets, and the fields that change in place. It runs before the planner, so that no wait starves it.
+package upkeep
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson/keelson/internal/observe"
+)
+
+// Keeper does the upkeep of control planes. Client reads from a cache, and Live from the API server.
+type Keeper struct {
+	Client, Live client.Client
+}
+
+// Memory spares one control plane's upkeep the work that its last pass did. The zero value is ready for use.
+type Memory struct {
+	// propagated holds, for each Machine, what its last propagation went by.
+	propagated map[types.UID]propagationBasis
+	// kubeconfigVersion is the resourceVersion of the kubeconfig that was found far from expiry at kubeconfigChecked.
+	kubeconfigVersion string
+	kubeconfigChecked time.Time
+	// expiryRetry is when to try again for a certificate that could not be read.
+	expiryRetry time.Time
+}
+
+// Run does one control plane's upkeep. A part that fails stops no other. It asks for a retry if it lost a race.
+func (k Keeper) Run(ctx context.Context, state *observe.State, memory *Memory) (retry bool, err error) {
+	if state.Observation.Deleting {
+		return false, nil
+	}
+	results := []error{k.adopt(ctx, state), k.ownTemplate(ctx, state), k.keepHistory(ctx, state)}
+	if !state.Observation.AwaitsFirstMachine() {
+		results = append(results, k.ownCertificates(ctx, state), k.keepKubeconfig(ctx, state, memory))
+	}
+	for _, result := range append(results, k.propagateToAll(ctx, state, memory)...) {
+		if apierrors.IsConflict(result) || apierrors.IsNotFound(result) || apierrors.IsAlreadyExists(result) {
+			retry = true
+		} else {
+			err = errors.Join(err, result)
+		}
+	}
+	return retry, err
+}
+
+// keepHistory keeps the admitted revision's Secret whole wherever its content is certain, and drops old ones.
+func (k Keeper) keepHistory(ctx context.Context, state *observe.State) error {
+	if s := &state.Observation; !s.RecordStands() || s.Admitted.Damage != "" {
+		return nil
+	}
+	if err := state.History.Mend(ctx, k.Client, state.KCP, state.Cluster.Name, state.Admitted); err != nil {
+		return err
+	}
+	inUse := []string{state.Admitted.Name}
+	for _, m := range state.Machines {
+		inUse = append(inUse, m.Revision())
+	}
+	return state.History.Prune(ctx, k.Client, inUse)
+}

@@ -1,0 +1,36 @@
+// Package wake has the watch filters and mappings that Keelson's controllers share.
+package wake
+
+import (
+	"context"
+
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+)
+
+// Changed passes every create and delete, and the updates that matter.
+func Changed[T client.Object](matters func(before, after T) bool) predicate.Predicate {
+	return predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+		before, wasT := e.ObjectOld.(T)
+		after, isT := e.ObjectNew.(T)
+		return wasT && isT && matters(before, after)
+	}}
+}
+
+// OnChange is Changed as an option of a controller's builder.
+func OnChange[T client.Object](matters func(before, after T) bool) builder.Predicates {
+	return builder.WithPredicates(Changed(matters))
+}
+
+// ControlPlaneOf maps a Cluster to its KubeadmControlPlane, if it has one.
+func ControlPlaneOf(_ context.Context, object client.Object) []ctrl.Request {
+	cluster, ok := object.(*clusterv1.Cluster)
+	if !ok || cluster.Spec.ControlPlaneRef.Kind != "KubeadmControlPlane" {
+		return nil
+	}
+	return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: cluster.Namespace, Name: cluster.Spec.ControlPlaneRef.Name}}}
+}

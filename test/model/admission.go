@@ -1,0 +1,113 @@
+package model
+
+import (
+	"github.com/keelson/keelson/api/v1alpha1"
+)
+
+// This file judges which revision is in force. A revision's Secret is written only by a step that checkRecord
+// has judged, or for a revision that checkInForce has, so the history is the truth about what was let through.
+
+// checkInForce judges the planner's choice of the admitted revision, whatever the annotation says.
+func (v *moves) checkInForce() {
+	w := &v.from
+	ungated := v.admitted == w.spec && v.start == "" && w.obstacles == 0
+	newest := w.machines[max(0, len(w.all())-1)]
+	upstreams := newest.unstamped && newest.revision == v.admitted
+	if w.history.endsWith(v.admitted) || ungated || upstreams || w.size() == 0 || w.restoring() {
+		return
+	}
+	v.forbid(!v.lastInUse(v.admitted, func(revision) bool { return true }), witnessed, "a revision is in force that was not the last to be admitted")
+}
+
+// lastInUse reports whether a Machine has the revision, and none has an eligible one that was admitted later.
+func (v *moves) lastInUse(r revision, eligible func(revision) bool) bool {
+	w := &v.from
+	for later := range w.history.all() {
+		if later == r {
+			break
+		}
+		if eligible(later) && w.inUse(later) {
+			return false
+		}
+	}
+	return w.inUse(r)
+}
+
+func (v *moves) checkRecord() {
+	w, planned := &v.from, v.write.record
+	if !w.record.slot.held && planned.slot.held {
+		v.forbid(w.obstacles&peerHasSlot != 0 && w.obstacles&peerStalled == 0, obeysHolds, "it takes a slot that a peer has")
+		v.forbid(w.obstacles&peerStalled != 0 && !w.has(func(m machine) bool { return m.expiring }), obeysHolds, "it takes a slot while the fleet is halted")
+	}
+	v.forbid(w.halfMade && planned.next.id != unborn, noLeftovers, "the name of an InfraMachine with no Machine is forgotten")
+	if !v.decision.Admits {
+		v.forbid(planned.admitted != w.record.admitted || planned.hasAdmitted != w.record.hasAdmitted, witnessed, "a revision is put on record and not stored")
+		return
+	}
+	if planned.admitted == v.admitted || v.mayFallBackTo(planned.admitted) {
+		return
+	}
+	v.forbid(planned.admitted != w.spec, witnessed, "a revision is admitted that is neither the spec's nor the one to fall back on")
+	if !w.has(func(m machine) bool { return m.exists() && m.revision != w.spec }) {
+		return
+	}
+	v.forbid(w.obstacles&(onHold|policyUnreadable) != 0, obeysHolds, "a revision is admitted while it is held")
+	v.forbid(v.versionRefused(), versionSkew, "a version is admitted against the rules")
+	v.forbid(w.noTemplate.has(w.spec), repairsIfHeld, "a revision is admitted from which no repair could be built")
+	v.forbid((w.obstacles&windowClosed != 0 || v.unapproved()) && !v.needsRescue(), obeysHolds, "a revision is admitted that the policy does not let start")
+}
+
+// versionGivenUp reports whether the admitted version is no longer asked for or is refused, and no Machine has joined at it.
+func (v *moves) versionGivenUp() bool {
+	w, minor := &v.from, v.admitted.minor()
+	return (w.spec.minor() != minor || v.versionRefused()) && !w.has(func(m machine) bool { return m.hasNode && m.revision.minor() == minor })
+}
+
+func (v *moves) mayFallBackTo(r revision) bool {
+	atAnotherVersion := func(r revision) bool { return r.minor() != v.admitted.minor() }
+	return v.versionGivenUp() && atAnotherVersion(r) && v.lastInUse(r, atAnotherVersion)
+}
+
+// needsRescue reports whether a replacement is past its deadline for a fault that only a new spec can end.
+// A Machine at a version that was taken back is no such fault, since going back removes that Machine.
+func (v *moves) needsRescue() bool {
+	w := &v.from
+	if !w.record.slot.overdue || w.record.slot.foreign {
+		return false
+	}
+	if w.size() < int(w.replicas) && w.noTemplate.has(v.admitted) {
+		return true
+	}
+	return w.has(func(m machine) bool {
+		takenBack := m.revision.minor() > w.spec.minor() && !m.hasNode
+		fails := m.ailment != well || m.flagged || (!m.joined() && (m.slowHost || !w.hasTime(m)))
+		return m.life == running && m.revision != w.spec && fails && !takenBack
+	})
+}
+
+// unapproved reports whether the spec would replace a Machine in a way that the policy's start does not allow.
+func (v *moves) unapproved() bool {
+	w := &v.from
+	keepsItsVersion := func(m machine) bool {
+		return m.exists() && m.revision != w.spec && m.revision.minor() == w.spec.minor()
+	}
+	return w.approved != w.spec && (v.start == v1alpha1.StartOnApproval || (v.start == v1alpha1.StartWithVersionChange && w.has(keepsItsVersion)))
+}
+
+// versionRefused reports whether the spec skips a minor, goes back one, or is blocked.
+func (v *moves) versionRefused() bool {
+	w := &v.from
+	target := w.spec.minor()
+	runs := w.has(func(m machine) bool { return m.hasNode && m.revision.minor() == target })
+	return (w.management && target == upgraded.minor() && !runs) ||
+		w.has(func(m machine) bool {
+			return m.hasNode && (m.revision.minor() > target || m.revision.minor()+1 < target)
+		})
+}
+
+// outdated reports whether a Machine is to be replaced. None is for the sake of a version that the spec has taken back.
+func (v *moves) outdated(m machine) bool {
+	spec, admitted := v.from.spec, v.admitted
+	takenBack := spec.minor() != admitted.minor() && (m.revision.minor() == spec.minor() || max(spec.minor(), m.revision.minor()) < admitted.minor())
+	return m.expiring || (m.revision != spec && m.revision != admitted && !takenBack)
+}

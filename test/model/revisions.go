@@ -1,0 +1,92 @@
+package model
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/blang/semver/v4"
+
+	"github.com/keelson/keelson/internal/plan"
+)
+
+// revision is one of the specs that an owner can write.
+type revision uint8
+
+const (
+	original revision = iota
+	reconfigured
+	upgraded
+	reconfiguredAndUpgraded
+	upgradedTwice
+	// Machines of the last three never work.
+	neverJoins
+	neverReady
+	crashesPod
+)
+
+var revisionNames = [...]string{
+	"original", "reconfigured", "upgraded", "reconfigured-and-upgraded", "upgraded-twice", "never-joins", "never-ready", "crashes-pod",
+}
+
+func (r revision) String() string { return revisionNames[r] }
+
+func revisionOf(name string) (revision, bool) {
+	i := slices.Index(revisionNames[:], name)
+	return revision(max(0, i)), i >= 0
+}
+
+var minorsAhead = [len(revisionNames)]uint64{upgraded: 1, reconfiguredAndUpgraded: 1, upgradedTwice: 2}
+
+func (r revision) minor() uint64 { return 33 + minorsAhead[r] }
+
+var defects = [len(revisionNames)]ailment{neverJoins: joinFailed, neverReady: nodeNotReady, crashesPod: podDown}
+
+func (r revision) defect() ailment { return defects[r] }
+
+func (r revision) version() semver.Version { return semver.Version{Major: 1, Minor: r.minor()} }
+
+// revisionSet has a bit for each revision.
+type revisionSet uint8
+
+func (s revisionSet) has(r revision) bool { return s&(1<<r) != 0 }
+
+func (s *revisionSet) add(r revision) { *s |= 1 << r }
+
+// history is the order of the revision Secrets, the most recently admitted first.
+type history struct {
+	order  [len(revisionNames)]revision
+	length uint8
+}
+
+func (h history) all() iter.Seq[revision] { return slices.Values(h.order[:h.length]) }
+
+func (h history) endsWith(r revision) bool { return h.length > 0 && h.order[0] == r }
+
+// save makes a revision the most recently admitted.
+func (h *history) save(r revision) {
+	place := slices.Index(h.order[:h.length], r)
+	if place < 0 {
+		place = int(h.length)
+		h.length++
+	}
+	copy(h.order[1:], h.order[:place])
+	h.order[0] = r
+}
+
+func (w *world) planned(r revision) plan.Revision {
+	planned := plan.Revision{Name: r.String(), Version: r.version(), CertificateValidity: 365 * day}
+	if w.noTemplate.has(r) {
+		planned.Unbuildable = "its template is missing"
+	}
+	return planned
+}
+
+// inUse reports whether a Machine was built from a revision.
+func (w *world) inUse(r revision) bool {
+	return w.has(func(m machine) bool { return m.exists() && m.revision == r })
+}
+
+// canBuild reports whether the create of a Machine would succeed, and the Machine get its certificates.
+func (w *world) canBuild(r revision) bool {
+	return !w.noTemplate.has(r) && !w.refused.has(r) && !w.noCA
+}
