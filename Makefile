@@ -13,7 +13,7 @@ LONG_TESTS := TestAgainstUpstream|TestFleet|TestPluginAcrossControllers
 CONTROLLER_GEN := bin/tools/controller-gen-v0.21.0
 GOLANGCI_LINT := bin/tools/golangci-lint-v2.12.2
 
-.PHONY: help build test test-unit test-integration test-long test-race e2e model chaos bench demo lab release lint generate verify
+.PHONY: help build test test-unit test-integration test-long test-race e2e differential tables model chaos bench demo lab release lint generate verify
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' Makefile
@@ -40,6 +40,12 @@ test-race: ## Run the integration tests and the manager under the race detector.
 
 e2e: ## Run the tests on real kubeadm nodes, as root on Linux. RUN=TestScaleIn picks some.
 	cd test && go test -v -count 1 -timeout 3h -skip TestChaos $(if $(RUN),-run '$(RUN)') ./e2e/...
+
+differential: ## Compare the rules on flags and fields with the real programs. Takes SEED, and ARGS=-inputs=200 for more.
+	cd test && go test -v -count 1 -timeout 1h ./components -seed $(SEED) $(ARGS)
+
+tables: ## Ask the real programs for their flags, gates and plugins, and write internal/components/tables.
+	cd test && go run ./components/generate
 
 model: ## Explore the planner's states to the full bound. SEED changes the random walks.
 	cd test && go test -v -count 1 -parallel 2 -timeout 0 ./model/... -full -seed $(SEED)

@@ -1,4 +1,4 @@
-// Package versionfacts reads the facts that package versions judges.
+// Package versionfacts reads the facts that packages versions and components judge by.
 package versionfacts
 
 import (

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/blang/semver/v4"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -113,6 +114,7 @@ func (i *Inspector) remoteReader(ctx context.Context, cluster client.ObjectKey) 
 	// A fixed mapping spares the discovery requests.
 	mapper := meta.NewDefaultRESTMapper(nil)
 	mapper.Add(crdKind, meta.RESTScopeRoot)
+	mapper.Add(appsv1.SchemeGroupVersion.WithKind("Deployment"), meta.RESTScopeNamespace)
 	for _, source := range releaseSources {
 		mapper.Add(source.kind, meta.RESTScopeNamespace)
 	}

@@ -1,0 +1,174 @@
+package components
+
+import (
+	"encoding/csv"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/utils/ptr"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+)
+
+const (
+	enablePluginsFlag  = "enable-admission-plugins"
+	disablePluginsFlag = "disable-admission-plugins"
+	encryptionFlag     = "encryption-provider-config"
+	apiServerArgsPath  = clusterPath + ".apiServer.extraArgs"
+)
+
+// flag is an extra argument as its program will read it.
+type flag struct {
+	path, name, value string
+}
+
+// commandLine is the extra arguments of one program.
+type commandLine struct {
+	release
+	flags []flag
+}
+
+func newCommandLine(r release, path string, args []bootstrapv1.Arg) commandLine {
+	line := commandLine{release: r}
+	for _, arg := range args {
+		// Kubeadm writes --name=value, so an equals sign in the name starts the value.
+		name, value, _ := strings.Cut(arg.Name+"="+ptr.Deref(arg.Value, ""), "=")
+		if r.program != etcd && !placeholder.MatchString(name) {
+			name = strings.ReplaceAll(name, "_", "-") // The Kubernetes components take either.
+		}
+		line.flags = append(line.flags, flag{keyed(path, name), name, value})
+	}
+	return line
+}
+
+func (c commandLine) get(name string) (flag, bool) {
+	i := slices.IndexFunc(c.flags, func(f flag) bool { return f.name == name })
+	if i < 0 {
+		return flag{}, false
+	}
+	return c.flags[i], true
+}
+
+func (j *judge) checkFlags() {
+	cluster := &j.Config.ClusterConfiguration
+	of := func(p program, path string, args []bootstrapv1.Arg) commandLine {
+		return newCommandLine(release{p, j.Version}, path, args)
+	}
+	var unchecked []string
+	for _, line := range []commandLine{
+		of(apiServer, apiServerArgsPath, cluster.APIServer.ExtraArgs),
+		of(controllerManager, clusterPath+".controllerManager.extraArgs", cluster.ControllerManager.ExtraArgs),
+		of(scheduler, clusterPath+".scheduler.extraArgs", cluster.Scheduler.ExtraArgs),
+		of(kubelet, initPath+".nodeRegistration.kubeletExtraArgs", j.Config.InitConfiguration.NodeRegistration.KubeletExtraArgs),
+		of(kubelet, joinPath+".nodeRegistration.kubeletExtraArgs", j.Config.JoinConfiguration.NodeRegistration.KubeletExtraArgs),
+		newCommandLine(release{etcd, j.etcdVersion()}, etcdPath+".extraArgs", cluster.Etcd.Local.ExtraArgs),
+	} {
+		for _, f := range line.flags {
+			j.checkFlag(line, f)
+		}
+		if covered := line.coverage(); len(line.flags) > 0 && (covered == beforeTable || covered == beyondTable) {
+			unchecked = append(unchecked, line.String())
+		}
+	}
+	if len(unchecked) > 0 {
+		oldest, _ := release{program: apiServer}.askedMinors()
+		firstEtcd, lastEtcd := release{program: etcd}.askedMinors()
+		j.add(Finding{Path: configPath, Subject: "extraArgs", Versioned: true, Message: fmt.Sprintf(
+			"Keelson knows the flags and gates of Kubernetes %s to %s and etcd %s to %s: check those of %s yourself",
+			oldest, newestSourced, firstEtcd, lastEtcd, strings.Join(slices.Compact(unchecked), ", "))})
+	}
+}
+
+func (j *judge) checkFlag(line commandLine, f flag) {
+	if j.allows(f.name) || placeholder.MatchString(f.name) {
+		return
+	}
+	if line.program == kubelet {
+		// The kubelet's arguments pass through a file that systemd splits into words, by its own rules for quotes.
+		if strings.ContainsAny(f.name, " \t\n") {
+			return
+		}
+		if f.value = strings.TrimRight(f.value, " "); strings.ContainsAny(f.value, " \t\n\"'\\") {
+			j.checkName(line.release, f, flagClass, f.name)
+			j.checkWords(f)
+			return
+		}
+	}
+	if !j.checkName(line.release, f, flagClass, f.name) {
+		return
+	}
+	switch {
+	case f.name == "feature-gates":
+		j.checkGates(line, f)
+	case line.program == kubelet && f.name == "node-labels":
+		j.checkNodeLabels(f)
+	case line.program == apiServer && (f.name == enablePluginsFlag || f.name == disablePluginsFlag || f.name == "admission-control"):
+		j.checkPlugins(line, f)
+	default:
+		j.checkType(line.release, f)
+		j.checkMount(line.program, f)
+	}
+}
+
+// checkName judges a flag, or a name in its value, and reports whether the program may take the name.
+func (j *judge) checkName(r release, f flag, kind class, name string) bool {
+	if placeholder.MatchString(name) || (kind != flagClass && j.isPlaceholder(name) && len(r.history(kind, name).spans) == 0) {
+		return false
+	}
+	found := r.judgeName(kind, name)
+	if bare := strings.TrimLeft(name, "-"); kind == flagClass && bare != name {
+		found = Finding{Subject: name, Refused: true, Message: "kubeadm adds the dashes itself, so " + string(r.program) + " would not start: write " + quote(bare)}
+	}
+	found.Path = f.path
+	j.add(found)
+	return !found.Refused
+}
+
+func (j *judge) checkWords(f flag) {
+	words := strings.Fields(f.value)
+	if !strings.ContainsAny(f.value, `"'\`) && len(words) > 1 && !strings.HasPrefix(words[1], "-") {
+		j.add(Finding{Path: f.path, Subject: f.name, value: f.value,
+			Message: "systemd ends a kubelet's argument at a space, and the kubelet does not start with the word that is left over: take the spaces out"})
+	}
+}
+
+func (j *judge) checkPlugins(line commandLine, f flag) {
+	// Kubeadm enables this plugin unless the spec has a list of its own.
+	enabled := []string{"NodeRestriction"}
+	if own, set := line.get(enablePluginsFlag); set {
+		enabled = splitList(own.value)
+	}
+	for _, plugin := range splitList(f.value) {
+		switch bare := strings.TrimSpace(plugin); {
+		case (bare == "" || bare != plugin) && line.coverage() != beforeTable:
+			j.refuseValue(line.release, f, "takes names with a comma and nothing else between them")
+		case !j.checkName(line.release, f, pluginClass, plugin):
+		case f.name == disablePluginsFlag && slices.Contains(enabled, plugin):
+			j.add(Finding{Path: f.path, Subject: plugin, Refused: true, Message: fmt.Sprintf(
+				"the admission plugin %s is both enabled and disabled, so %s would not start: set %s to a list without it", quote(plugin), apiServer, enablePluginsFlag)})
+		}
+	}
+}
+
+// splitList reads a list as the components do. One that has a placeholder or does not parse has no names to judge.
+func splitList(value string) []string {
+	names, err := csv.NewReader(strings.NewReader(value)).Read()
+	if err != nil || placeholder.MatchString(value) {
+		return nil
+	}
+	return names
+}
+
+// droppedEncryption warns of an edit that takes away the API server's keys.
+func droppedEncryption(before, after Spec, facts Facts) []Finding {
+	find := func(spec Spec) (flag, bool) {
+		f, set := newCommandLine(release{program: apiServer}, apiServerArgsPath, spec.Config.ClusterConfiguration.APIServer.ExtraArgs).get(encryptionFlag)
+		return f, set && f.value != ""
+	}
+	f, had := find(before)
+	if _, has := find(after); !had || has || slices.Contains(facts.Allowed, encryptionFlag) {
+		return nil
+	}
+	return []Finding{{Path: f.path, Subject: encryptionFlag, Message: "without this flag the stored Secrets that were encrypted become unreadable: " +
+		"first put the identity provider at the head of the file, and rewrite every Secret"}}
+}

@@ -1,0 +1,64 @@
+package components
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// checkGates judges the value of a feature-gates flag.
+func (j *judge) checkGates(line commandLine, f flag) {
+	if j.isPlaceholder(f.value) && !strings.Contains(f.value, "=") || placeholder.MatchString(f.value) {
+		return
+	}
+	// The last setting of a gate is the one that counts.
+	settings := map[string]bool{}
+	for entry := range strings.SplitSeq(f.value, ",") {
+		// From 1.31 the control plane lets a gate name its component, which for all of Kubernetes's own is "kube".
+		if component, rest, has := strings.Cut(entry, ":"); has && strings.TrimSpace(component) == "kube" && line.program != kubelet {
+			entry = rest
+		}
+		if strings.TrimSpace(entry) == "" {
+			continue
+		}
+		name, value, _ := strings.Cut(entry, "=")
+		enabled, err := strconv.ParseBool(strings.TrimSpace(value))
+		if err != nil {
+			j.refuseValue(line.release, f, "takes a list such as GateA=true,GateB=false")
+			continue
+		}
+		settings[strings.TrimSpace(name)] = enabled
+	}
+	// A component that emulates an older minor has that minor's locks.
+	_, emulates := line.get("emulated-version")
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		if j.checkName(line.release, f, gateClass, name) && !emulates {
+			found := line.judgeLock(name, settings[name])
+			found.Path = f.path
+			j.add(found)
+		}
+	}
+}
+
+// judgeLock objects to a gate that can no longer have this value.
+func (r release) judgeLock(name string, enabled bool) Finding {
+	found := Finding{Subject: name, Versioned: true, value: strconv.FormatBool(enabled)}
+	lock, taken := r.detail(gateClass, name)
+	h, covered := r.history(gateClass, name), r.coverage()
+	_, newest := r.askedMinors()
+	switch {
+	case taken && lock != "" && lock != found.value:
+		found.Refused = true
+		found.Message = fmt.Sprintf("%s locks the feature gate %s to %s, so it would not start: drop the gate", r, quote(name), lock)
+	case covered != sourced:
+	case lock != "" && lock != found.value:
+		found.Message = fmt.Sprintf("%s locks the feature gate %s to %s, so %s will most likely not start: drop the gate", newest, quote(name), lock, r)
+	case lock != "":
+		found.Message = fmt.Sprintf("%s locks the feature gate %s, and a locked gate is soon removed: drop it, or check that %s still has it", newest, quote(name), r)
+	case r.reached(h.locked) && h.lockedTo != found.value:
+		found.Message = fmt.Sprintf("the notes of %s say that the feature gate %s is locked to %s, so %s will most likely not start: drop the gate", h.locked, quote(name), h.lockedTo, r)
+	}
+	return found
+}

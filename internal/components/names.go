@@ -1,0 +1,215 @@
+package components
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/blang/semver/v4"
+
+	"github.com/keelson/keelson/internal/versions"
+)
+
+// maxTypos is how many edits away from a known name a misspelling may be.
+const maxTypos = 2
+
+var nouns = map[class]string{
+	flagClass: "flag", gateClass: "feature gate", pluginClass: "admission plugin", initPhaseClass: "init phase", joinPhaseClass: "join phase",
+}
+
+// coverage says how much the tables know of a release.
+type coverage int
+
+const (
+	// unversioned is a template's program, which may be of any minor.
+	unversioned coverage = iota
+	beforeTable
+	// asked is a minor whose binary the generator has asked, and sourced one known only from Kubernetes's pages.
+	asked
+	sourced
+	beyondTable
+)
+
+// release is a program at the version that a spec will run. A zero version is any.
+type release struct {
+	program program
+	version semver.Version
+}
+
+func (r release) String() string {
+	if r.coverage() == unversioned {
+		return string(r.program)
+	}
+	return fmt.Sprintf("%s %s", r.program, r.minor())
+}
+
+func (r release) minor() versions.Minor { return versions.MinorOf(r.version) }
+
+func (r release) askedMinors() (oldest, newest versions.Minor) {
+	list := catalogues()[r.program].asked
+	return versions.MinorOf(list[0]), versions.MinorOf(list[len(list)-1])
+}
+
+func (r release) coverage() coverage {
+	oldest, newest := r.askedMinors()
+	switch minor := r.minor(); {
+	case minor == versions.Minor{}:
+		return unversioned
+	case minor.Compare(oldest) < 0:
+		return beforeTable
+	case minor.Compare(newest) <= 0:
+		return asked
+	case minor.Compare(newestSourced) <= 0:
+		return sourced
+	}
+	return beyondTable
+}
+
+// reached reports whether the release is of a minor that is known, or of a later one.
+func (r release) reached(minor versions.Minor) bool {
+	return minor != versions.Minor{} && r.minor().Compare(minor) >= 0
+}
+
+// history returns an empty one for a name that no table has.
+func (r release) history(kind class, name string) *history {
+	return cmp.Or(catalogues()[r.program].names[kind][name], &history{})
+}
+
+// detail returns what the binary of this minor said of a name. For any other minor it returns the latest word.
+func (r release) detail(kind class, name string) (detail string, taken bool) {
+	spans := r.history(kind, name).spans
+	for _, s := range spans {
+		if r.reached(s.first) && r.minor().Compare(s.last) <= 0 {
+			return s.detail, true
+		}
+	}
+	if len(spans) == 0 {
+		return "", false
+	}
+	return spans[len(spans)-1].detail, false
+}
+
+// removal returns the minor that removed a name for good, or zero.
+func (r release) removal(h *history) versions.Minor {
+	if _, newest := r.askedMinors(); len(h.spans) > 0 {
+		if last := h.spans[len(h.spans)-1].last; last.Compare(newest) < 0 {
+			return versions.Minor{Major: last.Major, Minor: last.Minor + 1}
+		}
+	}
+	return h.removed
+}
+
+// judgeName returns the objection to a name, or a finding with no message. The caller gives it a path.
+func (r release) judgeName(kind class, name string) Finding {
+	found := Finding{Subject: name, Versioned: true}
+	say := func(refused bool, format string, args ...any) Finding {
+		found.Refused, found.Message = refused, fmt.Sprintf(format, args...)
+		return found
+	}
+	h, covered, what := r.history(kind, name), r.coverage(), nouns[kind]+" "+quote(name)
+	removed := r.removal(h)
+	if _, taken := r.detail(kind, name); taken || covered == beforeTable {
+		return found
+	}
+	switch {
+	case r.reached(removed):
+		return say(true, "%s removed the %s in %s, so it would not start: %s", r.program, what, removed, r.remedy(kind, name))
+	case covered == unversioned && removed != versions.Minor{} && len(h.spans) == 0 && h.known == versions.Minor{}:
+		return say(true, "%s removed the %s in %s, so it would not start: drop it", r.program, what, removed)
+	case covered == unversioned && removed != versions.Minor{}:
+		return say(false, "%s removed the %s in %s: from that minor on, a control plane with it is refused", r.program, what, removed)
+	case covered == beyondTable:
+		return found
+	case len(h.spans) == 0 && h.known == versions.Minor{}:
+		return r.judgeUnknown(kind, name)
+	case covered == unversioned, covered == sourced && (len(h.spans) > 0 || r.reached(h.known)):
+		return found
+	case covered == sourced:
+		return say(false, "Keelson knows of the %s only from %s on: check that %s has it", what, h.known, r)
+	}
+	arrival := h.known
+	if i := slices.IndexFunc(h.spans, func(s span) bool { return !r.reached(s.first) }); i >= 0 {
+		arrival = h.spans[i].first
+	}
+	if checked := r.askedRelease(); r.version.GT(checked) {
+		// Fixes carry their flags and gates back into the patch releases of older minors.
+		return say(false, "%s v%s has no %s, which %s has: check that v%s has it", r.program, checked, what, arrival, r.version)
+	}
+	return say(true, "%s has no %s yet, so it would not start: drop it until an upgrade, since %s has it", r, what, arrival)
+}
+
+// askedRelease returns the patch release of this minor whose binary was asked.
+func (r release) askedRelease() semver.Version {
+	list := catalogues()[r.program].asked
+	return list[slices.IndexFunc(list, func(v semver.Version) bool { return versions.MinorOf(v) == r.minor() })]
+}
+
+// judgeUnknown judges a name that this program has in no table.
+func (r release) judgeUnknown(kind class, name string) Finding {
+	advice, misspelt := "drop it", false
+	if meant := r.nearest(kind, name); meant != "" {
+		advice, misspelt = "did you mean "+quote(meant)+"?", true
+	}
+	if home := r.elsewhere(kind, name); home != "" {
+		advice, misspelt = "it belongs to "+home, true
+	}
+	// Kubeadm may hide a phase in every release, and then no table has it.
+	listedInFull := r.program != kubeadm
+	found := Finding{Subject: name, Versioned: true}
+	if covered := r.coverage(); (covered == asked && (listedInFull || misspelt)) || (covered == unversioned && misspelt) {
+		found.Refused, found.Message = true, fmt.Sprintf("%s has no %s %s, so it would not start: %s", r, nouns[kind], quote(name), advice)
+		return found
+	}
+	if !misspelt {
+		advice = "check that it has one"
+	}
+	found.Message = fmt.Sprintf("Keelson knows of no %s %s in %s: %s", nouns[kind], quote(name), r, advice)
+	return found
+}
+
+// nearest returns the name of this release that the given one most likely misspells, or "".
+func (r release) nearest(kind class, name string) string {
+	nearest, fewest := "", min(maxTypos, len(name)/3)+1
+	known := catalogues()[r.program].names[kind]
+	for _, candidate := range slices.Sorted(maps.Keys(known)) {
+		if max(len(name)-len(candidate), len(candidate)-len(name)) >= fewest || r.reached(r.removal(known[candidate])) {
+			continue
+		}
+		if typos := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate)); typos < fewest {
+			nearest, fewest = candidate, typos
+		}
+	}
+	return nearest
+}
+
+// elsewhere names the place that takes a name which was put in the wrong one, or returns "".
+func (r release) elsewhere(kind class, name string) string {
+	knows := func(owner program, kind class) bool { return catalogues()[owner].names[kind][name] != nil }
+	switch {
+	case kind == joinPhaseClass && knows(kubeadm, initPhaseClass):
+		return "initConfiguration.skipPhases"
+	case kind == initPhaseClass && knows(kubeadm, joinPhaseClass):
+		return "joinConfiguration.skipPhases"
+	case kind == gateClass && slices.Contains(versions.KubeadmGates(), name):
+		return "clusterConfiguration.featureGates"
+	}
+	for _, owner := range []program{apiServer, controllerManager, scheduler, kubelet, etcd} {
+		if knows(owner, kind) {
+			return string(owner)
+		}
+	}
+	return ""
+}
+
+// remedy names the successor of an experimental flag of etcd, which lost its prefix.
+func (r release) remedy(kind class, name string) string {
+	if successor, cut := strings.CutPrefix(name, "experimental-"); cut {
+		if _, taken := r.detail(kind, successor); taken {
+			return "use " + quote(successor)
+		}
+	}
+	return "drop it"
+}

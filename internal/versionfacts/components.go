@@ -1,0 +1,89 @@
+package versionfacts
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/blang/semver/v4"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/container"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson/keelson/internal/components"
+	"github.com/keelson/keelson/internal/deadline"
+)
+
+const coreDNSName = "coredns"
+
+// Overrides returns the facts that the annotations of a control plane and its Cluster give. The Cluster may be nil.
+func Overrides(cluster *clusterv1.Cluster, kcp *controlplanev1.KubeadmControlPlane) components.Facts {
+	if cluster == nil {
+		cluster = &clusterv1.Cluster{}
+	}
+	return components.Facts{Allowed: components.Allowed(cluster.Annotations, kcp.Annotations), AllowedMinors: AllowedMinors(cluster, kcp)}
+}
+
+// AppendJoined adds what a control-plane Machine was built from, if it has joined. Its config may be nil.
+func AppendJoined(specs []components.Spec, machine *clusterv1.Machine, config *bootstrapv1.KubeadmConfig) []components.Spec {
+	if !machine.Status.NodeRef.IsDefined() && !HasServed(config) {
+		return specs
+	}
+	version, err := semver.ParseTolerant(machine.Spec.Version)
+	if config == nil || err != nil {
+		return append(specs, components.Spec{})
+	}
+	return append(specs, components.Spec{Config: &config.Spec, Version: version})
+}
+
+// JoinedSpecs returns what each control-plane Machine that has joined was built from.
+func (i *Inspector) JoinedSpecs(ctx context.Context, cluster *clusterv1.Cluster) (specs []components.Spec, _ error) {
+	machines := &clusterv1.MachineList{}
+	if err := i.Client.List(ctx, machines, append(inCluster(cluster), client.HasLabels{clusterv1.MachineControlPlaneLabel})...); err != nil {
+		return nil, fmt.Errorf("listing control-plane Machines: %w", err)
+	}
+	for _, machine := range machines.Items {
+		var config *bootstrapv1.KubeadmConfig
+		if ref := machine.Spec.Bootstrap.ConfigRef; ref.Kind == "KubeadmConfig" {
+			config = &bootstrapv1.KubeadmConfig{}
+			if err := i.Client.Get(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: ref.Name}, config); isAbsent(err) {
+				config = nil
+			} else if err != nil {
+				return nil, fmt.Errorf("reading the KubeadmConfig of Machine %s: %w", machine.Name, err)
+			}
+		}
+		specs = AppendJoined(specs, &machine, config)
+	}
+	return specs, nil
+}
+
+// CoreDNS asks a cluster for the tag of its CoreDNS, and waits for that no longer than the context allows.
+func (i *Inspector) CoreDNS(ctx context.Context, cluster client.ObjectKey) (string, error) {
+	return deadline.Enforce(ctx, func() (string, error) {
+		remote, err := i.remoteReader(ctx, cluster)
+		if err != nil {
+			return "", err
+		}
+		return CoreDNSTag(ctx, remote)
+	})
+}
+
+// CoreDNSTag returns the tag in a workload cluster's CoreDNS Deployment, or "" if it has no such Deployment or no tag.
+func CoreDNSTag(ctx context.Context, workload client.Reader) (string, error) {
+	deployment := &appsv1.Deployment{}
+	if err := workload.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: coreDNSName}, deployment); err != nil {
+		return "", client.IgnoreNotFound(err)
+	}
+	containers := deployment.Spec.Template.Spec.Containers
+	i := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == coreDNSName })
+	if i < 0 {
+		return "", nil
+	}
+	image, err := container.ImageFromString(containers[i].Image)
+	return image.Tag, err
+}
