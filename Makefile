@@ -4,12 +4,12 @@ export CGO_ENABLED := 0
 NODES ?= simulated
 SEED ?= 1
 CONTROLLER ?= keelson
-PARTS ?= fleet nodes scale rest outage cleanup
+PARTS ?= fleet nodes scale rest outage cleanup plan
 DIST ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 MODULES := . test hack
 # Each needs the manager to itself for minutes, which does not fit in a CI run.
-LONG_TESTS := TestAgainstUpstream|TestFleet|TestPluginAcrossControllers
+LONG_TESTS := TestAgainstUpstream|TestFleet|TestPluginAcrossControllers|TestPlanForetells(Variables|Policies|EachStep)
 CONTROLLER_GEN := bin/tools/controller-gen-v0.21.0
 GOLANGCI_LINT := bin/tools/golangci-lint-v2.12.2
 
@@ -32,7 +32,7 @@ test-unit: ## Run the tests that need no cluster.
 test-integration: ## Run the tests on a real API server with simulated machines.
 	cd test && go test -p 1 -count 1 -parallel 12 -timeout 25m -skip '$(LONG_TESTS)' $(if $(RUN),-run '$(RUN)') ./admission/... ./integration/...
 
-test-long: ## Run the tests that involve upstream, and the ten-cluster test, on simulated machines.
+test-long: ## Run the tests that involve upstream or whole fleets, on simulated machines.
 	cd test && go test -v -count 1 -parallel 12 -timeout 25m -run '$(LONG_TESTS)' ./integration/...
 
 test-race: ## Run the integration tests and the manager under the race detector. Needs a C compiler.

@@ -35,7 +35,7 @@ func (m *management) forecast(ctx context.Context, state *observe.State, stored 
 	}
 
 	// Health decides the order and the start, so the workload cluster is asked only now.
-	if err := m.reachWorkload(ctx, state); err != nil {
+	if err := m.reachWorkloadIfWanted(ctx, state); err != nil {
 		outcome.Notes = append(outcome.Notes, fmt.Sprintf("The order takes every Machine as healthy, because the cluster could not be asked: %v.", err))
 	}
 	s := state.Observation
@@ -47,6 +47,9 @@ func (m *management) forecast(ctx context.Context, state *observe.State, stored 
 	outcome.Creates, outcome.When = f.Creates, preview.When(f, annotations.IsPaused(state.Cluster, state.KCP))
 	if f.Held != nil {
 		outcome.Held = &report.Hold{Reason: f.Held.Reason, Message: f.Held.Message}
+		for _, gate := range f.Gates {
+			outcome.Gates = append(outcome.Gates, report.Hold{Reason: gate.Reason, Message: gate.Message})
+		}
 		if s.StopsWorkers() {
 			outcome.Notes = append(outcome.Notes, status.WorkersWait+".")
 		}

@@ -28,7 +28,7 @@ const (
 	// answerTimeout bounds each request to a workload cluster, which the user's machine may have no route to.
 	answerTimeout = 5 * time.Second
 	// parallelism is how many control planes are read at once.
-	parallelism = 8
+	parallelism = 16
 )
 
 // management is a connection to the management cluster.
@@ -41,6 +41,8 @@ type management struct {
 
 	installation
 	etcd *etcd.Pool
+	// skipWorkloads keeps a forecast from asking the workload cluster, and takes its Machines as healthy.
+	skipWorkloads bool
 }
 
 // dial makes a client, and no request yet.
@@ -52,7 +54,8 @@ func dial(kube *genericclioptions.ConfigFlags) (m *management, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig: %w: check --kubeconfig and --context", err)
 	}
-	m.config.QPS, m.config.Burst = 50, 300
+	// No more than parallelism requests are open at once, which paces a fleet better than a rate would.
+	m.config.QPS = -1
 	m.config.WarningHandler, m.config.WarningHandlerWithContext = nil, warningRouter{}
 	m.client, err = client.NewWithWatch(m.config, client.Options{Scheme: scheme.New()})
 	return m, err

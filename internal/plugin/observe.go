@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -150,25 +149,4 @@ func (w workload) GetUncachedClient(context.Context, client.ObjectKey) (client.C
 // GetRESTConfig returns what the client was made from.
 func (w workload) GetRESTConfig(context.Context, client.ObjectKey) (*rest.Config, error) {
 	return w.config, nil
-}
-
-// overlay is a client that also finds providers' objects that are about to be created.
-type overlay struct {
-	client.Client
-	unstored []*unstructured.Unstructured
-}
-
-// Get prefers the stored object.
-func (o overlay) Get(ctx context.Context, key client.ObjectKey, into client.Object, options ...client.GetOption) error {
-	kind := into.GetObjectKind().GroupVersionKind().GroupKind()
-	err := o.Client.Get(ctx, key, into, options...)
-	if target, ok := into.(*unstructured.Unstructured); ok && apierrors.IsNotFound(err) {
-		for _, object := range o.unstored {
-			if object.GroupVersionKind().GroupKind() == kind && client.ObjectKeyFromObject(object) == key {
-				object.DeepCopyInto(target)
-				return nil
-			}
-		}
-	}
-	return err
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 
 	"github.com/keelson/keelson/internal/plugin/manifest"
 	"github.com/keelson/keelson/internal/plugin/report"
@@ -25,10 +24,12 @@ func (a *app) planCommand() *cobra.Command {
 		Use:   "plan [NAME | -f FILE]",
 		Short: "Show which Machines would be replaced, why, and when",
 		Long: `Show which Machines would be replaced, in what order, why, and when: for the
-stored spec, or with -f for what kubectl apply would store. It writes nothing.
+stored spec, or with -f for what kubectl apply would store and what Cluster API
+would make of that for each Cluster of a ClusterClass. It writes nothing.
 
-It exits 0 if no Machine would change, 1 if some would or may, and 2 on error.`,
-		Example: "  kubectl keelson plan -f cluster.yaml\n  kustomize build prod | kubectl keelson plan -f -\n  kubectl keelson plan -A",
+It exits 0 if no Machine would change, 1 if some would or may, and 2 if any of
+the input would be refused, or on another error.`,
+		Example: "  kubectl keelson plan -f cluster.yaml\n  kustomize build prod | kubectl keelson plan -f - -o markdown\n  kubectl keelson plan -A",
 		Args:    optionalName, ValidArgsFunction: a.completeControlPlanes,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			// A broken file is reported without a cluster.
@@ -36,20 +37,20 @@ It exits 0 if no Machine would change, 1 if some would or may, and 2 on error.`,
 			if err != nil {
 				return err
 			}
-			return a.connected(func(ctx context.Context, m *management, name string) (err error) {
-				result := report.Plan{Controller: m.controller(), ControlPlanes: []report.Outcome{}}
+			return a.connected(func(ctx context.Context, m *management, name string) error {
+				p, err := newPlanner(m, a.tell)
+				if err != nil {
+					return err
+				}
 				if len(documents) > 0 {
-					err = m.planInput(ctx, documents, o.mode, &result)
+					err = p.planInput(ctx, documents, o.mode)
 				} else {
-					err = m.planStored(ctx, name, o.selection, &result)
+					err = p.planStored(ctx, name, o.selection)
 				}
-				if err == nil {
-					err = a.print(result)
+				if err != nil {
+					return err
 				}
-				if err == nil && result.Changes() {
-					return errNo
-				}
-				return err
+				return a.conclude(p.result)
 			})(cmd, args)
 		},
 	}
@@ -57,7 +58,7 @@ It exits 0 if no Machine would change, 1 if some would or may, and 2 on error.`,
 	cmd.Flags().BoolVarP(&o.recursive, "recursive", "R", false, "Read subdirectories too.")
 	o.mode.addFlags(cmd)
 	o.selection.addFlags(cmd)
-	a.addOutputFlag(cmd)
+	a.addOutputFlag(cmd, report.Markdown)
 	return cmd
 }
 
@@ -75,18 +76,36 @@ func (o planOptions) read(a *app, args []string) ([]manifest.Document, error) {
 	return manifest.Read(o.files, o.recursive, a.streams.In)
 }
 
-func (m *management) planStored(ctx context.Context, name string, s selection, result *report.Plan) error {
-	selected, err := m.controlPlanes(ctx, name, s)
+// conclude prints a plan, and returns the error that sets the exit code.
+func (a *app) conclude(result report.Plan) error {
+	if err := a.print(result); err != nil {
+		return err
+	}
+	for _, refusal := range result.Refusals {
+		a.tell("error: %s", refusal)
+	}
+	switch {
+	case len(result.Refusals) > 0:
+		return errReported
+	case result.Changes():
+		return errNo
+	}
+	return nil
+}
+
+func (p *planner) planStored(ctx context.Context, name string, s selection) error {
+	selected, err := p.controlPlanes(ctx, name, s)
 	if err != nil {
 		return err
 	}
 	if len(selected) == 0 {
-		result.Notes = append(result.Notes, report.NoneFound(s.namespace(m)))
+		p.result.Notes = append(p.result.Notes, report.NoneFound(s.namespace(p.management)))
 	}
-	result.ControlPlanes, err = inParallel(selected, func(kcp *controlplanev1.KubeadmControlPlane) (report.Outcome, error) {
-		return m.planEdit(ctx, edit{before: kcp, after: kcp})
-	})
-	return err
+	var subjects []*subject
+	for _, kcp := range selected {
+		subjects = append(subjects, &subject{edit: edit{before: kcp, after: kcp}})
+	}
+	return p.planAll(ctx, subjects)
 }
 
 // inParallel maps items to results in order. One cluster that is slow to answer does not delay the others.

@@ -14,7 +14,6 @@ import (
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/conditions"
-	"sigs.k8s.io/yaml"
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/plugin/report"
@@ -34,6 +33,8 @@ func TestBadUsageNamesTheWayOut(t *testing.T) {
 		"stauts":                      "try status",
 		"status a b":                  "name of one control plane",
 		"status -o wide":              "use json or yaml",
+		"status -o markdown":          "use json or yaml,",
+		"plan -o wide":                "use json or yaml or markdown",
 		"status --timeout=1m":         "--wait or --watch",
 		"status":                      "check --kubeconfig",
 		"approve":                     "name of one control plane",
@@ -54,6 +55,9 @@ func TestHelpFits80ColumnsAndTheReferenceCoversIt(t *testing.T) {
 	g := NewWithT(t)
 	reference, err := os.ReadFile("../../docs/plugin.md")
 	g.Expect(err).NotTo(HaveOccurred())
+	forPlan, err := os.ReadFile("../../docs/plan.md")
+	g.Expect(err).NotTo(HaveOccurred())
+	reference = append(reference, forPlan...)
 	for _, command := range []string{"status", "plan", "approve", "hold", "resume", "restart", "history", "undo", "doctor"} {
 		code, help := runOffline(t, "", command, "--help")
 		g.Expect(code).To(Equal(exitOK))
@@ -114,19 +118,4 @@ func TestBlockedByReadsBothSpellingsOfTheFlag(t *testing.T) {
 		{Command: []string{"/manager", "--blocked-management-versions", ">=1.38"}},
 	}
 	NewWithT(t).Expect(blockedBy([]appsv1.Deployment{deployment}).String()).To(Equal("1.35,>=1.38"))
-}
-
-func TestHandDownTakesOneMinorAndNamesVariablesWithoutTheirValues(t *testing.T) {
-	g := NewWithT(t)
-	topology := func(text string) (fields map[string]any) {
-		g.Expect(yaml.Unmarshal([]byte(text), &fields)).To(Succeed())
-		return fields
-	}
-	e := edit{after: &controlplanev1.KubeadmControlPlane{}, cluster: &clusterv1.Cluster{}}
-	e.after.Spec.Version = "v1.32.3"
-	e.handDown(
-		topology(`{version: v1.32.3, variables: [{name: same, value: 1}, {name: token, value: a}, {name: gone, value: a}], workers: {a: 1}}`),
-		topology(`{version: v1.34.3, variables: [{name: token, value: b}, {name: same, value: 1}], controlPlane: {variables: {overrides: [{name: image, value: c}]}}}`))
-	g.Expect(e.after.Spec.Version).To(HavePrefix("v1.33."))
-	g.Expect(e.unpredictable).To(Equal([]string{"topology.variables[gone]", "topology.variables[token]", "topology.controlPlane.variables[image]"}))
 }

@@ -33,6 +33,9 @@ const (
 // errNo ends a command that worked, has printed its answer, and whose answer a pipeline should stop on.
 var errNo = errors.New("the answer is no")
 
+// errReported ends a command that has already printed its errors.
+var errReported = errors.New("see the errors above")
+
 // app is what the commands share before there is a connection.
 type app struct {
 	streams genericiooptions.IOStreams
@@ -59,6 +62,8 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 		return exitOK
 	case errors.Is(err, errNo):
 		return exitNo
+	case errors.Is(err, errReported):
+		return exitError
 	}
 	a.tell("error: %v", err)
 	return exitError
@@ -131,10 +136,11 @@ func optionalName(cmd *cobra.Command, args []string) error {
 	return oneName(cmd, args)
 }
 
-func (a *app) addOutputFlag(cmd *cobra.Command) {
-	cmd.Flags().VarP(&a.format, "output", "o", "Print JSON or YAML instead of text.")
-	formats := []string{string(report.JSON), string(report.YAML)}
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)))
+// addOutputFlag offers JSON, YAML, and any other format that the command's report has.
+func (a *app) addOutputFlag(cmd *cobra.Command, others ...report.Format) {
+	flag := &report.FormatFlag{Chosen: &a.format, Offered: append([]report.Format{report.JSON, report.YAML}, others...)}
+	cmd.Flags().VarP(flag, "output", "o", "Print this instead of text.")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(flag.Names(), cobra.ShellCompDirectiveNoFileComp)))
 }
 
 func (a *app) printer() report.Printer {

@@ -2,153 +2,190 @@ package plugin
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"time"
+	"strings"
 
-	"github.com/blang/semver/v4"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/internal/plugin/manifest"
+	"github.com/keelson/keelson/internal/plugin/redact"
 	"github.com/keelson/keelson/internal/plugin/report"
-	"github.com/keelson/keelson/internal/versions"
+	"github.com/keelson/keelson/internal/revision"
+	"github.com/keelson/keelson/internal/topology"
+	"github.com/keelson/keelson/internal/upgradepath"
+	"github.com/keelson/keelson/internal/upstream"
 )
 
-// addCluster carries a Cluster's edit over to its control plane. It reads only fields that all API versions share.
-func (in *input) addCluster(ctx context.Context, document manifest.Document, change applied) error {
-	if change.before == nil {
-		if topology := section(change.after.Object, "spec", "topology"); topology != nil {
-			count, _, _ := unstructured.NestedInt64(topology, "controlPlane", "replicas")
-			in.result.ControlPlanes = append(in.result.ControlPlanes, report.Outcome{
-				Namespace: document.GetNamespace(), Name: document.GetName(), New: true, Creates: int(count), Warnings: change.warnings,
-				Notes: []string{"This is a new Cluster. Its ClusterClass makes the control plane."},
-			})
+// applyClass changes a subject's edit to what Cluster API would make of its Cluster. It reports whether there is
+// still an edit to plan.
+func (p *planner) applyClass(ctx context.Context, s *subject) (bool, error) {
+	var warnings []string
+	steps, err := topology.Evaluator{Client: p.client, Merger: p.merger}.Steps(collectWarnings(ctx, &warnings), s.cluster)
+	cannotTell, isBlind := errors.AsType[*topology.CannotTellError](err)
+	missing, isMissing := errors.AsType[*topology.MissingError](err)
+	refused, isRefused := errors.AsType[*topology.RefusedError](err)
+	isNew := s.after == nil
+
+	var failure string
+	switch {
+	case errors.Is(err, topology.ErrOtherProvider):
+		return !isNew, nil
+	case isMissing && p.refused[objectID{missing.Kind, missing.Key}]:
+		return false, nil // That object's own refusal is the cause.
+	case isMissing && isNew && missing.Kind == clusterClassKind:
+		// Cluster API accepts such a Cluster, with a warning, and waits for the class.
+	case isMissing:
+		failure = missing.Error()
+	case isRefused:
+		failure = refusal(refused, refused.Objects...)
+	case err != nil && !isBlind:
+		return false, err
+	}
+	if failure != "" && (s.clusterChanges || s.classChanges) {
+		s.refusal = failure
+		return false, nil
+	}
+	if failure != "" {
+		s.warnings = append(s.warnings, "Cluster API already cannot bring it in line with its class: "+failure)
+	}
+	if err == nil {
+		var secrets []map[string]any
+		for _, step := range steps {
+			secrets = append(secrets, step.ControlPlane.Object)
 		}
+		for _, warning := range warnings {
+			s.warnings = appendNew(s.warnings, redact.Message(warning, secrets...))
+		}
+	}
+
+	switch {
+	case isNew:
+		return false, s.describeNew(ctx, steps, err)
+	case isBlind:
+		p.guessSteps(ctx, s, cannotTell.Why)
+	case err == nil:
+		return true, s.takeSteps(ctx, steps)
+	}
+	return true, nil
+}
+
+// describeNew sets the outcome of a Cluster that has no control plane yet. Its steps are of use only without an error.
+func (s *subject) describeNew(ctx context.Context, steps []topology.Step, stepsErr error) error {
+	s.outcome = &report.Outcome{
+		Namespace: s.cluster.Namespace, Name: s.cluster.Name, Cluster: s.cluster.Name, New: true, Warnings: s.warnings,
+		Notes: []string{"This is a new Cluster. Its ClusterClass makes the control plane."},
+	}
+	if wanted := s.cluster.Spec.Topology.ControlPlane.Replicas; wanted != nil {
+		s.outcome.Creates = int(*wanted)
+	}
+	if stepsErr != nil {
 		return nil
 	}
-	cluster := &clusterv1.Cluster{}
-	if err := in.client.Get(ctx, client.ObjectKeyFromObject(document), cluster); err != nil {
-		return fmt.Errorf("reading Cluster %s: %w", document.GetName(), err)
+	kcp, err := toControlPlane(ctx, steps[0].ControlPlane)
+	if err == nil {
+		s.outcome.Creates = int(replicas(kcp))
 	}
-	e, err := in.editOf(ctx, cluster)
-	if e == nil {
-		return err
+	return err
+}
+
+// takeSteps makes the first step the subject's edit, and the others its later steps.
+func (s *subject) takeSteps(ctx context.Context, steps []topology.Step) error {
+	previous := s.before
+	for i, step := range steps {
+		kcp, err := toControlPlane(ctx, step.ControlPlane)
+		if err == nil && step.Estimated {
+			err = upstream.Default(ctx, kcp)
+		}
+		switch {
+		case err != nil:
+			return fmt.Errorf("the control plane of Cluster %s: %w", s.cluster.Name, err)
+		case i > 0:
+			s.later = append(s.later, laterStep(previous, kcp, step.Rotation))
+		case step.Changed:
+			s.take(kcp)
+			if s.rotation = step.Rotation; len(s.rotation) > 0 {
+				s.templates = append(s.templates, step.Template)
+			}
+			if step.Estimated && revision.Of(kcp).Name != revision.Of(s.before).Name {
+				s.unnamed = notSeenByServer
+			}
+		}
+		previous = kcp
 	}
-	// Labels choose the policies, and annotations lift version blocks.
-	paused, _, _ := unstructured.NestedBool(change.after.Object, "spec", "paused")
-	cluster.Labels, cluster.Annotations, cluster.Spec.Paused = change.after.GetLabels(), change.after.GetAnnotations(), &paused
-	e.cluster = cluster
-	if cluster.Spec.Topology.IsDefined() {
-		e.warnings = append(e.warnings, change.warnings...)
-		e.handDown(section(change.before.Object, "spec", "topology"), section(change.after.Object, "spec", "topology"))
+	if len(steps) > 1 || s.after.Spec.Version != s.before.Spec.Version {
+		s.markUpgradeStep()
 	}
 	return nil
 }
 
-// editOf returns the edit of a Cluster's control plane, starting an empty one if need be. It is nil if there is none.
-func (in *input) editOf(ctx context.Context, cluster *clusterv1.Cluster) (*edit, error) {
-	if cluster.Spec.ControlPlaneRef.GroupKind() != controlPlaneKind.GroupKind() {
-		return nil, nil
-	}
-	key := client.ObjectKey{Namespace: cluster.Namespace, Name: cluster.Spec.ControlPlaneRef.Name}
-	if i := slices.IndexFunc(in.edits, func(e *edit) bool { return client.ObjectKeyFromObject(e.after) == key }); i >= 0 {
-		return in.edits[i], nil
-	}
-	kcp := &controlplanev1.KubeadmControlPlane{}
-	if err := in.client.Get(ctx, key, kcp); err != nil {
-		return nil, client.IgnoreNotFound(err)
-	}
-	e := &edit{before: kcp, after: kcp.DeepCopy()}
-	in.edits = append(in.edits, e)
-	return e, nil
-}
-
-// handDown makes the changes that the topology controller would make whatever the class, and names the others.
-func (e *edit) handDown(before, after map[string]any) {
-	spec := &e.after.Spec
-	if count, found, _ := unstructured.NestedInt64(after, "controlPlane", "replicas"); found {
-		spec.Replicas = new(int32(count)) //nolint:gosec // The API server has checked its range.
-	}
-	restart, _, _ := unstructured.NestedString(after, "controlPlane", "rollout", "after")
-	if at, err := time.Parse(time.RFC3339, restart); err == nil {
-		spec.Rollout.After = metav1.NewTime(at)
-	}
-	if target, _ := after["version"].(string); target != "" && target != spec.Version {
-		spec.Version = firstStep(spec.Version, target)
-		e.cluster.Spec.Topology.Version = spec.Version
-		if spec.Version != target {
-			e.notes = append(e.notes, fmt.Sprintf("The upgrade to %s goes a minor at a time, and replaces every Machine each time. This is its first step, whose patch version the ClusterClass chooses.", target))
-		}
-		e.notes = append(e.notes, "The ClusterClass may change more with the version, such as the machine template, and so give the revision another name.")
-	}
-	if e.unpredictable = opaqueChanges(before, after); len(e.unpredictable) > 0 {
-		e.notes = append(e.notes, fmt.Sprintf("Only the ClusterClass's patches decide whether that reaches the control plane. To see it before it rolls: kubectl keelson hold %s, apply, then kubectl keelson plan %[1]s.", e.after.Name))
-	}
-}
-
-func firstStep(current, target string) string {
-	from, fromErr := semver.ParseTolerant(current)
-	to, toErr := semver.ParseTolerant(target)
-	if steps := versions.Steps(to, []semver.Version{from}); fromErr == nil && toErr == nil && len(steps) > 1 {
-		return "v" + steps[0].String()
-	}
-	return target
-}
-
-// opaqueChanges names the changed parts of a topology that reach the control plane only through the class.
-func opaqueChanges(before, after map[string]any) []string {
-	var changes []string
-	for _, key := range []string{"class", "classNamespace", "classRef"} {
-		if !equality.Semantic.DeepEqual(before[key], after[key]) {
-			changes = append(changes, "topology."+key)
+// take makes a control plane from Cluster API the edit's, with the annotations that the input itself sets or removes.
+func (s *subject) take(kcp *controlplanev1.KubeadmControlPlane) {
+	for key := range s.before.Annotations {
+		if _, kept := s.after.Annotations[key]; !kept {
+			delete(kcp.Annotations, key)
 		}
 	}
-	for _, name := range changedVariables(before["variables"], after["variables"]) {
-		changes = append(changes, "topology.variables["+name+"]")
-	}
-	overrides := func(topology map[string]any) any { return section(topology, "controlPlane", "variables")["overrides"] }
-	for _, name := range changedVariables(overrides(before), overrides(after)) {
-		changes = append(changes, "topology.controlPlane.variables["+name+"]")
-	}
-	return changes
-}
-
-func changedVariables(before, after any) []string {
-	byName := func(list any) map[string]any {
-		values := map[string]any{}
-		items, _ := list.([]any)
-		for _, item := range items {
-			variable, _ := item.(map[string]any)
-			name, _ := variable["name"].(string)
-			values[name] = variable["value"]
+	for key, value := range s.after.Annotations {
+		if stored, isStored := s.before.Annotations[key]; !isStored || stored != value {
+			metav1.SetMetaDataAnnotation(&kcp.ObjectMeta, key, value)
 		}
-		return values
 	}
-	was, is := byName(before), byName(after)
-	all := maps.Clone(was)
-	maps.Copy(all, is)
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(name string) bool { return equality.Semantic.DeepEqual(was[name], is[name]) })
+	s.after = kcp
 }
 
-// section returns a nested mapping, or nil.
-func section(object map[string]any, path ...string) map[string]any {
-	for _, key := range path {
-		object, _ = object[key].(map[string]any)
+// markUpgradeStep tells the controller, as Cluster API would, that the edit's version is the step to take now.
+func (s *subject) markUpgradeStep() {
+	s.cluster = s.cluster.DeepCopy()
+	metav1.SetMetaDataAnnotation(&s.cluster.ObjectMeta, clusterv1.ClusterTopologyUpgradeStepAnnotation, s.after.Spec.Version)
+	for key := range s.cluster.Annotations {
+		if strings.HasPrefix(key, clusterv1.BeforeClusterUpgradeHookAnnotationPrefix) {
+			s.notes = appendNew(s.notes, "Cluster API starts no upgrade while the Cluster has an annotation "+clusterv1.BeforeClusterUpgradeHookAnnotationPrefix+".")
+		}
 	}
-	return object
 }
 
-func (in *input) addClusterClass(_ context.Context, document manifest.Document, change applied) error {
-	if change.before != nil && specChanged(change) {
-		in.result.Unpredictable = append(in.result.Unpredictable, fmt.Sprintf(
-			"ClusterClass %s would change, which may replace the Machines of every Cluster that uses it. To see that before it rolls: hold those control planes, apply, then run kubectl keelson plan -A.",
-			client.ObjectKeyFromObject(document)))
+// laterStep describes a step to a new version, which replaces every Machine of the step before.
+func laterStep(from, to *controlplanev1.KubeadmControlPlane, rotation []string) report.Step {
+	return report.Step{
+		Version: to.Spec.Version, Deletes: int(replicas(from)), Creates: int(replicas(to)),
+		Causes: withRotation(revision.Changes(revision.Of(from), revision.Of(to)), rotation),
 	}
-	return nil
+}
+
+// guessSteps is for a class that cannot be evaluated. It makes the changes that Cluster API would make whatever the
+// patches do, and names the changes that only they know the effect of.
+func (p *planner) guessSteps(ctx context.Context, s *subject, why string) {
+	if s.unpredictable = topology.PatchInputs(s.storedCluster, s.cluster); s.classChanges {
+		s.unpredictable = append(s.unpredictable, "ClusterClass "+s.cluster.GetClassKey().String())
+	}
+	if s.clusterChanges {
+		s.after = topology.HandDown(s.after, s.storedCluster, s.cluster)
+	}
+	if len(s.unpredictable) > 0 {
+		s.blind, s.unnamed = why, why
+	}
+
+	// Without the class, only an upgrade by one minor has steps that are known.
+	class := &clusterv1.ClusterClass{}
+	_ = p.client.Get(ctx, s.cluster.GetClassKey(), class)
+	versions, err := upgradepath.Steps(ctx, class, s.before.Spec.Version, s.cluster.Spec.Topology.Version)
+	if err != nil {
+		s.blind, s.unnamed, s.unpredictable = why, why, appendNew(s.unpredictable, "topology.version")
+	}
+	if len(versions) == 0 {
+		return
+	}
+	if caughtUp := s.before.Status.Version == s.before.Spec.Version; caughtUp {
+		s.after = s.after.DeepCopy()
+		s.after.Spec.Version, s.unnamed, versions = versions[0], why, versions[1:]
+	}
+	previous := s.after
+	for _, version := range versions {
+		next := previous.DeepCopy()
+		next.Spec.Version = version
+		s.later, previous = append(s.later, laterStep(previous, next, nil)), next
+	}
+	s.markUpgradeStep()
 }

@@ -41,6 +41,7 @@ var parts = map[string]part{
 	"rest":    {lab.Options{Nodes: lab.Simulated}, bench.rest},
 	"outage":  {lab.Options{Nodes: lab.Simulated, PlainLists: true}, bench.outage},
 	"cleanup": {lab.Options{Nodes: lab.Simulated}, bench.cleanup},
+	"plan":    {lab.Options{Nodes: lab.Simulated}, bench.plan},
 }
 
 var controllers = []lab.Controller{lab.Upstream, lab.Keelson}
@@ -50,7 +51,7 @@ func main() {
 	pflag.IntVar(&o.runs, "runs", 3, "how often each comparison is run")
 	pflag.IntVar(&o.fleet, "fleet", 50, "control planes in the part fleet")
 	pflag.IntVar(&o.small, "small", 20, "control planes in the parts outage and cleanup, and at the start of scale")
-	pflag.IntVar(&o.large, "large", 200, "control planes in the part rest, and at the end of scale")
+	pflag.IntVar(&o.large, "large", 200, "control planes in the parts rest and plan, and at the end of scale")
 	pflag.Int32Var(&o.replicas, "replicas", 3, "Machines in each simulated control plane")
 	pflag.StringVar(&o.profiles, "profiles", "", "a directory for a CPU and a heap profile of each simulated upgrade, and of admission; taking them costs CPU")
 	pflag.Parse()

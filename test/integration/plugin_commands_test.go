@@ -175,11 +175,11 @@ func TestPluginWithAClusterClass(t *testing.T) {
 		s.must(env.Client.Create(s.ctx, c.definition.ControlPlane.DeepCopy()))
 		edited.Namespace, edited.Name, edited.Spec.ControlPlane.TemplateRef = name, name, lab.TemplateRef(c.definition.ControlPlane)
 		edited.SetGroupVersionKind(clusterv1.GroupVersion.WithKind("ClusterClass"))
-		s.Expect(s.keelson("plan", "-f", s.writeManifest(edited))).To(exits(1, "ClusterClass "+name+"/"+name+" would change"))
+		s.Expect(s.keelson("plan", "-f", s.writeManifest(edited))).To(exits(1, "1 Machine would be replaced", "files["+vipPath+"]"))
 		edited.Name = "other"
 		s.must(env.Client.Create(s.ctx, edited))
 		rebased := written(func(c *clusterv1.Cluster) { c.Spec.Topology.ClassRef.Name = edited.Name })
-		s.Eventually(func() pluginRun { return s.keelson("plan", "-f", rebased) }).Should(exits(1, "every Machine may be replaced", "topology.classRef"))
+		s.Eventually(func() pluginRun { return s.keelson("plan", "-f", rebased) }).Should(exits(1, "1 Machine would be replaced", "files["+vipPath+"]"))
 	})
 	step("an upgrade is predicted, and wait sees it through", func(s story) {
 		old, history := s.names(), s.record()

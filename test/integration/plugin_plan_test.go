@@ -17,14 +17,28 @@ import (
 )
 
 // printedPlan is the part of plan -o json that a pipeline relies on.
-type printedPlan struct {
-	ControlPlanes []struct {
-		Revision string
-		Deletes  []struct{ Name string }
-		Creates  int
-		Causes   []string
-		Held     struct{ Reason string }
+type printedPlan struct{ ControlPlanes []printedOutcome }
+
+type printedOutcome struct {
+	Cluster, Revision string
+	Deletes           []struct{ Name string }
+	Creates           int
+	Steps             []struct {
+		Version string
+		Deletes int
 	}
+	Causes []string
+	Held   struct{ Reason string }
+}
+
+// fate counts the Machines of every step.
+func (o printedOutcome) fate() fate {
+	f := fate{creates: o.Creates, held: o.Held.Reason}
+	for _, step := range o.Steps {
+		f.deletes += step.Deletes
+	}
+	f.deletes = max(f.deletes, len(o.Deletes))
+	return f
 }
 
 // prophecy is what an edit is expected to come to. The order of the Machines is left to the plugin to foretell.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"unicode"
@@ -49,6 +50,23 @@ var (
 	}
 )
 
+// upgraded returns a control plane of a class whose upgrade has two steps. Prod waits for approval.
+func upgraded(name, revision string) report.Outcome {
+	o := report.Outcome{
+		Namespace: "fleet", Name: name, Revision: revision, Deletes: replacement.Deletes, Creates: 6, When: "the rollout starts now",
+		Steps: []report.Step{
+			{Version: "v1.33.4", Deletes: 3, Creates: 3, Causes: []string{"version v1.32.5 to v1.33.4", vip}},
+			{Version: "v1.34.3", Deletes: 3, Creates: 3, Causes: []string{"version v1.33.4 to v1.34.3"}},
+		},
+	}
+	if strings.HasPrefix(name, "prod") {
+		message := strings.Replace(awaiting, replacement.Revision, revision, 1)
+		o.Held, o.When = &report.Hold{Reason: "AwaitingApproval", Message: message}, "the rollout is held (AwaitingApproval): "+message
+		o.Gates = []report.Hold{*o.Held, {Reason: "OutsideWindow", Message: "RolloutPolicy production has no window open"}}
+	}
+	return o
+}
+
 var reports = map[string]report.Report{
 	"fleet":          report.Fleet{Controller: report.Keelson, Namespace: "fleet", ControlPlanes: []report.Summary{held, rolling}},
 	"fleet-upstream": report.Fleet{Controller: report.Upstream, ControlPlanes: []report.Summary{current, rolling}},
@@ -74,6 +92,9 @@ var reports = map[string]report.Report{
 		{Namespace: "fleet", Name: "both", Deletes: replacement.Deletes[:1], Creates: 3},
 		{Namespace: "fleet", Name: "from-class", Unpredictable: []string{"topology.variables[image]"}, Notes: []string{"Only the class can tell."}},
 	}},
+	"plan-class": report.Plan{Controller: report.Keelson, ControlPlanes: []report.Outcome{
+		upgraded("dev", "c05e9912aa"), {Namespace: "fleet", Name: "edge"}, upgraded("prod-1", "8d41c07b2e"), upgraded("prod-2", "3f9c2a71be"),
+	}, Refusals: []report.Refusal{{Clusters: []string{"fleet/a", "fleet/b"}, Message: "its variables do not fit the ClusterClass"}}},
 	"history": report.History{Namespace: "fleet", Name: "prod", Revisions: []report.Revision{
 		{Name: "8d41c07b2e", Version: "v1.34.3", Pending: true, Changes: replacement.Causes},
 		{Name: "3f9c2a71be", Version: "v1.33.4", Admitted: true, Machines: 3},
@@ -117,11 +138,26 @@ func TestTextMatchesItsGoldenFileAndFits80Columns(t *testing.T) {
 
 func TestStructuredOutputMatchesItsGoldenFile(t *testing.T) {
 	g := NewWithT(t)
-	for name, format := range map[string]report.Format{"plan": report.JSON, "status-held": report.YAML, "fleet": report.JSON, "history": report.YAML, "doctor": report.YAML} {
+	for name, format := range map[string]report.Format{"plan": report.JSON, "plan-class": report.Markdown, "status-held": report.YAML, "fleet": report.JSON, "history": report.YAML, "doctor": report.YAML} {
 		text, err := report.Printer{Format: format}.Render(reports[name])
 		g.Expect(err).NotTo(HaveOccurred())
 		expectGolden(g, name+"."+string(format), text)
 	}
+}
+
+func TestMarkdownKeepsTextInCodeSpansAndFitsAComment(t *testing.T) {
+	g := NewWithT(t)
+	const markup = "`` @all\n# [a](b) | <img>"
+	var plan report.Plan
+	for i := range 2000 {
+		plan.ControlPlanes = append(plan.ControlPlanes, report.Outcome{
+			Name: markup, Creates: 1, Deletes: []report.Departure{{Name: markup}}, Causes: []string{markup + strconv.Itoa(i)},
+		})
+	}
+	text, err := report.Printer{Format: report.Markdown}.Render(plan)
+	g.Expect(text, err).To(And(ContainSubstring("@all"), ContainSubstring("The rest does not fit")))
+	g.Expect(len(text)).To(BeNumerically("<", 65536))
+	g.Expect(regexp.MustCompile("``` .*? ```").ReplaceAllString(text, "")).NotTo(MatchRegexp(`@all|\[a\]|<img`))
 }
 
 func TestColorChangesNothingElse(t *testing.T) {

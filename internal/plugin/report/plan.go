@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/keelson/keelson/internal/plan"
 )
@@ -12,26 +13,62 @@ import (
 type Plan struct {
 	Controller    Controller `json:"controller"`
 	ControlPlanes []Outcome  `json:"controlPlanes"`
-	// Unpredictable describes changes in the input that may replace Machines and that only their controller can work out.
+	// Refusals are the parts of the input that would not be stored, or that Cluster API could not carry out.
+	// The rest of the plan leaves them out.
+	Refusals []Refusal `json:"refusals,omitempty"`
+	// Unpredictable describes changes in the input that may replace Machines and whose effect cannot be told from here.
 	Unpredictable []string `json:"unpredictable,omitempty"`
 	Notes         []string `json:"notes,omitempty"`
+}
+
+// Refusal is one reason why an input cannot be applied.
+type Refusal struct {
+	// Clusters are those that Cluster API would fail on. It is empty where the message names a file.
+	Clusters []string `json:"clusters,omitempty"`
+	Message  string   `json:"message"`
+}
+
+// String returns the refusal as one line.
+func (r Refusal) String() string {
+	switch len(r.Clusters) {
+	case 0:
+		return r.Message
+	case 1:
+		return fmt.Sprintf("Cluster %s: %s", r.Clusters[0], r.Message)
+	}
+	return fmt.Sprintf("each of %d Clusters (%s): %s", len(r.Clusters), Abridge(r.Clusters), r.Message)
+}
+
+// Abridge lists the first few of some names, and counts the rest.
+func Abridge(names []string) string {
+	const shown = 5
+	if len(names) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }
 
 // Outcome is what would happen to one control plane.
 type Outcome struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
+	Cluster   string `json:"cluster,omitempty"`
 	// New is true for a control plane that does not exist yet.
-	New      bool   `json:"new,omitempty"`
+	New bool `json:"new,omitempty"`
+	// Revision is the one that the controller would ask approval for next. It is empty if its name cannot be known.
 	Revision string `json:"revision,omitempty"`
-	// Deletes lists the Machines that would go, in order. Creates counts those that would come.
+	// Deletes lists the Machines that would go, in order. Creates counts those that would come, in all Steps.
 	Deletes []Departure `json:"deletes,omitempty"`
 	Creates int         `json:"creates"`
+	// Steps is set for an upgrade that has more to come after the next rollout. The other fields describe that rollout.
+	Steps []Step `json:"steps,omitempty"`
 	// Causes names fields, never their values.
 	Causes []string `json:"causes,omitempty"`
 	When   string   `json:"when,omitempty"`
 	Held   *Hold    `json:"held,omitempty"`
-	// Unpredictable names changed fields of the Cluster whose effect only its ClusterClass can work out.
+	// Gates is all that the rollout waits at. Held is the first of them that is shut for certain.
+	Gates []Hold `json:"gates,omitempty"`
+	// Unpredictable names changed fields of the Cluster, or its class, whose effect cannot be told from here.
 	Unpredictable []string `json:"unpredictable,omitempty"`
 	Warnings      []string `json:"warnings,omitempty"`
 	Notes         []string `json:"notes,omitempty"`
@@ -44,72 +81,218 @@ type Departure struct {
 	Why     string `json:"why"`
 }
 
-// Changes reports whether any Machine would or might be created or deleted.
-func (p Plan) Changes() bool {
-	return len(p.Unpredictable) > 0 || slices.ContainsFunc(p.ControlPlanes, func(o Outcome) bool {
-		return o.New || o.Creates > 0 || len(o.Deletes) > 0 || len(o.Unpredictable) > 0
-	})
+// Step is one rollout of an upgrade. Deletes and Creates count Machines.
+type Step struct {
+	Version string   `json:"version"`
+	Deletes int      `json:"deletes"`
+	Creates int      `json:"creates"`
+	Causes  []string `json:"causes,omitempty"`
 }
 
+// TemplateCause starts the cause that names a control plane's old and new infrastructure template.
+const TemplateCause = "infrastructureRef"
+
+// anyRevision stands in a message for the name of a revision.
+const anyRevision = "REVISION"
+
+// Unname takes the revision's name out of every message, so that nobody approves a name that turns out to be another.
+func (o *Outcome) Unname(why string) {
+	*o = o.withoutRevision()
+	if len(o.Deletes) > 0 {
+		o.Notes = append(o.Notes, "The revision has no name until this is applied: "+why+".")
+	}
+}
+
+func (o Outcome) withoutRevision() Outcome {
+	if o.Revision == "" {
+		return o
+	}
+	hide := strings.NewReplacer(o.Revision, anyRevision).Replace
+	hideIn := func(hold Hold) Hold {
+		hold.Message = hide(hold.Message)
+		return hold
+	}
+	if o.Held != nil {
+		o.Held = new(hideIn(*o.Held))
+	}
+	o.Revision, o.When, o.Gates, o.Warnings, o.Notes = "", hide(o.When), mapped(o.Gates, hideIn), mapped(o.Warnings, hide), mapped(o.Notes, hide)
+	return o
+}
+
+func mapped[From, To any](items []From, change func(From) To) (changed []To) {
+	for _, item := range items {
+		changed = append(changed, change(item))
+	}
+	return changed
+}
+
+// Changes reports whether any Machine would or might be created or deleted.
+func (p Plan) Changes() bool {
+	return len(p.Unpredictable) > 0 || slices.ContainsFunc(p.ControlPlanes, Outcome.changes)
+}
+
+func (o Outcome) changes() bool {
+	return o.New || o.Creates > 0 || len(o.Deletes) > 0 || len(o.Unpredictable) > 0
+}
+
+// mostListed is how many control planes are each shown in full. A larger plan is shown in groups.
+const mostListed = 3
+
 func (p Plan) write(text *page) {
-	for _, outcome := range p.ControlPlanes {
+	if len(p.ControlPlanes) <= mostListed {
+		for _, outcome := range p.ControlPlanes {
+			text.gap()
+			outcome.write(text)
+		}
+	} else {
+		for _, g := range groupsOf(p.ControlPlanes) {
+			text.gap()
+			g.write(text)
+		}
 		text.gap()
-		outcome.write(text)
+		text.hang("", bold, "In all: "+p.total())
 	}
 	for _, change := range p.Unpredictable {
 		text.gap()
 		text.hang("", yellow, change)
 	}
 	text.notes(p.Controller, p.Notes)
+	// The refusals themselves go to standard error.
+	if len(p.Refusals) > 0 && text.Len() > 0 {
+		text.gap()
+		text.hang("", red, leavesOutRefusals)
+	}
 }
 
-func (o Outcome) headline() string {
-	machines := func(n int) string { return plan.Count(n, "Machine") }
-	deletes := len(o.Deletes)
+const leavesOutRefusals = "This plan leaves out what would be refused."
+
+// total sums up every control plane in one phrase.
+func (p Plan) total() string {
+	var sum tally
+	changing := 0
+	for _, o := range p.ControlPlanes {
+		if sum = sum.plus(o.tally()); o.changes() {
+			changing++
+		}
+	}
+	sum.isNew, sum.steps = false, 0
 	switch {
-	case o.New && o.Creates == 0:
+	case changing == 0 && len(p.Unpredictable) > 0:
+		return "cannot tell whether Machines would change"
+	case changing == 0:
+		return sum.String()
+	case len(p.Unpredictable) > 0 && sum.creates+sum.deletes > 0:
+		return fmt.Sprintf("%s in %s, and cannot tell whether more would", sum, plan.Count(changing, "control plane"))
+	}
+	return fmt.Sprintf("%s in %s", sum, plan.Count(changing, "control plane"))
+}
+
+// tally counts what happens to Machines, through all the steps of an upgrade.
+type tally struct {
+	deletes, creates, steps int
+	isNew, unknown          bool
+}
+
+func (o Outcome) tally() tally {
+	t := tally{deletes: len(o.Deletes), creates: o.Creates, steps: len(o.Steps), isNew: o.New, unknown: len(o.Unpredictable) > 0}
+	if t.steps > 0 {
+		t.deletes = 0
+	}
+	for _, step := range o.Steps {
+		t.deletes += step.Deletes
+	}
+	return t
+}
+
+func (t tally) plus(other tally) tally {
+	return tally{t.deletes + other.deletes, t.creates + other.creates, max(t.steps, other.steps), t.isNew || other.isNew, t.unknown || other.unknown}
+}
+
+func (t tally) String() string {
+	machines := func(n int) string { return plan.Count(n, "Machine") }
+	var steps string
+	if t.steps > 1 {
+		steps = fmt.Sprintf(", in %d steps", t.steps)
+	}
+	switch {
+	case t.isNew && t.creates == 0:
 		return "would be created"
-	case o.New:
-		return "would be created, with " + machines(o.Creates)
-	case deletes > 0 && deletes == o.Creates:
-		return machines(deletes) + " would be replaced"
-	case deletes > 0 && o.Creates > 0:
-		return fmt.Sprintf("%s would be replaced by %d", machines(deletes), o.Creates)
-	case deletes > 0:
-		return machines(deletes) + " would be removed"
-	case o.Creates > 0:
-		return machines(o.Creates) + " would be added"
-	case len(o.Unpredictable) > 0:
-		return "every Machine may be replaced"
+	case t.isNew:
+		return "would be created, with " + machines(t.creates)
+	case t.deletes > 0 && t.deletes == t.creates:
+		return machines(t.deletes) + " would be replaced" + steps
+	case t.deletes > 0 && t.creates > 0:
+		return fmt.Sprintf("%s would be replaced by %d%s", machines(t.deletes), t.creates, steps)
+	case t.deletes > 0:
+		return machines(t.deletes) + " would be removed"
+	case t.creates > 0:
+		return machines(t.creates) + " would be added"
+	case t.unknown:
+		return "cannot tell, so every Machine may be replaced"
 	}
 	return "no Machine would change"
 }
 
-func (o Outcome) write(p *page) {
-	p.hang("", bold, fmt.Sprintf("%s/%s: %s", o.Namespace, o.Name, o.headline()))
-	if o.Creates > 0 {
-		p.field("Revision", plain, o.Revision)
+// field is a labelled part of an outcome, as text and Markdown both show it.
+type field struct {
+	label  string
+	tone   tone
+	values []string
+}
+
+func (o Outcome) fields() []field {
+	var revision, steps, gates []string
+	if len(o.Deletes) > 0 && o.Creates > 0 || o.Creates > 0 && len(o.Steps) == 0 {
+		revision = []string{o.Revision}
 	}
-	p.field("Because", plain, o.Causes...)
-	p.field("Unknown", yellow, o.Unpredictable...)
+	causes := o.Causes
+	for i, step := range o.Steps {
+		causes = nil
+		steps = append(steps, fmt.Sprintf("%d. %s: %s", i+1, plan.Count(step.Creates, "Machine"), strings.Join(step.Causes, ", ")))
+	}
+	for _, gate := range o.Gates {
+		if !strings.Contains(o.When, gate.Message) {
+			gates = append(gates, fmt.Sprintf("held (%s): %s", gate.Reason, gate.Message))
+		}
+	}
+	whenTone := plain
 	if o.Held != nil {
-		p.field("When", yellow, o.When)
-	} else {
-		p.field("When", plain, o.When)
+		whenTone = yellow
 	}
-	for _, warning := range o.Warnings {
-		p.field("Warning", yellow, warning)
+	return []field{
+		{"Revision", plain, revision}, {"Because", plain, causes}, {"Steps", plain, steps}, {"Unknown", yellow, o.Unpredictable},
+		{"When", whenTone, []string{o.When}}, {"Also", yellow, gates}, {"Warning", yellow, o.Warnings}, {"Note", plain, o.Notes},
 	}
-	for _, note := range o.Notes {
-		p.field("Note", plain, note)
+}
+
+func (p *page) fields(fields []field) {
+	for _, f := range fields {
+		// A sentence gets a label of its own, or nobody could see where it starts.
+		if f.label == "Warning" || f.label == "Note" || f.label == "Also" || f.label == "When" {
+			for _, value := range f.values {
+				p.field(f.label, f.tone, value)
+			}
+		} else {
+			p.field(f.label, f.tone, f.values...)
+		}
 	}
-	if len(o.Deletes) == 0 {
-		return
+}
+
+func (o Outcome) key() string { return o.Namespace + "/" + o.Name }
+
+func (o Outcome) write(p *page) {
+	p.hang("", bold, fmt.Sprintf("%s: %s", o.key(), o.tally()))
+	p.fields(o.fields())
+	if header, rows := o.order(); len(rows) > 0 {
+		p.gap()
+		p.table(header, rows)
 	}
-	var rows []row
+}
+
+// order is the table of the Machines that would go.
+func (o Outcome) order() (header []string, rows []row) {
 	for i, m := range o.Deletes {
 		rows = append(rows, row{cells: []string{strconv.Itoa(i + 1), m.Name, m.Version, m.Why}})
 	}
-	p.gap()
-	p.table([]string{"ORDER", "MACHINE", "VERSION", "WHY"}, rows)
+	return []string{"ORDER", "MACHINE", "VERSION", "WHY"}, rows
 }

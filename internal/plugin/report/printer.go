@@ -1,11 +1,12 @@
-// Package report holds what the plugin's commands have to say, as plain values, and prints them as text, JSON or YAML.
+// Package report holds what the plugin's commands have to say, as plain values, and prints them as text, JSON, YAML
+// or Markdown.
 package report
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -16,29 +17,44 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// Format is a value of -o. *Format is a pflag.Value.
+// Format is a value of -o.
 type Format string
 
-// The values of Format.
+// The values of Format. Only a Plan has Markdown.
 const (
-	Text Format = ""
-	JSON Format = "json"
-	YAML Format = "yaml"
+	Text     Format = ""
+	JSON     Format = "json"
+	YAML     Format = "yaml"
+	Markdown Format = "markdown"
 )
 
-// Set accepts json and yaml.
-func (f *Format) Set(value string) error {
-	if *f = Format(value); *f != JSON && *f != YAML {
-		return errors.New("use json or yaml, or leave it out for text")
+// FormatFlag is the pflag.Value of -o.
+type FormatFlag struct {
+	Chosen  *Format
+	Offered []Format
+}
+
+// Names returns the values that Set accepts.
+func (f *FormatFlag) Names() (names []string) {
+	for _, format := range f.Offered {
+		names = append(names, string(format))
+	}
+	return names
+}
+
+// Set chooses one of the formats on offer.
+func (f *FormatFlag) Set(value string) error {
+	if *f.Chosen = Format(value); !slices.Contains(f.Offered, *f.Chosen) {
+		return fmt.Errorf("use %s, or leave it out for text", strings.Join(f.Names(), " or "))
 	}
 	return nil
 }
 
-// String returns the format's name.
-func (f *Format) String() string { return string(*f) }
+// String returns the chosen format's name.
+func (f *FormatFlag) String() string { return string(*f.Chosen) }
 
 // Type names the flag's value in the usage text.
-func (*Format) Type() string { return "json|yaml" }
+func (f *FormatFlag) Type() string { return strings.Join(f.Names(), "|") }
 
 // Report is something that a Printer prints.
 type Report interface {
@@ -66,6 +82,9 @@ func (p Printer) Render(r Report) (string, error) {
 		text := page{color: p.Color}
 		r.write(&text)
 		return text.String(), nil
+	}
+	if plan, isPlan := r.(Plan); isPlan && p.Format == Markdown {
+		return plan.markdown(), nil
 	}
 	encoded, err := json.MarshalIndent(r, "", "  ")
 	if err != nil {

@@ -1,0 +1,131 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/keelson/keelson/internal/plan"
+)
+
+// group is the control planes in which the same things would change.
+type group []Outcome
+
+// groupsOf returns the largest change first, and the control planes that stay as they are last.
+func groupsOf(outcomes []Outcome) []group {
+	var groups []group
+	index := map[string]int{}
+	for _, o := range outcomes {
+		var signature string
+		if o.changes() {
+			shared := o.generalized()
+			steps := mapped(shared.Steps, func(s Step) []string { return s.Causes })
+			signature = fmt.Sprintf("%t %t %t %q %q %q", o.New, o.Creates > 0, len(o.Deletes) > 0, shared.Causes, steps, o.Unpredictable)
+		}
+		if _, known := index[signature]; !known {
+			index[signature], groups = len(groups), append(groups, nil)
+		}
+		groups[index[signature]] = append(groups[index[signature]], o)
+	}
+	size := func(g group) int {
+		if !g[0].changes() {
+			return -1
+		}
+		return g.tally().deletes + g.tally().creates
+	}
+	slices.SortStableFunc(groups, func(a, b group) int { return cmp.Compare(size(b), size(a)) })
+	return groups
+}
+
+// generalized returns an outcome without the names that differ from one control plane of a class to the next.
+func (o Outcome) generalized() Outcome {
+	general := func(cause string) string {
+		if strings.HasPrefix(cause, TemplateCause) {
+			return TemplateCause
+		}
+		return cause
+	}
+	o = o.withoutRevision()
+	o.Causes = mapped(o.Causes, general)
+	o.Steps = mapped(o.Steps, func(s Step) Step {
+		s.Causes = mapped(s.Causes, general)
+		return s
+	})
+	return o
+}
+
+func (g group) tally() (sum tally) {
+	for _, o := range g {
+		sum = sum.plus(o.tally())
+	}
+	return sum
+}
+
+func (g group) headline() string {
+	return fmt.Sprintf("%s: %s", plan.Count(len(g), "control plane"), g.tally())
+}
+
+// fields gives each value once. One that holds for only some of the group says for which.
+func (g group) fields() []field {
+	shared := g[0].generalized()
+	shared.Steps = slices.Clone(shared.Steps)
+	for i := range shared.Steps {
+		for _, o := range g[1:] {
+			shared.Steps[i].Creates += o.Steps[i].Creates
+		}
+	}
+	fields := shared.fields()
+	own := mapped(g, func(o Outcome) []field { return o.generalized().fields() })
+	for i := range fields {
+		if fields[i].label == "Steps" {
+			continue
+		}
+		var values []string
+		holders := map[string][]string{}
+		for member, o := range g {
+			for _, value := range own[member][i].values {
+				if holders[value] = append(holders[value], o.key()); len(holders[value]) == 1 && value != "" {
+					values = append(values, value)
+				}
+			}
+		}
+		fields[i].values = mapped(values, func(value string) string {
+			if len(holders[value]) >= len(g) {
+				return value
+			}
+			return fmt.Sprintf("%s: %s", Abridge(holders[value]), value)
+		})
+	}
+	if !g[0].changes() {
+		fields = append([]field{{"Which", plain, []string{Abridge(mapped(g, Outcome.key))}}}, fields...)
+	}
+	return fields
+}
+
+// members is the table of the control planes and their gates. It has no rows where nothing changes.
+func (g group) members() (header []string, rows []row) {
+	for _, o := range g {
+		if !o.changes() {
+			continue
+		}
+		gates := strings.Join(mapped(o.Gates, func(gate Hold) string { return gate.Reason }), ",")
+		count := o.tally()
+		rows = append(rows, row{cells: []string{o.key(), strconv.Itoa(max(count.creates, count.deletes)), cmp.Or(o.Revision, "-"), cmp.Or(gates, "-")}})
+	}
+	return []string{"CONTROL PLANE", "MACHINES", "REVISION", "WAITS AT"}, rows
+}
+
+func (g group) write(p *page) {
+	if len(g) == 1 {
+		g[0].write(p)
+		return
+	}
+	p.hang("", bold, g.headline())
+	p.fields(g.fields())
+	if header, rows := g.members(); len(rows) > 0 {
+		p.gap()
+		p.table(header, rows)
+	}
+}

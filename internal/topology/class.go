@@ -1,0 +1,75 @@
+package topology
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/core/webhooks/admission"
+	"sigs.k8s.io/cluster-api/util/conditions"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// MarkReconciled gives a class that is not stored yet the status that core would give it. Core reads the variables'
+// schemas and defaults from the status, and takes no notice of a class until that is current.
+func MarkReconciled(class *clusterv1.ClusterClass) {
+	class.Status.ObservedGeneration = class.Generation
+	conditions.Set(class, metav1.Condition{Type: clusterv1.ClusterClassVariablesReadyCondition, Status: metav1.ConditionTrue, Reason: clusterv1.ClusterClassVariablesReadyReason})
+
+	// What an extension defines cannot be asked for again, so it stays as last discovered.
+	variables := slices.DeleteFunc(class.Status.Variables, func(variable clusterv1.ClusterClassStatusVariable) bool {
+		return !hasExternalPatches(class) || slices.ContainsFunc(variable.Definitions, func(d clusterv1.ClusterClassStatusVariableDefinition) bool {
+			return d.From == clusterv1.VariableDefinitionFromInline
+		})
+	})
+	for _, variable := range class.Spec.Variables {
+		definition := clusterv1.ClusterClassStatusVariableDefinition{From: clusterv1.VariableDefinitionFromInline, Required: variable.Required, Schema: variable.Schema}
+		variables = append(variables, clusterv1.ClusterClassStatusVariable{Name: variable.Name, Definitions: []clusterv1.ClusterClassStatusVariableDefinition{definition}})
+	}
+	slices.SortStableFunc(variables, func(a, b clusterv1.ClusterClassStatusVariable) int { return strings.Compare(a.Name, b.Name) })
+	class.Status.Variables = variables
+}
+
+func hasExternalPatches(class *clusterv1.ClusterClass) bool {
+	return slices.ContainsFunc(class.Spec.Patches, func(patch clusterv1.ClusterClassPatch) bool { return patch.External != nil })
+}
+
+// Templates returns the references of a class that its control planes are made from.
+func Templates(class *clusterv1.ClusterClass) []clusterv1.ClusterClassTemplateReference {
+	controlPlane := class.Spec.ControlPlane
+	return []clusterv1.ClusterClassTemplateReference{controlPlane.TemplateRef, controlPlane.MachineInfrastructure.TemplateRef, class.Spec.Infrastructure.TemplateRef}
+}
+
+// IsCoreRefusal reports whether an API server's error about a Cluster came from one of core's two webhooks.
+func IsCoreRefusal(err error) bool {
+	return strings.Contains(err.Error(), `.cluster.cluster.x-k8s.io" denied the request`)
+}
+
+// Accept runs core's admission of a Cluster here, for a class that the reader has and the API server does not have yet.
+// It sets the defaults in after. Before is nil for a new Cluster. The workloads are asked only about MachinePools.
+func Accept(ctx context.Context, reader client.Reader, workloads admission.ClusterCacheReader, before, after *clusterv1.Cluster) error {
+	class := &clusterv1.ClusterClass{}
+	if err := reader.Get(ctx, after.GetClassKey(), class); err != nil {
+		return fmt.Errorf("reading ClusterClass %s: %w", after.GetClassKey(), err)
+	}
+	core := &admission.Cluster{Client: reader, ClusterCacheReader: workloads}
+	// An extension may define variables that are not known here.
+	if !hasExternalPatches(class) {
+		if errs := core.DefaultAndValidateVariables(ctx, after, before, class); len(errs) > 0 {
+			return errs.ToAggregate()
+		}
+		if err := core.Default(ctx, after); err != nil {
+			return err
+		}
+	}
+	var err error
+	if before == nil {
+		_, err = core.ValidateCreate(ctx, after)
+	} else {
+		_, err = core.ValidateUpdate(ctx, before, after)
+	}
+	return err
+}

@@ -1,0 +1,232 @@
+// Package topology works out what Cluster API's topology controller ("core") would make of a Cluster's control plane.
+// It runs core's own code for the variables, the patches and the upgrade plan, and stores nothing.
+package topology
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/controllers/clustercache"
+	"sigs.k8s.io/cluster-api/core/webhooks/admission"
+	"sigs.k8s.io/cluster-api/exp/topology/desiredstate"
+	"sigs.k8s.io/cluster-api/exp/topology/scope"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson/keelson/internal/localapply"
+)
+
+var (
+	controlPlaneKind = controlplanev1.GroupVersion.WithKind("KubeadmControlPlane").GroupKind()
+	templateKind     = controlplanev1.GroupVersion.WithKind("KubeadmControlPlaneTemplate").GroupKind()
+)
+
+// Evaluator evaluates classes. It is safe for concurrent use.
+type Evaluator struct {
+	// Client may serve classes and templates that are not stored yet. It is sent no write but a dry run.
+	Client client.Client
+	Merger *localapply.Merger
+}
+
+// Step is a control plane as core leaves it until its Machines have caught up. An upgrade has one for each version.
+type Step struct {
+	// ControlPlane is in the API version of the class's template.
+	ControlPlane *unstructured.Unstructured
+	// Template is the infrastructure machine template that ControlPlane names.
+	Template *unstructured.Unstructured
+	// Rotation names the fields for which core would make Template anew. It then gives it a random name, for which
+	// the one here only stands in.
+	Rotation []string
+	// Changed is false if core would leave the control plane as it was before this step.
+	Changed bool
+	// Estimated is true if the API server has not seen a change, so that its defaults and webhooks may add to it.
+	Estimated bool
+}
+
+// evaluation is the work on one Cluster.
+type evaluation struct {
+	Evaluator
+	cluster *clusterv1.Cluster
+	class   *clusterv1.ClusterClass
+	// The class's three templates.
+	controlPlaneTemplate, machineTemplate, clusterTemplate *unstructured.Unstructured
+}
+
+// Steps returns what core would do to the control plane of a Cluster, which need not be the stored one. There is at
+// least one Step. Workers and hooks can delay a step but not change it, and are left out.
+// The error is one of this package's, unless a request failed.
+func (e Evaluator) Steps(ctx context.Context, cluster *clusterv1.Cluster) ([]Step, error) {
+	v := &evaluation{Evaluator: e, cluster: cluster.DeepCopy()}
+	if err := v.readClass(ctx); err != nil {
+		return nil, err
+	}
+	if errs := (&admission.Cluster{}).DefaultAndValidateVariables(ctx, v.cluster, nil, v.class); len(errs) > 0 {
+		return nil, v.refused("its variables do not fit the ClusterClass", errs.ToAggregate())
+	}
+	v.cluster.Spec.Topology.Workers = clusterv1.WorkersTopology{}
+	if !cluster.Spec.ControlPlaneRef.IsDefined() {
+		step, err := v.create(ctx)
+		return []Step{step}, err
+	}
+
+	current, err := v.readCurrent(ctx)
+	if err != nil {
+		return nil, err
+	}
+	target := cluster.Spec.Topology.Version
+	if v.class.Spec.Upgrade.External.GenerateUpgradePlanExtension != "" && versionOf(current.ControlPlane) != target {
+		return nil, &CannotTellError{fmt.Sprintf("ClusterClass %s has an extension choose the steps of an upgrade", cluster.GetClassKey())}
+	}
+	var steps []Step
+	// Core raises the version in every step but the first, and refuses an upgrade plan that does not end at the target.
+	for len(steps) == 0 || versionOf(current.ControlPlane) != target {
+		was := versionOf(current.ControlPlane)
+		if current, err = v.next(ctx, current, len(steps) == 0); err != nil {
+			return nil, err
+		}
+		if len(steps) > 0 && versionOf(current.ControlPlane) == was {
+			return nil, &CannotTellError{fmt.Sprintf("Cluster API finds no way from %s to %s", was, target)}
+		}
+		steps = append(steps, current)
+		current = Step{ControlPlane: settled(current.ControlPlane), Template: current.Template}
+	}
+	return steps, nil
+}
+
+// next returns what core would write, given the current control plane and template. Stored says that those are real.
+func (v *evaluation) next(ctx context.Context, current Step, stored bool) (Step, error) {
+	desired, waits, err := v.desire(ctx, current.ControlPlane)
+	if err != nil || waits {
+		return current, err
+	}
+	step, err := v.storeTemplate(ctx, current.Template, desired.InfrastructureMachineTemplate)
+	if err != nil {
+		return step, err
+	}
+	if len(step.Rotation) > 0 {
+		// Patches can read the template's name, so core's next pass may have more to write.
+		renamed := current.ControlPlane.DeepCopy()
+		if err := unstructured.SetNestedField(renamed.Object, step.Template.GetName(), templateNamePath(renamed)...); err != nil {
+			return step, err
+		}
+		if desired, _, err = v.desire(ctx, renamed); err != nil {
+			return step, err
+		}
+	}
+	return v.storeControlPlane(ctx, step, current.ControlPlane, desired.Object, stored)
+}
+
+// desire returns core's desired state, given the current control plane or nil. Core waits, and writes nothing to a
+// control plane, while that has yet to reach its own version and a newer one is asked for.
+func (v *evaluation) desire(ctx context.Context, current *unstructured.Unstructured) (_ *scope.ControlPlaneState, waits bool, _ error) {
+	// Only MachinePools would make the generator ask a workload cluster.
+	generator, err := desiredstate.NewGenerator(v.Client, struct{ clustercache.ClusterCache }{}, nil, nil, nil)
+	if err != nil {
+		return nil, false, err
+	}
+	// The generator writes to the templates that it is given.
+	s := scope.New(v.cluster.DeepCopy())
+	s.Current.ControlPlane = &scope.ControlPlaneState{Object: current}
+	s.Blueprint = &scope.ClusterBlueprint{
+		Topology: s.Current.Cluster.Spec.Topology, ClusterClass: v.class, InfrastructureClusterTemplate: v.clusterTemplate.DeepCopy(),
+		ControlPlane: &scope.ControlPlaneBlueprint{Template: v.controlPlaneTemplate.DeepCopy(), InfrastructureMachineTemplate: v.machineTemplate.DeepCopy()},
+	}
+	desired, err := generator.Generate(ctx, s)
+	if err != nil {
+		return nil, false, v.refused("Cluster API could not apply the ClusterClass", err)
+	}
+	return desired.ControlPlane, s.UpgradeTracker.ControlPlane.IsPendingUpgrade, nil
+}
+
+func (v *evaluation) readClass(ctx context.Context) (err error) {
+	key := v.cluster.GetClassKey()
+	v.class = &clusterv1.ClusterClass{}
+	if err := v.Client.Get(ctx, key, v.class); err != nil {
+		return unreadable(clusterv1.GroupVersion.WithKind("ClusterClass").GroupKind(), key, err)
+	}
+	controlPlane := v.class.Spec.ControlPlane
+	switch {
+	case controlPlane.TemplateRef.GroupVersionKind().GroupKind() != templateKind:
+		return ErrOtherProvider
+	case hasExternalPatches(v.class):
+		return &CannotTellError{fmt.Sprintf("ClusterClass %s has external patches, which only Cluster API may call", key)}
+	case !controlPlane.MachineInfrastructure.TemplateRef.IsDefined():
+		return v.refused("the ClusterClass gives no machine template", fmt.Errorf("set spec.controlPlane.machineInfrastructure in %s", key))
+	}
+	MarkReconciled(v.class)
+	into := []**unstructured.Unstructured{&v.controlPlaneTemplate, &v.machineTemplate, &v.clusterTemplate}
+	for i, ref := range Templates(v.class) {
+		if *into[i], err = v.read(ctx, ref.GroupVersionKind(), client.ObjectKey{Namespace: key.Namespace, Name: ref.Name}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readCurrent reads the control plane and its template as core does: in the API versions of the class's templates.
+func (v *evaluation) readCurrent(ctx context.Context) (current Step, err error) {
+	key := client.ObjectKey{Namespace: v.cluster.Namespace, Name: v.cluster.Spec.ControlPlaneRef.Name}
+	if current.ControlPlane, err = v.read(ctx, controlPlaneKind.WithVersion(v.controlPlaneTemplate.GroupVersionKind().Version), key); err != nil {
+		return current, err
+	}
+	key.Name, _, _ = unstructured.NestedString(current.ControlPlane.Object, templateNamePath(current.ControlPlane)...)
+	current.Template, err = v.read(ctx, v.machineTemplate.GroupVersionKind(), key)
+	return current, err
+}
+
+func (v *evaluation) read(ctx context.Context, kind schema.GroupVersionKind, key client.ObjectKey) (*unstructured.Unstructured, error) {
+	object := &unstructured.Unstructured{}
+	object.SetGroupVersionKind(kind)
+	if err := v.Client.Get(ctx, key, object); err != nil {
+		return nil, unreadable(kind.GroupKind(), key, err)
+	}
+	if object.GroupVersionKind() != kind {
+		return nil, &CannotTellError{fmt.Sprintf("%s %s is written as %s, and only the API server can convert it to the ClusterClass's %s",
+			kind.Kind, key, object.GetAPIVersion(), kind.Version)}
+	}
+	return object, nil
+}
+
+func unreadable(kind schema.GroupKind, key client.ObjectKey, err error) error {
+	switch {
+	case apierrors.IsNotFound(err), meta.IsNoMatchError(err):
+		return &MissingError{kind, key}
+	case apierrors.IsForbidden(err):
+		return &CannotTellError{fmt.Sprintf("you may not read %s objects in namespace %s", kind.Kind, key.Namespace)}
+	}
+	return fmt.Errorf("reading %s %s: %w", kind.Kind, key, err)
+}
+
+func (v *evaluation) refused(what string, cause error, objects ...*unstructured.Unstructured) error {
+	cluster, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(v.cluster) // API types always convert.
+	refusal := &RefusedError{What: what, Cause: cause, Objects: []map[string]any{cluster}}
+	for _, object := range objects {
+		refusal.Objects = append(refusal.Objects, object.Object)
+	}
+	return refusal
+}
+
+func versionOf(controlPlane *unstructured.Unstructured) string {
+	version, _, _ := unstructured.NestedString(controlPlane.Object, "spec", "version")
+	return version
+}
+
+// settled returns a control plane with the status that tells core that every Machine has its version.
+func settled(controlPlane *unstructured.Unstructured) *unstructured.Unstructured {
+	controlPlane = controlPlane.DeepCopy()
+	controlPlane.Object["status"] = map[string]any{"version": versionOf(controlPlane)}
+	return controlPlane
+}
+
+func templateNamePath(controlPlane *unstructured.Unstructured) []string {
+	if controlPlane.GroupVersionKind().Version == "v1beta1" {
+		return []string{"spec", "machineTemplate", "infrastructureRef", "name"}
+	}
+	return []string{"spec", "machineTemplate", "spec", "infrastructureRef", "name"}
+}

@@ -1,0 +1,79 @@
+package topology
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+)
+
+// HandDown returns a control plane with what core copies from a Cluster's topology whatever the class, less the
+// version. It is for a class that cannot be evaluated. Before is the Cluster that the control plane came from.
+func HandDown(kcp *controlplanev1.KubeadmControlPlane, before, after *clusterv1.Cluster) *controlplanev1.KubeadmControlPlane {
+	kcp = kcp.DeepCopy()
+	wanted := after.Spec.Topology.ControlPlane
+	if wanted.Replicas != nil {
+		kcp.Spec.Replicas = wanted.Replicas
+	}
+	if !wanted.Rollout.After.IsZero() {
+		kcp.Spec.Rollout.After = wanted.Rollout.After
+	}
+	for key := range before.Spec.Topology.ControlPlane.Metadata.Annotations {
+		delete(kcp.Annotations, key)
+	}
+	for key, value := range wanted.Metadata.Annotations {
+		metav1.SetMetaDataAnnotation(&kcp.ObjectMeta, key, value)
+	}
+	return kcp
+}
+
+// PatchInputs names what an edit of a Cluster changes of the things that a class's patches can read.
+func PatchInputs(before, after *clusterv1.Cluster) []string {
+	var changes []string
+	add := func(name string, was, is any) {
+		if !equality.Semantic.DeepEqual(was, is) {
+			changes = append(changes, name)
+		}
+	}
+	was, is := before.Spec.Topology, after.Spec.Topology
+	add("topology.classRef", before.GetClassKey(), after.GetClassKey())
+	add("topology.version", was.Version, is.Version)
+	addVariables := func(path string, was, is []clusterv1.ClusterVariable) {
+		values := map[string][2]string{}
+		for side, variables := range [][]clusterv1.ClusterVariable{was, is} {
+			for _, variable := range variables {
+				pair := values[variable.Name]
+				pair[side] = string(variable.Value.Raw)
+				values[variable.Name] = pair
+			}
+		}
+		for _, name := range slices.Sorted(maps.Keys(values)) {
+			add(path+"["+name+"]", values[name][0], values[name][1])
+		}
+	}
+	addVariables("topology.variables", was.Variables, is.Variables)
+	addVariables("topology.controlPlane.variables", was.ControlPlane.Variables.Overrides, is.ControlPlane.Variables.Overrides)
+	add("topology.controlPlane.replicas", was.ControlPlane.Replicas, is.ControlPlane.Replicas)
+	add("topology.controlPlane.metadata.labels", was.ControlPlane.Metadata.Labels, is.ControlPlane.Metadata.Labels)
+	add("topology.controlPlane.metadata.annotations", forPatches(was.ControlPlane.Metadata.Annotations), forPatches(is.ControlPlane.Metadata.Annotations))
+	add("clusterNetwork", before.Spec.ClusterNetwork, after.Spec.ClusterNetwork)
+	add("metadata.labels", before.Labels, after.Labels)
+	add("metadata.annotations", forPatches(before.Annotations), forPatches(after.Annotations))
+	return changes
+}
+
+// forPatches leaves out the annotations of Keelson and of kubectl, so that a hold alone is never a possible rollout.
+func forPatches(annotations map[string]string) map[string]string {
+	annotations = maps.Clone(annotations)
+	maps.DeleteFunc(annotations, func(key, _ string) bool {
+		return key == corev1.LastAppliedConfigAnnotation || strings.HasPrefix(key, v1alpha1.GroupVersion.Group+"/")
+	})
+	return annotations
+}
