@@ -29,6 +29,9 @@ func (r *reconciler) act(ctx context.Context, state *observe.State, d plan.Decis
 	if err == nil && (d.Action == plan.CreateMachine || d.Action == plan.CreateInitMachine) {
 		d.Message += " (" + d.Machine + ")"
 	}
+	if err != nil && d.Action == plan.UpdateAddons {
+		d.Message = "Updating kube-proxy and CoreDNS"
+	}
 	r.announce(ctx, state.KCP, d, memory, err)
 	if err != nil {
 		return fmt.Errorf("%s: %w", d.Action, err)

@@ -160,8 +160,14 @@ func (r *reconciler) pass(ctx context.Context, state *observe.State, memory *mem
 		r.keeper.NoteCertificateExpiry(ctx, state, &memory.upkeep)
 	}
 
+	addons, addonFailed := addonFailure(ctx, state, actErr)
+	if addonFailed || (actErr == nil && state.Workload != nil && state.Workload.DNSWithheld) {
+		// The spec has been acted on in every other way. CoreDNS is not watched, and an error's backoff would sleep
+		// through the planner's timers.
+		actErr, d.Poll = nil, true
+	}
 	failure := errors.Join(upkeepErr, watchErr, actErr)
-	again, err := r.report(ctx, state, status.Pass{Decision: d, StepFailed: actErr != nil && !apierrors.IsConflict(actErr)}, memory, failure == nil)
+	again, err := r.report(ctx, state, status.Pass{Decision: d, Addons: addons, StepFailed: actErr != nil && !apierrors.IsConflict(actErr)}, memory, failure == nil)
 	if err := errors.Join(failure, err); err != nil {
 		return 0, err
 	}

@@ -30,7 +30,7 @@ type Observer struct {
 	// Clusters and Etcd are needed only by Workload and Confirm.
 	Clusters Clusters
 	Etcd     *etcd.Pool
-	// Versions is nil where the version rules have already had their say.
+	// Versions is nil where the rules on versions and components have already had their say.
 	Versions *versionfacts.Inspector
 	// Namespace bounds the fleet that shares a budget. Empty is all.
 	Namespace string
@@ -140,6 +140,7 @@ func (o *Observer) management(ctx context.Context, from freshness, kcp *controlp
 	o.leftovers(ctx, state)
 	o.peers(ctx, state, policies, from)
 	o.versionFacts(ctx, state)
+	o.judgePending(state)
 	return state, nil
 }
 

@@ -44,6 +44,8 @@ type Workload struct {
 	// KubeadmConfig is the ConfigMap as it should be, and how it differs. ConfigProblem says why no Machine can join with it.
 	KubeadmConfig kubeadmconfig.Alignment
 	ConfigProblem error
+	// DNSWithheld is true if KubeadmConfig leaves out the spec's dns settings, because CoreDNS cannot be moved to them.
+	DNSWithheld bool
 }
 
 // Workload adds what the workload cluster says. One that does not answer leaves all health unknown.
@@ -119,7 +121,7 @@ func (o *Observer) connect(ctx context.Context, state *State, uncached bool) (w 
 	case err != nil:
 		return nil, nil, err
 	default:
-		w.KubeadmConfig, w.ConfigProblem = state.align(configMap)
+		state.alignUsable(ctx, w, configMap)
 	}
 
 	reader := w.Cached

@@ -45,6 +45,7 @@ var gates = []struct {
 	passes workKind
 }{
 	{func(o *Observation) *Hold { return o.versionHold(o.Spec) }, renaming | anyReplacement},
+	{(*Observation).refusedHold, renaming | anyReplacement},
 	{(*Observation).manualHold, renaming | renewal},
 	{(*Observation).unbuildableHold, renaming | anyReplacement},
 	{(*Observation).unstorableHold, anyReplacement},

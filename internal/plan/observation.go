@@ -109,6 +109,8 @@ type Revision struct {
 	CertificateValidity time.Duration
 	// Unbuildable says why no Machine can be made from the revision. It is empty when one can.
 	Unbuildable string
+	// Refused says why a Machine of the revision is known not to come up. It is set only for one that is pending.
+	Refused string
 	// Unstorable says why the revision's Secret could not be written.
 	Unstorable string
 	// Damage says what is wrong with its stored copy, and what to do about that.

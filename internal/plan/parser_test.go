@@ -78,7 +78,7 @@ func (p *parser) parse(settings []string, body string) (steps int) {
 		RenewBefore: 7 * 24 * time.Hour, UnusedName: "new1",
 	}
 	p.policies, steps = map[string]policy.Policy{}, 60
-	var noTemplate, noNewTemplate, justEdited, unstorable bool
+	var noTemplate, noNewTemplate, refused, justEdited, unstorable bool
 	var annotation *string
 	p.apply(settings, words{
 		"steps":         func(v string) { steps = p.number(v) },
@@ -131,6 +131,7 @@ func (p *parser) parse(settings []string, body string) (steps int) {
 		"damaged":         func(string) { s.Admitted.Damage = "The revision Secret is damaged" },
 		"just-edited":     func(string) { justEdited = true },
 		"no-template":     func(string) { noTemplate = true },
+		"refused":         func(string) { refused = true },
 		"no-new-template": func(string) { noNewTemplate = true },
 	})
 	if noTemplate {
@@ -141,6 +142,9 @@ func (p *parser) parse(settings []string, body string) (steps int) {
 	}
 	if unstorable {
 		s.Spec.Unstorable = "the Secret cannot be written"
+	}
+	if refused {
+		s.Spec.Refused = "a flag was removed"
 	}
 	if noNewTemplate {
 		s.Spec.Unbuildable = "the new template is missing"

@@ -24,6 +24,9 @@ func (c *checkup) controlPlane(ctx context.Context, kcp *controlplanev1.KubeadmC
 		c.note(report.NotChecked, operations{report.Move}, noOwner)
 		return nil
 	}
+	if err := c.checkComponents(ctx, kcp, cluster); err != nil {
+		return err
+	}
 	state, err := c.observeAsKeelson(ctx, kcp, cluster)
 	if err != nil {
 		return err

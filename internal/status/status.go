@@ -21,6 +21,7 @@ import (
 type Pass struct {
 	plan.Decision
 	StepFailed bool
+	Addons     AddonFailure
 	// GraceOver is true once a cluster has not answered for so long that its last known health is no longer shown.
 	GraceOver bool
 	// Reconnecting is true while a manager that has just started has yet to reach the cluster.
@@ -65,6 +66,7 @@ func Compute(ctx context.Context, state *observe.State, pass Pass) *Report {
 		r.setKubeadmConfigSynced()
 	}
 	r.setControlPlane()
+	r.setWarnings()
 	r.setDeprecated()
 	return r
 }

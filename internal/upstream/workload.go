@@ -32,19 +32,34 @@ func EnsureKubeadmRBAC(ctx context.Context, workload client.Client, version semv
 	return (&pkg.Workload{Client: workload}).EnsureKubeadmPermissions(ctx, version)
 }
 
+// AddonError has the error of each add-on that could not be updated.
+type AddonError struct{ KubeProxy, CoreDNS error }
+
+func (e *AddonError) Error() string { return errors.Join(e.KubeProxy, e.CoreDNS).Error() }
+
 // UpdateAddons moves kube-proxy and CoreDNS to what the control plane asks for, and reports whether it wrote anything.
+// Its error is an *AddonError.
 func UpdateAddons(ctx context.Context, workload client.Client, kcp *controlplanev1.KubeadmControlPlane) (bool, error) {
 	guarded := &addonClient{Client: workload}
 	addons := &pkg.Workload{Client: guarded, CoreDNSMigrator: &pkg.CoreDNSMigrator{}}
-	err := errors.Join(addons.UpdateKubeProxyImageInfo(ctx, kcp), addons.UpdateCoreDNS(ctx, kcp))
-	return guarded.wrote, err
+	failed := &AddonError{KubeProxy: addons.UpdateKubeProxyImageInfo(ctx, kcp), CoreDNS: addons.UpdateCoreDNS(ctx, kcp)}
+	if failed.KubeProxy != nil || failed.CoreDNS != nil {
+		return guarded.wrote, failed
+	}
+	return guarded.wrote, nil
+}
+
+// RehearseCoreDNS returns the error with which the update of CoreDNS would fail before its first write. It writes nothing.
+func RehearseCoreDNS(ctx context.Context, workload client.Client, kcp *controlplanev1.KubeadmControlPlane) error {
+	return (&pkg.Workload{Client: &addonClient{Client: workload, rehearsal: true}, CoreDNSMigrator: &pkg.CoreDNSMigrator{}}).UpdateCoreDNS(ctx, kcp)
 }
 
 // addonClient keeps the CoreDNS update from losing what is not its own. Left alone, that would drop every field of
 // kubeadm-config that Cluster API does not know, and every label and further key of the coredns ConfigMap.
 type addonClient struct {
 	client.Client
-	wrote bool
+	// rehearsal drops every write.
+	rehearsal, wrote bool
 }
 
 const kubeadmConfigName = "kubeadm-config"
@@ -58,7 +73,7 @@ func (c *addonClient) Get(ctx context.Context, key client.ObjectKey, obj client.
 }
 
 func (c *addonClient) Update(ctx context.Context, obj client.Object, opts ...client.UpdateOption) error {
-	if obj.GetName() == kubeadmConfigName {
+	if c.rehearsal || obj.GetName() == kubeadmConfigName {
 		return nil
 	}
 	if _, ok := obj.(*corev1.ConfigMap); ok {
@@ -69,6 +84,9 @@ func (c *addonClient) Update(ctx context.Context, obj client.Object, opts ...cli
 }
 
 func (c *addonClient) Patch(ctx context.Context, obj client.Object, patch client.Patch, opts ...client.PatchOption) error {
+	if c.rehearsal {
+		return nil
+	}
 	c.wrote = true
 	return c.Client.Patch(ctx, obj, patch, opts...)
 }

@@ -23,21 +23,22 @@ type Check string
 
 // The values of Check.
 const (
-	TwoControllers      Check = "TwoControllers"
-	BlockedMinor        Check = "BlockedMinor"
-	NextMinor           Check = "NextMinor"
-	HeldRollout         Check = "HeldRollout"
-	OutdatedForUpstream Check = "OutdatedForUpstream"
-	OutdatedForKeelson  Check = "OutdatedForKeelson"
-	KubeadmConfigDrift  Check = "KubeadmConfigDrift"
-	NotSettled          Check = "NotSettled"
-	CannotBuild         Check = "CannotBuild"
-	DamagedRevision     Check = "DamagedRevision"
-	BadMaxSurge         Check = "BadMaxSurge"
-	InPlaceUpdate       Check = "InPlaceUpdate"
-	TemplatedConfig     Check = "TemplatedConfig"
-	PoliciesApply       Check = "PoliciesApply"
-	NotChecked          Check = "NotChecked"
+	TwoControllers       Check = "TwoControllers"
+	BlockedMinor         Check = "BlockedMinor"
+	NextMinor            Check = "NextMinor"
+	ConfigurationRefused Check = "ConfigurationRefused"
+	HeldRollout          Check = "HeldRollout"
+	OutdatedForUpstream  Check = "OutdatedForUpstream"
+	OutdatedForKeelson   Check = "OutdatedForKeelson"
+	KubeadmConfigDrift   Check = "KubeadmConfigDrift"
+	NotSettled           Check = "NotSettled"
+	CannotBuild          Check = "CannotBuild"
+	DamagedRevision      Check = "DamagedRevision"
+	BadMaxSurge          Check = "BadMaxSurge"
+	InPlaceUpdate        Check = "InPlaceUpdate"
+	TemplatedConfig      Check = "TemplatedConfig"
+	PoliciesApply        Check = "PoliciesApply"
+	NotChecked           Check = "NotChecked"
 )
 
 // Finding is one thing that an operation would trip over.

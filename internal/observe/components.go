@@ -1,0 +1,55 @@
+package observe
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+
+	"github.com/keelson/keelson/internal/components"
+	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/upstream"
+	"github.com/keelson/keelson/internal/versionfacts"
+)
+
+// judgePending says why the Machines of a pending revision would not come up, if that is known.
+func (o *Observer) judgePending(state *State) {
+	s := &state.Observation
+	if o.Versions == nil || s.Spec.Name == s.Admitted.Name {
+		return
+	}
+	facts := versionfacts.Overrides(state.Cluster, state.KCP)
+	for _, m := range state.Machines {
+		facts.Machines = versionfacts.AppendJoined(facts.Machines, m.Machine, m.Config)
+	}
+	admitted := components.Spec{Config: &state.Admitted.KubeadmConfigSpec, Version: s.Admitted.Version}
+	pending := components.Spec{Config: &state.Spec.KubeadmConfigSpec, Version: s.Spec.Version}
+	refusals := slices.DeleteFunc(components.JudgeEdit(admitted, pending, facts), func(f components.Finding) bool {
+		return !f.Refused || (f.InitOnly() && s.Initialized())
+	})
+	if len(refusals) > 0 {
+		s.Spec.Refused = refusals[0].String()
+	}
+	if len(refusals) > 1 {
+		s.Spec.Refused += fmt.Sprintf("; and %s", plan.Count(len(refusals)-1, "further fault"))
+	}
+}
+
+// alignUsable aligns a workload's kubeadm-config, except for dns settings to which CoreDNS cannot be moved.
+// A joining node pulls the image that they name.
+func (s *State) alignUsable(ctx context.Context, w *Workload, configMap *corev1.ConfigMap) {
+	w.KubeadmConfig, w.ConfigProblem = s.align(configMap)
+	movesDNS := slices.ContainsFunc(w.KubeadmConfig.Drift, func(field string) bool { return strings.HasPrefix(field, "dns.") })
+	pinned := s.Effective.Spec.KubeadmConfigSpec.ClusterConfiguration.DNS.ImageTag != ""
+	if w.DNSWithheld = movesDNS && pinned && upstream.RehearseCoreDNS(ctx, w.Client, s.Effective) != nil; !w.DNSWithheld {
+		return
+	}
+	without := *s
+	without.Effective = s.Effective.DeepCopy()
+	metav1.SetMetaDataAnnotation(&without.Effective.ObjectMeta, controlplanev1.SkipCoreDNSAnnotation, "")
+	w.KubeadmConfig, w.ConfigProblem = without.align(configMap)
+}

@@ -1,0 +1,35 @@
+package status
+
+import (
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/cluster-api/util/conditions"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/plan"
+)
+
+// AddonFailure says which add-on could not be updated, and why. The zero value is none.
+type AddonFailure struct{ Reason, Message string }
+
+// setWarnings sets the conditions that are there only while something is amiss.
+func (r *Report) setWarnings() {
+	if r.pass.Action == plan.UpdateAddons {
+		r.warn(v1alpha1.AddonUpdateFailedCondition, r.pass.Addons.Reason, r.pass.Addons.Message)
+	}
+	var stranded []string
+	for _, m := range r.observed.Stranded() {
+		stranded = append(stranded, fmt.Sprintf("Machine %s is in %q", m.Name, m.FailureDomain))
+	}
+	r.warn(v1alpha1.FailureDomainWithdrawnCondition, v1alpha1.DomainNotOfferedReason, when(len(stranded) > 0, sentences(append(stranded,
+		"The Cluster no longer offers the control plane such a failure domain: offer it again, or delete one Machine at a time to have it made anew in another")...)))
+}
+
+func (r *Report) warn(conditionType, reason, message string) {
+	if message == "" {
+		conditions.Delete(r.KCP, conditionType)
+		return
+	}
+	set(r.KCP, conditionType, metav1.ConditionTrue, reason, message)
+}

@@ -1,0 +1,88 @@
+package integration_test
+
+import (
+	"fmt"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/test/lab"
+)
+
+func TestDoomedSpecIsHeldAndRepairGoesOn(t *testing.T) {
+	t.Parallel()
+	s := newCluster(t, lab.ClusterSpec{Name: "doomed", Replicas: 3, Version: "v1.32.3", Mutate: func(k *kcp) {
+		k.Spec.KubeadmConfigSpec.ClusterConfiguration.APIServer.ExtraArgs = []bootstrapv1.Arg{lab.Arg("cloud-provider", "external")}
+	}})
+	s.settle()
+	s.checkHealth()
+	old, history := s.names(), s.record()
+
+	// Only the override gets the edit past admission, as a spec that upstream's webhook took would have got by.
+	s.annotate(v1alpha1.HoldAnnotation, "wait")
+	s.patch(func(k *kcp) {
+		k.Annotations[v1alpha1.AllowFlagsAnnotation], k.Spec.Version = "cloud-provider", "v1.33.4"
+	})
+	s.annotate(v1alpha1.AllowFlagsAnnotation, "")
+	s.annotate(v1alpha1.HoldAnnotation, "")
+	s.awaitHeld(v1alpha1.ConfigurationRefusedReason)
+	s.Expect(s.condition(v1alpha1.RolloutHeldCondition)()).To(ContainSubstring(`removed the flag "cloud-provider" in 1.33`))
+	s.Expect(s.keelson("doctor", "doomed")).To(exits(1, "ConfigurationRefused", "cloud-provider"))
+
+	s.must(s.cluster.MarkUnhealthy(s.ctx, old[0]))
+	s.awaitReplaced(history, old[0])
+	s.Expect(s.machines()).To(HaveEach(HaveField("Spec.Version", "v1.32.3")))
+	s.Expect(s.kubeadmConfig().KubernetesVersion).To(Equal("v1.32.3"))
+
+	s.annotate(v1alpha1.AllowFlagsAnnotation, "cloud-provider")
+	s.Eventually(s.machines).Should(ContainElement(HaveField("Spec.Version", "v1.33.4")))
+}
+
+func TestFailedAddonUpdateIsNamed(t *testing.T) {
+	t.Parallel()
+	s := newCluster(t, lab.ClusterSpec{Name: "addon"})
+	s.settle()
+	// As if someone had put in a build of their own, from which no Corefile can be migrated.
+	setImage := func(tag string) {
+		deployment := inWorkload(s, "coredns", &appsv1.Deployment{})
+		deployment.Spec.Template.Spec.Containers[0].Image = "registry.k8s.io/coredns/coredns:" + tag
+		s.must(s.workload().Update(s.ctx, deployment))
+	}
+	setImage("v1.10.99")
+	s.patch(func(k *kcp) { k.Spec.KubeadmConfigSpec.ClusterConfiguration.DNS.ImageTag = "v1.11.1" })
+	s.Eventually(s.condition(v1alpha1.AddonUpdateFailedCondition)).Should(And(HavePrefix("True/CoreDNS"), ContainSubstring("1.10.99 to 1.11.1")))
+	s.Expect(s.kcp().Status.ObservedGeneration).To(Equal(s.kcp().Generation))
+	stored := func() string {
+		return inWorkload(s, "kubeadm-config", &corev1.ConfigMap{}).Data["ClusterConfiguration"]
+	}
+	s.Consistently(stored).ShouldNot(ContainSubstring("v1.11.1"))
+
+	setImage("v1.10.1")
+	s.Eventually(s.coreDNSImage).Should(HaveSuffix(":v1.11.1"))
+	s.Eventually(stored).Should(ContainSubstring("v1.11.1"))
+	s.Eventually(s.condition(v1alpha1.AddonUpdateFailedCondition)).Should(BeEmpty())
+}
+
+func TestWithdrawnFailureDomainIsNamed(t *testing.T) {
+	t.Parallel()
+	s := newCluster(t, lab.ClusterSpec{Name: "withdrawn", FailureDomains: []string{"east"}})
+	s.settle()
+	s.Expect(s.condition(v1alpha1.FailureDomainWithdrawnCondition)()).To(BeEmpty())
+	offer := func(domain string) {
+		infrastructure := get(s, s.cluster.Name, env.NewInfrastructureCluster("", ""))
+		patch := fmt.Appendf(nil, `{"status":{"failureDomains":[{"name":%q,"controlPlane":true}]}}`, domain)
+		s.must(env.Client.Status().Patch(s.ctx, infrastructure, client.RawPatch(types.MergePatchType, patch)))
+	}
+	history := s.record()
+	offer("west")
+	s.Eventually(s.condition(v1alpha1.FailureDomainWithdrawnCondition)).Should(And(HavePrefix("True/"), ContainSubstring(s.names()[0]+` is in "east"`)))
+	offer("east")
+	s.Eventually(s.condition(v1alpha1.FailureDomainWithdrawnCondition)).Should(BeEmpty())
+	s.Expect(history().Created).To(BeEmpty())
+}
