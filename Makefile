@@ -9,7 +9,7 @@ DIST ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 MODULES := . test hack
 # Each needs the manager to itself for minutes, which does not fit in a CI run.
-LONG_TESTS := TestAgainstUpstream|TestFleet|TestPluginAcrossControllers|TestPlanForetells(Variables|Policies|EachStep)
+LONG_TESTS := TestAgainstUpstream|TestFleet|TestPluginAcrossControllers|TestPlanForetells(Variables|Policies|EachStep)|TestHandoverFromTheRelease
 CONTROLLER_GEN := bin/tools/controller-gen-v0.21.0
 GOLANGCI_LINT := bin/tools/golangci-lint-v2.12.2
 

@@ -48,6 +48,7 @@ func (w *controlPlaneWebhook) ValidateCreate(ctx context.Context, kcp *controlpl
 	var found findings
 	found.checkOverride(kcp)
 	found.refuse(checkStrategy(nil, kcp)...)
+	found.refuse(checkSize(specPath, nil, &kcp.Spec.KubeadmConfigSpec)...)
 	if err := w.checkVersionAndGates(ctx, &found, cluster, nil, kcp); err != nil {
 		return nil, unchecked(err)
 	}
@@ -77,6 +78,7 @@ func (w *controlPlaneWebhook) ValidateUpdate(ctx context.Context, before, after 
 		return nil, unchecked(err)
 	}
 	found.refuse(errs...)
+	found.refuse(checkSize(specPath, &before.Spec.KubeadmConfigSpec, &after.Spec.KubeadmConfigSpec)...)
 
 	if versionChanged(before.Spec.Version, after.Spec.Version) || !maps.Equal(gatesOf(before), gatesOf(after)) {
 		cluster, err := w.clusterOf(ctx, after)

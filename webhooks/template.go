@@ -39,6 +39,7 @@ func (w *templateWebhook) ValidateCreate(ctx context.Context, template *controlp
 	var found findings
 	spec := &template.Spec.Template.Spec
 	found.refuse(checkMaxSurge(templateSpecPath, spec.Rollout.Strategy.RollingUpdate.MaxSurge)...)
+	found.refuse(checkSize(templateSpecPath, nil, &spec.KubeadmConfigSpec)...)
 	found.checkGates(gatesPath(templateSpecPath), spec.KubeadmConfigSpec.ClusterConfiguration.FeatureGates,
 		versionfacts.AllowedGates(template.Annotations, template.Spec.Template.ObjectMeta.Annotations),
 		func(name string, _ bool) versions.GateVerdict { return versions.JudgeGateName(name) })

@@ -63,17 +63,16 @@ func TestKubeconfigIsRenewedAndACAIsNeverMadeAnew(t *testing.T) {
 }
 
 // The owner's own kubeconfig leads through a tunnel, which is how the test cuts the cluster off.
-func TestOwnSecretsStayTheOwnersAndAnUnreachableClusterIsLeftAlone(t *testing.T) {
-	t.Parallel()
-	s := newCluster(t, lab.ClusterSpec{Name: "own", Replicas: 3, Mutate: func(k *kcp) {
-		k.Annotations = map[string]string{clusterv1.PausedAnnotation: "true"}
-	}})
+// newClusterBehindATunnel settles a cluster whose owner supplies its CA, and a kubeconfig that goes through a link which a test can cut.
+func newClusterBehindATunnel(t *testing.T, spec lab.ClusterSpec) (s story, link *tunnel, own map[string]map[string][]byte) {
+	spec.Mutate = func(k *kcp) { k.Annotations = map[string]string{clusterv1.PausedAnnotation: "true"} }
+	s = newCluster(t, spec)
 	var endpoint clusterv1.APIEndpoint
 	s.Eventually(func() bool {
-		endpoint = get(s, "own", &clusterv1.Cluster{}).Spec.ControlPlaneEndpoint
+		endpoint = get(s, spec.Name, &clusterv1.Cluster{}).Spec.ControlPlaneEndpoint
 		return endpoint.IsValid()
 	}).Should(BeTrue())
-	link := newTunnel(t, endpoint.String())
+	link = newTunnel(t, endpoint.String())
 
 	ca := &secret.Certificate{Purpose: secret.ClusterCA}
 	s.must(ca.Generate())
@@ -81,22 +80,28 @@ func TestOwnSecretsStayTheOwnersAndAnUnreachableClusterIsLeftAlone(t *testing.T)
 	s.must(err)
 	signer, err := certs.DecodePrivateKeyPEM(ca.KeyPair.Key)
 	s.must(err)
-	config, err := kubeconfig.New("own", "https://"+endpoint.String(), issuer, signer)
+	config, err := kubeconfig.New(spec.Name, "https://"+endpoint.String(), issuer, signer)
 	s.must(err)
-	config.Clusters["own"].ProxyURL = link.url
+	config.Clusters[spec.Name].ProxyURL = link.url
 	text, err := clientcmd.Write(*config)
 	s.must(err)
-	own := map[string]map[string][]byte{
-		"own-ca":         {secret.TLSCrtDataName: ca.KeyPair.Cert, secret.TLSKeyDataName: ca.KeyPair.Key},
-		"own-kubeconfig": {secret.KubeconfigDataName: text},
+	own = map[string]map[string][]byte{
+		spec.Name + "-ca":         {secret.TLSCrtDataName: ca.KeyPair.Cert, secret.TLSKeyDataName: ca.KeyPair.Key},
+		spec.Name + "-kubeconfig": {secret.KubeconfigDataName: text},
 	}
 	for name, data := range own {
 		s.must(env.Client.Create(s.ctx, &corev1.Secret{
-			ObjectMeta: metav1.ObjectMeta{Namespace: "own", Name: name, Labels: map[string]string{clusterv1.ClusterNameLabel: "own"}}, Data: data,
+			ObjectMeta: metav1.ObjectMeta{Namespace: spec.Name, Name: name, Labels: map[string]string{clusterv1.ClusterNameLabel: spec.Name}}, Data: data,
 		}))
 	}
 	s.annotate(clusterv1.PausedAnnotation, "")
 	s.settle()
+	return s, link, own
+}
+
+func TestOwnSecretsStayTheOwnersAndAnUnreachableClusterIsLeftAlone(t *testing.T) {
+	t.Parallel()
+	s, link, own := newClusterBehindATunnel(t, lab.ClusterSpec{Name: "own", Replicas: 3})
 	for name, data := range own {
 		s.Expect(get(s, name, &corev1.Secret{})).To(And(HaveField("Data", Equal(data)), HaveField("OwnerReferences", BeEmpty())))
 	}

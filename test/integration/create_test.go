@@ -5,8 +5,11 @@ import (
 	"encoding/json"
 	"os"
 	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	admissionv1 "k8s.io/api/admission/v1"
@@ -18,6 +21,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/test/lab"
 )
 
@@ -40,10 +44,14 @@ func TestCreatesThatFail(t *testing.T) {
 		return admissionv1.AdmissionResponse{Result: &refusal.ErrStatus}
 	})
 	var mu sync.Mutex
-	var tried []string
+	var tried, announced []string
 	interceptCreates(t, name, "machines", func(request *admissionv1.AdmissionRequest) admissionv1.AdmissionResponse {
 		mu.Lock()
 		defer mu.Unlock()
+		var stored kcp
+		if env.Client.Get(t.Context(), client.ObjectKey{Namespace: name, Name: name}, &stored) == nil && strings.Contains(stored.Annotations[v1alpha1.NextMachineAnnotation], request.Name) {
+			announced = append(announced, request.Name)
+		}
 		if tried = append(tried, request.Name); len(tried) == 2 {
 			return admissionv1.AdmissionResponse{Result: &apierrors.NewTimeoutError("the write may yet land", 0).ErrStatus}
 		}
@@ -57,6 +65,7 @@ func TestCreatesThatFail(t *testing.T) {
 		mu.Lock()
 		defer mu.Unlock()
 		s.Expect(tried).To(HaveLen(4))
+		s.Expect(announced).To(Equal(tried), "each name was stored first, so a crash would not lose it")
 		s.Expect(slices.Compact(tried)).To(ConsistOf(s.names()))
 		var configs bootstrapv1.KubeadmConfigList
 		s.must(env.Client.List(s.ctx, &configs, client.InNamespace(name)))
@@ -68,10 +77,57 @@ func TestCreatesThatFail(t *testing.T) {
 		history := s.record()
 		s.patch(withFile(refusedContent))
 		s.Eventually(s.condition(clusterv1.RollingOutCondition)).Should(ContainSubstring("a dry run"))
+		s.Expect(s.keelson("status", name)).To(And(exits(0, "a dry run"), HaveField("Text", Not(ContainSubstring("Deleting Machine")))))
 		s.expectUntouched(history)
-		log, err := os.ReadFile(env.LogFile("keelson"))
+		log, err := os.ReadFile(env.LogFile(string(env.Controller())))
 		s.must(err)
 		s.Expect(bytes.Contains(log, []byte("spec.files (FieldValueInvalid)"))).To(BeTrue(), "the log names the field")
 		s.Expect(bytes.Contains(log, []byte(refusedContent))).To(BeFalse(), "the log has the file's content")
 	})
+}
+
+func TestACreateThatIsGivenUpLeavesNothingBehind(t *testing.T) {
+	t.Parallel()
+	s := newCluster(t, lab.ClusterSpec{Name: "abandon"})
+	s.settle()
+	s.interceptFromNowOn("machines", func(*admissionv1.AdmissionRequest) admissionv1.AdmissionResponse {
+		return admissionv1.AdmissionResponse{Result: &apierrors.NewTimeoutError("the write may yet land", 0).ErrStatus}
+	})
+	dependents := func() (names []string) {
+		for _, kind := range []string{"kubeadmconfigs", "devmachines"} {
+			out, err := env.Kubectl(s.ctx, "get", kind, "-n", "abandon", "-o", "name")
+			s.must(err)
+			names = append(names, strings.Fields(out)...)
+		}
+		return names
+	}
+	before := dependents()
+	s.patch(func(k *kcp) { k.Spec.Replicas = new(int32(3)) })
+	s.Eventually(s.events).Should(ContainElement(HavePrefix("FailedCreateMachine")))
+	s.Expect(dependents()).To(HaveLen(4))
+
+	s.patch(func(k *kcp) { k.Spec.Replicas = new(int32(1)) })
+	s.Eventually(s.condition(v1alpha1.WaitingCondition)).Should(HavePrefix("True/WaitingForLateCreate"))
+	s.Expect(dependents()).To(HaveLen(4), "a Machine that lands late would need them")
+	s.Eventually(s.annotation(v1alpha1.NextMachineAnnotation)).WithPolling(2 * time.Second).Should(BeEmpty())
+	s.Eventually(dependents).Should(Equal(before))
+}
+
+// interceptFromNowOn returns once the API server consults the webhook, which it shows with a dry run of a copy of the first Machine's object.
+func (s story) interceptFromNowOn(resource string, answer lab.Answer) {
+	s.t.Helper()
+	var consulted atomic.Bool
+	interceptCreates(s.t, s.cluster.Name, resource, func(request *admissionv1.AdmissionRequest) admissionv1.AdmissionResponse {
+		consulted.Store(true)
+		return answer(request)
+	})
+	var probe client.Object = s.infraMachine(s.names()[0])
+	if resource == "machines" {
+		probe = s.machine(probe.GetName())
+	}
+	probe.SetResourceVersion("")
+	s.Eventually(func() bool {
+		_ = env.Client.Create(s.ctx, probe, client.DryRunAll) // The object exists already, but admission comes first.
+		return consulted.Load()
+	}).Should(BeTrue())
 }

@@ -1,10 +1,8 @@
 package integration_test
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
-	"slices"
 	"testing"
 	"time"
 
@@ -12,9 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/cluster-api/util/conditions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
@@ -189,40 +185,4 @@ func TestHeldChangeAndRestartSurviveAMove(t *testing.T) {
 	s.awaitReplaced(history, old...)
 	s.Expect(s.files()).To(ConsistOf("old"), "rollout.after approves only itself")
 	s.awaitHeld(v1alpha1.AwaitingApprovalReason)
-}
-
-// createAnew does to the control plane, its Machines and its revisions what clusterctl move does: under a paused
-// Cluster each is created again, with no old UID, generation, creation time or status.
-func (s story) createAnew() {
-	s.must(s.cluster.SetPaused(s.ctx, true))
-	s.Eventually(s.condition(clusterv1.PausedCondition)).Should(HavePrefix("True"))
-	objects := []client.Object{s.kcp(), get(s, s.kcp().Name+"-revision-"+s.annotation(v1alpha1.AdmittedRevisionAnnotation)(), &corev1.Secret{})}
-	for _, name := range s.names() {
-		s.Eventually(func() bool { return conditions.IsTrue(s.machine(name), clusterv1.PausedCondition) }).Should(BeTrue())
-		objects = append(objects, s.machine(name))
-	}
-	for _, object := range slices.Backward(objects) {
-		doomed, _ := object.DeepCopyObject().(client.Object)
-		s.must(env.Client.Delete(s.ctx, doomed, client.PropagationPolicy(metav1.DeletePropagationOrphan)))
-		// The garbage collector's own finalizer must run, or it would take the dependents along.
-		s.Eventually(func() error {
-			if err := env.Client.Get(s.ctx, client.ObjectKeyFromObject(doomed), doomed); err != nil {
-				return err
-			}
-			doomed.SetFinalizers(slices.DeleteFunc(doomed.GetFinalizers(), func(f string) bool { return f != metav1.FinalizerOrphanDependents }))
-			return env.Client.Update(s.ctx, doomed)
-		}).Should(Satisfy(apierrors.IsNotFound))
-	}
-	uids := map[types.UID]types.UID{}
-	for _, object := range objects {
-		oldUID, owners := object.GetUID(), object.GetOwnerReferences()
-		for i := range owners {
-			owners[i].UID = cmp.Or(uids[owners[i].UID], owners[i].UID)
-		}
-		object.SetUID("")
-		object.SetResourceVersion("")
-		s.must(env.Client.Create(s.ctx, object))
-		uids[oldUID] = object.GetUID()
-	}
-	s.must(s.cluster.SetPaused(s.ctx, false))
 }

@@ -5,6 +5,7 @@ package integration_test
 import (
 	"cmp"
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"slices"
@@ -31,12 +32,15 @@ const restraint = 4 * time.Second
 
 var env *lab.Lab
 
+var controller = flag.String("controller", "", "the manager to start with: released shows that a test of a fault fails on the last release")
+
 func TestMain(m *testing.M) {
+	flag.Parse()
 	SetDefaultEventuallyTimeout(3 * time.Minute)
 	SetDefaultEventuallyPollingInterval(500 * time.Millisecond)
 	SetDefaultConsistentlyDuration(restraint)
 	SetDefaultConsistentlyPollingInterval(500 * time.Millisecond)
-	os.Exit(lab.Main(m, lab.Options{Nodes: lab.Simulated, Controller: lab.Keelson}, &env))
+	os.Exit(lab.Main(m, lab.Options{Nodes: lab.Simulated, Controller: cmp.Or(lab.Controller(*controller), lab.Keelson)}, &env))
 }
 
 type kcp = controlplanev1.KubeadmControlPlane
@@ -269,7 +273,13 @@ func withFile(content string) func(*kcp) {
 func (s story) files() (contents []string) {
 	s.t.Helper()
 	for _, name := range s.names() {
-		contents = append(contents, s.config(name).Spec.Files[0].Content)
+		config := &bootstrapv1.KubeadmConfig{}
+		err := env.Client.Get(s.ctx, client.ObjectKey{Namespace: s.cluster.Namespace, Name: name}, config)
+		if s.must(client.IgnoreNotFound(err)); err != nil {
+			contents = append(contents, "of a Machine that is all but gone")
+			continue
+		}
+		contents = append(contents, config.Spec.Files[0].Content)
 	}
 	return contents
 }

@@ -134,7 +134,13 @@ func (l *Lab) controllerManager(ctx context.Context, controller Controller, args
 		}
 		return m, errors.Join(err, l.EnsureNamespace(ctx, UpstreamNamespace))
 	}
-	m.configDir, m.kubeconfig = filepath.Join(l.RepoDir(), "config"), l.kubeconfigOf(keelsonUser)
+	source := l.RepoDir()
+	if controller == Released {
+		if _, source, err = l.tools.Release(ctx); err != nil {
+			return m, err
+		}
+	}
+	m.configDir, m.kubeconfig = filepath.Join(source, "config"), l.kubeconfigOf(keelsonUser)
 	m.env = append(m.env, "POD_NAMESPACE="+KeelsonNamespace, "GORACE=log_path="+l.raceReports())
 	if err := l.EnsureNamespace(ctx, KeelsonNamespace); err != nil {
 		return m, err

@@ -50,6 +50,8 @@ type Controller string
 const (
 	// Keelson is built from this repository's source.
 	Keelson Controller = "keelson"
+	// Released is Keelson as of its last release. Building it needs the repository's history.
+	Released Controller = "released"
 	// Upstream is Cluster API's own KubeadmControlPlane manager.
 	Upstream Controller = "upstream"
 )
@@ -78,8 +80,8 @@ func (o Options) withDefaults() (Options, error) {
 	if !slices.Contains([]Nodes{Simulated, Kubeadm, None}, o.Nodes) {
 		return o, fmt.Errorf("unknown kind of node %q: use %s, %s or %s", o.Nodes, Simulated, Kubeadm, None)
 	}
-	if o.Controller != Keelson && o.Controller != Upstream {
-		return o, fmt.Errorf("unknown controller %q: use %s or %s", o.Controller, Keelson, Upstream)
+	if !slices.Contains([]Controller{Keelson, Released, Upstream}, o.Controller) {
+		return o, fmt.Errorf("unknown controller %q: use %s, %s or %s", o.Controller, Keelson, Released, Upstream)
 	}
 	return o, nil
 }

@@ -58,10 +58,14 @@ func preparePrograms(ctx context.Context, box *tools.Toolbox, options Options) (
 	return p, err
 }
 
-// buildController names both programs "manager", because that name becomes the field manager of their patches.
+// buildController names each program "manager", because that name becomes the field manager of their patches.
 func buildController(ctx context.Context, box *tools.Toolbox, clusterAPI tools.Module, controller Controller) (string, error) {
 	if controller == Upstream {
 		return box.BuildPinned(ctx, clusterAPI, "controlplane/kubeadm", "upstream", "manager")
+	}
+	if controller == Released {
+		program, _, err := box.Release(ctx)
+		return program, err
 	}
 	return box.BuildLocal(ctx, ".", "controlplane/cmd/manager", raceFlags()...)
 }

@@ -1,0 +1,148 @@
+package integration_test
+
+import (
+	"context"
+	"flag"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/revision"
+	"github.com/keelson/keelson/test/lab"
+	"github.com/keelson/keelson/test/lab/tools"
+)
+
+const releaseFixture = "testdata/release.yaml"
+
+var rewriteFixture = flag.Bool("rewrite", false, "have TestHandoverFromTheRelease write "+releaseFixture)
+
+// storedByRelease is all that Keelson itself had stored of a control plane, with the Machines oldest first.
+type storedByRelease struct {
+	ControlPlane map[string]string   `json:"controlPlane"`
+	Machines     []map[string]string `json:"machines"`
+	Secrets      []storedSecret      `json:"secrets"`
+}
+
+type storedSecret struct {
+	Name   string            `json:"name"`
+	Labels map[string]string `json:"labels"`
+	Data   map[string]string `json:"data"`
+}
+
+// TestHandoverFromTheRelease upgrades the manager under a control plane that the released one has left half-way.
+func TestHandoverFromTheRelease(t *testing.T) {
+	g := NewWithT(t)
+	t.Cleanup(func() { g.Expect(env.SwapController(context.Background(), lab.Keelson)).To(Succeed()) })
+	g.Expect(env.SwapController(t.Context(), lab.Released)).To(Succeed())
+	s, leaving := leaveHalfWay(t, "release")
+	stored := s.storedByKeelson()
+	if *rewriteFixture {
+		text, err := yaml.Marshal(stored)
+		s.must(err)
+		s.must(os.WriteFile(releaseFixture, append([]byte("# Written by TestHandoverFromTheRelease with -rewrite, from the manager of commit "+tools.ReleasedCommit+".\n"), text...), 0o600))
+	}
+	history := s.record()
+	s.must(env.SwapController(s.ctx, lab.Keelson))
+	s.expectToCarryOn(stored, leaving, history)
+}
+
+// TestWhatTheReleaseStoredStillServes needs no history: it puts what that manager once stored in place of today's.
+func TestWhatTheReleaseStoredStillServes(t *testing.T) {
+	t.Parallel()
+	s, leaving := leaveHalfWay(t, "release-fixture")
+	var stored storedByRelease
+	text, err := os.ReadFile(releaseFixture)
+	s.must(err)
+	s.must(yaml.UnmarshalStrict(text, &stored))
+
+	s.pause()
+	history := s.record()
+	replace := func(annotations, with map[string]string) {
+		maps.DeleteFunc(annotations, isKeelsons)
+		maps.Copy(annotations, with)
+	}
+	s.patch(func(k *kcp) { replace(k.Annotations, stored.ControlPlane) })
+	for i, machine := range s.machines() {
+		s.change(&machine, func() { replace(machine.Annotations, stored.Machines[i]) })
+	}
+	s.must(env.Client.DeleteAllOf(s.ctx, &corev1.Secret{}, client.InNamespace(s.cluster.Namespace), client.HasLabels{v1alpha1.RevisionAnnotation}))
+	owner := *metav1.NewControllerRef(s.kcp(), controlplanev1.GroupVersion.WithKind("KubeadmControlPlane"))
+	for _, secret := range stored.Secrets {
+		s.must(env.Client.Create(s.ctx, &corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{Namespace: s.cluster.Namespace, Name: secret.Name, Labels: secret.Labels, OwnerReferences: []metav1.OwnerReference{owner}},
+			Type:       revision.SecretType, StringData: secret.Data,
+		}))
+	}
+	s.must(s.cluster.SetPaused(s.ctx, false))
+	s.expectToCarryOn(stored, leaving, history)
+}
+
+// leaveHalfWay has the first Machine of a rollout wait to be deleted, and a further change held behind that rollout.
+func leaveHalfWay(t *testing.T, namespace string) (_ story, leaving string) {
+	s := newCluster(t, lab.ClusterSpec{Name: "release", Namespace: namespace, Replicas: 3, Mutate: withFile("first")})
+	s.checkHealth()
+	s.settle()
+	s.addPolicy(v1alpha1.RolloutPolicySpec{MaxConcurrent: new(int32(1))})
+	old := s.names()
+	s.block(old...)
+	s.patch(withFile("second && <more>"))
+	leaving = s.awaitDeleting()
+	s.annotate(v1alpha1.HoldAnnotation, "upgrading Keelson")
+	s.unblock(slices.DeleteFunc(old, func(name string) bool { return name == leaving })...)
+	s.patch(withFile("third"))
+	s.Eventually(s.annotation(v1alpha1.PendingRevisionAnnotation)).ShouldNot(BeEmpty())
+	s.Expect(s.kcp().Annotations).To(HaveKey(v1alpha1.ReplacementAnnotation))
+	return s, leaving
+}
+
+func (s story) expectToCarryOn(stored storedByRelease, leaving string, history func() lab.History) {
+	s.t.Helper()
+	s.unblock(leaving)
+	s.Eventually(s.names).Should(HaveLen(3))
+	s.Eventually(s.kcp).Should(HaveField("Annotations", And(HaveKey(v1alpha1.OriginAnnotation), Not(HaveKey(v1alpha1.ReplacementAnnotation)))))
+	s.awaitHeld(v1alpha1.ManualHoldReason)
+	s.Consistently(history).Should(And(HaveField("Created", BeEmpty()), HaveField("Deleted", Or(BeEmpty(), ConsistOf(leaving)))))
+
+	now := s.storedByKeelson()
+	s.Expect(now.Secrets).To(Equal(stored.Secrets))
+	s.Expect(stored.Machines).To(ContainElements(now.Machines))
+	for _, key := range []string{v1alpha1.AdmittedRevisionAnnotation, v1alpha1.PendingRevisionAnnotation} {
+		s.Expect(now.ControlPlane).To(HaveKeyWithValue(key, stored.ControlPlane[key]))
+	}
+	// The spec has moved on, so only the stored revision can have given the repair this content.
+	s.Expect(s.config(s.remediate(s.names()[0])).Spec.Files).To(ConsistOf(HaveField("Content", "second && <more>")))
+}
+
+func isKeelsons(key, _ string) bool { return strings.HasPrefix(key, v1alpha1.GroupVersion.Group+"/") }
+
+func (s story) storedByKeelson() (stored storedByRelease) {
+	s.t.Helper()
+	own := func(annotations map[string]string) map[string]string {
+		maps.DeleteFunc(annotations, func(key, value string) bool { return !isKeelsons(key, value) })
+		return annotations
+	}
+	stored.ControlPlane = own(s.kcp().Annotations)
+	for _, machine := range s.machines() {
+		stored.Machines = append(stored.Machines, own(machine.Annotations))
+	}
+	var secrets corev1.SecretList
+	s.must(env.Client.List(s.ctx, &secrets, client.InNamespace(s.cluster.Namespace), client.HasLabels{v1alpha1.RevisionAnnotation}))
+	for _, secret := range secrets.Items {
+		data := map[string]string{}
+		for key, value := range secret.Data {
+			data[key] = string(value)
+		}
+		stored.Secrets = append(stored.Secrets, storedSecret{Name: secret.Name, Labels: secret.Labels, Data: data})
+	}
+	return stored
+}
