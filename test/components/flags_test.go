@@ -21,7 +21,7 @@ import (
 
 // goodValues has a value for each type that a program's help prints, where "1" is none.
 var goodValues = map[string]string{
-	"duration": "1s", "ip": "127.0.0.1", "mapStringString": "", "stringToString": "a=b", "[]v1.Taint": "a=b:NoSchedule", "pattern=N,...": "a=1",
+	"duration": "1s", "ip": "127.0.0.1", "mapStringString": "a=b<c", "namedCertKey": "a,b", "stringToString": "a=b", "[]v1.Taint": "a=b:NoSchedule", "pattern=N,...": "a=1",
 	"colonSeparatedMultimapStringString": "", "mapStringBool": "", "reserved-memory": "0:memory=1Gi",
 }
 
