@@ -87,6 +87,10 @@ func (o *Observation) replace(victim Machine) *Step {
 }
 
 func (o *Observation) shrink() *Step {
+	// Which Machine goes, and which must prove itself first, both depend on which are current.
+	if hold := o.incomparableHold(); hold != nil {
+		return wait(Reason(hold.Reason), "No Machine is removed until each can be compared with the spec: %s", hold.Message).until(hold.Until)
+	}
 	victim := o.victim()
 	// A passing fault must not cut a join short, nor cost the Machine that keeps the cluster at the version its owner wants.
 	if o.faulty(victim) && (o.joining(victim) || o.isWayBack(victim)) {
