@@ -10,9 +10,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	"github.com/keelson/keelson/internal/preview"
 	"github.com/keelson/keelson/internal/versionfacts"
 	"github.com/keelson/keelson/internal/versions"
 )
@@ -64,7 +66,11 @@ func (w *clusterWebhook) ValidateUpdate(ctx context.Context, before, after *clus
 	// The control plane's own warnings will go to core, which makes that edit, and not to the person who makes this one.
 	upgraded := kcp.DeepCopy()
 	upgraded.Spec.Version = after.Spec.Topology.Version
-	found.addPreview(ctx, w.preview, kcp, upgraded)
+	if err := preview.HandDownHold(ctx, w.reader, upgraded, after); err != nil {
+		ctrl.LoggerFrom(ctx).Info("Left out the preview of an upgrade", "cause", err.Error())
+	} else {
+		found.addPreview(preview.WithEditedCluster(ctx, after), w.preview, kcp, upgraded)
+	}
 	return found.answer(coreKind("Cluster"), after.Name)
 }
 

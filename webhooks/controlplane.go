@@ -70,6 +70,7 @@ func (w *controlPlaneWebhook) ValidateUpdate(ctx context.Context, before, after 
 	if before.Annotations[v1alpha1.AllowVersionAnnotation] != after.Annotations[v1alpha1.AllowVersionAnnotation] {
 		found.checkOverride(after)
 	}
+	found.checkStripped(after, before.Annotations, after.Annotations)
 	if equality.Semantic.DeepEqual(before.Spec, after.Spec) {
 		return found.warnings, nil
 	}

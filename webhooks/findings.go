@@ -54,15 +54,15 @@ func (f *findings) checkOverride(object metav1.Object) {
 // onlyWarn turns the refusals so far into warnings. It is for an object that clusterctl move or a restore creates anew:
 // it describes what already runs, and refusing it would strand a cluster half moved.
 func (f *findings) onlyWarn() {
-	for _, refusal := range f.refusals {
-		f.warnings = append(f.warnings, "accepted only because its owner is paused: "+refusal.Error())
+	for _, err := range f.refusals {
+		f.warnings = append(f.warnings, "accepted only because its owner is paused: "+err.Error())
 	}
 	f.refusals = nil
 }
 
 func (f *findings) answer(kind schema.GroupKind, name string) (admission.Warnings, error) {
 	if len(f.refusals) > 0 {
-		return f.warnings, apierrors.NewInvalid(kind, name, f.refusals)
+		return f.warnings, refusal(kind, name, f.refusals)
 	}
 	return f.warnings, nil
 }
@@ -70,6 +70,14 @@ func (f *findings) answer(kind schema.GroupKind, name string) (admission.Warning
 // unchecked is the answer of a webhook that fails closed and could not read what it needs.
 func unchecked(err error) error {
 	return apierrors.NewInternalError(fmt.Errorf("could not check this change, so try it again: %w", err))
+}
+
+// creatable completes a validator that has no rule on creation.
+type creatable[T runtime.Object] struct{}
+
+// ValidateCreate accepts.
+func (creatable[T]) ValidateCreate(context.Context, T) (admission.Warnings, error) {
+	return nil, nil
 }
 
 // deletable completes a validator that has no rule on deletion.

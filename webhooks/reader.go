@@ -46,3 +46,19 @@ func (r promptReader) read(ctx context.Context, ask func(context.Context, client
 func isAnswer(err error) bool {
 	return apierrors.IsNotFound(err) || apierrors.IsForbidden(err) || meta.IsNoMatchError(err)
 }
+
+// readingFrom is a client whose reads go to another reader.
+type readingFrom struct {
+	client.Client
+	reader client.Reader
+}
+
+// Get implements client.Reader.
+func (c readingFrom) Get(ctx context.Context, key client.ObjectKey, object client.Object, opts ...client.GetOption) error {
+	return c.reader.Get(ctx, key, object, opts...)
+}
+
+// List implements client.Reader.
+func (c readingFrom) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
+	return c.reader.List(ctx, list, opts...)
+}

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
@@ -23,7 +22,7 @@ type policyValidator struct{}
 
 func (policyValidator) ValidateCreate(_ context.Context, object *v1alpha1.RolloutPolicy) (admission.Warnings, error) {
 	if _, errs := policy.Parse(object); len(errs) > 0 {
-		return nil, apierrors.NewInvalid(v1alpha1.GroupVersion.WithKind("RolloutPolicy").GroupKind(), object.Name, errs)
+		return nil, refusal(v1alpha1.GroupVersion.WithKind("RolloutPolicy").GroupKind(), object.Name, errs)
 	}
 	return nil, nil
 }

@@ -5,7 +5,6 @@ import (
 	"net/http"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -44,6 +43,6 @@ func (w *scaleWebhook) Handle(ctx context.Context, request admission.Request) ad
 		return admission.Allowed("")
 	}
 	response := admission.Denied("")
-	response.Result = &apierrors.NewInvalid(controlPlaneKind, request.Name, errs).ErrStatus
+	response.Result = &refusal(controlPlaneKind, request.Name, errs).ErrStatus
 	return response
 }

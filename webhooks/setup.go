@@ -12,6 +12,8 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/preview"
 	"github.com/keelson/keelson/internal/upstream"
 	"github.com/keelson/keelson/internal/versionfacts"
 )
@@ -30,7 +32,7 @@ type Options struct {
 	Preview Preview
 }
 
-// Setup registers the webhooks for control planes, their templates, Clusters and workers.
+// Setup registers the webhooks for control planes, their templates, Clusters and workers, and those that only warn.
 func Setup(mgr ctrl.Manager, opts Options) error {
 	if opts.Inspector == nil {
 		return errors.New("the webhooks need an Inspector")
@@ -51,6 +53,12 @@ func Setup(mgr ctrl.Manager, opts Options) error {
 	server.Register(clusterPath, admission.WithValidator[*clusterv1.Cluster](scheme, &clusterWebhook{reader: reader, inspector: &inspector, preview: opts.Preview}))
 	server.Register(machinePath, admission.WithValidator[*clusterv1.Machine](scheme, &machineWebhook{rule: workers}))
 	server.Register(machinePoolPath, admission.WithValidator[*clusterv1.MachinePool](scheme, &machinePoolWebhook{rule: workers}))
+	server.Register(poolDeferralPath, &admission.Webhook{Handler: &poolDeferral{rule: workers, decoder: admission.NewDecoder(scheme)}})
+
+	releases := preview.Releases{Cached: readingFrom{mgr.GetClient(), prompt.cache}, Live: readingFrom{mgr.GetClient(), reader}}
+	server.Register(policyAdvicePath, admission.WithValidator[*v1alpha1.RolloutPolicy](scheme, policyAdvice{releases: releases}))
+	server.Register(clusterAdvicePath, admission.WithValidator[*clusterv1.Cluster](scheme, clusterAdvice{releases: releases}))
+	server.Register(classAdvicePath, admission.WithValidator[*clusterv1.ClusterClass](scheme, classAdvice{}))
 
 	if err := ctrl.NewWebhookManagedBy(mgr, &controlplanev1.KubeadmControlPlane{}).
 		WithValidator(controlPlanes).

@@ -3,6 +3,7 @@ package webhooks
 import (
 	"context"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -57,17 +58,23 @@ func (w *templateWebhook) ValidateCreate(ctx context.Context, template *controlp
 	return found.answer(templateKind, template.Name)
 }
 
-// ValidateUpdate keeps the template's spec as it is.
+// ValidateUpdate keeps the template's spec as it is. This refusal alone is a 422, since deleting a template to create it
+// anew is what the force option of Flux, Argo CD and kubectl is for.
 func (w *templateWebhook) ValidateUpdate(ctx context.Context, before, after *controlplanev1.KubeadmControlPlaneTemplate) (admission.Warnings, error) {
 	changed, err := upstream.TemplateSpecChanged(ctx, before, after)
 	if err != nil {
 		return nil, unchecked(err)
 	}
-	var found findings
-	if changed {
-		found.refuse(field.Forbidden(templateSpecPath, "is immutable: create a new KubeadmControlPlaneTemplate and point the ClusterClass at it"))
+	if !changed {
+		return nil, nil
 	}
-	return found.answer(templateKind, after.Name)
+	// Force must not delete a template whose successor would be refused, which would leave its class with none.
+	if warnings, err := w.ValidateCreate(ctx, after); err != nil {
+		return warnings, err
+	}
+	return nil, apierrors.NewInvalid(templateKind, after.Name, field.ErrorList{
+		field.Forbidden(templateSpecPath, "is immutable: create a new KubeadmControlPlaneTemplate and point the ClusterClass at it"),
+	})
 }
 
 // hasPausedOwner also looks at ClusterClasses, which own their templates and which clusterctl move pauses too.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/blang/semver/v4"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -51,11 +52,7 @@ func (r workerRule) check(ctx context.Context, found *findings, edit workerEdit)
 	if !ok {
 		return nil
 	}
-	cluster, err := getCluster(ctx, r.reader, edit.object.GetNamespace(), edit.clusterName)
-	if err != nil || cluster == nil || !hasKubeadmControlPlane(cluster) {
-		return err
-	}
-	apiServers, err := r.inspector.APIServers(ctx, cluster)
+	cluster, apiServers, err := r.apiServers(ctx, edit.object.GetNamespace(), edit.clusterName)
 	if err != nil {
 		return err
 	}
@@ -64,6 +61,16 @@ func (r workerRule) check(ctx context.Context, found *findings, edit workerEdit)
 		found.onlyWarn()
 	}
 	return nil
+}
+
+// apiServers returns no versions for a Cluster that is missing, or is another provider's.
+func (r workerRule) apiServers(ctx context.Context, namespace, clusterName string) (*clusterv1.Cluster, []semver.Version, error) {
+	cluster, err := getCluster(ctx, r.reader, namespace, clusterName)
+	if err != nil || cluster == nil || !hasKubeadmControlPlane(cluster) {
+		return nil, nil, err
+	}
+	apiServers, err := r.inspector.APIServers(ctx, cluster)
+	return cluster, apiServers, err
 }
 
 type machineWebhook struct {

@@ -4,7 +4,7 @@ package v1alpha1
 const (
 	// ApprovedRevisionAnnotation, on a KubeadmControlPlane, satisfies a policy's start for exactly the revision it names.
 	ApprovedRevisionAnnotation = "keelson.cluster.x-k8s.io/approved-revision"
-	// HoldAnnotation, on a KubeadmControlPlane, keeps any replacement from starting. Its value is the reason.
+	// HoldAnnotation, on a KubeadmControlPlane or its Cluster, keeps any replacement from starting. Its value is the reason.
 	HoldAnnotation = "keelson.cluster.x-k8s.io/hold"
 	// AllowVersionAnnotation, on a KubeadmControlPlane or its Cluster, lifts the block or the downgrade refusal
 	// for the one minor it names.

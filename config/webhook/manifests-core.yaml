@@ -31,6 +31,53 @@ webhooks:
     expression: >-
       object.?spec.?controlPlaneRef.?apiGroup.orValue('') == 'controlplane.cluster.x-k8s.io' &&
       object.?spec.?controlPlaneRef.?kind.orValue('') == 'KubeadmControlPlane'
+# The advice webhooks only warn, and fail open.
+- name: advice.cluster.keelson.cluster.x-k8s.io
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      name: webhook-service
+      namespace: system
+      path: /advise-cluster-x-k8s-io-v1beta2-cluster
+  failurePolicy: Ignore
+  matchPolicy: Equivalent
+  sideEffects: None
+  timeoutSeconds: 3
+  rules:
+  - apiGroups: [cluster.x-k8s.io]
+    apiVersions: [v1beta2]
+    operations: [UPDATE]
+    resources: [clusters]
+  matchConditions:
+  - name: labels-or-keelson-annotations-change
+    expression: >-
+      object.metadata.?labels != oldObject.metadata.?labels ||
+      ['hold', 'allow-version', 'allow-feature-gates'].exists(name,
+        object.metadata.?annotations[?('keelson.cluster.x-k8s.io/' + name)] != oldObject.metadata.?annotations[?('keelson.cluster.x-k8s.io/' + name)]) ||
+      object.?spec.?topology.?controlPlane.?metadata.?annotations != oldObject.?spec.?topology.?controlPlane.?metadata.?annotations
+  - name: has-kubeadm-control-plane
+    expression: >-
+      object.?spec.?controlPlaneRef.?apiGroup.orValue('') == 'controlplane.cluster.x-k8s.io' &&
+      object.?spec.?controlPlaneRef.?kind.orValue('') == 'KubeadmControlPlane'
+- name: advice.clusterclass.keelson.cluster.x-k8s.io
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      name: webhook-service
+      namespace: system
+      path: /advise-cluster-x-k8s-io-v1beta2-clusterclass
+  failurePolicy: Ignore
+  matchPolicy: Equivalent
+  sideEffects: None
+  timeoutSeconds: 3
+  rules:
+  - apiGroups: [cluster.x-k8s.io]
+    apiVersions: [v1beta2]
+    operations: [UPDATE]
+    resources: [clusterclasses]
+  matchConditions:
+  - name: control-plane-annotations-change
+    expression: object.?spec.?controlPlane.?metadata.?annotations != oldObject.?spec.?controlPlane.?metadata.?annotations
 # The worker webhooks fail open: no worker should depend on Keelson being up.
 - name: validation.machine.keelson.cluster.x-k8s.io
   admissionReviewVersions: [v1]
@@ -83,3 +130,36 @@ webhooks:
       object.?spec.?template.?spec.?version.hasValue() &&
       (oldObject == null ||
       object.?spec.?template.?spec.?version.orValue('') != oldObject.?spec.?template.?spec.?version.orValue(''))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: core-mutating-webhook-configuration
+webhooks:
+# Keeps back the version that Flux gives a MachinePool until the API servers have it.
+- name: deferral.machinepool.keelson.cluster.x-k8s.io
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      name: webhook-service
+      namespace: system
+      path: /mutate-cluster-x-k8s-io-v1beta2-machinepool
+  failurePolicy: Ignore
+  matchPolicy: Equivalent
+  sideEffects: None
+  timeoutSeconds: 3
+  rules:
+  - apiGroups: [cluster.x-k8s.io]
+    apiVersions: [v1beta2]
+    operations: [CREATE, UPDATE]
+    resources: [machinepools]
+  matchConditions:
+  - name: is-from-flux-or-ends-a-deferral
+    expression: >-
+      request.options.?fieldManager.orValue('') == 'kustomize-controller' ||
+      (oldObject != null && object.metadata.?annotations[?'keelson.cluster.x-k8s.io/deferred-version'].hasValue() &&
+      object.?spec.?template.?spec.?version != oldObject.?spec.?template.?spec.?version)
+  - name: version-is-new-or-deferred
+    expression: >-
+      oldObject == null || object.?spec.?template.?spec.?version != oldObject.?spec.?template.?spec.?version ||
+      object.metadata.?annotations[?'keelson.cluster.x-k8s.io/deferred-version'].hasValue()

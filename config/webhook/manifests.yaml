@@ -37,6 +37,27 @@ webhooks:
     service:
       name: webhook-service
       namespace: system
+      path: /advise-keelson-cluster-x-k8s-io-v1alpha1-rolloutpolicy
+  failurePolicy: Ignore
+  name: advice.rolloutpolicy.keelson.cluster.x-k8s.io
+  rules:
+  - apiGroups:
+    - keelson.cluster.x-k8s.io
+    apiVersions:
+    - v1alpha1
+    operations:
+    - UPDATE
+    - DELETE
+    resources:
+    - rolloutpolicies
+  sideEffects: None
+  timeoutSeconds: 3
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: webhook-service
+      namespace: system
       path: /validate-scale-controlplane-cluster-x-k8s-io-v1beta2-kubeadmcontrolplane
   failurePolicy: Fail
   matchPolicy: Equivalent

@@ -5,6 +5,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/gitops"
 	"github.com/keelson/keelson/internal/plan"
 )
 
@@ -21,9 +22,11 @@ func ManualHolds(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Clu
 	}
 	// Cluster API copies a topology's or a class's annotations to the machine template too, which no person does.
 	_, handedDown := kcp.Spec.MachineTemplate.ObjectMeta.Annotations[v1alpha1.HoldAnnotation]
+	// One from the class's template shows only in managedFields, which the plugin has and the manager's cache has not.
+	byTopology, _ := gitops.HandedDown(kcp, gitops.Annotation(v1alpha1.HoldAnnotation))
 	switch {
 	case add(cluster.Spec.Topology.ControlPlane.Metadata.Annotations, plan.InTopology, cluster.Name):
-	case handedDown && cluster.Spec.Topology.IsDefined():
+	case (handedDown || byTopology) && cluster.Spec.Topology.IsDefined():
 		add(kcp.Annotations, plan.InClass, cluster.Spec.Topology.ClassRef.Name)
 	default:
 		add(kcp.Annotations, plan.OnControlPlane, "")

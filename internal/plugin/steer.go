@@ -66,61 +66,13 @@ func (a *app) approve(ctx context.Context, m *management, name, expected string,
 	if err := m.patchAsShown(ctx, kcp, annotate(v1alpha1.ApprovedRevisionAnnotation, pending)); err != nil {
 		return err
 	}
+	// A patch that changes nothing leaves an earlier approval to its owner, which may be one that Flux strips.
+	if kcp.Annotations[v1alpha1.ApprovedRevisionAnnotation] == pending {
+		if err := m.ownAnnotation(ctx, kcp, v1alpha1.ApprovedRevisionAnnotation, pending); err != nil {
+			return err
+		}
+	}
 	return a.say("Approved revision %s of %s.", pending, client.ObjectKeyFromObject(kcp))
-}
-
-func (a *app) holdCommand() *cobra.Command {
-	var reason string
-	cmd := &cobra.Command{
-		Use:   "hold NAME",
-		Short: "Start no replacement until resume",
-		Long: `Start no replacement until resume. One that has begun is finished, and repair
-and scaling go on.`,
-		Example: `  kubectl keelson hold prod --reason="year-end freeze"`,
-		Args:    oneName, ValidArgsFunction: a.completeControlPlanes,
-		RunE: a.connected(func(ctx context.Context, m *management, name string) error {
-			if err := m.requireKeelson("hold"); err != nil {
-				return err
-			}
-			kcp, err := m.controlPlane(ctx, name)
-			if err != nil {
-				return err
-			}
-			if _, err := m.patch(ctx, kcp, annotate(v1alpha1.HoldAnnotation, reason)); err != nil {
-				return err
-			}
-			return a.say("%s is on hold. A replacement that has begun is finished, and repair and scaling go on.", client.ObjectKeyFromObject(kcp))
-		}),
-	}
-	cmd.Flags().StringVar(&reason, "reason", "set by kubectl keelson hold", "Why, for status.")
-	return cmd
-}
-
-func (a *app) resumeCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "resume NAME",
-		Short: "Lift a hold",
-		Long:  "Lift a hold, and show what happens next. RolloutPolicies still apply.",
-		Args:  oneName, ValidArgsFunction: a.completeControlPlanes,
-		RunE: a.connected(func(ctx context.Context, m *management, name string) error {
-			kcp, err := m.controlPlane(ctx, name)
-			if err != nil {
-				return err
-			}
-			if _, held := kcp.Annotations[v1alpha1.HoldAnnotation]; !held {
-				return a.say("%s is not on hold: kubectl keelson status %s shows what it waits for.", client.ObjectKeyFromObject(kcp), kcp.Name)
-			}
-			lift := func(kcp *controlplanev1.KubeadmControlPlane) { delete(kcp.Annotations, v1alpha1.HoldAnnotation) }
-			e, err := m.tryEdit(ctx, kcp, lift)
-			if err != nil {
-				return err
-			}
-			if made, err := a.makeEdit(ctx, m, e, consent{yes: true}, "", lift); !made {
-				return err
-			}
-			return a.say("%s is no longer on hold.", client.ObjectKeyFromObject(kcp))
-		}),
-	}
 }
 
 func (a *app) restartCommand() *cobra.Command {

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/util/retry"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
@@ -66,7 +68,35 @@ func (m *management) patch(ctx context.Context, kcp *controlplanev1.KubeadmContr
 	return changed, nil
 }
 
-const fieldOwner = client.FieldOwner("kubectl-keelson")
+// fieldOwner must not begin with kubectl: Flux removes whatever such a manager has written.
+const fieldOwner = client.FieldOwner("keelson-plugin")
+
+// ownAnnotation sets an annotation by server-side apply, which makes the plugin an owner even if the value is there already.
+func (m *management) ownAnnotation(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, key, value string) error {
+	return m.applyAnnotation(ctx, kcp, key, map[string]string{key: value})
+}
+
+// disownAnnotation leaves an annotation to its other owners, and removes it if it has none.
+func (m *management) disownAnnotation(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, key string) error {
+	return m.applyAnnotation(ctx, kcp, key, nil)
+}
+
+// annotationManager is an annotation's own field manager. Each has one, since an apply drops all else that its manager had.
+func annotationManager(key string) string { return string(fieldOwner) + "-" + path.Base(key) }
+
+func (m *management) applyAnnotation(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, key string, annotations map[string]string) error {
+	intent := &unstructured.Unstructured{}
+	intent.SetGroupVersionKind(controlPlaneKind)
+	intent.SetNamespace(kcp.Namespace)
+	intent.SetName(kcp.Name)
+	// With a UID, an apply cannot create the object.
+	intent.SetUID(kcp.UID)
+	intent.SetAnnotations(annotations)
+	if err := m.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(intent), client.FieldOwner(annotationManager(key)), client.ForceOwnership); err != nil {
+		return refusedEdit(err, kcp, kcp)
+	}
+	return nil
+}
 
 // patchAsShown is patch for an edit that the user has agreed to. It refuses if the spec is no longer the one they saw.
 func (m *management) patchAsShown(ctx context.Context, shown *controlplanev1.KubeadmControlPlane, mutate func(*controlplanev1.KubeadmControlPlane)) error {

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
-	"sigs.k8s.io/cluster-api/util"
 	"sigs.k8s.io/cluster-api/util/annotations"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -30,7 +29,7 @@ func (p Previewer) Warnings(ctx context.Context, before, after *controlplanev1.K
 	if len(causes) == 0 {
 		return nil
 	}
-	cluster, err := util.GetOwnerCluster(ctx, p.Observer.Cached, after.ObjectMeta)
+	cluster, err := p.clusterOf(ctx, after)
 	if cluster == nil && err == nil {
 		return nil
 	}
@@ -47,7 +46,7 @@ func (p Previewer) Warnings(ctx context.Context, before, after *controlplanev1.K
 	}
 
 	s := state.Observation
-	// The cached Cluster is the one from before an edit of its topology.
+	// The control plane is taken to have caught up with its topology.
 	s.TopologyVersion = ""
 	forecast := plan.Predict(s)
 	outdated := 0
@@ -97,15 +96,15 @@ func When(forecast plan.Forecast, paused bool) string {
 }
 
 // abridge keeps a warning within the length that clients show.
-func abridge(causes []string) string {
+func abridge(names []string) string {
 	const room = 160
 	shown := 1
-	for shown < len(causes) && len(strings.Join(causes[:shown+1], ", ")) <= room {
+	for shown < len(names) && len(strings.Join(names[:shown+1], ", ")) <= room {
 		shown++
 	}
-	text := strings.Join(causes[:shown], ", ")
-	if shown < len(causes) {
-		text += fmt.Sprintf(" and %d more", len(causes)-shown)
+	text := strings.Join(names[:shown], ", ")
+	if shown < len(names) {
+		text += fmt.Sprintf(" and %d more", len(names)-shown)
 	}
 	return text
 }

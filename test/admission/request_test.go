@@ -4,7 +4,9 @@ import (
 	"context"
 	"strings"
 
+	ssaerrors "github.com/fluxcd/pkg/ssa/errors"
 	. "github.com/onsi/gomega"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -123,6 +125,12 @@ func (r request) refused(field string, parts ...string) string {
 	return r.check(func(g Gomega, a answer) {
 		for _, part := range append(parts, field+":") {
 			g.Expect(a.err).To(MatchError(ContainSubstring(part)))
+		}
+		// Flux and Argo CD, when told to force, answer a 422 by deleting the object. Only a template may be replaced so.
+		if strings.Contains(a.err.Error(), `.keelson.cluster.x-k8s.io" denied`) && !strings.Contains(a.err.Error(), "create a new KubeadmControlPlaneTemplate") {
+			g.Expect(a.err).To(Satisfy(apierrors.IsForbidden))
+			g.Expect(ssaerrors.IsImmutableError(a.err)).To(BeFalse(), "Flux would delete the object")
+			g.Expect(a.err).To(HaveField("ErrStatus.Details.Causes", Not(BeEmpty())))
 		}
 	}).err.Error()
 }

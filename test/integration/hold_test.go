@@ -154,7 +154,7 @@ func TestBadPolicyIsRefusedWithItsCause(t *testing.T) {
 		"spec.clusterSelector":     {ClusterSelector: metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "a", Operator: "Near"}}}},
 	} {
 		err := env.Client.Create(t.Context(), &v1alpha1.RolloutPolicy{ObjectMeta: metav1.ObjectMeta{Name: "bad"}, Spec: spec}, client.DryRunAll)
-		NewWithT(t).Expect(err).To(And(Satisfy(apierrors.IsInvalid), MatchError(ContainSubstring(field))))
+		NewWithT(t).Expect(err).To(And(Satisfy(apierrors.IsForbidden), MatchError(ContainSubstring(field))))
 	}
 	s := storyOf(t, nil)
 	s.Expect(s.metrics()).To(MatchRegexp(`keelson_admission_refusals_total\{webhook=".*rolloutpolicy"\} [4-9]`))

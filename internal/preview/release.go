@@ -1,0 +1,161 @@
+package preview
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/conditions"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/policy"
+)
+
+// ReleasesUnknown is the warning about a change that could not be examined.
+const ReleasesUnknown = "this change may release held rollouts, and Keelson could not work out which: see kubectl keelson status -A"
+
+// Releases asks the planner which held rollouts a change of a policy or a Cluster lets go.
+type Releases struct {
+	// Cached may lag, and may cover only one namespace.
+	Cached, Live client.Client
+}
+
+// ByPolicy words what an edit of a policy releases. After is nil for a deletion.
+func (r Releases) ByPolicy(ctx context.Context, before, after *v1alpha1.RolloutPolicy) []string {
+	var (
+		policies v1alpha1.RolloutPolicyList
+		clusters clusterv1.ClusterList
+	)
+	old, _ := policy.Parse(before) // The selector is usable in any case.
+	// Live, because one commit often changes several policies.
+	err := r.Live.List(ctx, &policies)
+	if err == nil {
+		err = r.Cached.List(ctx, &clusters, client.MatchingLabelsSelector{Selector: old.Selector})
+	}
+	if err != nil {
+		log.FromContext(ctx).Error(err, "Cannot preview a change of a policy")
+		return []string{ReleasesUnknown}
+	}
+	edited := slices.DeleteFunc(policies.Items, func(p v1alpha1.RolloutPolicy) bool { return p.Name == before.Name })
+	if after != nil {
+		edited = append(edited, *after)
+	}
+	observer := &observe.Observer{Cached: withPolicies{r.Cached, edited}, Live: withPolicies{r.Live, edited}}
+
+	var released, unchecked []string
+	for i := range clusters.Items {
+		cluster := &clusters.Items[i]
+		name := client.ObjectKeyFromObject(cluster).String()
+		kcp, err := heldControlPlane(ctx, r.Cached, cluster)
+		goes := false
+		if kcp != nil {
+			goes, err = isReleased(ctx, observer, kcp, cluster)
+		}
+		if err != nil {
+			unchecked = append(unchecked, name)
+		} else if goes {
+			released = append(released, name)
+		}
+	}
+	return slices.Concat(
+		naming("this change releases the held rollout of %s: %s", released),
+		naming("this change may release the held rollout of %s that Keelson could not check: %s", unchecked),
+	)
+}
+
+// ByCluster words what an edit of a Cluster's labels or holds releases.
+func (r Releases) ByCluster(ctx context.Context, after *clusterv1.Cluster) []string {
+	kcp, err := heldControlPlane(ctx, r.Live, after)
+	if kcp != nil {
+		err = HandDownHold(ctx, r.Live, kcp, after)
+	}
+	goes := false
+	if kcp != nil && err == nil {
+		if goes, err = isReleased(ctx, &observe.Observer{Cached: r.Cached, Live: r.Live}, kcp, after); err != nil {
+			// A shard's webhooks are asked about every namespace.
+			goes, err = isReleased(ctx, &observe.Observer{Cached: r.Live, Live: r.Live}, kcp, after)
+		}
+	}
+	switch {
+	case err != nil:
+		log.FromContext(ctx).Error(err, "Cannot preview an edit of a Cluster")
+		return []string{ReleasesUnknown}
+	case goes:
+		return naming("this edit releases the held rollout of %s: %s", []string{client.ObjectKeyFromObject(after).String()})
+	}
+	return nil
+}
+
+// heldControlPlane returns a Cluster's control plane if a policy or a manual hold keeps it from rolling, and otherwise nil.
+func heldControlPlane(ctx context.Context, reader client.Reader, cluster *clusterv1.Cluster) (*controlplanev1.KubeadmControlPlane, error) {
+	kcp, ref := &controlplanev1.KubeadmControlPlane{}, cluster.Spec.ControlPlaneRef
+	if ref.APIGroup != controlplanev1.GroupVersion.Group || ref.Kind != "KubeadmControlPlane" {
+		return nil, nil
+	}
+	if err := reader.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: ref.Name}, kcp); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	// A preview does not see these causes, so it would take each for lifted.
+	beyondPreview := []string{v1alpha1.VersionBlockedReason, v1alpha1.VersionSkewReason, v1alpha1.OtherControllerReason}
+	if !conditions.IsTrue(kcp, v1alpha1.RolloutHeldCondition) || slices.Contains(beyondPreview, conditions.GetReason(kcp, v1alpha1.RolloutHeldCondition)) {
+		return nil, nil
+	}
+	return kcp, nil
+}
+
+// isReleased reports whether a held rollout would start, or would come to wait only for what ends by itself.
+func isReleased(ctx context.Context, observer *observe.Observer, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster) (bool, error) {
+	if err := ctx.Err(); err != nil {
+		return false, err
+	}
+	state, err := observer.Management(ctx, kcp, cluster)
+	if err != nil {
+		return false, err
+	}
+	forecast := plan.Predict(state.Observation)
+	if forecast.Held == nil {
+		return len(forecast.Deletes) > 0, nil
+	}
+	return firmness(forecast.Held.Reason) < firmness(conditions.GetReason(kcp, v1alpha1.RolloutHeldCondition)), nil
+}
+
+// firmness orders holds: one waits for a slot, for a window or another cluster's repair, or for a person.
+func firmness(reason string) int {
+	switch {
+	case reason == v1alpha1.FleetBudgetReason:
+		return 0
+	case plan.Queues(reason):
+		return 1
+	}
+	return 2
+}
+
+// naming fills a format with the count and the names of some Clusters. It returns no warning for none.
+func naming(format string, clusters []string) []string {
+	if len(clusters) == 0 {
+		return nil
+	}
+	slices.Sort(clusters)
+	return []string{fmt.Sprintf(format, plan.Count(len(clusters), "cluster"), abridge(clusters))}
+}
+
+// withPolicies is a client that lists these RolloutPolicies in place of the stored ones.
+type withPolicies struct {
+	client.Client
+	policies []v1alpha1.RolloutPolicy
+}
+
+// List implements client.Reader.
+func (c withPolicies) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
+	if policies, ok := list.(*v1alpha1.RolloutPolicyList); ok {
+		policies.Items = slices.Clone(c.policies)
+		return nil
+	}
+	return c.Client.List(ctx, list, options...)
+}
