@@ -149,6 +149,7 @@ func (r *reconciler) pass(ctx context.Context, state *observe.State, memory *mem
 	if err != nil {
 		return 0, err
 	}
+	besideErr := r.tendSecrets(ctx, state, d.Secrets)
 	actErr := r.act(ctx, state, d, memory)
 	if state.Observation.Deleting || (d.Reason == plan.Settled && d.Held == nil) {
 		r.observer.Etcd.Done(state.Cluster.UID)
@@ -166,7 +167,7 @@ func (r *reconciler) pass(ctx context.Context, state *observe.State, memory *mem
 		// through the planner's timers.
 		actErr, d.Poll = nil, true
 	}
-	failure := errors.Join(upkeepErr, watchErr, actErr)
+	failure := errors.Join(upkeepErr, watchErr, besideErr, actErr)
 	again, err := r.report(ctx, state, status.Pass{Decision: d, Addons: addons, StepFailed: actErr != nil && !apierrors.IsConflict(actErr)}, memory, failure == nil)
 	if err := errors.Join(failure, err); err != nil {
 		return 0, err

@@ -45,3 +45,13 @@ const (
 	UnreadableConfigReason = "Unreadable"
 	InspectionFailedReason = "InspectionFailed"
 )
+
+// ReferencedSecretsCurrentCondition is false on a KubeadmControlPlane while a Machine has booted with other content than
+// a Secret in contentFrom or passwdFrom has now. That replaces no Machine. It is absent where no Secret is referred to.
+const ReferencedSecretsCurrentCondition = "ReferencedSecretsCurrent"
+
+// Reasons of ReferencedSecretsCurrentCondition.
+const (
+	SecretsCurrentReason = "Current"
+	SecretsChangedReason = "ContentChanged"
+)

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/internal/etcd"
+	"github.com/keelson/keelson/internal/keptsecret"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/revision"
 	"github.com/keelson/keelson/internal/versionfacts"
@@ -36,6 +37,8 @@ type Observer struct {
 	Namespace string
 	// WithoutPolicies accepts a management cluster that lacks the RolloutPolicy CRD, as one does before Keelson is installed.
 	WithoutPolicies bool
+	// GatesOnly leaves out the referenced Secrets and the MachineSets, for a caller that asks about a whole fleet at once.
+	GatesOnly bool
 	// PoliciesCached, if not nil, is set once the policies are watched. A cache that cannot list them would block instead of failing.
 	PoliciesCached *atomic.Bool
 	// Clock gives an Observation its time. Nil is the system's clock.
@@ -62,6 +65,8 @@ type State struct {
 	// Template is the infrastructure template that the spec names, or nil if it is missing.
 	Template     *unstructured.Unstructured
 	Certificates secret.Certificates
+	// Secrets are those that the spec and the admitted revision refer to.
+	Secrets keptsecret.Set
 
 	// Workload is nil unless the workload cluster answered.
 	Workload *Workload
@@ -136,6 +141,9 @@ func (o *Observer) management(ctx context.Context, from freshness, kcp *controlp
 	if state.Observation.Deleting {
 		o.workers(ctx, reader, state)
 		return state, nil
+	}
+	if !o.GatesOnly {
+		o.referencedSecrets(ctx, state)
 	}
 	o.leftovers(ctx, state)
 	o.peers(ctx, state, policies, from)

@@ -35,6 +35,8 @@ func (o *Observation) cannotBuild() *Step {
 		return poll(WaitingForCertificates, "Waiting for Secret %s: a certificate authority in use is never made anew, so restore it", strings.Join(o.Certificates.Missing, ", "))
 	case o.Admitted.Unbuildable != "":
 		return poll(WaitingForTemplate, "No Machine can be created: %s", o.Admitted.Unbuildable)
+	case len(o.Admitted.LostSecrets) > 0:
+		return o.awaitSecrets()
 	case o.Initialized() && !o.ConfigUsable():
 		return awaitKubeadmConfig()
 	case len(o.Machines) == 0:

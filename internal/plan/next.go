@@ -94,6 +94,7 @@ func (o *Observation) steer(d *Decision) *Step {
 		step = wait(Reason(d.Held.Reason), "%s", d.Held.Message)
 	}
 
+	d.Secrets = o.secretWork(step, d.Gates)
 	_, d.Deferred = o.remediation()
 	d.Stalled = o.stall(step)
 	return step.until(o.earliest(step.Until, d.Held.until(), d.Deferred.until(), o.deadline(), o.nextDue(), o.nextChance(changeGates)))

@@ -107,10 +107,15 @@ type Revision struct {
 	InfrastructureKind string
 	// CertificateValidity is how long kubeadm is asked to make a new Machine's certificates last.
 	CertificateValidity time.Duration
-	// Unbuildable says why no Machine can be made from the revision. It is empty when one can.
+	// Unbuildable says why no Machine can be made from the revision, such as a template, a Secret or a key that does not exist.
+	// It is empty when one can.
 	Unbuildable string
 	// Refused says why a Machine of the revision is known not to come up. It is set only for one that is pending.
 	Refused string
+	// RefersToSecrets is true if any file or user comes from a Secret that could be read. LostSecrets names those
+	// that are gone, and that Keelson can put back.
+	RefersToSecrets bool
+	LostSecrets     []string
 	// Unstorable says why the revision's Secret could not be written.
 	Unstorable string
 	// Damage says what is wrong with its stored copy, and what to do about that.
@@ -135,6 +140,10 @@ type Machine struct {
 	// Complete is true when its KubeadmConfig and InfraMachine were both there to be compared.
 	Complete                     bool
 	MatchesSpec, MatchesAdmitted bool
+	// AwaitsBootstrap is true until its bootstrap data, which holds the content of the referenced Secrets, has been made.
+	AwaitsBootstrap bool
+	// ChangedSecrets names the referenced Secrets whose content is no longer what it booted with.
+	ChangedSecrets []string
 	// CertificatesExpire is zero until it is known.
 	CertificatesExpire time.Time
 	// DeleteRequested is true when its owner wants this Machine to be the next to go.

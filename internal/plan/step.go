@@ -69,6 +69,7 @@ const (
 	WaitingForWorkers       Reason = "WaitingForWorkers"
 	WaitingForTopology      Reason = "WaitingForTopology"
 	WaitingForCertificates  Reason = "WaitingForCertificates"
+	WaitingForSecret        Reason = "WaitingForSecret"
 	WaitingForTemplate      Reason = "WaitingForTemplate"
 	WaitingForKubeadmConfig Reason = "WaitingForKubeadmConfig"
 	NoMachinesLeft          Reason = "NoMachinesLeft"

@@ -96,6 +96,7 @@ func (m *management) detail(ctx context.Context, kcp *controlplanev1.KubeadmCont
 	if unreachable != nil {
 		detail.Notes = append(detail.Notes, fmt.Sprintf("Health is as the controller last reported it, because the cluster could not be asked: %v.", unreachable))
 	}
+	detail.Notes = append(detail.Notes, secretNotes(state)...)
 	for _, policy := range state.Observation.Fleet.Policies {
 		detail.Policies = append(detail.Policies, policy.Name)
 	}

@@ -46,7 +46,7 @@ func (r Releases) ByPolicy(ctx context.Context, before, after *v1alpha1.RolloutP
 	if after != nil {
 		edited = append(edited, *after)
 	}
-	observer := &observe.Observer{Cached: withPolicies{r.Cached, edited}, Live: withPolicies{r.Live, edited}}
+	observer := &observe.Observer{Cached: withPolicies{r.Cached, edited}, Live: withPolicies{r.Live, edited}, GatesOnly: true}
 
 	var released, unchecked []string
 	for i := range clusters.Items {

@@ -43,6 +43,11 @@ func (m Machine) DependentVersions() (config, infra string) {
 	return config, infra
 }
 
+// Bootstrapped reports whether the Machine's bootstrap data has been made, after which nothing reads its KubeadmConfig's files.
+func (m Machine) Bootstrapped() bool {
+	return m.Spec.Bootstrap.DataSecretName != nil
+}
+
 // Joined reports whether the Machine was made for kubeadm join rather than kubeadm init.
 func (m Machine) Joined() bool {
 	return m.Config != nil && m.Config.Spec.JoinConfiguration.ControlPlane != nil

@@ -59,7 +59,11 @@ type History []Stored
 
 // SecretName returns the name of the Secret that holds a control plane's revision.
 func SecretName(kcp, revision string) string {
-	suffix := "-revision-" + revision
+	return OwnedName(kcp, "-revision-"+revision)
+}
+
+// OwnedName joins a control plane's name and a suffix into a valid name for one of its Secrets.
+func OwnedName(kcp, suffix string) string {
 	return strings.TrimRight(kcp[:min(len(kcp), validation.DNS1123SubdomainMaxLength-len(suffix))], ".") + suffix
 }
 

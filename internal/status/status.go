@@ -67,6 +67,7 @@ func Compute(ctx context.Context, state *observe.State, pass Pass) *Report {
 	}
 	r.setControlPlane()
 	r.setWarnings()
+	r.setSecretsCurrent()
 	r.setDeprecated()
 	return r
 }

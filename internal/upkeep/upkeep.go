@@ -35,7 +35,7 @@ func (k Keeper) Run(ctx context.Context, state *observe.State, memory *Memory) (
 	if state.Observation.Deleting {
 		return false, nil
 	}
-	results := []error{k.adopt(ctx, state), k.ownTemplate(ctx, state), k.keepHistory(ctx, state)}
+	results := []error{k.adopt(ctx, state), k.ownTemplate(ctx, state), k.keepHistory(ctx, state), k.keepSecrets(ctx, state)}
 	if !state.Observation.AwaitsFirstMachine() {
 		results = append(results, k.ownCertificates(ctx, state), k.keepKubeconfig(ctx, state, memory))
 	}

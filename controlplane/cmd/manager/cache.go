@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keelson/keelson/internal/keptsecret"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/revision"
 )
@@ -58,7 +59,7 @@ func trim(object any) (any, error) {
 		}
 	case *corev1.Secret:
 		object.ManagedFields = nil
-		if object.Type != revision.SecretType && !secret.HasPurposeSuffix(object.Name) {
+		if object.Type != revision.SecretType && object.Type != keptsecret.Type && !secret.HasPurposeSuffix(object.Name) {
 			object.Data = nil
 		}
 	case *clusterv1.Machine:

@@ -1,0 +1,139 @@
+// Package keptsecret keeps a copy of each Secret that a control plane's files and users refer to. Providers and Git
+// delete such a Secret once the spec has moved on, while a held control plane still builds Machines that need it.
+package keptsecret
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/labels/format"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Type marks the copies.
+const Type corev1.SecretType = "keelson.cluster.x-k8s.io/kept-secret"
+
+const (
+	// roleLabel tells a copy from a Secret that was put back from one.
+	roleLabel    = "keelson.cluster.x-k8s.io/kept-secret"
+	copyRole     = "copy"
+	restoredRole = "restored"
+
+	// These are on a copy, and describe its original.
+	nameAnnotation = "keelson.cluster.x-k8s.io/original-name"
+	typeAnnotation = "keelson.cluster.x-k8s.io/original-type"
+)
+
+// Reference is one key of a Secret in the control plane's namespace.
+type Reference struct {
+	Secret, Key string
+}
+
+// References returns what a spec's contentFrom and passwdFrom fields refer to, sorted and each once.
+func References(spec *bootstrapv1.KubeadmConfigSpec) []Reference {
+	var references []Reference
+	for _, file := range spec.Files {
+		if from := file.ContentFrom.Secret; from.Name != "" {
+			references = append(references, Reference{from.Name, from.Key})
+		}
+	}
+	for _, user := range spec.Users {
+		if from := user.PasswdFrom.Secret; from.Name != "" {
+			references = append(references, Reference{from.Name, from.Key})
+		}
+	}
+	slices.SortFunc(references, func(a, b Reference) int { return cmp.Or(cmp.Compare(a.Secret, b.Secret), cmp.Compare(a.Key, b.Key)) })
+	return slices.Compact(references)
+}
+
+// Set is some of a control plane's referenced Secrets, and all of its copies. The zero value has none.
+type Set struct {
+	// originals and copies are by the original's name. An original that does not exist is nil.
+	originals, copies map[string]*corev1.Secret
+	// restored names the Secrets that this control plane has put back.
+	restored []string
+}
+
+// ReadCopies starts a Set with the control plane's copies.
+func ReadCopies(ctx context.Context, reader client.Reader, kcp *controlplanev1.KubeadmControlPlane) (Set, error) {
+	set := Set{originals: map[string]*corev1.Secret{}, copies: map[string]*corev1.Secret{}}
+	var list corev1.SecretList
+	own := client.MatchingLabels{clusterv1.MachineControlPlaneNameLabel: format.MustFormatValue(kcp.Name)}
+	if err := reader.List(ctx, &list, client.InNamespace(kcp.Namespace), own, client.HasLabels{roleLabel}); err != nil {
+		return set, fmt.Errorf("listing the copies of referenced Secrets: %w", err)
+	}
+	for i := range list.Items {
+		if secret := &list.Items[i]; secret.Type == Type {
+			set.copies[secret.Annotations[nameAnnotation]] = secret
+		} else {
+			set.restored = append(set.restored, secret.Name)
+		}
+	}
+	return set, nil
+}
+
+// ReadOriginal adds a referenced Secret to a Set from ReadCopies, unless the Set has it. No cache holds the originals.
+func (s Set) ReadOriginal(ctx context.Context, live client.Reader, key client.ObjectKey) error {
+	if _, read := s.originals[key.Name]; read {
+		return nil
+	}
+	if len(validation.IsDNS1123Subdomain(key.Name)) > 0 {
+		// The schema lets any text through, and no Secret can have this name.
+		s.originals[key.Name] = nil
+		return nil
+	}
+	original := &corev1.Secret{}
+	if err := live.Get(ctx, key, original); apierrors.IsNotFound(err) {
+		original = nil
+	} else if err != nil {
+		return err
+	}
+	s.originals[key.Name] = original
+	return nil
+}
+
+// Availability says whether a new Machine could get what a Reference names.
+type Availability int
+
+// The values of Availability.
+const (
+	Unread Availability = iota
+	Present
+	// OnlyKept is a Secret that is gone, and whose copy has the key.
+	OnlyKept
+	NoSecret
+	NoKey
+)
+
+// Find looks a Reference up. A Secret that exists counts as it is now, whatever its copy has.
+func (s Set) Find(r Reference) Availability {
+	original, read := s.originals[r.Secret]
+	_, hasKey := s.data(r.Secret)[r.Key]
+	switch {
+	case !read:
+		return Unread
+	case original != nil && hasKey:
+		return Present
+	case original != nil:
+		return NoKey
+	case hasKey:
+		return OnlyKept
+	}
+	return NoSecret
+}
+
+// data returns what a new Machine would get from a Secret.
+func (s Set) data(name string) map[string][]byte {
+	if secret := cmp.Or(s.originals[name], s.copies[name]); secret != nil {
+		return secret.Data
+	}
+	return nil
+}

@@ -1,0 +1,54 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// SecretWork is what to do about the Secrets that revisions refer to. It is done beside the Step, so that a failure holds up no other work.
+type SecretWork struct {
+	// Restore names the Secrets to put back from Keelson's copies.
+	Restore []string
+	// RemoveRestored is true once no Machine is about to need a Secret that was put back.
+	RemoveRestored bool
+}
+
+// awaitSecrets is the wait for the admitted revision's lost Secrets, which has them put back.
+func (o *Observation) awaitSecrets() *Step {
+	return poll(WaitingForSecret, "Putting back Secret %s, which revision %s needs", strings.Join(o.Admitted.LostSecrets, ", "), o.Admitted.Name)
+}
+
+// secretWork puts a Secret back only for a Machine that is about to read it, since its owner deleted it for a reason.
+func (o *Observation) secretWork(step *Step, gates []Hold) SecretWork {
+	pending := o.Spec.Name != o.Admitted.Name
+	// A Secret can go between the creation of a Machine and the making of its bootstrap data.
+	starved := slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.AwaitsBootstrap && m.MatchesAdmitted && !m.Deleting })
+	switch {
+	case step.Reason == WaitingForSecret || starved:
+		return SecretWork{Restore: o.Admitted.LostSecrets}
+	case pending && len(gates) == 0:
+		// A revision that needs a slot is admitted only with a step in hand, and has none while a Secret is lost.
+		return SecretWork{Restore: o.Spec.LostSecrets}
+	}
+	return SecretWork{RemoveRestored: step.Reason == Settled && !pending && len(gates) == 0}
+}
+
+// ChangedSecrets says which Machines booted with other content than a referenced Secret has now. It is empty if none did.
+func (o *Observation) ChangedSecrets() string {
+	machines := map[string][]string{}
+	for _, m := range o.Machines {
+		for _, name := range m.ChangedSecrets {
+			machines[name] = append(machines[name], m.Name)
+		}
+	}
+	var sentences []string
+	for _, name := range slices.Sorted(maps.Keys(machines)) {
+		sentences = append(sentences, fmt.Sprintf("Secret %s has changed since Machine %s booted", name, strings.Join(machines[name], ", ")))
+	}
+	if len(sentences) == 0 {
+		return ""
+	}
+	return strings.Join(sentences, ". ") + ". New Machines get the new content, and kubectl keelson restart replaces the others"
+}
