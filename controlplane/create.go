@@ -18,6 +18,7 @@ import (
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/apply"
+	"github.com/keelson/keelson/internal/filetemplate"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/revision"
@@ -41,7 +42,7 @@ func (r *reconciler) createMachine(ctx context.Context, state *observe.State, st
 	machine.Name = step.Machine
 	machine.Annotations[v1alpha1.RevisionAnnotation] = state.Admitted.Name
 	machine.Annotations[v1alpha1.CreatedAnnotation] = r.clock.Now().UTC().Format(time.RFC3339)
-	made, err := applyDependents(ctx, r.client, state, join, machine.Name)
+	made, err := r.applyDependents(ctx, r.client, state, join, machine.Name)
 	if err != nil {
 		return err
 	}
@@ -57,7 +58,7 @@ func (r *reconciler) createMachine(ctx context.Context, state *observe.State, st
 }
 
 // applyDependents creates a Machine's InfraMachine and KubeadmConfig, and returns them in that order.
-func applyDependents(ctx context.Context, c client.Client, state *observe.State, join bool, name string) (made []*unstructured.Unstructured, err error) {
+func (r *reconciler) applyDependents(ctx context.Context, c client.Client, state *observe.State, join bool, name string) (made []*unstructured.Unstructured, err error) {
 	infra, err := upstream.NewInfraMachine(state.Effective, state.Cluster, state.Admitted.Template, name)
 	if err != nil {
 		return nil, err
@@ -66,6 +67,12 @@ func applyDependents(ctx context.Context, c client.Client, state *observe.State,
 	if err != nil {
 		return nil, err
 	}
+	var rendered filetemplate.Rendered
+	if state.Admitted.Version != state.Spec.Version {
+		if rendered, err = filetemplate.Pin(ctx, r.observer.Live, config, state.Observation.Admitted.Version); err != nil {
+			return nil, err
+		}
+	}
 	for _, dependent := range []client.Object{infra, config} {
 		applied, err := apply.Object(ctx, c, dependent)
 		if err != nil {
@@ -73,14 +80,14 @@ func applyDependents(ctx context.Context, c client.Client, state *observe.State,
 		}
 		made = append(made, applied)
 	}
-	return made, nil
+	return made, rendered.Store(ctx, c, made[1])
 }
 
 // rehearseCreate tells the planner if the API server would refuse to build the admitted revision.
 func (r *reconciler) rehearseCreate(ctx context.Context, state *observe.State) {
 	machine, err := upstream.NewMachine(state.Effective, state.Cluster, "")
 	if err == nil {
-		_, err = applyDependents(ctx, client.NewDryRunClient(r.client), state, true, machine.Name)
+		_, err = r.applyDependents(ctx, client.NewDryRunClient(r.client), state, true, machine.Name)
 	}
 	if err != nil {
 		log.FromContext(ctx).Error(err, "The dry run of a new Machine failed")

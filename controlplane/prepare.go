@@ -21,7 +21,7 @@ func (r *reconciler) prepare(ctx context.Context, state *observe.State, d plan.D
 		d = plan.Next(*s)
 	}
 	// This is the last of the reads, since those before it can take seconds.
-	if d.Action != plan.Wait {
+	if d.Action != plan.Wait || d.Skips.Changes() {
 		if err := r.confirmLead(ctx); err != nil {
 			return d, err
 		}

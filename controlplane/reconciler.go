@@ -135,7 +135,7 @@ func (r *reconciler) pass(ctx context.Context, state *observe.State, memory *mem
 	watchErr := r.watchWorkload(ctx, state)
 
 	d := decide(state, memory)
-	if d.Changes() {
+	if d.Changes() || d.Skips.Changes() {
 		if after, err := r.yieldToUpstream(ctx, r.observer.Live, state.KCP, &memory.event); after > 0 || err != nil {
 			return after, err
 		}
@@ -149,7 +149,7 @@ func (r *reconciler) pass(ctx context.Context, state *observe.State, memory *mem
 	if err != nil {
 		return 0, err
 	}
-	besideErr := r.tendSecrets(ctx, state, d.Secrets)
+	besideErr := errors.Join(r.tendSecrets(ctx, state, d.Secrets), r.tendWorkers(ctx, state, d.Skips))
 	actErr := r.act(ctx, state, d, memory)
 	if state.Observation.Deleting || (d.Reason == plan.Settled && d.Held == nil) {
 		r.observer.Etcd.Done(state.Cluster.UID)

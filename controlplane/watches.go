@@ -67,6 +67,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) (err error) {
 		For(&controlplanev1.KubeadmControlPlane{}, wake.OnChange(r.controlPlaneMatters)).
 		Owns(&corev1.Secret{}).
 		Watches(&clusterv1.Machine{}, handler.EnqueueRequestsFromMapFunc(r.ofMachine)).
+		Watches(&clusterv1.MachineSet{}, handler.EnqueueRequestsFromMapFunc(r.ofMachineSet), wake.OnChange(machineSetMatters)).
 		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(wake.ControlPlaneOf), wake.OnChange(clusterMatters)).
 		Watches(&controlplanev1.KubeadmControlPlane{}, r.each(isQueued), wake.OnChange(standingChanged)).
 		Watches(&coordinationv1.Lease{}, r.each(nil), builder.WithPredicates(leaseEnded)).

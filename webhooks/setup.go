@@ -54,6 +54,7 @@ func Setup(mgr ctrl.Manager, opts Options) error {
 	server.Register(machinePath, admission.WithValidator[*clusterv1.Machine](scheme, &machineWebhook{rule: workers}))
 	server.Register(machinePoolPath, admission.WithValidator[*clusterv1.MachinePool](scheme, &machinePoolWebhook{rule: workers}))
 	server.Register(poolDeferralPath, &admission.Webhook{Handler: &poolDeferral{rule: workers, decoder: admission.NewDecoder(scheme)}})
+	server.Register(lentSkipPath, &admission.Webhook{Handler: admission.HandlerFunc(guardLentSkip)})
 
 	releases := preview.Releases{Cached: readingFrom{mgr.GetClient(), prompt.cache}, Live: readingFrom{mgr.GetClient(), reader}}
 	server.Register(policyAdvicePath, admission.WithValidator[*v1alpha1.RolloutPolicy](scheme, policyAdvice{releases: releases}))

@@ -34,6 +34,9 @@ const (
 	// OriginAnnotation, on a KubeadmControlPlane, records as JSON its UID and whether its cluster was initialized,
 	// so that a copy which a backup tool makes is known for one.
 	OriginAnnotation = "keelson.cluster.x-k8s.io/origin"
+	// LentSkipAnnotation, on a MachineSet, lists the checks that Keelson has added to Cluster API's skip-preflight-checks
+	// annotation, so that its workers are repaired while the control plane's version is held.
+	LentSkipAnnotation = "keelson.cluster.x-k8s.io/lent-skip"
 	// WaitingSinceAnnotation, on a KubeadmControlPlane, is its place in the queue for a slot.
 	WaitingSinceAnnotation = "keelson.cluster.x-k8s.io/waiting-since"
 )

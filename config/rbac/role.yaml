@@ -63,6 +63,12 @@ rules:
 - apiGroups:
   - bootstrap.cluster.x-k8s.io
   resources:
+  - '*'
+  verbs:
+  - get
+- apiGroups:
+  - bootstrap.cluster.x-k8s.io
+  resources:
   - kubeadmconfigs
   verbs:
   - create
@@ -104,6 +110,15 @@ rules:
   - machines/status
   verbs:
   - patch
+- apiGroups:
+  - cluster.x-k8s.io
+  resources:
+  - machinesets
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
 - apiGroups:
   - clusterctl.cluster.x-k8s.io
   resources:

@@ -163,3 +163,23 @@ webhooks:
     expression: >-
       oldObject == null || object.?spec.?template.?spec.?version != oldObject.?spec.?template.?spec.?version ||
       object.metadata.?annotations[?'keelson.cluster.x-k8s.io/deferred-version'].hasValue()
+# Keeps the preflight checks that Keelson has lent a MachineSet behind its owner's own.
+- name: lentskip.machineset.keelson.cluster.x-k8s.io
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      name: webhook-service
+      namespace: system
+      path: /mutate-cluster-x-k8s-io-v1beta2-machineset
+  failurePolicy: Ignore
+  matchPolicy: Equivalent
+  sideEffects: None
+  timeoutSeconds: 3
+  rules:
+  - apiGroups: [cluster.x-k8s.io]
+    apiVersions: [v1beta2]
+    operations: [UPDATE]
+    resources: [machinesets]
+  matchConditions:
+  - name: has-a-lent-skip
+    expression: object.metadata.?annotations[?'keelson.cluster.x-k8s.io/lent-skip'].hasValue()

@@ -67,6 +67,8 @@ type State struct {
 	Certificates secret.Certificates
 	// Secrets are those that the spec and the admitted revision refer to.
 	Secrets keptsecret.Set
+	// MachineSets are in the order of the Observation's.
+	MachineSets []clusterv1.MachineSet
 
 	// Workload is nil unless the workload cluster answered.
 	Workload *Workload
@@ -144,6 +146,7 @@ func (o *Observer) management(ctx context.Context, from freshness, kcp *controlp
 	}
 	if !o.GatesOnly {
 		o.referencedSecrets(ctx, state)
+		o.machineSets(ctx, reader, state)
 	}
 	o.leftovers(ctx, state)
 	o.peers(ctx, state, policies, from)

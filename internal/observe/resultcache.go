@@ -81,14 +81,15 @@ type comparison struct {
 	revision, recorded    string
 	kcp, cluster, machine specVersion
 	config, infra         string
+	twin                  bool
 }
 
-func (s *State) differences(ctx context.Context, r revision.Revision, m revision.Machine) ([]string, error) {
+func (s *State) differences(ctx context.Context, r revision.Revision, m revision.Machine, twin bool) ([]string, error) {
 	compare := func() ([]string, error) { return r.Differences(ctx, s.KCP, s.Cluster, m) }
 	if !s.nameSuffices(r) {
 		return compare()
 	}
-	basis := comparison{revision: r.Name, recorded: m.Revision(), kcp: specOf(s.KCP), cluster: specOf(s.Cluster), machine: specOf(m)}
+	basis := comparison{revision: r.Name, recorded: m.Revision(), twin: twin, kcp: specOf(s.KCP), cluster: specOf(s.Cluster), machine: specOf(m)}
 	basis.config, basis.infra = m.DependentVersions()
 	return s.results.differences.get(basis, compare)
 }

@@ -64,7 +64,11 @@ func (o *Observer) compareWithAdmitted(ctx context.Context, state *State) {
 		}
 	}
 	if pending {
-		s.Changes = revision.Changes(state.Admitted, state.Spec)
+		from := state.Admitted
+		if s.FromClusterClass && revision.SameTemplateContent(from, state.Spec) {
+			from.InfrastructureRef = state.Spec.InfrastructureRef
+		}
+		s.Changes = revision.Changes(from, state.Spec)
 	}
 
 	state.Effective = state.Admitted.Into(state.KCP)
@@ -76,7 +80,11 @@ func (o *Observer) compareWithAdmitted(ctx context.Context, state *State) {
 
 // compare says how a Machine falls short of a revision. One that cannot be compared neither passes for current nor is replaced.
 func (s *State) compare(ctx context.Context, r revision.Revision, m revision.Machine) []string {
-	differences, err := s.differences(ctx, r, m)
+	twin := s.History.ClonedFromTwin(s.Cluster, m, r)
+	if twin {
+		m = m.AsIfClonedFrom(r)
+	}
+	differences, err := s.differences(ctx, r, m, twin)
 	if err != nil {
 		s.Observation.Incomparable = s.cannotRead(ctx, "How Machine "+m.Name+" differs from revision "+r.Name, err)
 		return []string{s.Observation.Incomparable}

@@ -9,8 +9,9 @@ type Decision struct {
 	// Admits is true if the Secret of the Record's admitted revision must be written before the Record is. The Record alone
 	// does not tell: an annotation that was set by hand may name that revision already, or one that nothing has admitted.
 	Admits bool
-	// Secrets is to be done beside the Step.
+	// Secrets and Skips are to be done beside the Step.
 	Secrets SecretWork
+	Skips   SkipWork
 
 	// Rolling is true while outdated Machines are being replaced, rather than held.
 	Rolling bool

@@ -27,8 +27,8 @@ type Forecast struct {
 // Predict runs the planner to the end in a world where every step succeeds. Health that was not observed is taken as good.
 func Predict(o Observation) Forecast {
 	var f Forecast
-	// Putting a Secret back takes a moment, and changes nothing about a rollout.
-	o.Spec.LostSecrets, o.Admitted.LostSecrets = nil, nil
+	// Putting a Secret back, or taking back a skip, takes a moment and changes nothing about a rollout.
+	o.Spec.LostSecrets, o.Admitted.LostSecrets, o.MachineSets = nil, nil, MachineSets{}
 	if o.Deleting || o.Unmanageable != "" || len(o.Machines) == 0 {
 		f.Waiting, f.Machines = Next(o).Message, o.Verdicts()
 		if o.Unmanageable == "" && !o.Deleting {

@@ -11,7 +11,7 @@ import (
 //
 // The caller has these duties, on which the invariants of docs/safety.md rest:
 //
-//  1. If the Step changes something, observe again past every cache, ask again, and act only on the second answer.
+//  1. If the Step or Skips changes something, observe again past every cache, ask again, and act only on the second answer.
 //     That second reading must list the peers after it has read the control plane, if the Record has a Claim.
 //  2. If the Step has NeedsSuccessor, rehearse a create. On failure, set Admitted.Unbuildable and ask again.
 //  3. If the Decision has Admits, store the Record's admitted revision first. If that is the spec's and the write fails,
@@ -67,7 +67,7 @@ func (o *Observation) steer(d *Decision) *Step {
 	o.dropForeignReplacement()
 	record := &d.Record
 	record.Origin, record.Admitted, record.Replacement = o.origin(), o.Admitted.Name, o.Record.Replacement
-	changeGates := o.admit(record)
+	changeGates, awaitsSkips := o.admitAfterSkips(d)
 	// The step below is for the revision that is about to give way, so it must start nothing.
 	switching := o.admitsSpec(*record) || (record.Admitted != o.Admitted.Name && record.Admitted != o.Record.Admitted)
 
@@ -92,6 +92,10 @@ func (o *Observation) steer(d *Decision) *Step {
 	}
 	if d.Held = firstOf(d.Gates); d.Held != nil && step.Action == Wait && step.Reason == Settled {
 		step = wait(Reason(d.Held.Reason), "%s", d.Held.Message)
+	}
+
+	if awaitsSkips != nil && step.Reason == Settled {
+		step = awaitsSkips
 	}
 
 	d.Secrets = o.secretWork(step, d.Gates)

@@ -76,6 +76,8 @@ type Observation struct {
 	// VersionFactsProblem says why VersionFacts could not be gathered.
 	VersionFactsProblem string
 
+	MachineSets MachineSets
+
 	Holds    []ManualHold
 	Approved string
 	Fleet    Fleet

@@ -67,6 +67,7 @@ const (
 	WaitingForLateCreate    Reason = "WaitingForLateCreate"
 	WaitingForInPlaceUpdate Reason = "WaitingForInPlaceUpdate"
 	WaitingForWorkers       Reason = "WaitingForWorkers"
+	WaitingForMachineSets   Reason = "WaitingForMachineSets"
 	WaitingForTopology      Reason = "WaitingForTopology"
 	WaitingForCertificates  Reason = "WaitingForCertificates"
 	WaitingForSecret        Reason = "WaitingForSecret"

@@ -37,6 +37,7 @@ func (c *checkup) controlPlane(ctx context.Context, kcp *controlplanev1.KubeadmC
 	}
 	c.checkStored(state)
 	c.checkHolds(state)
+	c.checkLentSkips(state)
 	if err := c.checkComparison(ctx, state); err != nil {
 		return err
 	}

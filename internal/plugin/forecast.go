@@ -14,7 +14,6 @@ import (
 	"github.com/keelson/keelson/internal/plugin/report"
 	"github.com/keelson/keelson/internal/preview"
 	"github.com/keelson/keelson/internal/revision"
-	"github.com/keelson/keelson/internal/status"
 )
 
 // forecast puts the planner's prediction for a State into words. Stored is the control plane before any edit.
@@ -50,8 +49,8 @@ func (m *management) forecast(ctx context.Context, state *observe.State, stored 
 		for _, gate := range f.Gates {
 			outcome.Gates = append(outcome.Gates, report.Hold{Reason: gate.Reason, Message: gate.Message})
 		}
-		if s.StopsWorkers() {
-			outcome.Notes = append(outcome.Notes, status.WorkersWait+".")
+		for _, note := range s.WorkerNotes() {
+			outcome.Notes = append(outcome.Notes, note+".")
 		}
 	}
 	for _, name := range f.Deletes {

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/status"
+	"github.com/keelson/keelson/internal/plan"
 )
 
 type warningsKey struct{}
@@ -29,6 +29,6 @@ func (warningRouter) HandleWarningHeaderWithContext(ctx context.Context, _ int, 
 // isPreview recognizes the admission preview. The plugin says the same, and also knows the rest of its input, without
 // which the preview can name the wrong revision to approve.
 func isPreview(warning string) bool {
-	return strings.HasPrefix(warning, "this edit ") || strings.HasPrefix(warning, "the rollout ") || warning == status.WorkersWait ||
+	return strings.HasPrefix(warning, "this edit ") || strings.HasPrefix(warning, "the rollout ") || strings.HasPrefix(warning, plan.WorkerNotePrefix) ||
 		strings.Contains(warning, v1alpha1.ApprovedRevisionAnnotation+"=") || strings.Contains(warning, "--revision")
 }

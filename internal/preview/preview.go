@@ -15,7 +15,6 @@ import (
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/revision"
-	"github.com/keelson/keelson/internal/status"
 )
 
 // Previewer asks the planner about edits. It reads only the management cluster, so it answers whatever a workload cluster does.
@@ -62,8 +61,12 @@ func (p Previewer) Warnings(ctx context.Context, before, after *controlplanev1.K
 		fmt.Sprintf("this edit replaces %s: %s", plan.Count(outdated, "control-plane Machine"), abridge(causes)),
 		When(forecast, annotations.IsPaused(cluster, after)),
 	}
-	if forecast.Held != nil && s.StopsWorkers() {
-		warnings = append(warnings, status.WorkersWait)
+	if forecast.Held != nil {
+		warnings = append(warnings, s.WorkerNotes()...)
+	}
+	was, is := before.Spec.MachineTemplate.Spec.InfrastructureRef, state.Spec.InfrastructureRef
+	if running := state.Admitted.InfrastructureRef; was != is && running != is && !s.FromClusterClass && revision.SameTemplateContent(state.Admitted, state.Spec) {
+		warnings = append(warnings, fmt.Sprintf("%s %s is identical to %s, and its new name alone replaces every Machine: keep the old name unless you want that", is.Kind, is.Name, running.Name))
 	}
 	return warnings
 }

@@ -18,11 +18,8 @@ func (r *Report) setRollout() {
 	r.flag(v1alpha1.RolloutStalledCondition, r.pass.Stalled != "", v1alpha1.ProgressDeadlineExceededReason, v1alpha1.NotStalledReason, r.pass.Stalled)
 	held := cmp.Or(r.pass.Held, &plan.Hold{})
 	r.flag(v1alpha1.RolloutHeldCondition, r.pass.Held != nil, held.Reason, v1alpha1.NotHeldReason,
-		sentences(held.Pending, held.Message, r.furtherGates(), when(r.pass.Held != nil && r.observed.StopsWorkers(), WorkersWait)))
+		sentences(held.Pending, held.Message, r.furtherGates(), when(r.pass.Held != nil, sentences(r.observed.WorkerNotes()...))))
 }
-
-// WorkersWait is the side effect of a held version change.
-const WorkersWait = "Until the new version has rolled out, Cluster API also keeps workers from scaling up or being repaired"
 
 // furtherGates names the gates behind the first, so that opening one brings no surprise at the next.
 func (r *Report) furtherGates() string {

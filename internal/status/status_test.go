@@ -67,7 +67,7 @@ func TestAHoldNamesEveryGateAndSaysThatWorkersWait(t *testing.T) {
 	g := NewWithT(t)
 	g.Expect(message()).To(Equal("What. Why. Also held (OutsideWindow): When"))
 	state.Observation.Spec.Version = semver.MustParse("1.34.3")
-	g.Expect(message()).To(Equal("What. Why. Also held (OutsideWindow): When. " + status.WorkersWait))
+	g.Expect(message()).To(Equal("What. Why. Also held (OutsideWindow): When. Until the new version has rolled out, Cluster API also keeps workers from scaling up or being repaired"))
 }
 
 func TestWaitingIsTheDecisionsStep(t *testing.T) {

@@ -39,7 +39,7 @@ func (k Keeper) Run(ctx context.Context, state *observe.State, memory *Memory) (
 	if !state.Observation.AwaitsFirstMachine() {
 		results = append(results, k.ownCertificates(ctx, state), k.keepKubeconfig(ctx, state, memory))
 	}
-	for _, result := range append(results, k.propagateToAll(ctx, state, memory)...) {
+	for _, result := range append(append(results, k.propagateToAll(ctx, state, memory)...), k.matchUpstream(ctx, state)) {
 		if apierrors.IsConflict(result) || apierrors.IsNotFound(result) || apierrors.IsAlreadyExists(result) {
 			retry = true
 		} else {

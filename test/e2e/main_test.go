@@ -48,6 +48,12 @@ func newCluster(t *testing.T, spec lab.ClusterSpec) story {
 	var err error
 	s.cluster, err = env.CreateCluster(s.ctx, spec)
 	s.must(err)
+	s.deleteAtEnd()
+	return s
+}
+
+func (s story) deleteAtEnd() {
+	t := s.t
 	t.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
 		defer cancel()
@@ -58,7 +64,6 @@ func newCluster(t *testing.T, spec lab.ClusterSpec) story {
 			t.Error(err)
 		}
 	})
-	return s
 }
 
 func (s story) logState(ctx context.Context) {

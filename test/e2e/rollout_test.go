@@ -71,6 +71,15 @@ func upgradeWithWorkers(s story) {
 	s.Expect(history.Max).To(gomega.Equal(4), "most Machines at once")
 	s.Expect(history.Min).To(gomega.Equal(3), "fewest Machines at once")
 
+	s.expectWorkerCameLast(history, old)
+
+	s.expectEtcdMatchesMachines()
+	s.expectKubeletsAt(lab.NewVersion, 4)
+	s.Expect(s.cluster.KubeadmConfig(s.ctx)).To(gomega.HaveField("KubernetesVersion", lab.NewVersion))
+}
+
+func (s story) expectWorkerCameLast(history lab.History, old []string) {
+	s.t.Helper()
 	newWorker := slices.IndexFunc(history.Events, func(e lab.Event) bool { return !e.ControlPlane && e.Change == lab.Created })
 	s.Expect(newWorker).NotTo(gomega.Equal(-1), "no new worker was recorded")
 	var goneBefore []string
@@ -80,10 +89,6 @@ func upgradeWithWorkers(s story) {
 		}
 	}
 	s.Expect(goneBefore).To(gomega.ConsistOf(old), "old API servers that were gone when the new worker appeared")
-
-	s.expectEtcdMatchesMachines()
-	s.expectKubeletsAt(lab.NewVersion, 4)
-	s.Expect(s.cluster.KubeadmConfig(s.ctx)).To(gomega.HaveField("KubernetesVersion", lab.NewVersion))
 }
 
 func changeGateWithoutSurge(s story) {

@@ -25,29 +25,37 @@ type repository struct {
 	others       []client.Object
 }
 
+// newRepository applies a cluster at OldVersion, after each prepare has edited it, and does not wait.
+func newRepository(t *testing.T, name string, fromClass bool, prepare ...func(*repository)) *repository {
+	r := &repository{story: storyOf(t, env.Cluster(name, name)), name: name}
+	var err error
+	r.tenant, err = env.Tenant(r.ctx, name)
+	r.must(err)
+	r.flux = r.tenant.Kustomization(name)
+	labels := map[string]string{"test": name}
+	if fromClass {
+		r.class = r.tenant.NewClass(name, name)
+		r.manifest = r.class.NewCluster(lab.TopologySpec{Name: name, Version: lab.OldVersion, Labels: labels})
+	} else {
+		spec := lab.ClusterSpec{Namespace: name, Name: name, Version: lab.OldVersion, Labels: labels}
+		r.manifest, r.controlPlane = env.NewCluster(spec), env.NewKCP(spec)
+		r.others = []client.Object{env.NewInfrastructureCluster(name, name), env.NewMachineTemplate(name, name)}
+	}
+	for _, edit := range prepare {
+		edit(r)
+	}
+	r.reconcile()
+	r.deleteAtEnd()
+	return r
+}
+
 // fromGit runs a test on a plain cluster and on one from a ClusterClass, each settled at OldVersion.
-func fromGit(t *testing.T, prefix string, test func(*repository)) {
+func fromGit(t *testing.T, prefix string, test func(*repository), prepare ...func(*repository)) {
 	t.Parallel()
 	for _, kind := range []string{"plain", "class"} {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
-			name := prefix + "-" + kind
-			r := &repository{story: storyOf(t, env.Cluster(name, name)), name: name}
-			var err error
-			r.tenant, err = env.Tenant(r.ctx, name)
-			r.must(err)
-			r.flux = r.tenant.Kustomization(name)
-			labels := map[string]string{"test": name}
-			if kind == "class" {
-				r.class = r.tenant.NewClass(name, name)
-				r.manifest = r.class.NewCluster(lab.TopologySpec{Name: name, Version: lab.OldVersion, Labels: labels})
-			} else {
-				spec := lab.ClusterSpec{Namespace: name, Name: name, Version: lab.OldVersion, Labels: labels}
-				r.manifest, r.controlPlane = env.NewCluster(spec), env.NewKCP(spec)
-				r.others = []client.Object{env.NewInfrastructureCluster(name, name), env.NewMachineTemplate(name, name)}
-			}
-			r.reconcile()
-			r.deleteAtEnd()
+			r := newRepository(t, prefix+"-"+kind, kind == "class", prepare...)
 			r.settle()
 			test(r)
 		})

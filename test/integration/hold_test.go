@@ -32,7 +32,7 @@ func TestHoldStopsReplacementsButNotRepairOrWorkers(t *testing.T) {
 	s.Expect(s.condition(v1alpha1.RolloutHeldCondition)()).To(And(ContainSubstring(vipPath), ContainSubstring(`"freeze\x1b[31m"`), ContainSubstring("3 Machines")))
 	s.Expect(s.condition(clusterv1.RollingOutCondition)()).To(HavePrefix("False"))
 	s.Expect(env.Kubectl(s.ctx, "patch", "kcp", "hold", "-n", "hold", "--dry-run=server", "--type=merge", "-p", `{"spec":{"version":"v1.35.0"}}`)).
-		To(And(ContainSubstring("ManualHold"), ContainSubstring("keeps workers from scaling up")))
+		To(And(ContainSubstring("ManualHold"), Not(ContainSubstring("workers"))), "it has no worker that could wait")
 	s.expectUntouched(history)
 
 	s.remediate(s.names()[0])

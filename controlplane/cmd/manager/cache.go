@@ -62,6 +62,8 @@ func trim(object any) (any, error) {
 		if object.Type != revision.SecretType && object.Type != keptsecret.Type && !secret.HasPurposeSuffix(object.Name) {
 			object.Data = nil
 		}
+	case *clusterv1.MachineSet:
+		object.ManagedFields, object.Status = nil, clusterv1.MachineSetStatus{}
 	case *clusterv1.Machine:
 		if !util.IsControlPlaneMachine(object) {
 			object.ManagedFields, object.Status.Conditions, object.Status.Deprecated = nil, nil, nil

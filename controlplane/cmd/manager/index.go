@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// indexedCache finds one cluster's Machines and revisions without going through all of its namespace's.
+// indexedCache finds one cluster's Machines, MachineSets and revisions without going through all of its namespace's.
 // Callers select by label, as they must where the reader is the API server.
 type indexedCache struct {
 	client.Reader
@@ -25,13 +25,13 @@ func withIndexes(ctx context.Context, c cache.Cache) (client.Reader, error) {
 	index := func(kind client.Object, label string) error {
 		return c.IndexField(ctx, kind, label, func(object client.Object) []string { return []string{object.GetLabels()[label]} })
 	}
-	return indexedCache{c}, errors.Join(index(&clusterv1.Machine{}, machinesBy), index(&corev1.Secret{}, secretsBy))
+	return indexedCache{c}, errors.Join(index(&clusterv1.Machine{}, machinesBy), index(&clusterv1.MachineSet{}, machinesBy), index(&corev1.Secret{}, secretsBy))
 }
 
 func (c indexedCache) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
 	var label string
 	switch list.(type) {
-	case *clusterv1.MachineList:
+	case *clusterv1.MachineList, *clusterv1.MachineSetList:
 		label = machinesBy
 	case *corev1.SecretList:
 		label = secretsBy

@@ -28,6 +28,7 @@ const (
 	NextMinor            Check = "NextMinor"
 	ConfigurationRefused Check = "ConfigurationRefused"
 	HeldRollout          Check = "HeldRollout"
+	LentSkip             Check = "LentSkip"
 	OutdatedForUpstream  Check = "OutdatedForUpstream"
 	OutdatedForKeelson   Check = "OutdatedForKeelson"
 	KubeadmConfigDrift   Check = "KubeadmConfigDrift"

@@ -1,0 +1,137 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/blang/semver/v4"
+)
+
+// Cluster API makes no worker Machine, not even for a repair, while spec.version differs from what the control plane
+// runs. Its preflight checks take that for an upgrade under way. While the version only waits, Keelson lends a skip of
+// those checks to each MachineSet that would pass them against the running version.
+
+// MachineSets are the Cluster's MachineSets.
+type MachineSets struct {
+	Sets []MachineSet
+	// Problem says why they could not be read.
+	Problem string
+}
+
+// MachineSet is one set of workers.
+type MachineSet struct {
+	Name string
+	// Version is zero if the MachineSet states none.
+	Version  semver.Version
+	Replicas int
+	// Kubeadm is true if kubeadm bootstraps its Machines.
+	Kubeadm bool
+	// TemplatedFiles is true if Cluster API renders any of its files from spec.version. It is read only while a version waits.
+	TemplatedFiles bool
+	Skip           SkipState
+}
+
+// SkipState says whether a MachineSet has Keelson's skip of the preflight checks.
+type SkipState int
+
+// The values of SkipState.
+const (
+	NoSkip SkipState = iota
+	SkipLent
+	// SkipOverwritten is a loan on record, whose checks someone has since taken out of the annotation.
+	SkipOverwritten
+)
+
+// SkipWork names the MachineSets to change. It is done beside the Step, so that a failure holds up no repair of the
+// control plane, and like a Step it must not rest on stale reads.
+type SkipWork struct {
+	Lend, TakeBack []string
+}
+
+// Changes reports whether there is anything to write.
+func (w SkipWork) Changes() bool { return len(w.Lend)+len(w.TakeBack) > 0 }
+
+// sameVersion also compares build metadata, as Cluster API does.
+func sameVersion(a, b semver.Version) bool { return a.Equals(b) && slices.Equal(a.Build, b.Build) }
+
+// VersionWaits reports whether the spec's version is not admitted, and every Machine runs the one that is.
+// In the middle of an upgrade there is no one running version, and kubeadm-config already has the new one.
+func (o *Observation) VersionWaits() bool {
+	return len(o.Machines) > 0 && o.Initialized() && !sameVersion(o.Spec.Version, o.Admitted.Version) &&
+		!slices.ContainsFunc(o.Machines, func(m Machine) bool { return !sameVersion(m.Version, o.Admitted.Version) })
+}
+
+// maxKubeletSkew is how many minors a kubelet may be behind the API servers.
+const maxKubeletSkew = 3
+
+// fitsRunningVersion applies Cluster API's version checks to the running version in place of the spec's. It is stricter
+// in one way: a MachineSet that was raised with the control plane, if only by a patch release, waits with it.
+func (o *Observation) fitsRunningVersion(set MachineSet) bool {
+	running := o.Admitted.Version
+	switch {
+	case set.Version.Major != running.Major || set.Version.GT(running) || (sameVersion(set.Version, o.Spec.Version) && set.Version.Equals(running)):
+		return false
+	case o.FromClusterClass:
+		return sameVersion(set.Version, running)
+	case set.Kubeadm:
+		return set.Version.Minor == running.Minor
+	}
+	return set.Version.Minor+maxKubeletSkew >= running.Minor
+}
+
+// admitAfterSkips is admit, but lets no version in, and claims no slot for one, until every skip has been taken back.
+// Until then it returns the wait for that.
+func (o *Observation) admitAfterSkips(d *Decision) (shut []Hold, blocked *Step) {
+	tried, work := d.Record, &d.Skips
+	shut = o.admit(&tried)
+	leaving := !sameVersion(o.Spec.Version, o.Admitted.Version) && (tried.Admitted == o.Spec.Name || tried.Claim)
+	lending := !leaving && o.VersionWaits()
+	for _, set := range o.MachineSets.Sets {
+		switch wanted := lending && set.Replicas > 0 && o.fitsRunningVersion(set); {
+		case wanted && set.Skip != SkipLent:
+			work.Lend = append(work.Lend, set.Name)
+		case !wanted && set.Skip != NoSkip:
+			work.TakeBack = append(work.TakeBack, set.Name)
+		}
+	}
+	switch {
+	case leaving && o.MachineSets.Problem != "":
+		return nil, poll(WaitingForMachineSets, "Version v%s waits: %s", o.Spec.Version, o.MachineSets.Problem)
+	case leaving && len(work.TakeBack) > 0:
+		return nil, poll(WaitingForMachineSets, "Version v%s waits until MachineSet %s no longer skips Cluster API's preflight checks", o.Spec.Version, abridge(work.TakeBack))
+	}
+	d.Record = tried
+	return shut, nil
+}
+
+// WorkerNotePrefix begins each of WorkerNotes.
+const WorkerNotePrefix = "Until the new version has rolled out, "
+
+// WorkerNotes says what holding the spec's version does to workers. It is empty if they notice nothing.
+func (o *Observation) WorkerNotes() (notes []string) {
+	const stopped = WorkerNotePrefix + "Cluster API also keeps %s from scaling up or being repaired"
+	if !o.VersionWaits() || o.MachineSets.Problem != "" {
+		if o.StopsWorkers() {
+			notes = append(notes, fmt.Sprintf(stopped, "workers"))
+		}
+		return notes
+	}
+	var waiting, templated []string
+	for _, set := range o.MachineSets.Sets {
+		switch {
+		case set.Replicas == 0:
+		case !o.fitsRunningVersion(set):
+			waiting = append(waiting, set.Name)
+		case set.TemplatedFiles:
+			templated = append(templated, set.Name)
+		}
+	}
+	if len(waiting) > 0 {
+		notes = append(notes, fmt.Sprintf(stopped+", for its version does not fit the running v%s", "MachineSet "+abridge(waiting), o.Admitted.Version))
+	}
+	if len(templated) > 0 {
+		notes = append(notes, fmt.Sprintf(WorkerNotePrefix+"a new worker of MachineSet %s joins v%s with files that Cluster API renders for v%s (contentFormat: Template)",
+			abridge(templated), o.Admitted.Version, o.Spec.Version))
+	}
+	return notes
+}

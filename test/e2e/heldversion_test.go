@@ -1,0 +1,108 @@
+package e2e
+
+import (
+	"testing"
+	"time"
+
+	"github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/test/lab"
+)
+
+// checkInputs stops a node before kubeadm unless its templated file names its own kubeadm's version, and the Secret's file is there.
+const checkInputs = `[ "$(cat /etc/version)" = "$(kubeadm version -o short)" ] && grep -q cloud /etc/cloud.json || exit 1`
+
+func TestRepairWhileAVersionIsHeld(t *testing.T) {
+	const name = "held-version"
+	s := storyOf(t, env.Cluster(name, name))
+	tenant, err := env.Tenant(s.ctx, name)
+	s.must(err)
+	cloudSecret := func(name string) *corev1.Secret {
+		return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.cluster.Namespace, Name: name}, StringData: map[string]string{"value": name}}
+	}
+	s.must(env.Client.Create(s.ctx, cloudSecret("cloud-1")))
+
+	class := tenant.NewClass(name, name)
+	// The topology controller takes no template with an empty spec.
+	for _, template := range []*unstructured.Unstructured{class.Infrastructure, class.Machine, class.WorkerMachine} {
+		s.must(unstructured.SetNestedField(template.Object, "any", "spec", "template", "spec", "region"))
+	}
+	config := &class.ControlPlane.Spec.Template.Spec.KubeadmConfigSpec
+	*config = env.NewKCP(lab.ClusterSpec{Name: name}).Spec.KubeadmConfigSpec
+	config.PreKubeadmCommands = []string{checkInputs}
+	config.Files = []bootstrapv1.File{
+		{Path: "/etc/cloud.json", ContentFrom: bootstrapv1.FileSource{Secret: bootstrapv1.SecretFileSource{Name: "cloud-1", Key: "value"}}},
+		{Path: "/etc/version", Content: "{{ .controlPlane.version }}", ContentFormat: bootstrapv1.FileContentFormatTemplate},
+	}
+	manifest := class.NewCluster(lab.TopologySpec{Name: name, Version: lab.OldVersion, Replicas: 3, Workers: 1})
+	commit := func(s story) {
+		class.Objects()
+		for _, objects := range [][]client.Object{class.Templates(), {class.ClusterClass, manifest}} {
+			s.Eventually(func() error {
+				_, err := tenant.Kustomization(name).Apply(s.ctx, objects...)
+				return err
+			}).Should(gomega.Succeed())
+		}
+	}
+	commit(s)
+	s.deleteAtEnd()
+	s.settle()
+	s.awaitOneWorkerAt(lab.OldVersion)
+
+	s.chapter("a dead worker and a dead control-plane node are repaired at the running version", func(s story) {
+		s.must(env.Client.Create(s.ctx, cloudSecret("cloud-2")))
+		class.ControlPlane.Name, config.Files[0].ContentFrom.Secret.Name = "second", "cloud-2"
+		manifest.Annotations, manifest.Spec.Topology.Version = map[string]string{v1alpha1.HoldAnnotation: "until Saturday"}, lab.NewVersion
+		commit(s)
+		s.awaitCondition(v1alpha1.RolloutHeldCondition, "version "+lab.OldVersion+" to "+lab.NewVersion+", files[/etc/cloud.json]")
+		s.must(env.Client.Delete(s.ctx, cloudSecret("cloud-1")))
+
+		checks := []*clusterv1.MachineHealthCheck{s.checkHealthOf("control-plane", clusterv1.MachineControlPlaneLabel, ""), s.checkHealthOf("workers", clusterv1.ClusterTopologyMachineDeploymentNameLabel, lab.WorkersName)}
+		workers, err := s.cluster.Workers(s.ctx)
+		s.must(err)
+		victim, o := s.machineNames()[0], s.observe()
+		s.must(s.node(victim).Kill())
+		s.must(s.node(workers[0].Name).Kill())
+		s.awaitConditions(o.awaitCreated(1), clusterv1.MachineReadyCondition)
+		s.Eventually(func() ([]clusterv1.Machine, error) { return s.cluster.Workers(s.ctx) }).ShouldNot(gomega.ContainElement(gomega.HaveField("Name", workers[0].Name)))
+		s.awaitOneWorkerAt(lab.OldVersion)
+		s.Consistently(o.deleted, 5*time.Second).Should(gomega.ConsistOf(victim))
+		s.Expect(o.finish().Events).To(gomega.HaveEach(gomega.HaveField("Version", lab.OldVersion)))
+		s.expectKubeletsAt(lab.OldVersion, 4)
+		s.expectEtcdMatchesMachines()
+		s.Expect(s.cluster.KubeadmConfig(s.ctx)).To(gomega.HaveField("KubernetesVersion", lab.OldVersion))
+		for _, check := range checks {
+			s.must(env.Client.Delete(s.ctx, check))
+		}
+	})
+
+	s.chapter("the upgrade then replaces the control plane first, and the worker last", func(s story) {
+		old, o := s.machineNames(), s.observe()
+		manifest.Annotations = nil
+		commit(s)
+		s.settle()
+		s.awaitOneWorkerAt(lab.NewVersion)
+		history := o.finish()
+		s.expectReplacedOnce(history, old)
+		s.expectWorkerCameLast(history, old)
+		s.expectKubeletsAt(lab.NewVersion, 4)
+		s.expectEtcdMatchesMachines()
+	})
+}
+
+// checkHealthOf has the Machines with a label remediated.
+func (s story) checkHealthOf(name, label, value string) *clusterv1.MachineHealthCheck {
+	s.t.Helper()
+	check, err := s.cluster.AddMachineHealthCheck(s.ctx, func(check *clusterv1.MachineHealthCheck) {
+		check.Name, check.Spec.Selector.MatchLabels = name, map[string]string{label: value}
+	})
+	s.must(err)
+	return check
+}
