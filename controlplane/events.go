@@ -43,6 +43,8 @@ func (r *reconciler) announce(ctx context.Context, kcp *controlplanev1.KubeadmCo
 		kind, reason, message = corev1.EventTypeWarning, "Failed"+string(d.Action), status.Failed(d.Step)
 	case d.Changes():
 		reason = string(d.Action)
+	case d.Outage != nil && d.Outage.Lasting:
+		kind, reason, message = corev1.EventTypeWarning, d.Outage.Reason, d.Outage.Message
 	case d.Stalled != "":
 		kind, reason, message = corev1.EventTypeWarning, "RolloutStalled", d.Stalled
 	case d.Held != nil && (d.Action == plan.UpdateAddons || reason == d.Held.Reason):

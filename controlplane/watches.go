@@ -72,6 +72,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) (err error) {
 		Watches(&controlplanev1.KubeadmControlPlane{}, r.each(isQueued), wake.OnChange(standingChanged)).
 		Watches(&coordinationv1.Lease{}, r.each(nil), builder.WithPredicates(leaseEnded)).
 		WatchesRawSource(opts.Clusters.GetClusterSource("kubeadmcontrolplane", wake.ControlPlaneOf, clustercache.WatchForProbeFailure(opts.GracePeriod))).
+		WatchesRawSource(source.Func(r.heartbeats)).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: opts.Concurrency,
 			ReconciliationTimeout:   3 * time.Minute,

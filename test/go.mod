@@ -10,6 +10,7 @@ require (
 	github.com/onsi/ginkgo/v2 v2.32.0
 	github.com/yuin/gopher-lua v1.1.1
 	layeh.com/gopher-json v0.0.0-20190114024228-97fed8db8427
+	k8s.io/cli-runtime v0.36.3
 	sigs.k8s.io/cluster-api v1.14.2
 	sigs.k8s.io/cluster-api/api v1.14.2
 	sigs.k8s.io/cluster-api/test v1.14.2
@@ -65,7 +66,6 @@ require (
 	go.etcd.io/etcd/server/v3 v3.6.15 // indirect
 	golang.org/x/mod v0.38.0 // indirect
 	golang.org/x/tools v0.48.0 // indirect
-	k8s.io/cli-runtime v0.36.3 // indirect
 	k8s.io/kubectl v0.36.2 // indirect
 	sigs.k8s.io/kustomize/api v0.21.1 // indirect
 	sigs.k8s.io/kustomize/kyaml v0.21.1 // indirect

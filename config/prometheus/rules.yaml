@@ -8,6 +8,20 @@ spec:
   groups:
     - name: keelson
       rules:
+        - alert: KeelsonQuorumLost
+          expr: max(keelson_control_planes_outage{reason="QuorumLost"}) > 0
+          for: 1m
+          labels: {severity: critical}
+          annotations:
+            summary: A cluster's etcd has lost its quorum.
+            description: Run kubectl keelson status -A. Bring back the members that are down, and delete no Machine.
+        - alert: KeelsonClusterUnreachable
+          expr: max by (reason) (keelson_control_planes_outage{reason!="QuorumLost"}) > 0
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: A control plane is {{ $labels.reason }}, so Keelson cannot repair it. It may have lost its quorum.
+            description: Run kubectl keelson status -A, and read that control plane's Outage condition.
         - alert: KeelsonRolloutStalled
           expr: max(keelson_control_planes{phase="stalled"}) > 0
           for: 2m

@@ -1,1 +1,1 @@
-resources: [role.yaml, bindings.yaml]
+resources: [role.yaml, bindings.yaml, users.yaml]

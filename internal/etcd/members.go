@@ -30,7 +30,7 @@ func (c *Cluster) Probe(ctx context.Context, nodes, skip []string) (plan.Etcd, e
 	unskipped := func(names []string) []string {
 		return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(skip, name) })
 	}
-	statuses := c.statuses(ctx, unskipped(nodes))
+	statuses, silent := c.statuses(ctx, unskipped(nodes))
 	// The highest term knows the present leader.
 	witnesses := slices.SortedFunc(maps.Keys(statuses), func(a, b string) int {
 		return cmp.Or(cmp.Compare(statuses[b].RaftTerm, statuses[a].RaftTerm), cmp.Compare(a, b))
@@ -48,11 +48,14 @@ func (c *Cluster) Probe(ctx context.Context, nodes, skip []string) (plan.Etcd, e
 				named = append(named, member.Name)
 			}
 		}
-		maps.Copy(statuses, c.statuses(ctx, unskipped(named)))
+		others, othersSilent := c.statuses(ctx, unskipped(named))
+		maps.Copy(statuses, others)
 		c.disconnect(func(node string) bool { return statuses[node] == nil })
-		return assemble(list, alarms, statuses, witness)
+		state, err := assemble(list, alarms, statuses, witness)
+		state.Silent = slices.Concat(silent, othersSilent)
+		return state, err
 	}
-	return plan.Etcd{}, fmt.Errorf("listing etcd's members: %w", err)
+	return plan.Etcd{Silent: silent}, fmt.Errorf("listing etcd's members: %w", err)
 }
 
 func assemble(list *pb.MemberListResponse, alarms []plan.Alarm, statuses map[string]*pb.StatusResponse, witness string) (plan.Etcd, error) {
@@ -84,25 +87,27 @@ func rank(m plan.Member) int {
 	return 1
 }
 
-// statuses returns the answers that name a leader, by Node.
-func (c *Cluster) statuses(ctx context.Context, nodes []string) map[string]*pb.StatusResponse {
-	answers := map[string]*pb.StatusResponse{}
+// statuses returns the answers that name a leader, by Node, and why each other member gave none.
+func (c *Cluster) statuses(ctx context.Context, nodes []string) (answers map[string]*pb.StatusResponse, silent []plan.Silence) {
+	answers = map[string]*pb.StatusResponse{}
 	var mu sync.Mutex
 	var wg sync.WaitGroup
 	for _, node := range nodes {
 		wg.Go(func() {
 			status, err := c.status(ctx, node)
+			mu.Lock()
+			defer mu.Unlock()
 			if err != nil || status.Leader == 0 {
+				silent = append(silent, c.silence(node, err))
 				log.FromContext(ctx).V(4).Info("etcd member gave no leader", "node", node, "err", err)
 				return
 			}
-			mu.Lock()
-			defer mu.Unlock()
 			answers[node] = status
 		})
 	}
 	wg.Wait()
-	return answers
+	slices.SortFunc(silent, func(a, b plan.Silence) int { return cmp.Compare(a.Node, b.Node) })
+	return answers, silent
 }
 
 func (c *Cluster) status(ctx context.Context, node string) (status *pb.StatusResponse, err error) {

@@ -44,6 +44,8 @@ type Cluster struct {
 	caCert []byte
 	tls    *tls.Config
 	idle   *time.Timer
+	// forwarded has the Nodes whose last port-forward opened, so that a later failure is the member's own.
+	forwarded sync.Map
 
 	mu     sync.Mutex
 	config *rest.Config
@@ -105,7 +107,12 @@ func (c *Cluster) connection(node string) (*grpc.ClientConn, bool, error) {
 		// A fixed window spares each answer the ping that would measure the link.
 		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window), grpc.WithReadBufferSize(buffer), grpc.WithWriteBufferSize(buffer),
 		grpc.WithContextDialer(func(ctx context.Context, pod string) (net.Conn, error) {
-			return portforward.Dial(ctx, config, types.NamespacedName{Namespace: metav1.NamespaceSystem, Name: pod}, clientPort)
+			c.forwarded.Delete(node)
+			conn, err := portforward.Dial(ctx, config, types.NamespacedName{Namespace: metav1.NamespaceSystem, Name: pod}, clientPort)
+			if err == nil {
+				c.forwarded.Store(node, true)
+			}
+			return conn, err
 		}))
 	if err != nil {
 		return nil, false, fmt.Errorf("connecting to etcd on Node %s: %w", node, err)

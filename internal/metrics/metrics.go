@@ -35,10 +35,14 @@ var (
 		Name: "keelson_admission_refusals_total", Help: "Requests that a validating webhook refused, dry runs included.",
 	}, []string{"webhook"})
 
-	byPhase = prometheus.NewDesc("keelson_control_planes", "Control planes that are current, held, rolling or stalled.", []string{"phase"}, nil)
-	byHold  = prometheus.NewDesc("keelson_control_planes_held", "Control planes whose RolloutHeld condition is true.", []string{"reason"}, nil)
-	pending = prometheus.NewDesc("keelson_control_planes_pending", "Control planes with a revision that is not admitted yet.", nil, nil)
+	byPhase  = prometheus.NewDesc("keelson_control_planes", "Control planes that are current, held, rolling, stalled or down.", []string{"phase"}, nil)
+	byOutage = prometheus.NewDesc("keelson_control_planes_outage", "Control planes whose Outage condition is true.", []string{"reason"}, nil)
+	byHold   = prometheus.NewDesc("keelson_control_planes_held", "Control planes whose RolloutHeld condition is true.", []string{"reason"}, nil)
+	pending  = prometheus.NewDesc("keelson_control_planes_pending", "Control planes with a revision that is not admitted yet.", nil, nil)
 )
+
+// phaseDown is a control plane that has nothing to roll, and must not count as current because it is in an outage.
+const phaseDown plan.Phase = "down"
 
 // StepTaken counts a step.
 func StepTaken(action plan.Action, took time.Duration, err error) {
@@ -88,6 +92,7 @@ type fleet struct {
 
 func (fleet) Describe(descriptions chan<- *prometheus.Desc) {
 	descriptions <- byPhase
+	descriptions <- byOutage
 	descriptions <- byHold
 	descriptions <- pending
 }
@@ -99,12 +104,19 @@ func (f fleet) Collect(out chan<- prometheus.Metric) {
 	if f.cache.List(ctx, &list, client.UnsafeDisableDeepCopy) != nil {
 		return // Until the cache has synced there is no count, rather than a wrong one.
 	}
-	phases := map[plan.Phase]float64{plan.PhaseCurrent: 0, plan.PhaseHeld: 0, plan.PhaseRolling: 0, plan.PhaseStalled: 0}
+	phases := map[plan.Phase]float64{plan.PhaseCurrent: 0, plan.PhaseHeld: 0, plan.PhaseRolling: 0, plan.PhaseStalled: 0, phaseDown: 0}
+	outages := map[string]float64{v1alpha1.QuorumLostReason: 0, v1alpha1.ClusterUnreachableReason: 0, v1alpha1.EtcdUnreachableReason: 0}
 	holds := map[string]float64{}
 	var waiting float64
 	for i := range list.Items {
 		kcp := &list.Items[i]
-		phases[status.PhaseOf(kcp)]++
+		phase := status.PhaseOf(kcp)
+		if conditions.IsTrue(kcp, v1alpha1.OutageCondition) {
+			if outages[conditions.GetReason(kcp, v1alpha1.OutageCondition)]++; phase == plan.PhaseCurrent {
+				phase = phaseDown
+			}
+		}
+		phases[phase]++
 		if conditions.IsTrue(kcp, v1alpha1.RolloutHeldCondition) {
 			holds[conditions.GetReason(kcp, v1alpha1.RolloutHeldCondition)]++
 		}
@@ -114,6 +126,9 @@ func (f fleet) Collect(out chan<- prometheus.Metric) {
 	}
 	for phase, n := range phases {
 		out <- prometheus.MustNewConstMetric(byPhase, prometheus.GaugeValue, n, string(phase))
+	}
+	for reason, n := range outages {
+		out <- prometheus.MustNewConstMetric(byOutage, prometheus.GaugeValue, n, reason)
 	}
 	for reason, n := range holds {
 		out <- prometheus.MustNewConstMetric(byHold, prometheus.GaugeValue, n, reason)

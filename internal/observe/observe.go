@@ -39,6 +39,8 @@ type Observer struct {
 	WithoutPolicies bool
 	// GatesOnly leaves out the referenced Secrets and the MachineSets, for a caller that asks about a whole fleet at once.
 	GatesOnly bool
+	// WithoutSecrets reads no Secret, for a user who may not. The certificates then count as sound, and Workload cannot ask etcd.
+	WithoutSecrets bool
 	// PoliciesCached, if not nil, is set once the policies are watched. A cache that cannot list them would block instead of failing.
 	PoliciesCached *atomic.Bool
 	// Clock gives an Observation its time. Nil is the system's clock.
@@ -158,6 +160,9 @@ func (o *Observer) management(ctx context.Context, from freshness, kcp *controlp
 func (o *Observer) certificates(ctx context.Context, state *State) {
 	facts := &state.Observation.Certificates
 	state.Certificates = secret.NewCertificatesForInitialControlPlane(&state.Effective.Spec.KubeadmConfigSpec.ClusterConfiguration)
+	if o.WithoutSecrets {
+		return
+	}
 	for _, certificate := range state.Certificates {
 		// Looked up as if Keelson's own, so that a missing Secret of external etcd is a fact rather than an error.
 		external := certificate.External

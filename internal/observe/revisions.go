@@ -29,7 +29,9 @@ func (o *Observer) compareWithSpec(ctx context.Context, reader client.Reader, st
 	s.Spec = summarize(state.Spec, noTemplate)
 
 	var err error
-	if state.History, err = revision.Load(ctx, reader, state.KCP, state.decode); err != nil {
+	if o.WithoutSecrets {
+		state.History = historyFromMachines(state)
+	} else if state.History, err = revision.Load(ctx, reader, state.KCP, state.decode); err != nil {
 		// With no witness, the record is neither followed nor corrected.
 		s.Incomparable = state.cannotRead(ctx, "The revision Secrets", err)
 		s.History, s.Spec.Unbuildable = []string{s.Record.Admitted}, cmp.Or(s.Spec.Unbuildable, s.Incomparable)

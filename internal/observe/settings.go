@@ -33,6 +33,7 @@ func settings(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluste
 		Holds:            ManualHolds(kcp, cluster),
 		Approved:         kcp.Annotations[v1alpha1.ApprovedRevisionAnnotation],
 		Record:           ReadRecord(kcp),
+		LastOutage:       ReportedOutage(kcp),
 		Certificates:     plan.Certificates{Wanted: ptr.Deref(cluster.Status.Initialization.InfrastructureProvisioned, false)},
 		Past: plan.Past{
 			UID: string(kcp.UID), Reported: reportedInit(kcp), LastArrival: kcp.CreationTimestamp.Time,

@@ -65,6 +65,7 @@ func (o *Observer) workload(ctx context.Context, state, earlier *State) {
 		if !errors.Is(err, clustercache.ErrClusterNotConnected) {
 			log.FromContext(ctx).V(2).Info("The workload cluster does not answer", "err", err)
 		}
+		s.APILacksEtcd = o.apiLacksEtcd(ctx, state)
 		return
 	}
 	state.Workload, s.Reachable, s.Machines, s.KubeadmConfig = w, true, machines, w.configState()

@@ -20,6 +20,8 @@ type Decision struct {
 	Gates []Hold
 	// Stalled says which Machine fails which check, once a replacement is past its deadline.
 	Stalled string
+	// Outage is set while the cluster's API or its etcd does not answer.
+	Outage *Outage
 	// Deferred says why a Machine that needs remediation does not get it yet.
 	Deferred *Deferral
 
@@ -82,7 +84,7 @@ func (o *Observation) Verdicts() []Verdict {
 	for i, m := range o.Machines {
 		verdicts[i] = Verdict{
 			Name: m.Name, DiffersFromSpec: !m.MatchesSpec, RestartDue: o.restartDue(m), CertificatesExpiring: o.certificatesExpiring(m),
-			Joining: o.joining(m), Serving: !o.faulty(m), Ready: shortfallOf(m, true) == noShortfall,
+			Joining: o.joining(m) && !o.exMember(m), Serving: !o.faulty(m), Ready: shortfallOf(m, true) == noShortfall,
 		}
 	}
 	return verdicts

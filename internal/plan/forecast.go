@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -42,6 +43,7 @@ func Predict(o Observation) Forecast {
 	f.Machines = o.Verdicts()
 	// A restore or a move delays a rollout, but changes nothing about it.
 	o.Record.Origin = o.origin()
+	outage := o.reportedOutage()
 	if !o.Reachable {
 		o = o.healed()
 	}
@@ -58,6 +60,7 @@ func Predict(o Observation) Forecast {
 	if f.Held, f.Gates = d.Held, d.Gates; d.Action == Wait && (d.Held == nil || string(d.Reason) != d.Held.Reason) {
 		f.Waiting = d.Message
 	}
+	f.Waiting = cmp.Or(outage, f.Waiting)
 
 	free := o.withSpecAdmitted().withUnusedName()
 	free.Holds, free.Fleet, free.TopologyVersion, free.Fallback, free.Incomparable = nil, Fleet{}, "", Revision{}, ""

@@ -75,6 +75,9 @@ func (o *Observation) awaitServing(m Machine) *Step {
 	case noNode:
 		return wait(WaitingForJoin, "Waiting for Machine %s to register its Node", m.Name)
 	case notVoting:
+		if o.exMember(m) {
+			return poll(WaitingForHealth, "Machine %s is no longer a member of etcd, and cannot join again: delete the Machine, so that it is replaced", m.Name)
+		}
 		return poll(WaitingForJoin, "Waiting for Machine %s to become a voting member of etcd", m.Name)
 	case memberSilent:
 		return poll(WaitingForHealth, "Waiting for the etcd member on Machine %s to answer", m.Name)

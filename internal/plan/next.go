@@ -100,7 +100,7 @@ func (o *Observation) steer(d *Decision) *Step {
 
 	d.Secrets = o.secretWork(step, d.Gates)
 	_, d.Deferred = o.remediation()
-	d.Stalled = o.stall(step)
+	d.Stalled, d.Outage = o.stall(step), o.outage()
 	return step.until(o.earliest(step.Until, d.Held.until(), d.Deferred.until(), o.deadline(), o.nextDue(), o.nextChance(changeGates)))
 }
 

@@ -59,6 +59,10 @@ type Observation struct {
 	Past Past
 	// Reachable is true when the workload cluster's API answered while this Observation was taken.
 	Reachable bool
+	// APILacksEtcd is true when the API servers serve no reads, and all say that etcd is the cause.
+	// LastOutage is what the status reports.
+	APILacksEtcd bool
+	LastOutage   Outage
 	// Machines are oldest first. Orphans counts the cluster's control-plane Machines that have yet to be adopted.
 	Machines      []Machine
 	Orphans       int
@@ -201,6 +205,8 @@ type Etcd struct {
 	Members []Member
 	Leader  MemberID
 	Alarms  []Alarm
+	// Silent has the members that were asked and are not alive, by Node. It is set even if the others are not Known.
+	Silent []Silence
 }
 
 // RetryLimits bound how often remediation replaces a Machine that was itself a replacement.

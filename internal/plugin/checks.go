@@ -4,10 +4,13 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/blang/semver/v4"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	"sigs.k8s.io/cluster-api/util/conditions"
 
+	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/plugin/report"
@@ -35,6 +38,9 @@ func (c *checkup) controlPlane(ctx context.Context, kcp *controlplanev1.KubeadmC
 	if state.Observation.Deleting {
 		return nil
 	}
+	if !c.rights.readsSecrets(ctx, kcp.Namespace) {
+		c.note(report.NotChecked, operations{report.Upgrade, report.Move, report.Soundness}, "Cannot tell whether its certificates and stored revisions are sound: you may not read Secrets")
+	}
 	c.checkStored(state)
 	c.checkHolds(state)
 	c.checkLentSkips(state)
@@ -50,16 +56,27 @@ func (c *checkup) controlPlane(ctx context.Context, kcp *controlplanev1.KubeadmC
 		}
 	}
 	c.checkKubeadmConfig(ctx, state)
+	c.checkAuthorities(ctx, state)
 	return nil
 }
 
 func (c *checkup) checkRest(state *observe.State) {
 	affects := operations{report.Upgrade, c.swap(), report.Move}
-	switch s := summarize(state.KCP, c.controller()); s.State {
-	case report.Current, report.Held:
-	case report.Paused:
+	s := summarize(state.KCP, c.controller())
+	switch {
+	case s.Outage != nil:
+		c.problem(report.InOutage, append(affects, report.Soundness), "Since %s. %s", s.Outage.Since.UTC().Format(time.RFC3339), s.Outage.Message)
+	case lostToCore(state.Cluster):
+		c.problem(report.InOutage, append(affects, report.Soundness), "The cluster does not answer Cluster API's probes: see the Cluster's RemoteConnectionProbe condition")
+	case s.State == report.Current, s.State == report.Held && s.Ready == s.Replicas:
+	case s.State == report.Held:
+		c.problem(report.NotSettled, operations{report.Soundness}, "Only %d of %d Machines are ready: see kubectl keelson status %s", s.Ready, s.Replicas, s.Name)
+	case s.State == report.Paused:
 		c.note(report.NotSettled, operations{report.Upgrade}, "It is paused, so nothing is repaired or rolled out: unpause it once the swap or move is done")
 	default:
+		if slices.Contains([]report.State{report.Degraded, report.Stalled, report.Repairing, report.Unseen}, s.State) {
+			affects = append(affects, report.Soundness)
+		}
 		c.problem(report.NotSettled, affects, "Its state is %s: let it settle first, and see kubectl keelson status %s", s.State, s.Name)
 	}
 }
@@ -67,10 +84,10 @@ func (c *checkup) checkRest(state *observe.State) {
 func (c *checkup) checkStored(state *observe.State) {
 	s := state.Observation
 	if s.Spec.Unbuildable != "" {
-		c.problem(report.CannotBuild, operations{report.Upgrade, report.SwapToUpstream, report.Move}, "%s", s.Spec.Unbuildable)
+		c.problem(report.CannotBuild, operations{report.Upgrade, report.SwapToUpstream, report.Move, report.Soundness}, "%s", s.Spec.Unbuildable)
 	}
 	if s.Initialized() && len(s.Certificates.Missing) > 0 {
-		c.problem(report.CannotBuild, operations{report.Upgrade, report.Move}, "No Machine can join without Secret %s: restore it", strings.Join(s.Certificates.Missing, ", "))
+		c.problem(report.CannotBuild, operations{report.Upgrade, report.Move, report.Soundness}, "No Machine can join without Secret %s: restore it", strings.Join(s.Certificates.Missing, ", "))
 	}
 	if s.Admitted.Damage != "" {
 		c.problem(report.DamagedRevision, operations{report.Upgrade, report.Move}, "%s", s.Admitted.Damage)
@@ -101,6 +118,9 @@ func (c *checkup) checkHolds(state *observe.State) {
 	case c.controller() == report.Keelson && f.Held != nil:
 		c.problem(report.HeldRollout, operations{report.SwapToUpstream},
 			"%s, and is held (%s). Cluster API's own controller would start it at once: let it roll out, or take it back with kubectl keelson undo", f.Held.Pending, f.Held.Reason)
+	case c.controller() == report.Keelson && c.rights.hiddenGates(s.Fleet) != "" && conditions.IsTrue(state.KCP, v1alpha1.RolloutHeldCondition):
+		c.problem(report.HeldRollout, operations{report.SwapToUpstream},
+			"A rollout is held (%s). Cluster API's own controller would start it at once: let it roll out, or take it back", conditions.GetReason(state.KCP, v1alpha1.RolloutHeldCondition))
 	case len(limits) > 0:
 		c.note(report.PoliciesApply, operations{c.swap()}, "Only Keelson heeds %s", strings.Join(limits, " and "))
 	}
@@ -162,7 +182,7 @@ func (c *checkup) checkKubeadmConfig(ctx context.Context, state *observe.State) 
 		c.note(report.NotChecked, affects, "kubeadm-config was not checked, because the cluster could not be asked: %v", err)
 	case state.Workload == nil:
 	case state.Workload.ConfigProblem != nil:
-		c.problem(report.KubeadmConfigDrift, affects, "No Machine can join, because of kube-system/kubeadm-config: %v", state.Workload.ConfigProblem)
+		c.problem(report.KubeadmConfigDrift, append(affects, report.Soundness), "No Machine can join, because of kube-system/kubeadm-config: %v", state.Workload.ConfigProblem)
 	case len(state.Workload.KubeadmConfig.Drift) > 0:
 		c.problem(report.KubeadmConfigDrift, affects,
 			"kube-system/kubeadm-config differs from the spec in %s. Keelson overwrites that, and Cluster API's own controller can join Machines with it: put the change into the spec, or take it back",

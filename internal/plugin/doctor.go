@@ -18,14 +18,16 @@ import (
 func (a *app) doctorCommand() *cobra.Command {
 	var s selection
 	var blocked versions.Ranges
+	var question report.Question
 	cmd := &cobra.Command{
 		Use:   "doctor [NAME]",
 		Short: "Find what an upgrade, a swap or a move would trip over",
 		Long: `Find what an upgrade, a swap between Keelson and Cluster API's own controller,
 or clusterctl move would trip over. It writes nothing.
 
-It exits 0 if it finds no problem, 1 if it finds one, and 2 on error.`,
-		Example: "  kubectl keelson doctor -A",
+It exits 0 if it finds no problem, 1 if it finds one, and 2 on error.
+With --for, a problem that does not bear on that question is only a note.`,
+		Example: "  kubectl keelson doctor -A\n  kubectl keelson doctor prod --for upgrade",
 		Args:    optionalName, ValidArgsFunction: a.completeControlPlanes,
 	}
 	cmd.RunE = a.connected(func(ctx context.Context, m *management, name string) error {
@@ -40,7 +42,7 @@ It exits 0 if it finds no problem, 1 if it finds one, and 2 on error.`,
 			c := checkup{management: m, subject: client.ObjectKeyFromObject(kcp).String()}
 			// One that cannot be read must not hide the findings about the others.
 			if err := c.controlPlane(ctx, kcp); err != nil {
-				c.problem(report.NotChecked, operations{report.Upgrade, c.swap(), report.Move}, "It cannot be read in full: %v", err)
+				c.problem(report.NotChecked, operations{report.Upgrade, c.swap(), report.Move, report.Soundness}, "It cannot be read in full: %v", err)
 			}
 			return c.findings, nil
 		})
@@ -50,12 +52,14 @@ It exits 0 if it finds no problem, 1 if it finds one, and 2 on error.`,
 		own := checkup{management: m, findings: []report.Finding{}}
 		own.managementCluster(ctx)
 		diagnosis := report.Diagnosis{Controller: m.controller(), Checked: len(selected), Findings: append(own.findings, slices.Concat(perControlPlane...)...)}
+		question.Narrow(diagnosis.Findings)
 		if err := a.print(diagnosis); err != nil || diagnosis.Problems() == 0 {
 			return err
 		}
 		return errNo
 	})
 	s.addFlags(cmd)
+	cmd.Flags().Var(&question, "for", "swap, move, upgrade or health.")
 	cmd.Flags().Var(&blocked, blockedFlag, "Use this in place of the manager's.")
 	a.addOutputFlag(cmd)
 	return cmd
@@ -89,7 +93,7 @@ func (c *checkup) swap() report.Operation {
 
 func (c *checkup) managementCluster(ctx context.Context) {
 	if c.keelson && c.upstreamLease != nil {
-		c.problem(report.TwoControllers, operations{report.SwapToKeelson, report.SwapToUpstream},
+		c.problem(report.TwoControllers, operations{report.SwapToKeelson, report.SwapToUpstream, report.Soundness},
 			"Keelson is installed, and acts on nothing while Cluster API's own manager renews the Lease %s: remove one of the two with clusterctl delete --control-plane", c.upstreamLease.Key)
 	}
 	affects := operations{report.Upgrade, report.Move}

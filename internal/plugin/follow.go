@@ -11,6 +11,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/ptr"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/conditions"
@@ -153,7 +154,7 @@ func (f *follower) unsettled(ctx context.Context, selected []*controlplanev1.Kub
 	for _, kcp := range selected {
 		if s := summarize(kcp, f.controller()); s.State != report.Current {
 			line := fmt.Sprintf("%s/%s is %s, %d/%d current", s.Namespace, s.Name, s.Headline(), s.UpToDate, s.Replicas)
-			if detail := cmp.Or(s.Stalled, s.Progress, cmp.Or(s.Held, &report.Hold{}).Message); detail != "" {
+			if detail := cmp.Or(cmp.Or(s.Outage, &report.Outage{}).Message, s.Stalled, s.Progress, cmp.Or(s.Held, &report.Hold{}).Message); detail != "" {
 				line += ": " + detail
 			}
 			return line, nil
@@ -167,11 +168,19 @@ func (f *follower) unsettled(ctx context.Context, selected []*controlplanev1.Kub
 	return "", nil
 }
 
+// lostToCore reports whether Cluster API has lost its own connection. That holds whichever controller is in charge, and if none runs.
+func lostToCore(cluster *clusterv1.Cluster) bool {
+	return ptr.Deref(cluster.Status.Initialization.ControlPlaneInitialized, false) && conditions.IsFalse(cluster, clusterv1.ClusterRemoteConnectionProbeCondition)
+}
+
 // comingChange finds a change that a settled status does not show yet.
 func (f *follower) comingChange(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane) (string, error) {
 	cluster, err := f.owner(ctx, kcp)
 	if cluster == nil {
 		return "has no Cluster", err
+	}
+	if lostToCore(cluster) {
+		return "does not answer Cluster API's probes", nil
 	}
 	if cluster.Spec.Topology.IsDefined() {
 		// Read after the Cluster, since the topology controller writes the control plane before it reports.

@@ -45,10 +45,8 @@ func (m *management) forecast(ctx context.Context, state *observe.State, stored 
 	f := predict(s)
 	outcome.Creates, outcome.When = f.Creates, preview.When(f, annotations.IsPaused(state.Cluster, state.KCP))
 	if f.Held != nil {
+		outcome.Gates = describeGates(stored, f.Gates)
 		outcome.Held = &report.Hold{Reason: f.Held.Reason, Message: f.Held.Message}
-		for _, gate := range f.Gates {
-			outcome.Gates = append(outcome.Gates, report.Hold{Reason: gate.Reason, Message: gate.Message})
-		}
 		for _, note := range s.WorkerNotes() {
 			outcome.Notes = append(outcome.Notes, note+".")
 		}
@@ -68,6 +66,9 @@ func (m *management) forecast(ctx context.Context, state *observe.State, stored 
 	}
 	if was := replicas(stored); was != replicas(state.KCP) {
 		outcome.Causes = append(outcome.Causes, fmt.Sprintf("replicas %d to %d", was, s.Replicas))
+	}
+	if m.controller() == report.Keelson {
+		doubtGates(&outcome, m.rights.hiddenGates(s.Fleet))
 	}
 	if m.controller() == report.Upstream && len(f.Deletes) > 1 {
 		outcome.Notes = append(outcome.Notes, "The order is Keelson's. Cluster API's own controller may choose another.")
@@ -104,7 +105,7 @@ func whyGoing(ctx context.Context, state *observe.State, verdict plan.Verdict, i
 func outdatedFields(ctx context.Context, state *observe.State, machine revision.Machine, stored *controlplanev1.KubeadmControlPlane) ([]string, error) {
 	from := revision.Of(stored)
 	differences, err := from.Differences(ctx, stored, state.Cluster, machine)
-	if recorded, found := state.History.Find(machine.Revision()); found && recorded.Damage == nil {
+	if recorded, found := state.History.Find(machine.Revision()); found && recorded.Damage == nil && from.Name != recorded.Name {
 		from = recorded.Revision
 	} else if len(differences) > 0 {
 		from = revision.Recover(state.KCP, machine)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -13,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/plugin/report"
 	"github.com/keelson/keelson/internal/revision"
 )
@@ -20,7 +22,7 @@ import (
 func (a *app) historyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "history NAME",
-		Short: "List revisions, and the fields that each one changed",
+		Short: "List revisions, what each one changed and how it fared",
 		Args:  oneName, ValidArgsFunction: a.completeControlPlanes,
 		RunE: a.connected(func(ctx context.Context, m *management, name string) error {
 			if err := m.requireKeelson("history"); err != nil {
@@ -30,7 +32,11 @@ func (a *app) historyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.print(historyOf(state))
+			history := historyOf(state)
+			if !m.rights.readsSecrets(ctx, state.KCP.Namespace) {
+				history.Notes = append(history.Notes, "Cannot tell the outcomes, or any revision that no Machine has: you may not read Secrets. The changes are worked out from the Machines.")
+			}
+			return a.print(history)
 		}),
 	}
 	a.addOutputFlag(cmd)
@@ -53,11 +59,19 @@ func historyOf(state *observe.State) report.History {
 	for i, r := range revisions {
 		entry := report.Revision{Name: r.Name, Version: r.Version, Admitted: r.Name == state.Admitted.Name}
 		entry.Pending = i == 0 && !entry.Admitted
+		if r.Secret != nil {
+			entry.Started = r.Secret.CreationTimestamp.Time
+		}
 		for _, machine := range state.Machines {
-			if machine.Revision() == r.Name {
-				entry.Machines++
+			if machine.Revision() != r.Name {
+				continue
+			}
+			// A move gives the Secret a later time than the Machine's own.
+			if entry.Machines++; entry.Started.IsZero() || observe.Created(machine.Machine).Before(entry.Started) {
+				entry.Started = observe.Created(machine.Machine)
 			}
 		}
+		entry.Outcome, entry.OutcomeAt = r.Outcome()
 		older := revisions[i+1:]
 		if r.Damage != nil {
 			entry.Damage = fmt.Sprintf("Secret %s %v", r.Secret.Name, r.Damage)
@@ -67,7 +81,7 @@ func historyOf(state *observe.State) report.History {
 		history.Revisions = append(history.Revisions, entry)
 	}
 	if state.Observation.FromClusterClass {
-		history.Notes = []string{fmt.Sprintf("A ClusterClass writes this spec. To go back, edit spec.topology of Cluster %s, or the class.", state.Cluster.Name)}
+		history.Notes = []string{fmt.Sprintf("A ClusterClass writes this spec. To take a setting back, edit the variables of Cluster %s, or the class.", state.Cluster.Name)}
 	}
 	return history
 }
@@ -104,13 +118,17 @@ func (a *app) undo(ctx context.Context, m *management, name, wanted string, c co
 	if wanted == state.Spec.Name {
 		return a.say("The spec of %s is already revision %s.", client.ObjectKeyFromObject(kcp), wanted)
 	}
-	target, err := undoTarget(state, wanted)
+	stored, err := undoTarget(state, wanted)
+	target, readsSecrets := stored.Revision, m.rights.readsSecrets(ctx, kcp.Namespace)
+	// A revision that was worked out from a Machine is the real one only if it comes to the same name.
+	if !readsSecrets && (err != nil || (!state.Observation.FromClusterClass && revision.Of(target.Into(kcp)).Name != target.Name)) {
+		return fmt.Errorf("cannot tell what the earlier revision of %s held, as you may not read Secrets and no Machine shows all of it: edit the spec instead", kcp.Name)
+	}
 	if err != nil {
 		return err
 	}
 	if state.Observation.FromClusterClass {
-		return fmt.Errorf("a ClusterClass writes the spec of %s and would take an undo back. To return to revision %s, %s",
-			kcp.Name, target.Name, whereTheEditBelongs(state.Cluster, state.Spec, target))
+		return fmt.Errorf("a ClusterClass writes the spec of %s and would take an undo back. %s", kcp.Name, whereTheEditBelongs(state.Cluster, state.Spec, target))
 	}
 
 	putBack := func(kcp *controlplanev1.KubeadmControlPlane) { kcp.Spec = target.Into(kcp).Spec }
@@ -121,6 +139,10 @@ func (a *app) undo(ctx context.Context, m *management, name, wanted string, c co
 	if err := m.restoreTemplate(ctx, &e, state.Cluster, target); err != nil {
 		return err
 	}
+	if outcome, at := stored.Outcome(); outcome == plan.Stalled {
+		e.warnings = append(e.warnings, fmt.Sprintf("revision %s stalled when it was last rolled out, in a replacement that began at %s: kubectl keelson history %s lists the others",
+			target.Name, at.Format(time.RFC3339), kcp.Name))
+	}
 	e.notes = append(e.notes, "The spec changes in: "+strings.Join(revision.Changes(state.Spec, target), ", ")+".")
 	if made, err := a.makeEdit(ctx, m, e, c, "Go back to revision "+target.Name+"?", putBack); !made {
 		return err
@@ -128,10 +150,10 @@ func (a *app) undo(ctx context.Context, m *management, name, wanted string, c co
 	return a.say("The spec of %s is back at revision %s. If it is applied from a repository, revert it there too.", client.ObjectKeyFromObject(kcp), target.Name)
 }
 
-func undoTarget(state *observe.State, wanted string) (revision.Revision, error) {
+func undoTarget(state *observe.State, wanted string) (revision.Stored, error) {
 	earlier := revisionsOf(state)[1:]
 	if wanted == "" && len(earlier) == 0 {
-		return revision.Revision{}, fmt.Errorf("%s has no revision before %s, so there is nothing to undo: edit its spec instead", state.KCP.Name, state.Spec.Name)
+		return revision.Stored{}, fmt.Errorf("%s has no revision before %s, so there is nothing to undo: edit its spec instead", state.KCP.Name, state.Spec.Name)
 	}
 	if wanted == "" {
 		if wanted = state.Admitted.Name; wanted == state.Spec.Name {
@@ -141,24 +163,25 @@ func undoTarget(state *observe.State, wanted string) (revision.Revision, error) 
 	stored, found := earlier.Find(wanted)
 	switch {
 	case !found:
-		return revision.Revision{}, fmt.Errorf("%s has no stored revision %q: give --to-revision one that kubectl keelson history %[1]s lists", state.KCP.Name, wanted)
+		return revision.Stored{}, fmt.Errorf("%s has no stored revision %q: give --to-revision one that kubectl keelson history %[1]s lists", state.KCP.Name, wanted)
 	case stored.Damage != nil:
-		return revision.Revision{}, fmt.Errorf("the Secret %s %w: restore it, or choose another with --to-revision", stored.Secret.Name, stored.Damage)
+		return revision.Stored{}, fmt.Errorf("the Secret %s %w: restore it, or choose another with --to-revision", stored.Secret.Name, stored.Damage)
 	}
-	return stored.Revision, nil
+	return stored, nil
 }
 
 func whereTheEditBelongs(cluster *clusterv1.Cluster, from, to revision.Revision) string {
-	var edits []string
+	var advice []string
 	if from.Version != to.Version {
-		edits = append(edits, fmt.Sprintf("set spec.topology.version of Cluster %s to %s", cluster.Name, to.Version))
+		advice = append(advice, fmt.Sprintf("Revision %s is at %s, and a Cluster's topology has no way back to an earlier version: fix the cause at %s, or go on to a newer one",
+			to.Name, to.Version, from.Version))
 	}
 	from.Version = to.Version
 	if rest := revision.Changes(from, to); len(rest) > 0 {
-		edits = append(edits, fmt.Sprintf("revert what sets %s: spec.topology.variables of Cluster %s, or ClusterClass %s and its templates",
-			strings.Join(rest, ", "), cluster.Name, cluster.GetClassKey()))
+		advice = append(advice, fmt.Sprintf("To get the settings of revision %s, revert what sets %s: spec.topology.variables of Cluster %s, or ClusterClass %s and its templates",
+			to.Name, strings.Join(rest, ", "), cluster.Name, cluster.GetClassKey()))
 	}
-	return strings.Join(edits, ", and ")
+	return strings.Join(advice, ". ")
 }
 
 // restoreTemplate adds to an edit the revision's copy of its infrastructure template, if the original is gone.

@@ -34,6 +34,8 @@ const (
 // management is a connection to the management cluster.
 type management struct {
 	client client.WithWatch
+	// rights is the client at the bottom of any that wrap it.
+	rights *rights
 	config *rest.Config
 	// namespace is that of -n, if namespaceGiven, and otherwise the context's.
 	namespace      string
@@ -57,7 +59,9 @@ func dial(kube *genericclioptions.ConfigFlags) (m *management, err error) {
 	// No more than parallelism requests are open at once, which paces a fleet better than a rate would.
 	m.config.QPS = -1
 	m.config.WarningHandler, m.config.WarningHandlerWithContext = nil, warningRouter{}
-	m.client, err = client.NewWithWatch(m.config, client.Options{Scheme: scheme.New()})
+	m.rights = &rights{}
+	m.client = m.rights
+	m.rights.WithWatch, err = client.NewWithWatch(m.config, client.Options{Scheme: scheme.New()})
 	return m, err
 }
 

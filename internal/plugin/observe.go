@@ -32,6 +32,7 @@ func (m *management) inspector() *versionfacts.Inspector {
 func (m *management) observeAsKeelson(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, unstored ...*unstructured.Unstructured) (*observe.State, error) {
 	reader := overlay{m.client, unstored}
 	observer := observe.Observer{Cached: reader, Live: reader, Versions: m.inspector(), WithoutPolicies: m.controller() == report.Upstream}
+	observer.WithoutSecrets = !m.rights.readsSecrets(ctx, kcp.Namespace)
 	state, err := observer.Management(ctx, kcp, cluster)
 	if err == nil && len(state.ReadErrors) > 0 {
 		// The controller may well be able to read what this user cannot, so the Observation is not the controller's.
@@ -43,6 +44,10 @@ func (m *management) observeAsKeelson(ctx context.Context, kcp *controlplanev1.K
 	// For the same reason, a cluster that does not answer from here blocks no version unless the controller says so.
 	if facts := &state.Observation.VersionFacts; facts.Role == versions.Unknown && conditions.GetReason(kcp, v1alpha1.RolloutHeldCondition) != v1alpha1.VersionBlockedReason {
 		facts.Role = versions.Workload
+	}
+	// Nor does a policy that is unreadable only to this user hold anything.
+	if m.rights.policiesHidden.Load() || m.rights.peersHidden.Load() {
+		state.Observation.Fleet.Unreadable = ""
 	}
 	return state, nil
 }
@@ -61,7 +66,7 @@ func forgetKeelson(ctx context.Context, state *observe.State) (err error) {
 	s := &state.Observation
 	state.Admitted, state.Effective = state.Spec, state.KCP
 	s.Admitted, s.Fallback, s.Changes = s.Spec, plan.Revision{}, nil
-	s.Holds, s.Fleet, s.VersionFacts = nil, plan.Fleet{}, versions.Facts{}
+	s.Holds, s.Fleet, s.VersionFacts, s.LastOutage = nil, plan.Fleet{}, versions.Facts{}, plan.Outage{}
 	s.Record = plan.Record{Origin: s.Record.Origin, Admitted: s.Spec.Name, Remediation: s.Record.Remediation}
 	for i, machine := range state.Machines {
 		if state.Outdated[machine.Name], err = revision.UpstreamDifferences(ctx, state.KCP, state.Cluster, machine); err != nil {
@@ -108,6 +113,9 @@ func (m *management) reachWorkload(ctx context.Context, state *observe.State) er
 }
 
 func (m *management) dialWorkload(ctx context.Context, cluster client.ObjectKey) (workload, error) {
+	if !m.rights.readsSecrets(ctx, cluster.Namespace) {
+		return workload{}, errors.New("you may not read its kubeconfig Secret")
+	}
 	data, err := kubeconfig.FromSecret(ctx, m.client, cluster)
 	if err != nil {
 		return workload{}, fmt.Errorf("its kubeconfig Secret cannot be read: %w", err)

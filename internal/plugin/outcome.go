@@ -3,10 +3,12 @@ package plugin
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/cluster-api/util/annotations"
@@ -15,9 +17,12 @@ import (
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/plugin/report"
 	"github.com/keelson/keelson/internal/policy"
+	"github.com/keelson/keelson/internal/preview"
 	"github.com/keelson/keelson/internal/revision"
+	"github.com/keelson/keelson/internal/status"
 )
 
 // foresee sets a subject's outcome: the controller's answer to its edit, and what only the whole input shows.
@@ -30,8 +35,9 @@ func (p *planner) foresee(ctx context.Context, s *subject) error {
 	if state == nil {
 		return nil
 	}
-	if p.stored.partial.Load() {
-		doubtUnreadablePolicies(s.outcome)
+	seesGates := p.rights.hiddenGates(state.Observation.Fleet) == ""
+	if !seesGates && !s.isEdited() && p.controller() == report.Keelson {
+		s.takeReportedGates()
 	}
 	s.describeRotation(state)
 	s.addLaterSteps()
@@ -44,7 +50,7 @@ func (p *planner) foresee(ctx context.Context, s *subject) error {
 	if len(outcome.Deletes) == 0 {
 		return nil
 	}
-	if p.controller() == report.Keelson {
+	if p.controller() == report.Keelson && seesGates {
 		s.warnOfGates(state)
 	}
 	if outcome.Held == nil && !annotations.IsPaused(state.Cluster, state.KCP) {
@@ -53,20 +59,26 @@ func (p *planner) foresee(ctx context.Context, s *subject) error {
 	return nil
 }
 
-// doubtUnreadablePolicies takes back the gate that is shut only to this user. The controller can read what it needs.
-func doubtUnreadablePolicies(outcome *report.Outcome) {
-	unreadable := func(gate report.Hold) bool { return gate.Reason == v1alpha1.PolicyUnreadableReason }
-	if !slices.ContainsFunc(outcome.Gates, unreadable) {
+// isEdited reports whether the input, or Cluster API, changes the control plane or anything around it.
+func (s *subject) isEdited() bool {
+	return s.clusterChanges || s.classChanges || s.policyChanges || !equality.Semantic.DeepEqual(s.before.Spec, s.after.Spec) ||
+		!maps.Equal(keelsonAnnotations(s.before), keelsonAnnotations(s.after))
+}
+
+func keelsonAnnotations(object client.Object) map[string]string {
+	own := maps.Clone(object.GetAnnotations())
+	maps.DeleteFunc(own, func(key, _ string) bool { return !strings.HasPrefix(key, v1alpha1.GroupVersion.Group+"/") })
+	return own
+}
+
+// takeReportedGates goes by the controller, which can read what this user cannot.
+func (s *subject) takeReportedGates() {
+	gates := status.GatesOf(s.before)
+	if len(gates) == 0 || len(s.outcome.Deletes) == 0 || s.before.Status.ObservedGeneration != s.before.Generation {
 		return
 	}
-	const doubt = "you may not read all RolloutPolicies, or all the control planes that share them"
-	if outcome.Gates = slices.DeleteFunc(outcome.Gates, unreadable); len(outcome.Gates) == 0 {
-		outcome.Held, outcome.When = nil, "cannot tell, so it may start at once: "+doubt
-		return
-	}
-	outcome.Held = new(outcome.Gates[0])
-	outcome.When = fmt.Sprintf("the rollout is held (%s): %s", outcome.Held.Reason, outcome.Held.Message)
-	outcome.Notes = append(outcome.Notes, "Cannot tell whether more gates are shut: "+doubt+".")
+	s.outcome.Gates, s.outcome.When = describeGates(s.before, gates), preview.When(plan.Forecast{Held: &gates[0]}, false)
+	s.outcome.Held = &report.Hold{Reason: gates[0].Reason, Message: gates[0].Message}
 }
 
 // describeRotation names the fields of a new machine template, in place of the name that stands in for its own.
@@ -108,7 +120,7 @@ func (s *subject) addLaterSteps() {
 func (s *subject) warnOfGates(state *observe.State) {
 	o := s.outcome
 	if held := conditions.Get(s.before, v1alpha1.RolloutHeldCondition); o.Held == nil && held != nil && held.Status == metav1.ConditionTrue {
-		if s.clusterChanges || s.classChanges || s.policyChanges || s.after != s.before {
+		if s.isEdited() {
 			o.Warnings = append(o.Warnings, fmt.Sprintf("it is held now (%s), and would not be with this input", held.Reason))
 		}
 		return

@@ -37,6 +37,7 @@ func TestBadUsageNamesTheWayOut(t *testing.T) {
 		"plan -o wide":                "use json or yaml or markdown",
 		"status --timeout=1m":         "--wait or --watch",
 		"status":                      "check --kubeconfig",
+		"doctor --for lunch":          "use swap, move, upgrade or health",
 		"approve":                     "name of one control plane",
 		"plan prod -f -":              "cannot be combined",
 		"plan --server-side":          "give one with -f",
@@ -93,21 +94,25 @@ func TestState(t *testing.T) {
 	}
 	g := NewWithT(t)
 	for want, edit := range map[report.State]func(*kcp){
-		report.Current:   with(),
-		report.Unseen:    func(k *kcp) { k.Generation++ },
-		report.Creating:  func(k *kcp) { k.Status.Initialization.ControlPlaneInitialized = nil },
-		report.Scaling:   func(k *kcp) { k.Spec.Replicas = new(int32(3)) },
-		report.Degraded:  func(k *kcp) { k.Status.ReadyReplicas = nil },
-		report.Deleting:  func(k *kcp) { k.DeletionTimestamp = new(metav1.Now()) },
-		report.Repairing: with(clusterv1.RemediatingCondition, v1alpha1.RolloutHeldCondition),
-		report.Held:      with(v1alpha1.RolloutHeldCondition),
-		report.Rolling:   with(clusterv1.RollingOutCondition, v1alpha1.RolloutHeldCondition),
-		report.Stalled:   with(clusterv1.RollingOutCondition, v1alpha1.RolloutStalledCondition),
-		report.Paused:    with(clusterv1.PausedCondition, clusterv1.RollingOutCondition),
+		report.Current:     with(),
+		report.Unseen:      func(k *kcp) { k.Generation++ },
+		report.Creating:    func(k *kcp) { k.Status.Initialization.ControlPlaneInitialized = nil },
+		report.Scaling:     func(k *kcp) { k.Spec.Replicas = new(int32(3)) },
+		report.Degraded:    func(k *kcp) { k.Status.ReadyReplicas = nil },
+		report.Deleting:    func(k *kcp) { k.DeletionTimestamp = new(metav1.Now()) },
+		report.Repairing:   with(clusterv1.RemediatingCondition, v1alpha1.RolloutHeldCondition),
+		report.Held:        with(v1alpha1.RolloutHeldCondition),
+		report.Rolling:     with(clusterv1.RollingOutCondition, v1alpha1.RolloutHeldCondition),
+		report.Stalled:     with(clusterv1.RollingOutCondition, v1alpha1.RolloutStalledCondition),
+		report.Unreachable: with(v1alpha1.OutageCondition, v1alpha1.RolloutStalledCondition),
+		report.NoQuorum: func(k *kcp) {
+			conditions.Set(k, metav1.Condition{Type: v1alpha1.OutageCondition, Status: metav1.ConditionTrue, Reason: v1alpha1.QuorumLostReason})
+		},
+		report.Paused: with(clusterv1.PausedCondition, clusterv1.RollingOutCondition),
 	} {
 		g.Expect(summarize(settled(edit), report.Keelson).State).To(Equal(want))
 	}
-	leftOver := summarize(settled(with(v1alpha1.RolloutHeldCondition, v1alpha1.RolloutStalledCondition)), report.Upstream)
+	leftOver := summarize(settled(with(v1alpha1.RolloutHeldCondition, v1alpha1.RolloutStalledCondition, v1alpha1.OutageCondition)), report.Upstream)
 	g.Expect(leftOver).To(And(HaveField("State", report.Current), HaveField("Held", BeNil())))
 }
 

@@ -8,15 +8,18 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/conditions"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/plugin/report"
+	"github.com/keelson/keelson/internal/policy"
 )
 
 type statusOptions struct {
@@ -75,7 +78,40 @@ func (m *management) statusOf(ctx context.Context, name string, s selection, sel
 	for _, kcp := range selected {
 		fleet.ControlPlanes = append(fleet.ControlPlanes, summarize(kcp, fleet.Controller))
 	}
-	return fleet, nil
+	return fleet, m.addPolicies(ctx, &fleet)
+}
+
+// addPolicies names the policies of each control plane, or notes that the user may not see them.
+func (m *management) addPolicies(ctx context.Context, fleet *report.Fleet) error {
+	if fleet.Controller != report.Keelson || len(fleet.ControlPlanes) == 0 {
+		return nil
+	}
+	var policies v1alpha1.RolloutPolicyList
+	var clusters clusterv1.ClusterList
+	err := m.client.List(ctx, &policies)
+	if err == nil && len(policies.Items) > 0 {
+		err = m.client.List(ctx, &clusters, client.InNamespace(fleet.Namespace))
+	}
+	if fleet.PoliciesHidden = apierrors.IsForbidden(err); fleet.PoliciesHidden {
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("looking for the RolloutPolicies that apply: %w", err)
+	}
+	labelsOf := map[client.ObjectKey]map[string]string{}
+	for i := range clusters.Items {
+		labelsOf[client.ObjectKeyFromObject(&clusters.Items[i])] = clusters.Items[i].Labels
+	}
+	for i := range policies.Items {
+		parsed, _ := policy.Parse(&policies.Items[i]) // The selector is usable in any case.
+		for j := range fleet.ControlPlanes {
+			s := &fleet.ControlPlanes[j]
+			if labels, owned := labelsOf[client.ObjectKey{Namespace: s.Namespace, Name: s.Cluster}]; owned && parsed.Selects(labels) {
+				s.Policies = append(s.Policies, parsed.Name)
+			}
+		}
+	}
+	return nil
 }
 
 func (m *management) detail(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane) (report.Status, error) {
@@ -93,12 +129,18 @@ func (m *management) detail(ctx context.Context, kcp *controlplanev1.KubeadmCont
 	if unreachable == nil && state.Workload != nil {
 		unreachable = state.Workload.EtcdProblem
 	}
-	if unreachable != nil {
+	if unreachable != nil && detail.Outage == nil {
 		detail.Notes = append(detail.Notes, fmt.Sprintf("Health is as the controller last reported it, because the cluster could not be asked: %v.", unreachable))
 	}
 	detail.Notes = append(detail.Notes, secretNotes(state)...)
-	for _, policy := range state.Observation.Fleet.Policies {
-		detail.Policies = append(detail.Policies, policy.Name)
+	for _, selecting := range state.Observation.Fleet.Policies {
+		detail.Policies = append(detail.Policies, selecting.Name)
+	}
+	if m.controller() == report.Keelson && m.rights.policiesHidden.Load() {
+		detail.Notes = append(detail.Notes, "Cannot tell which RolloutPolicies apply: you may not read them.")
+	}
+	if target := cluster.Spec.Topology.Version; target != kcp.Spec.Version {
+		detail.TargetVersion = target
 	}
 	for i, verdict := range state.Observation.Verdicts() {
 		detail.Machines = append(detail.Machines, describeMachine(state, i, verdict, unreachable == nil && state.Observation.Reachable))
@@ -114,7 +156,7 @@ func (m *management) detail(ctx context.Context, kcp *controlplanev1.KubeadmCont
 		detail.Waiting = "The Cluster or the control plane is paused, and nothing happens until that is lifted"
 	case decided == nil && detail.State == report.Unseen:
 		detail.Waiting = fmt.Sprintf("Waiting for the controller to report on generation %d", kcp.Generation)
-	case decided == nil, detail.Held != nil && decided.Reason == detail.Held.Reason:
+	case decided == nil, detail.Outage != nil, detail.Held != nil && decided.Reason == detail.Held.Reason:
 	case decided.Status == metav1.ConditionTrue:
 		detail.Waiting = decided.Message
 	case !slices.Contains([]plan.Reason{plan.Settled, plan.Bookkeeping}, plan.Reason(decided.Reason)):
@@ -129,15 +171,21 @@ func describeMachine(state *observe.State, i int, verdict plan.Verdict, seen boo
 	m := s.Machines[i]
 	described := report.Machine{
 		Name: m.Name, Version: machine.Spec.Version, Revision: machine.Revision(), Etcd: etcdRole(s, m),
-		UpToDate: !verdict.Outdated(),
+		UpToDate: !verdict.Outdated(), CertificatesExpire: m.CertificatesExpire,
+	}
+	lastKnownOnly := !seen && s.LastOutage.Reason != ""
+	if !m.Deleting && !lastKnownOnly {
+		described.Problems = problemsOf(machine.Machine)
 	}
 	switch {
 	case m.Deleting:
 		described.Health = report.Leaving
 	case m.FailedHealthCheck:
 		described.Health = report.Unhealthy
-	case m.Node == "" || described.Etcd == report.Learner || described.Etcd == report.NoMember:
+	case m.Node == "" || (s.Etcd.Known && verdict.Joining):
 		described.Health = report.Joining
+	case lastKnownOnly:
+		described.Health = report.UnknownHealth
 	case seen && !verdict.Serving:
 		described.Health = report.Unhealthy
 	case seen && !verdict.Ready, !seen && conditions.IsFalse(machine, clusterv1.MachineReadyCondition):
@@ -148,6 +196,17 @@ func describeMachine(state *observe.State, i int, verdict plan.Verdict, seen boo
 		described.Health = report.UnknownHealth
 	}
 	return described
+}
+
+// problemsOf returns what the controller has found wrong with a Machine, other than that it is outdated.
+func problemsOf(machine *clusterv1.Machine) (problems []string) {
+	if conditions.IsFalse(machine, controlplanev1.KubeadmControlPlaneMachineEtcdMemberHealthyCondition) {
+		problems = append(problems, conditions.GetMessage(machine, controlplanev1.KubeadmControlPlaneMachineEtcdMemberHealthyCondition))
+	}
+	if conditions.GetReason(machine, clusterv1.MachineUpToDateCondition) == clusterv1.MachineUpToDateUpdatingReason {
+		problems = append(problems, oneLine(conditions.GetMessage(machine, clusterv1.MachineUpToDateCondition)))
+	}
+	return problems
 }
 
 func etcdRole(s plan.Observation, m plan.Machine) report.EtcdRole {

@@ -54,6 +54,7 @@ func (r *Report) setControlPlane() {
 	r.setRemediating()
 	r.setRollout()
 	r.setWaiting()
+	r.setOutage()
 }
 
 func when(condition bool, text string) string {

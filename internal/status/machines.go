@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -85,7 +86,7 @@ func (r *Report) setHealthUnknown(reason, message string, overwrite bool) {
 }
 
 // memberCondition judges the etcd member of one Machine.
-func (r *Report) memberCondition(m plan.Machine) (status metav1.ConditionStatus, reason, message string) {
+func (r *Report) memberCondition(m plan.Machine, verdict plan.Verdict) (status metav1.ConditionStatus, reason, message string) {
 	const notHealthy = controlplanev1.KubeadmControlPlaneMachineEtcdMemberNotHealthyReason
 	member, isMember := r.observed.Etcd.MemberOn(m.Node)
 	alarm := slices.IndexFunc(r.observed.Etcd.Alarms, func(a plan.Alarm) bool { return a.Member == member.ID })
@@ -95,7 +96,9 @@ func (r *Report) memberCondition(m plan.Machine) (status metav1.ConditionStatus,
 	case m.Node == "":
 		return metav1.ConditionUnknown, clusterv1.InspectionFailedReason, "Waiting for its Node"
 	case !r.observed.Etcd.Known:
-		return metav1.ConditionUnknown, clusterv1.InspectionFailedReason, fmt.Sprintf("etcd cannot be read: %v", r.state.Workload.EtcdProblem)
+		return metav1.ConditionUnknown, clusterv1.InspectionFailedReason, "etcd cannot be read: " + cmp.Or(r.observed.Etcd.SilenceOn(m.Node), fmt.Sprint(r.state.Workload.EtcdProblem))
+	case !isMember && !verdict.Joining:
+		return metav1.ConditionFalse, notHealthy, "Its member has been removed from etcd, and cannot join again: delete the Machine, so that it is replaced"
 	case !isMember:
 		return metav1.ConditionFalse, notHealthy, "etcd has no member for its Node"
 	case member.Learner:
@@ -103,7 +106,7 @@ func (r *Report) memberCondition(m plan.Machine) (status metav1.ConditionStatus,
 	case alarm >= 0:
 		return metav1.ConditionFalse, notHealthy, "Its member has raised the alarm " + r.observed.Etcd.Alarms[alarm].Kind + ": remove its cause, then run etcdctl alarm disarm"
 	case !member.Alive:
-		return metav1.ConditionFalse, notHealthy, "Its member does not answer, or has no leader"
+		return metav1.ConditionFalse, notHealthy, "Its member is not alive: " + cmp.Or(r.observed.Etcd.SilenceOn(m.Node), "it does not answer, or has no leader")
 	}
 	return metav1.ConditionTrue, controlplanev1.KubeadmControlPlaneMachineEtcdMemberHealthyReason, ""
 }
@@ -116,7 +119,7 @@ func (r *Report) setEtcd() {
 	}
 	var faults, doubts []string
 	for i, m := range r.observed.Machines {
-		status, reason, message := r.memberCondition(m)
+		status, reason, message := r.memberCondition(m, r.pass.Machines[i])
 		set(r.Machines[i], controlplanev1.KubeadmControlPlaneMachineEtcdMemberHealthyCondition, status, reason, message)
 		mirror(r.Machines[i], controlplanev1.KubeadmControlPlaneMachineEtcdMemberHealthyCondition, controlplanev1.MachineEtcdMemberHealthyV1Beta1Condition,
 			controlplanev1.EtcdMemberUnhealthyV1Beta1Reason, controlplanev1.EtcdMemberInspectionFailedV1Beta1Reason)

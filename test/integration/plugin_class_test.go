@@ -38,7 +38,7 @@ func TestPlanForetellsVariablesAndPatches(t *testing.T) {
 
 	class.Patches = append(class.Patches, clusterv1.ClusterClassPatch{Name: "outside", External: &clusterv1.ExternalPatchDefinition{GeneratePatchesExtension: "generate.outside"}})
 	// The lab's core has no runtime extensions, so only a user who cannot have the class dry-run gets as far as evaluating it.
-	r.Expect(r.plan("--as=" + r.reader())).To(exits(1, "cannot tell", "external patches"))
+	r.Expect(r.plan(r.user("viewer", "viewer"))).To(exits(1, "cannot tell", "external patches"))
 }
 
 func TestPlanForetellsTemplates(t *testing.T) {
@@ -120,6 +120,8 @@ func TestPlanForetellsEachStepOfAnUpgrade(t *testing.T) {
 	topology.Version = "v1.34.3"
 	r.Expect(r.plan()).To(exits(1, "3 Machines would be replaced, in 3 steps", "version v1.31.2 to v1.32.5", "version v1.32.5 to v1.33.4", "version v1.33.4 to v1.34.3"))
 	r.commit("three minors at once", fates{"prod": {deletes: 3, creates: 3, held: v1alpha1.AwaitingApprovalReason}})
+
+	r.Expect(r.keelson("status", "prod")).To(exits(0, "v1.31.2->v1.32.5, on the way to v1.34.3"))
 
 	history := r.record()
 	r.policy.Spec.Start = v1alpha1.StartImmediately

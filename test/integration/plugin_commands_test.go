@@ -25,12 +25,12 @@ func TestPluginStatus(t *testing.T) {
 
 	step("one control plane", func(s story) {
 		admitted := s.annotation(v1alpha1.AdmittedRevisionAnnotation)()
-		s.Expect(s.keelson("status", name)).To(exits(0, fmt.Sprintf("%s %s %s yes leader healthy", s.names()[0], lab.NewVersion, admitted)))
+		s.Expect(s.keelson("status", name)).To(exits(0, s.names()[0], fmt.Sprintf("%s %s yes leader healthy", lab.NewVersion, admitted)))
 		s.Expect(s.keelson("status", name, "-o", "yaml")).To(exits(0, "state: current", "etcd: leader"))
 	})
 	step("the fleet reads no workload cluster's credentials", func(s story) {
 		spy := newRequestSpy(s)
-		s.Expect(s.keelson("status", "-A", "-l", "test="+name, spy.flag)).To(exits(0, "STATE "+name+" "+name+" "+lab.NewVersion+" 1/1 1/1 current"))
+		s.Expect(s.keelson("status", "-A", "-l", "test="+name, spy.flag)).To(exits(0, "STATE "+name+" "+name+" "+name+" - "+lab.NewVersion+" 1/1 1/1 current"))
 		s.Expect(spy.requests()).To(And(ContainElement(ContainSubstring("kubeadmcontrolplanes")), Not(ContainElement(ContainSubstring("secrets")))))
 		s.Expect(s.keelson("status", "-l", "test=other")).To(exits(0, "No control plane was found"))
 	})
@@ -126,8 +126,8 @@ func TestPluginSteersARollout(t *testing.T) {
 		s.Expect(s.files()).To(Equal([]string{"second"}))
 	})
 	step("history and undo, with the old template gone", func(s story) {
-		s.Expect(s.keelson("history", name)).To(exits(0, fmt.Sprintf(
-			"%s %s, admitted, 1 Machine - infrastructureRef %s to second - files[%s] %s %[2]s, 0 Machines", admitted(), lab.NewVersion, name, vipPath, first)))
+		s.Expect(s.keelson("history", name)).To(exits(0, admitted()+" "+lab.NewVersion+", admitted, 1 Machine started",
+			fmt.Sprintf("- infrastructureRef %s to second - files[%s] %s %s, 0 Machines", name, vipPath, first, lab.NewVersion)))
 		s.must(env.Client.Delete(s.ctx, env.NewMachineTemplate(name, name)))
 		s.Expect(s.keelson("undo", name, "--to-revision=nothing")).To(exits(2, "no stored revision"))
 		s.Expect(s.keelson("undo", name, "--yes")).To(exits(0, "created again", "held (AwaitingApproval)"))
@@ -190,7 +190,7 @@ func TestPluginWithAClusterClass(t *testing.T) {
 		s.Expect(history().Deleted).To(Equal(old))
 	})
 	step("undo says where the edit belongs", func(s story) {
-		s.Expect(s.keelson("undo", s.cluster.Name, "--yes")).To(exits(2, "set spec.topology.version of Cluster "+s.cluster.Name+" to "+lab.NewVersion))
+		s.Expect(s.keelson("undo", s.cluster.Name, "--yes")).To(exits(2, "no way back to an earlier version: fix the cause at "+next))
 		s.Expect(s.kcp().Spec.Version).To(Equal(next))
 	})
 }

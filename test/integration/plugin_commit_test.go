@@ -29,7 +29,7 @@ var asFlux = []string{"--server-side", "--force-conflicts", "--field-manager=" +
 // The class writes its variable motd to a file.
 type fleetRepo struct {
 	story
-	user     *lab.Management
+	owner    *lab.Management
 	class    *lab.Class
 	clusters map[string]*clusterv1.Cluster
 	policy   *v1alpha1.RolloutPolicy
@@ -38,8 +38,8 @@ type fleetRepo struct {
 }
 
 // newFleetRepo applies a repository as a user, and waits for its clusters, which have one Machine and the label env=NAME.
-func newFleetRepo(t *testing.T, user *lab.Management, namespace string, versions []string, names ...string) *fleetRepo {
-	r := &fleetRepo{story: storyOf(t, env.Cluster(namespace, names[0])), user: user, class: user.NewClass(namespace, "standard"), clusters: map[string]*clusterv1.Cluster{}}
+func newFleetRepo(t *testing.T, owner *lab.Management, namespace string, versions []string, names ...string) *fleetRepo {
+	r := &fleetRepo{story: storyOf(t, env.Cluster(namespace, names[0])), owner: owner, class: owner.NewClass(namespace, "standard"), clusters: map[string]*clusterv1.Cluster{}}
 	r.must(env.EnsureNamespace(r.ctx, namespace))
 	r.class.ControlPlane.Spec.Template.Spec.KubeadmConfigSpec.Files = []bootstrapv1.File{{Path: "/etc/issue", Content: "issue"}}
 	spec := &r.class.ClusterClass.Spec
@@ -56,7 +56,9 @@ func newFleetRepo(t *testing.T, user *lab.Management, namespace string, versions
 	t.Cleanup(func() {
 		ctx := context.WithoutCancel(r.ctx)
 		r.must(env.Client.DeleteAllOf(ctx, &clusterv1.Cluster{}, client.InNamespace(namespace)))
-		r.must(client.IgnoreNotFound(env.Client.Delete(ctx, &v1alpha1.RolloutPolicy{ObjectMeta: metav1.ObjectMeta{Name: namespace}})))
+		if r.policy != nil {
+			r.must(client.IgnoreNotFound(env.Client.Delete(ctx, r.policy)))
+		}
 	})
 	for _, name := range names {
 		r.of(name).settle()
@@ -120,10 +122,10 @@ func (r *fleetRepo) objects() []client.Object {
 // apply has a Kustomization for the templates, and one for the rest, since core refuses a class whose templates are missing.
 func (r *fleetRepo) apply() error {
 	objects, templates := r.objects(), len(r.class.Templates())
-	if _, err := r.user.Kustomization("templates").Apply(r.ctx, objects[:templates]...); err != nil {
+	if _, err := r.owner.Kustomization("templates").Apply(r.ctx, objects[:templates]...); err != nil {
 		return err
 	}
-	_, err := r.user.Kustomization("fleet").Apply(r.ctx, objects[templates:]...)
+	_, err := r.owner.Kustomization("fleet").Apply(r.ctx, objects[templates:]...)
 	return err
 }
 
@@ -136,7 +138,7 @@ func (r *fleetRepo) reconcile() {
 // plan runs the plugin on the whole repository, as the user who applies it.
 func (r *fleetRepo) plan(flags ...string) pluginRun {
 	r.t.Helper()
-	return r.keelson(slices.Concat([]string{"plan", "-f", r.writeManifest(r.objects()...), "--kubeconfig=" + r.user.Kubeconfig}, asFlux, flags)...)
+	return r.keelson(slices.Concat([]string{"plan", "-f", r.writeManifest(r.objects()...), "--kubeconfig=" + r.owner.Kubeconfig}, asFlux, flags)...)
 }
 
 // fate is what a commit does to one cluster. The zero value is nothing.
@@ -250,15 +252,4 @@ func (r *fleetRepo) refused(what, cause string, edit func()) {
 	}
 	r.reconcile()
 	r.awaitCore()
-}
-
-// reader returns the name of a new user who may read everything, and so dry-run nothing.
-func (s story) reader() string {
-	name := s.cluster.Namespace + "-reader"
-	for _, create := range [][]string{{"clusterrole", name, "--verb=get,list", "--resource=*.*"}, {"clusterrolebinding", name, "--clusterrole=" + name, "--user=" + name}} {
-		_, err := env.Kubectl(s.ctx, append([]string{"create"}, create...)...)
-		s.must(err)
-	}
-	s.Eventually(func() (string, error) { return env.Kubectl(s.ctx, "auth", "can-i", "list", "clusters", "--as="+name) }).Should(HavePrefix("yes"))
-	return name
 }

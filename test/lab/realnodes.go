@@ -81,7 +81,8 @@ func (l *Lab) startRealNodes(ctx context.Context) error {
 
 // KubectlForShell returns the words that a person types, in another terminal, to run kubectl with a kubeconfig of this lab.
 func (l *Lab) KubectlForShell(kubeconfig string) string {
-	command := filepath.Join(l.programs.kubernetes[NewVersion], "kubectl") + " --kubeconfig " + kubeconfig
+	// kubectl takes no flag before a plugin's name, and sudo resets the PATH on which it finds the plugin.
+	command := `env "PATH=$PATH" KUBECONFIG=` + kubeconfig + " " + filepath.Join(l.programs.kubernetes[NewVersion], "kubectl")
 	if l.Nodes() == Kubeadm {
 		return "sudo nsenter --net --target " + l.hostPID + " " + command
 	}

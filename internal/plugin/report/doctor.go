@@ -16,6 +16,8 @@ const (
 	SwapToKeelson  Operation = "swap to Keelson"
 	SwapToUpstream Operation = "swap to upstream"
 	Move           Operation = "clusterctl move"
+	// Soundness is the control plane's own health, and its readiness to be repaired.
+	Soundness Operation = "health"
 )
 
 // Check names what a Finding is about.
@@ -33,6 +35,8 @@ const (
 	OutdatedForKeelson   Check = "OutdatedForKeelson"
 	KubeadmConfigDrift   Check = "KubeadmConfigDrift"
 	NotSettled           Check = "NotSettled"
+	InOutage             Check = "Outage"
+	WrongAuthority       Check = "WrongAuthority"
 	CannotBuild          Check = "CannotBuild"
 	DamagedRevision      Check = "DamagedRevision"
 	BadMaxSurge          Check = "BadMaxSurge"

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -31,10 +32,20 @@ var (
 		Namespace: "fleet", Name: "prod-control-plane", State: report.Held, Version: "v1.34.3", Running: []string{"v1.34.3"}, Replicas: 3, Ready: 3,
 		Revision: "3f9c2a71be", PendingRevision: "8d41c07b2e",
 		Held: &report.Hold{Reason: "AwaitingApproval", Message: "Revision 8d41c07b2e would replace 3 Machines (" + vip + "). " + awaiting},
+		Gates: []report.Hold{
+			{Reason: "AwaitingApproval", Message: "Revision 8d41c07b2e would replace 3 Machines (" + vip + "). " + awaiting, Command: "kubectl keelson approve prod-control-plane -n fleet"},
+			{Reason: "OutsideWindow", Message: "RolloutPolicy production has no window open; the next chance is at 2027-01-09T02:00:00Z"},
+		},
+		Cluster: "prod", Policies: []string{"production"},
 	}
 	rolling = report.Summary{
 		Namespace: "fleet", Name: "staging", State: report.Rolling, Version: "v1.34.3", Running: []string{"v1.33.4", "v1.34.3"}, Replicas: 3, Ready: 3, UpToDate: 1,
 		Revision: "8d41c07b2e", Progress: "3 Machines left to replace",
+	}
+	someday = time.Date(2027, time.January, 4, 3, 0, 0, 0, time.UTC)
+	down    = report.Summary{
+		Namespace: "fleet", Name: "shop", Cluster: "shop", State: report.NoQuorum, Version: "v1.34.3", Replicas: 3, Ready: 3, UpToDate: 3,
+		Outage: &report.Outage{Reason: "QuorumLost", Message: "etcd has lost its quorum", Since: someday, Lasted: 750 * time.Second},
 	}
 	current = report.Summary{Namespace: "edge", Name: "shop-7", State: report.Current, Version: "v1.34.3", Replicas: 1, Ready: 1, UpToDate: 1}
 
@@ -68,13 +79,14 @@ func upgraded(name, revision string) report.Outcome {
 }
 
 var reports = map[string]report.Report{
-	"fleet":          report.Fleet{Controller: report.Keelson, Namespace: "fleet", ControlPlanes: []report.Summary{held, rolling}},
+	"fleet":          report.Fleet{Controller: report.Keelson, Namespace: "fleet", ControlPlanes: []report.Summary{held, rolling, down}},
+	"status-down":    report.Status{Controller: report.Keelson, Summary: down, TargetVersion: "v1.36.1"},
 	"fleet-upstream": report.Fleet{Controller: report.Upstream, ControlPlanes: []report.Summary{current, rolling}},
 	"fleet-empty":    report.Fleet{Controller: report.Keelson, Namespace: "default"},
-	"status-held": report.Status{Controller: report.Keelson, Summary: held, Policies: []string{"production"}, Machines: []report.Machine{
-		{Name: "prod-control-plane-x7k2p", Version: "v1.34.3", Revision: "3f9c2a71be", Etcd: report.Leader, Health: report.Healthy},
+	"status-held": report.Status{Controller: report.Keelson, Summary: held, Machines: []report.Machine{
+		{Name: "prod-control-plane-x7k2p", Version: "v1.34.3", Revision: "3f9c2a71be", Etcd: report.Leader, Health: report.Healthy, CertificatesExpire: someday},
 		{Name: "prod-control-plane-b9w4d", Version: "v1.34.3", Revision: "3f9c2a71be", Etcd: report.Follower, Health: report.NotReady},
-		{Name: "prod-control-plane-m2q8z", Version: "v1.34.3", Etcd: report.Down, Health: report.Unhealthy},
+		{Name: "prod-control-plane-m2q8z", Version: "v1.34.3", Etcd: report.Down, Health: report.Unhealthy, Problems: []string{"Its member is not alive: there is no etcd Pod"}},
 	}},
 	"status-rolling": report.Status{
 		Controller: report.Keelson, Summary: rolling, Waiting: "Waiting for Machine staging-t5n6c to become a voting member of etcd",
@@ -97,7 +109,7 @@ var reports = map[string]report.Report{
 	}, Refusals: []report.Refusal{{Clusters: []string{"fleet/a", "fleet/b"}, Message: "its variables do not fit the ClusterClass"}}},
 	"history": report.History{Namespace: "fleet", Name: "prod", Revisions: []report.Revision{
 		{Name: "8d41c07b2e", Version: "v1.34.3", Pending: true, Changes: replacement.Causes},
-		{Name: "3f9c2a71be", Version: "v1.33.4", Admitted: true, Machines: 3},
+		{Name: "3f9c2a71be", Version: "v1.33.4", Admitted: true, Machines: 3, Started: someday, Outcome: "completed", OutcomeAt: someday.Add(time.Hour)},
 		{Name: "c05e9912aa", Damage: "Secret prod-revision-c05e9912aa does not match its checksum"},
 	}},
 	"doctor": report.Diagnosis{Controller: report.Keelson, Checked: 2, Findings: []report.Finding{
@@ -107,7 +119,7 @@ var reports = map[string]report.Report{
 	}},
 	"doctor-clean": report.Diagnosis{Controller: report.Keelson, Checked: 1},
 	"hostile": report.Status{
-		Summary:  report.Summary{Namespace: "fleet", Name: "prod", State: report.Held, Held: &report.Hold{Reason: "ManualHold", Message: hostile}},
+		Summary:  report.Summary{Namespace: "fleet", Name: "prod", State: report.Held, Held: &report.Hold{Reason: "ManualHold", Message: hostile}, Gates: []report.Hold{{Reason: "ManualHold", Message: hostile, Command: hostile}}},
 		Machines: []report.Machine{{Name: "prod-x7k2p", Revision: hostile, Health: report.Healthy}},
 	},
 }
@@ -122,7 +134,7 @@ func expectGolden(g *WithT, name, got string) {
 	g.Expect(got).To(Equal(string(want)), "if the change is meant, run this test with -update")
 }
 
-func TestTextMatchesItsGoldenFileAndFits80Columns(t *testing.T) {
+func TestTextMatchesItsGoldenFileAndWrapsAt80Columns(t *testing.T) {
 	for name, r := range reports {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
@@ -130,7 +142,9 @@ func TestTextMatchesItsGoldenFileAndFits80Columns(t *testing.T) {
 			g.Expect(err).NotTo(HaveOccurred())
 			expectGolden(g, name+".txt", text)
 			for line := range strings.SplitSeq(text, "\n") {
-				g.Expect(utf8.RuneCountInString(line)).To(BeNumerically("<=", 80), line)
+				// Only a table, which has two spaces between its last columns, is not wrapped.
+				isRow := strings.Contains(line[min(len(line), 20):], "  ")
+				g.Expect(isRow || utf8.RuneCountInString(line) <= 80).To(BeTrue(), line)
 			}
 		})
 	}

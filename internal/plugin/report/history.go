@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/keelson/keelson/internal/plan"
 )
@@ -21,6 +22,10 @@ type Revision struct {
 	Version  string `json:"version,omitempty"`
 	Admitted bool   `json:"admitted,omitempty"`
 	Pending  bool   `json:"pending,omitempty"`
+	// Started is when it was first admitted. OutcomeAt is when its last Machine was created, or the replacement that stalled began.
+	Started   time.Time    `json:"started,omitzero"`
+	Outcome   plan.Outcome `json:"outcome,omitempty"`
+	OutcomeAt time.Time    `json:"outcomeAt,omitzero"`
 	// Machines counts those that record it.
 	Machines int `json:"machines"`
 	// Changes names the fields in which it differs from the next older revision that can be read.
@@ -42,6 +47,16 @@ func (h History) write(p *page) {
 		}
 		facts = append(facts, plan.Count(r.Machines, "Machine"))
 		p.hang("", bold, fmt.Sprintf("%s  %s", r.Name, strings.Join(facts, ", ")))
+		var times []string
+		if !r.Started.IsZero() {
+			times = append(times, "started "+r.Started.UTC().Format(time.RFC3339))
+		}
+		if r.Outcome != plan.NoOutcome {
+			times = append(times, fmt.Sprintf("%s %s", r.Outcome, r.OutcomeAt.UTC().Format(time.RFC3339)))
+		}
+		if len(times) > 0 {
+			p.hang("  ", map[plan.Outcome]tone{plan.Stalled: red}[r.Outcome], strings.Join(times, ", "))
+		}
 		for _, change := range r.Changes {
 			p.hang("  - ", plain, change)
 		}

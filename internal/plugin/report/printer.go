@@ -183,6 +183,13 @@ func (p *page) field(label string, t tone, values ...string) {
 	}
 }
 
+// command writes a command under a field, on one line so that it can be copied.
+func (p *page) command(line string) {
+	if line != "" {
+		p.WriteString(strings.Repeat(" ", labelWidth) + p.paint(bold, "$ "+Escape(line)) + "\n")
+	}
+}
+
 // row is a line of a table. Its tone is that of its last cell.
 type row struct {
 	cells []string

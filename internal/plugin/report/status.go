@@ -4,6 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/keelson/keelson/api/v1alpha1"
 )
 
 // Controller says who acts on the control planes.
@@ -35,13 +40,17 @@ const (
 	Stalled   State = "stalled"
 	Paused    State = "paused"
 	Deleting  State = "deleting"
+	// These three are outages.
+	NoQuorum        State = "no-quorum"
+	Unreachable     State = "unreachable"
+	EtcdUnreachable State = "etcd-unreachable"
 )
 
 func (s State) tone() tone {
 	switch s {
 	case Current:
 		return green
-	case Stalled, Degraded:
+	case Stalled, Degraded, NoQuorum, Unreachable, EtcdUnreachable:
 		return red
 	default:
 		return yellow
@@ -52,6 +61,7 @@ func (s State) tone() tone {
 type Summary struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
+	Cluster   string `json:"cluster,omitempty"`
 	State     State  `json:"state"`
 	// Version is the spec's. Running has those of the Machines, oldest first.
 	Version  string   `json:"version"`
@@ -63,7 +73,11 @@ type Summary struct {
 	Revision        string `json:"revision,omitempty"`
 	PendingRevision string `json:"pendingRevision,omitempty"`
 	Held            *Hold  `json:"held,omitempty"`
-	Stalled         string `json:"stalled,omitempty"`
+	// Gates lists every gate that is shut, of which Held is the account in one message.
+	Gates    []Hold   `json:"gates,omitempty"`
+	Policies []string `json:"policies,omitempty"`
+	Stalled  string   `json:"stalled,omitempty"`
+	Outage   *Outage  `json:"outage,omitempty"`
 	// Progress is the controller's last word on what it is doing.
 	Progress string `json:"progress,omitempty"`
 }
@@ -72,10 +86,31 @@ type Summary struct {
 type Hold struct {
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
+	// Command opens the gate, if a command can.
+	Command string `json:"command,omitempty"`
 }
 
-// Headline returns the state, with the reason for a hold.
+// plainWords take the annotations out of a gate's message, where the command that sets them is shown too.
+var plainWords = strings.NewReplacer(
+	"the annotation "+v1alpha1.ApprovedRevisionAnnotation+"=", "approval of revision ",
+	"the "+v1alpha1.HoldAnnotation+" annotation is removed", "the hold is lifted",
+)
+
+// Outage is a cluster whose API or etcd does not answer the controller.
+type Outage struct {
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+	// Since is when the controller first missed an answer, and Lasted how long ago that is.
+	Since  time.Time     `json:"since"`
+	Lasted time.Duration `json:"-"`
+}
+
+// Headline returns the state, with the reason for a hold or the length of an outage.
 func (s Summary) Headline() string {
+	// Seconds would make --watch print at every look.
+	if s.Outage != nil && s.Outage.Lasted >= time.Minute && s.State != Paused && s.State != Deleting {
+		return fmt.Sprintf("%s (%s)", s.State, duration.ShortHumanDuration(s.Outage.Lasted))
+	}
 	if s.State == Held && s.Held != nil {
 		return fmt.Sprintf("%s (%s)", s.State, s.Held.Reason)
 	}
@@ -95,6 +130,8 @@ type Fleet struct {
 	ControlPlanes []Summary  `json:"controlPlanes"`
 	// Namespace is empty for all of them.
 	Namespace string `json:"-"`
+	// PoliciesHidden is true if the user may not read what tells the control planes' policies.
+	PoliciesHidden bool `json:"policiesHidden,omitempty"`
 }
 
 func (f Fleet) write(p *page) {
@@ -109,9 +146,13 @@ func (f Fleet) write(p *page) {
 	var rows []row
 	for _, s := range f.ControlPlanes {
 		of := func(n int32) string { return fmt.Sprintf("%d/%d", n, s.Replicas) }
-		rows = append(rows, row{[]string{s.Namespace, s.Name, s.versions(), of(s.Ready), of(s.UpToDate), s.Headline()}[first:], s.State.tone()})
+		policies := cmp.Or(strings.Join(s.Policies, ","), "-")
+		if f.PoliciesHidden {
+			policies = "?"
+		}
+		rows = append(rows, row{[]string{s.Namespace, s.Name, cmp.Or(s.Cluster, "-"), policies, s.versions(), of(s.Ready), of(s.UpToDate), s.Headline()}[first:], s.State.tone()})
 	}
-	p.table([]string{"NAMESPACE", "NAME", "VERSION", "READY", "CURRENT", "STATE"}[first:], rows)
+	p.table([]string{"NAMESPACE", "NAME", "CLUSTER", "POLICIES", "VERSION", "READY", "CURRENT", "STATE"}[first:], rows)
 	if f.Controller == Upstream {
 		p.gap()
 		p.hang("", plain, upstreamNote)
@@ -161,13 +202,17 @@ type Machine struct {
 	UpToDate bool     `json:"upToDate"`
 	Etcd     EtcdRole `json:"etcd"`
 	Health   Health   `json:"health"`
+	// CertificatesExpire is zero until the controller has read it.
+	CertificatesExpire time.Time `json:"certificatesExpire,omitzero"`
+	Problems           []string  `json:"problems,omitempty"`
 }
 
 // Status is one control plane in detail.
 type Status struct {
 	Controller Controller `json:"controller"`
 	Summary
-	Policies []string `json:"policies,omitempty"`
+	// TargetVersion is where an upgrade of the Cluster's topology ends, if that is past the spec's version.
+	TargetVersion string `json:"targetVersion,omitempty"`
 	// Waiting is what the planner waits for, and Next what it would do now. At most one is set.
 	Waiting  string    `json:"waiting,omitempty"`
 	Next     string    `json:"next,omitempty"`
@@ -177,8 +222,18 @@ type Status struct {
 
 func (s Status) write(p *page) {
 	p.field("Name", bold, s.Namespace+"/"+s.Name)
+	if s.Cluster != s.Name {
+		p.field("Cluster", plain, s.Cluster)
+	}
 	p.field("State", s.State.tone(), s.Headline())
-	p.field("Version", plain, s.versions())
+	if s.Outage != nil {
+		p.field("Outage", red, "Since "+s.Outage.Since.UTC().Format(time.RFC3339)+". "+s.Outage.Message)
+	}
+	if s.TargetVersion != "" {
+		p.field("Version", plain, s.versions()+", on the way to "+s.TargetVersion)
+	} else {
+		p.field("Version", plain, s.versions())
+	}
 	p.field("Replicas", plain, fmt.Sprintf("%d wanted, %d ready, %d current", s.Replicas, s.Ready, s.UpToDate))
 	if s.PendingRevision != "" {
 		p.field("Revision", plain, fmt.Sprintf("%s, with %s pending", s.Revision, s.PendingRevision))
@@ -186,8 +241,9 @@ func (s Status) write(p *page) {
 		p.field("Revision", plain, s.Revision)
 	}
 	p.field("Policies", plain, strings.Join(s.Policies, ", "))
-	if s.Held != nil {
-		p.field("Held", plain, s.Held.Message)
+	for _, gate := range s.Gates {
+		p.field("Held", plain, gate.Reason+": "+plainWords.Replace(gate.Message))
+		p.command(gate.Command)
 	}
 	p.field("Stalled", red, s.Stalled)
 	if s.Waiting == "" && s.Next == "" {
@@ -200,11 +256,21 @@ func (s Status) write(p *page) {
 	for _, m := range s.Machines {
 		t := map[Health]tone{Healthy: green, Unhealthy: red}[m.Health]
 		current := map[bool]string{true: "yes", false: "no"}[m.UpToDate]
-		rows = append(rows, row{[]string{m.Name, m.Version, cmp.Or(m.Revision, "-"), current, string(m.Etcd), string(m.Health)}, cmp.Or(t, yellow)})
+		expiry := "-"
+		if !m.CertificatesExpire.IsZero() {
+			expiry = m.CertificatesExpire.UTC().Format(time.DateOnly)
+		}
+		rows = append(rows, row{[]string{m.Name, expiry, m.Version, cmp.Or(m.Revision, "-"), current, string(m.Etcd), string(m.Health)}, cmp.Or(t, yellow)})
 	}
 	if len(rows) > 0 {
 		p.gap()
-		p.table([]string{"MACHINE", "VERSION", "REVISION", "CURRENT", "ETCD", "HEALTH"}, rows)
+		p.table([]string{"MACHINE", "CERTS UNTIL", "VERSION", "REVISION", "CURRENT", "ETCD", "HEALTH"}, rows)
+	}
+	for _, m := range s.Machines {
+		for _, problem := range m.Problems {
+			p.gap()
+			p.field("Problem", red, m.Name+": "+problem)
+		}
 	}
 	p.notes(s.Controller, s.Notes)
 }

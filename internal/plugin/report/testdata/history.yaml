@@ -11,6 +11,9 @@ revisions:
 - admitted: true
   machines: 3
   name: 3f9c2a71be
+  outcome: completed
+  outcomeAt: "2027-01-04T04:00:00Z"
+  started: "2027-01-04T03:00:00Z"
   version: v1.33.4
 - damage: Secret prod-revision-c05e9912aa does not match its checksum
   machines: 0

@@ -1,0 +1,32 @@
+# Roles for the users of kubectl keelson: see docs/plugin.md. Nobody is bound to them, and none can read a Secret.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: system-viewer}
+rules:
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters, clusterclasses, machines, machinedeployments, machinepools]
+    verbs: [get, list, watch]
+  - apiGroups: [controlplane.cluster.x-k8s.io]
+    resources: [kubeadmcontrolplanes, kubeadmcontrolplanetemplates]
+    verbs: [get, list, watch]
+  - apiGroups: [bootstrap.cluster.x-k8s.io]
+    resources: [kubeadmconfigs, kubeadmconfigtemplates]
+    verbs: [get, list]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: ["*"]
+    verbs: [get]
+---
+# Bind it together with the viewer. A hold can be on the Cluster, so resume patches that too.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: system-operator}
+rules:
+  - {apiGroups: [controlplane.cluster.x-k8s.io], resources: [kubeadmcontrolplanes], verbs: [patch]}
+  - {apiGroups: [cluster.x-k8s.io], resources: [clusters], verbs: [patch]}
+---
+# A RolloutPolicy is in no namespace, so this one takes a ClusterRoleBinding.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: system-policy-viewer}
+rules:
+  - {apiGroups: [keelson.cluster.x-k8s.io], resources: [rolloutpolicies], verbs: [get, list, watch]}

@@ -1,0 +1,36 @@
+package observe
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+
+	"github.com/keelson/keelson/internal/revision"
+)
+
+// historyFromMachines stands in for the revision Secrets. It takes the record's word for which revision is admitted,
+// and the content of each from the spec or from its newest Machine. That is good for a forecast, and not for a step.
+func historyFromMachines(state *State) (history revision.History) {
+	owner := metav1.NewControllerRef(state.KCP, controlplanev1.GroupVersion.WithKind("KubeadmControlPlane"))
+	add := func(name string, content revision.Revision) {
+		if _, known := history.Find(name); known || name == "" {
+			return
+		}
+		if content.Name = name; name == state.Spec.Name {
+			content = state.Spec
+		}
+		unread := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: revision.SecretName(state.KCP.Name, name), OwnerReferences: []metav1.OwnerReference{*owner}}}
+		history = append(history, revision.Stored{Revision: content, Secret: unread})
+	}
+	for _, m := range slices.Backward(state.Machines) {
+		add(m.Revision(), revision.Recover(state.KCP, m))
+	}
+	admitted := state.Observation.Record.Admitted
+	add(admitted, revision.Revision{})
+	if first, found := history.Find(admitted); found {
+		history = append(revision.History{first}, slices.DeleteFunc(history, func(s revision.Stored) bool { return s.Name == admitted })...)
+	}
+	return history
+}
