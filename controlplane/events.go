@@ -67,10 +67,16 @@ func (r *reconciler) say(ctx context.Context, kcp *controlplanev1.KubeadmControl
 // event logs and writes an Event. client-go's recorders would drop or merge the many that one rollout gives.
 func (r *reconciler) event(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, kind, reason, message string) {
 	log.FromContext(ctx).Info(message, "reason", reason)
+	// The name sorts events that share a second.
+	if err := r.writeEvent(ctx, kcp, fmt.Sprintf("%x", r.clock.Now().UnixNano()), kind, reason, message); err != nil {
+		log.FromContext(ctx).V(3).Info("Cannot write an event", "err", err)
+	}
+}
+
+func (r *reconciler) writeEvent(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, suffix, kind, reason, message string) error {
 	now := metav1.NewTime(r.clock.Now())
-	err := r.client.Create(ctx, &corev1.Event{
-		// The name sorts events that share a second.
-		ObjectMeta: metav1.ObjectMeta{Namespace: kcp.Namespace, Name: fmt.Sprintf("%.200s-%x", kcp.Name, now.UnixNano())},
+	return r.client.Create(ctx, &corev1.Event{
+		ObjectMeta: metav1.ObjectMeta{Namespace: kcp.Namespace, Name: fmt.Sprintf("%.200s-%s", kcp.Name, suffix)},
 		InvolvedObject: corev1.ObjectReference{
 			APIVersion: controlplanev1.GroupVersion.String(), Kind: "KubeadmControlPlane", Namespace: kcp.Namespace, Name: kcp.Name, UID: kcp.UID,
 		},
@@ -78,7 +84,4 @@ func (r *reconciler) event(ctx context.Context, kcp *controlplanev1.KubeadmContr
 		Source:         corev1.EventSource{Component: "keelson"},
 		FirstTimestamp: now, LastTimestamp: now, Count: 1,
 	})
-	if err != nil {
-		log.FromContext(ctx).V(3).Info("Cannot write an event", "err", err)
-	}
 }

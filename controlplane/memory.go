@@ -10,6 +10,7 @@ import (
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keelson/keelson/internal/approval"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/upkeep"
 )
@@ -25,6 +26,8 @@ type memory struct {
 	event    lastEvent
 	owed     owedStatus
 	unstored failedStore
+	// announced is the last approval that has its event.
+	announced approval.Approval
 	// status is the last that was computed.
 	status atomic.Pointer[controlplanev1.KubeadmControlPlaneStatus]
 }

@@ -131,6 +131,7 @@ func (r *reconciler) takeCharge(ctx context.Context, kcp *controlplanev1.Kubeadm
 func (r *reconciler) pass(ctx context.Context, state *observe.State, memory *memory) (time.Duration, error) {
 	// A failure in upkeep must not hold up a step, nor a long wait starve upkeep.
 	retryUpkeep, upkeepErr := r.keeper.Run(ctx, state, &memory.upkeep)
+	r.announceApproval(ctx, state.KCP, &memory.announced)
 	r.observer.Workload(ctx, state)
 	watchErr := r.watchWorkload(ctx, state)
 

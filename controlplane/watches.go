@@ -121,15 +121,16 @@ func clusterMatters(before, after *clusterv1.Cluster) bool {
 // standingChanged reports whether a control plane's change can let another one start.
 func standingChanged(before, after *controlplanev1.KubeadmControlPlane) bool {
 	was, is := observe.ReadRecord(before), observe.ReadRecord(after)
-	return was.Replacement != is.Replacement || was.Claim != is.Claim || !was.WaitingSince.Equal(is.WaitingSince) ||
+	return was.Replacement != is.Replacement || was.Claim != is.Claim || !was.WaitingSince.Equal(is.WaitingSince) || was.Settled != is.Settled ||
 		before.DeletionTimestamp.IsZero() != after.DeletionTimestamp.IsZero() ||
-		slices.ContainsFunc([]string{v1alpha1.RolloutHeldCondition, v1alpha1.RolloutStalledCondition, clusterv1.PausedCondition}, func(conditionType string) bool {
+		slices.ContainsFunc([]string{v1alpha1.RolloutHeldCondition, v1alpha1.RolloutStalledCondition, clusterv1.PausedCondition, clusterv1.RollingOutCondition, clusterv1.AvailableCondition}, func(conditionType string) bool {
 			return conditions.GetReason(before, conditionType) != conditions.GetReason(after, conditionType)
 		})
 }
 
+// isQueued reports whether a control plane waits for a slot or for an earlier stage, and so for other control planes.
 func isQueued(kcp *controlplanev1.KubeadmControlPlane) bool {
-	return kcp.Annotations[v1alpha1.WaitingSinceAnnotation] != ""
+	return kcp.Annotations[v1alpha1.WaitingSinceAnnotation] != "" || kcp.Annotations[v1alpha1.ArrivedAnnotation] != ""
 }
 
 // each wakes the control planes that match, or all of them.

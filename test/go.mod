@@ -9,8 +9,8 @@ require (
 	github.com/fluxcd/pkg/ssa v0.77.0
 	github.com/onsi/ginkgo/v2 v2.32.0
 	github.com/yuin/gopher-lua v1.1.1
-	layeh.com/gopher-json v0.0.0-20190114024228-97fed8db8427
 	k8s.io/cli-runtime v0.36.3
+	layeh.com/gopher-json v0.0.0-20190114024228-97fed8db8427
 	sigs.k8s.io/cluster-api v1.14.2
 	sigs.k8s.io/cluster-api/api v1.14.2
 	sigs.k8s.io/cluster-api/test v1.14.2

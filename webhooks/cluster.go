@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/blang/semver/v4"
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -30,7 +31,7 @@ var topologyVersionPath = specPath.Child("topology", "version")
 // core does not let the topology's version be lowered again, and holds scaling and repair while it is ahead.
 type clusterWebhook struct {
 	deletable[*clusterv1.Cluster]
-	reader    client.Reader
+	live      client.Client
 	inspector *versionfacts.Inspector
 	preview   Preview
 }
@@ -40,7 +41,7 @@ func (w *clusterWebhook) ValidateCreate(context.Context, *clusterv1.Cluster) (ad
 	return nil, nil
 }
 
-// ValidateUpdate applies the version and feature gate rules to every step of a change of the topology's version.
+// ValidateUpdate applies the rules for versions, feature gates and components to every step of a change of the topology's version.
 func (w *clusterWebhook) ValidateUpdate(ctx context.Context, before, after *clusterv1.Cluster) (admission.Warnings, error) {
 	target, ok := parseVersion(after.Spec.Topology.Version)
 	if !ok || !versionChanged(before.Spec.Topology.Version, after.Spec.Topology.Version) || !hasKubeadmControlPlane(after) {
@@ -50,7 +51,7 @@ func (w *clusterWebhook) ValidateUpdate(ctx context.Context, before, after *clus
 	defer cancel()
 
 	kcp := &controlplanev1.KubeadmControlPlane{}
-	switch err := w.reader.Get(ctx, client.ObjectKey{Namespace: after.Namespace, Name: after.Spec.ControlPlaneRef.Name}, kcp); {
+	switch err := w.live.Get(ctx, client.ObjectKey{Namespace: after.Namespace, Name: after.Spec.ControlPlaneRef.Name}, kcp); {
 	case apierrors.IsNotFound(err):
 		return nil, nil
 	case err != nil:
@@ -58,28 +59,45 @@ func (w *clusterWebhook) ValidateUpdate(ctx context.Context, before, after *clus
 	case kcp.Spec.Version == after.Spec.Topology.Version:
 		return nil, nil // The topology only catches up with the control plane.
 	}
-	var found findings
+	// Core refuses a version change while the class is missing, so an empty one will do.
+	class := &clusterv1.ClusterClass{}
+	if err := w.live.Get(ctx, after.GetClassKey(), class); client.IgnoreNotFound(err) != nil {
+		return nil, unchecked(fmt.Errorf("reading the ClusterClass: %w", err))
+	}
+
+	// Each of the three makes several requests, and on a busy API server one would use up the time of the next.
+	var found, ofComponents, previewed findings
+	var checks errgroup.Group
 	found.checkOverride(after)
-	if err := w.checkUpgrade(ctx, &found, before, after, kcp, target); err != nil {
+	checks.Go(func() error { return w.checkUpgrade(ctx, &found, before, after, class, kcp, target) })
+	checks.Go(func() error { return w.checkComponents(ctx, &ofComponents, after, class, kcp) })
+	w.previewUpgrade(ctx, &previewed, after, kcp)
+	// A refusal stands whatever else could not be checked.
+	if err := checks.Wait(); err != nil && len(found.refusals) == 0 {
 		return nil, unchecked(err)
 	}
-	// The control plane's own warnings will go to core, which makes that edit, and not to the person who makes this one.
-	upgraded := kcp.DeepCopy()
-	upgraded.Spec.Version = after.Spec.Topology.Version
-	if err := preview.HandDownHold(ctx, w.reader, upgraded, after); err != nil {
-		ctrl.LoggerFrom(ctx).Info("Left out the preview of an upgrade", "cause", err.Error())
-	} else {
-		found.addPreview(preview.WithEditedCluster(ctx, after), w.preview, kcp, upgraded)
+	for _, more := range []findings{ofComponents, previewed} {
+		if len(found.refusals) == 0 {
+			found.refusals, found.warnings = more.refusals, append(found.warnings, more.warnings...)
+		}
 	}
 	return found.answer(coreKind("Cluster"), after.Name)
 }
 
-func (w *clusterWebhook) checkUpgrade(ctx context.Context, found *findings, before, after *clusterv1.Cluster, kcp *controlplanev1.KubeadmControlPlane, target semver.Version) error {
-	// Core refuses a version change while the class is missing, so an empty one will do.
-	class := &clusterv1.ClusterClass{}
-	if err := w.reader.Get(ctx, after.GetClassKey(), class); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("reading the ClusterClass: %w", err)
+// previewUpgrade is needed because the control plane's own warnings go to core, which makes that edit, and not to the
+// person who makes this one.
+func (w *clusterWebhook) previewUpgrade(ctx context.Context, found *findings, cluster *clusterv1.Cluster, kcp *controlplanev1.KubeadmControlPlane) {
+	upgraded := kcp.DeepCopy()
+	upgraded.Spec.Version = cluster.Spec.Topology.Version
+	if err := preview.HandDownHold(ctx, w.live, upgraded, cluster); err != nil {
+		ctrl.LoggerFrom(ctx).Info("Accepted an upgrade without its preview", "cause", err.Error())
+		found.warnings = preview.Unknown(kcp, upgraded)
+		return
 	}
+	found.addPreview(preview.WithEditedCluster(ctx, cluster), w.preview, kcp, upgraded)
+}
+
+func (w *clusterWebhook) checkUpgrade(ctx context.Context, found *findings, before, after *clusterv1.Cluster, class *clusterv1.ClusterClass, kcp *controlplanev1.KubeadmControlPlane, target semver.Version) error {
 	gates := gatesOf(kcp)
 	if before.GetClassKey() != after.GetClassKey() {
 		var err error
@@ -131,7 +149,7 @@ func (w *clusterWebhook) gatesAfterRebase(ctx context.Context, class *clusterv1.
 		return live, nil
 	}
 	template := &controlplanev1.KubeadmControlPlaneTemplate{}
-	if err := w.reader.Get(ctx, client.ObjectKey{Namespace: class.Namespace, Name: ref.Name}, template); err != nil {
+	if err := w.live.Get(ctx, client.ObjectKey{Namespace: class.Namespace, Name: ref.Name}, template); err != nil {
 		return nil, fmt.Errorf("reading the KubeadmControlPlaneTemplate of the ClusterClass: %w", err)
 	}
 	gates := map[string]bool{}

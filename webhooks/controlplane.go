@@ -2,7 +2,6 @@ package webhooks
 
 import (
 	"context"
-	"maps"
 
 	"github.com/blang/semver/v4"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -27,9 +26,10 @@ var (
 
 type controlPlaneWebhook struct {
 	deletable[*controlplanev1.KubeadmControlPlane]
-	cache, reader client.Reader
-	inspector     *versionfacts.Inspector
-	preview       Preview
+	// reader is for the kinds that the cache has, and live for any other.
+	cache, reader, live client.Reader
+	inspector           *versionfacts.Inspector
+	preview             Preview
 }
 
 // ValidateCreate judges a new control plane.
@@ -52,9 +52,13 @@ func (w *controlPlaneWebhook) ValidateCreate(ctx context.Context, kcp *controlpl
 	if err := w.checkVersionAndGates(ctx, &found, cluster, nil, kcp); err != nil {
 		return nil, unchecked(err)
 	}
+	if err := w.checkComponents(ctx, &found, cluster, nil, kcp); err != nil {
+		return nil, unchecked(err)
+	}
 	if isPaused(cluster) {
 		found.onlyWarn()
 	} else {
+		w.checkReferences(ctx, &found, &controlplanev1.KubeadmControlPlane{}, kcp)
 		stock = withoutStrategy(specPath, stock)
 	}
 	found.refuse(stock...)
@@ -81,15 +85,19 @@ func (w *controlPlaneWebhook) ValidateUpdate(ctx context.Context, before, after 
 	found.refuse(errs...)
 	found.refuse(checkSize(specPath, &before.Spec.KubeadmConfigSpec, &after.Spec.KubeadmConfigSpec)...)
 
-	if versionChanged(before.Spec.Version, after.Spec.Version) || !maps.Equal(gatesOf(before), gatesOf(after)) {
+	if tellsComponentsMore(before, after) {
 		cluster, err := w.clusterOf(ctx, after)
+		if err == nil {
+			err = w.checkComponents(ctx, &found, cluster, before, after)
+		}
+		if err == nil {
+			err = w.checkVersionAndGates(ctx, &found, cluster, before, after)
+		}
 		if err != nil {
 			return nil, unchecked(err)
 		}
-		if err := w.checkVersionAndGates(ctx, &found, cluster, before, after); err != nil {
-			return nil, unchecked(err)
-		}
 	}
+	w.checkReferences(ctx, &found, before, after)
 	found.addPreview(ctx, w.preview, before, after)
 	return found.answer(controlPlaneKind, after.Name)
 }

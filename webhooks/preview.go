@@ -7,19 +7,21 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/keelson/keelson/internal/deadline"
+	"github.com/keelson/keelson/internal/preview"
 )
 
 // Preview describes what an accepted change of a control plane's spec will do. Its lines become warnings.
 type Preview func(ctx context.Context, before, after *controlplanev1.KubeadmControlPlane) []string
 
-// addPreview never stands in an edit's way: a preview that fails or is late is left out.
-func (f *findings) addPreview(ctx context.Context, preview Preview, before, after *controlplanev1.KubeadmControlPlane) {
-	if len(f.refusals) > 0 || preview == nil {
+// addPreview never stands in an edit's way: a preview that fails or is late gives way to a warning that says so.
+func (f *findings) addPreview(ctx context.Context, describe Preview, before, after *controlplanev1.KubeadmControlPlane) {
+	if len(f.refusals) > 0 || describe == nil {
 		return
 	}
-	lines, err := deadline.Enforce(ctx, func() ([]string, error) { return preview(ctx, before, after), nil })
+	lines, err := deadline.Enforce(ctx, func() ([]string, error) { return describe(ctx, before, after), nil })
 	if err != nil {
 		ctrl.LoggerFrom(ctx).Info("Accepted an edit without its preview", "cause", err.Error())
+		lines = preview.Unknown(before, after)
 	}
 	f.warnings = append(f.warnings, lines...)
 }

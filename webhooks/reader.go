@@ -5,6 +5,11 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -45,6 +50,39 @@ func (r promptReader) read(ctx context.Context, ask func(context.Context, client
 // isAnswer tells a reply from the many forms of being too late, such as the rate limiter's refusal to wait.
 func isAnswer(err error) bool {
 	return apierrors.IsNotFound(err) || apierrors.IsForbidden(err) || meta.IsNoMatchError(err)
+}
+
+// cacheWarmer starts the informers that promptReader falls back on. Started by the first read, each would have to list
+// a whole fleet from an API server that has just proved slow. A manager that is not the leader starts none otherwise.
+type cacheWarmer struct {
+	informers cache.Informers
+}
+
+// NeedLeaderElection implements manager.LeaderElectionRunnable.
+func (cacheWarmer) NeedLeaderElection() bool { return false }
+
+// Start implements manager.Runnable. A kind that cannot be watched is still read from the API server.
+func (w cacheWarmer) Start(ctx context.Context) error {
+	for _, kind := range []client.Object{&clusterv1.Cluster{}, &clusterv1.Machine{}, &clusterv1.MachineDeployment{}, &clusterv1.MachinePool{}, &bootstrapv1.KubeadmConfig{}} {
+		if _, err := w.informers.GetInformer(ctx, kind, cache.BlockUntilSynced(false)); err != nil && !meta.IsNoMatchError(err) {
+			ctrl.LoggerFrom(ctx).Error(err, "Cannot cache a kind for the webhooks")
+		}
+	}
+	return nil
+}
+
+// cachedCRDs asks the API server for all but the metadata of CRDs, which Cluster API's code reads many times over.
+type cachedCRDs struct {
+	client.Reader
+	cache client.Reader
+}
+
+// Get implements client.Reader.
+func (r cachedCRDs) Get(ctx context.Context, key client.ObjectKey, object client.Object, opts ...client.GetOption) error {
+	if partial, ok := object.(*metav1.PartialObjectMetadata); ok && partial.Kind == "CustomResourceDefinition" {
+		return r.cache.Get(ctx, key, object, opts...)
+	}
+	return r.Reader.Get(ctx, key, object, opts...)
 }
 
 // readingFrom is a client whose reads go to another reader.

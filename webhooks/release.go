@@ -41,7 +41,7 @@ func (w policyAdvice) ValidateDelete(ctx context.Context, before *v1alpha1.Rollo
 	return advise(ctx, func(ctx context.Context) []string { return w.releases.ByPolicy(ctx, before, nil) }), nil
 }
 
-// clusterAdvice warns about edits of a Cluster's labels and holds. Unlike clusterWebhook it fails open.
+// clusterAdvice warns about edits of a Cluster's labels, holds and network. Unlike clusterWebhook it fails open.
 type clusterAdvice struct {
 	creatable[*clusterv1.Cluster]
 	deletable[*clusterv1.Cluster]
@@ -51,9 +51,7 @@ type clusterAdvice struct {
 // ValidateUpdate only warns.
 func (w clusterAdvice) ValidateUpdate(ctx context.Context, before, after *clusterv1.Cluster) (admission.Warnings, error) {
 	var found findings
-	handedDown := func(cluster *clusterv1.Cluster) map[string]string {
-		return cluster.Spec.Topology.ControlPlane.Metadata.Annotations
-	}
+	found.checkNetwork(before, after)
 	found.checkStripped(after, before.Annotations, after.Annotations)
 	found.checkStripped(after, handedDown(before), handedDown(after), "spec", "topology", "controlPlane")
 

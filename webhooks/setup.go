@@ -39,22 +39,29 @@ func Setup(mgr ctrl.Manager, opts Options) error {
 	}
 	upstream.SetConversionReader(mgr.GetClient())
 
-	// prompt is only for the kinds that the controller caches anyway.
+	if err := mgr.Add(cacheWarmer{mgr.GetCache()}); err != nil {
+		return fmt.Errorf("adding the webhooks' informers: %w", err)
+	}
+	// prompt is only for the kinds that cacheWarmer starts.
 	reader := mgr.GetAPIReader()
 	prompt := promptReader{live: reader, cache: opts.Inspector.Client}
 	inspector := *opts.Inspector
 	inspector.Client = prompt
 
-	controlPlanes := &controlPlaneWebhook{cache: prompt.cache, reader: prompt, inspector: &inspector, preview: opts.Preview}
+	controlPlanes := &controlPlaneWebhook{cache: prompt.cache, reader: prompt, live: reader, inspector: &inspector, preview: opts.Preview}
 	workers := workerRule{reader: prompt, inspector: &inspector}
 	server, scheme := mgr.GetWebhookServer(), mgr.GetScheme()
 	server.Register(defaultsPath, defaultsWebhook(scheme))
 	server.Register(scalePath, &admission.Webhook{Handler: &scaleWebhook{reader: reader, decoder: admission.NewDecoder(scheme)}})
-	server.Register(clusterPath, admission.WithValidator[*clusterv1.Cluster](scheme, &clusterWebhook{reader: reader, inspector: &inspector, preview: opts.Preview}))
+	server.Register(clusterPath, admission.WithValidator[*clusterv1.Cluster](scheme, &clusterWebhook{live: readingFrom{mgr.GetClient(), cachedCRDs{reader, prompt.cache}}, inspector: &inspector, preview: opts.Preview}))
 	server.Register(machinePath, admission.WithValidator[*clusterv1.Machine](scheme, &machineWebhook{rule: workers}))
 	server.Register(machinePoolPath, admission.WithValidator[*clusterv1.MachinePool](scheme, &machinePoolWebhook{rule: workers}))
 	server.Register(poolDeferralPath, &admission.Webhook{Handler: &poolDeferral{rule: workers, decoder: admission.NewDecoder(scheme)}})
 	server.Register(lentSkipPath, &admission.Webhook{Handler: admission.HandlerFunc(guardLentSkip)})
+	server.Register(restrictedPath, &admission.Webhook{Handler: &restrictedWebhook{reader: reader, writer: mgr.GetClient(), decoder: admission.NewDecoder(scheme)}})
+	approvals := approvalRecorder{reader: reader, decoder: admission.NewDecoder(scheme)}
+	server.Register(controlPlaneApprovalsPath, &admission.Webhook{Handler: admission.HandlerFunc(approvals.onControlPlane)})
+	server.Register(clusterApprovalsPath, &admission.Webhook{Handler: admission.HandlerFunc(approvals.onCluster)})
 
 	releases := preview.Releases{Cached: readingFrom{mgr.GetClient(), prompt.cache}, Live: readingFrom{mgr.GetClient(), reader}}
 	server.Register(policyAdvicePath, admission.WithValidator[*v1alpha1.RolloutPolicy](scheme, policyAdvice{releases: releases}))

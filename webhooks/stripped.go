@@ -17,7 +17,9 @@ import (
 var ownerAnnotations = []struct{ key, wayOut string }{
 	{v1alpha1.HoldAnnotation, "commit it, or use kubectl keelson hold"},
 	{v1alpha1.ApprovedRevisionAnnotation, "commit it, or use kubectl keelson approve"},
+	{v1alpha1.ExpeditedRevisionAnnotation, "commit it, or use kubectl keelson approve --now"},
 	{v1alpha1.AllowVersionAnnotation, "commit it"},
+	{v1alpha1.AllowFlagsAnnotation, "commit it"},
 	{v1alpha1.AllowFeatureGatesAnnotation, "commit it"},
 }
 

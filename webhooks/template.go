@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	"github.com/keelson/keelson/internal/components"
 	"github.com/keelson/keelson/internal/upstream"
 	"github.com/keelson/keelson/internal/versionfacts"
 	"github.com/keelson/keelson/internal/versions"
@@ -44,6 +45,9 @@ func (w *templateWebhook) ValidateCreate(ctx context.Context, template *controlp
 	found.checkGates(gatesPath(templateSpecPath), spec.KubeadmConfigSpec.ClusterConfiguration.FeatureGates,
 		versionfacts.AllowedGates(template.Annotations, template.Spec.Template.ObjectMeta.Annotations),
 		func(name string, _ bool) versions.GateVerdict { return versions.JudgeGateName(name) })
+	found.addComponents(templateSpecPath, components.Judge(
+		components.Spec{Config: &spec.KubeadmConfigSpec, CertificatesExpiryDays: spec.Rollout.Before.CertificatesExpiryDays},
+		components.Facts{Allowed: components.Allowed(template.Annotations, template.Spec.Template.ObjectMeta.Annotations)}))
 
 	paused, err := w.hasPausedOwner(ctx, template)
 	if err != nil {

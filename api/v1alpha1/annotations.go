@@ -37,6 +37,10 @@ const (
 	// LentSkipAnnotation, on a MachineSet, lists the checks that Keelson has added to Cluster API's skip-preflight-checks
 	// annotation, so that its workers are repaired while the control plane's version is held.
 	LentSkipAnnotation = "keelson.cluster.x-k8s.io/lent-skip"
+	// ArrivedAnnotation, on a KubeadmControlPlane that waits for an earlier stage, records as JSON when its pending revision was first seen.
+	ArrivedAnnotation = "keelson.cluster.x-k8s.io/arrived"
+	// SettledAnnotation, on a KubeadmControlPlane that a later stage waits for, records as JSON since when it has been current and available.
+	SettledAnnotation = "keelson.cluster.x-k8s.io/settled"
 	// WaitingSinceAnnotation, on a KubeadmControlPlane, is its place in the queue for a slot.
 	WaitingSinceAnnotation = "keelson.cluster.x-k8s.io/waiting-since"
 )

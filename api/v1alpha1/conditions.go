@@ -11,6 +11,8 @@ const (
 	AwaitingApprovalReason      = "AwaitingApproval"
 	AwaitingVersionChangeReason = "AwaitingVersionChange"
 	OutsideWindowReason         = "OutsideWindow"
+	FrozenReason                = "Frozen"
+	AwaitingPromotionReason     = "AwaitingPromotion"
 	FleetBudgetReason           = "FleetBudget"
 	FleetHaltedReason           = "FleetHalted"
 	VersionBlockedReason        = "VersionBlocked"
@@ -21,7 +23,7 @@ const (
 	OtherControllerReason       = "OtherControllerActive"
 )
 
-// WaitingCondition, on a KubeadmControlPlane, is the controller's latest decision. It is true while the controller
+// WaitingCondition is the controller's latest decision on a KubeadmControlPlane. It is true while the controller
 // waits and false while it acts or rests. Its reason and message are those of the wait or the step.
 const WaitingCondition = "Waiting"
 
@@ -54,4 +56,11 @@ const ReferencedSecretsCurrentCondition = "ReferencedSecretsCurrent"
 const (
 	SecretsCurrentReason = "Current"
 	SecretsChangedReason = "ContentChanged"
+)
+
+// Conditions of a RolloutPolicy. The reason of each is its own name while it is true, and that name after "Not" while it is false.
+const (
+	PolicyInvalidCondition = "Invalid"
+	PolicyFrozenCondition  = "Frozen"
+	PolicyHaltedCondition  = "Halted"
 )

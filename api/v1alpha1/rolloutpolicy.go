@@ -35,6 +35,38 @@ type Window struct {
 	TimeZone string `json:"timeZone,omitempty"`
 }
 
+// Timestamp is a moment in RFC 3339 form, such as 2027-12-20T00:00:00Z. It is kept as text for the same reason as Duration.
+// +kubebuilder:validation:MinLength=1
+// +kubebuilder:validation:MaxLength=64
+type Timestamp string
+
+// Freeze is a span of time in which no replacement starts, whatever the windows say.
+type Freeze struct {
+	// from is when the freeze begins.
+	From Timestamp `json:"from"`
+
+	// until is when the freeze ends.
+	Until Timestamp `json:"until"`
+
+	// reason is shown to the owners of the control planes that wait.
+	// +optional
+	// +kubebuilder:validation:MaxLength=200
+	Reason string `json:"reason,omitempty"`
+}
+
+// Promotion makes a policy's control planes a later stage than another policy's.
+type Promotion struct {
+	// policy names the RolloutPolicy of the earlier stage.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Policy string `json:"policy"`
+
+	// bake is how long every control plane of the earlier stage must have been current and available.
+	// A change other than the version also waits this long from its own arrival.
+	// +optional
+	Bake Duration `json:"bake,omitempty"`
+}
+
 // RolloutPolicySpec says when, and how fast, control-plane Machines may be replaced.
 type RolloutPolicySpec struct {
 	// clusterSelector picks Clusters by their labels, in every namespace. An empty selector picks all.
@@ -50,6 +82,21 @@ type RolloutPolicySpec struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=32
 	Windows []Window `json:"windows,omitempty"`
+
+	// freezes are the times at which no replacement starts. Repair and expiring certificates go on.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	Freezes []Freeze `json:"freezes,omitempty"`
+
+	// after makes a revision wait until an earlier stage runs its version or a newer one, and has been well for a time.
+	// +optional
+	After *Promotion `json:"after,omitempty"`
+
+	// restricted makes approving, expediting, leaving this policy and editing Keelson's own annotations take
+	// the verb approve on this policy.
+	// +optional
+	Restricted bool `json:"restricted,omitempty"`
 
 	// maxConcurrent is how many of this policy's control planes may roll at once. Unset means any number.
 	// +optional
@@ -90,6 +137,13 @@ type RolloutPolicyStatus struct {
 	// nextWindow is when a window next opens.
 	// +optional
 	NextWindow *metav1.Time `json:"nextWindow,omitempty"`
+
+	// conditions are Invalid, Frozen and Halted. Each is true while it keeps rollouts from starting.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	// +kubebuilder:validation:MaxItems=16
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
 // RolloutPolicy decides when the control planes of the Clusters it selects may replace Machines.
@@ -100,6 +154,8 @@ type RolloutPolicyStatus struct {
 // +kubebuilder:subresource:status
 // +kubebuilder:metadata:labels="clusterctl.cluster.x-k8s.io/move="
 // +kubebuilder:printcolumn:name="Start",type=string,JSONPath=".spec.start"
+// +kubebuilder:printcolumn:name="After",type=string,JSONPath=".spec.after.policy",priority=1
+// +kubebuilder:printcolumn:name="Frozen",type=string,JSONPath=".status.conditions[?(@.type==\"Frozen\")].status",priority=1
 // +kubebuilder:printcolumn:name="Current",type=integer,JSONPath=".status.current"
 // +kubebuilder:printcolumn:name="Held",type=integer,JSONPath=".status.held"
 // +kubebuilder:printcolumn:name="Rolling",type=integer,JSONPath=".status.rolling"

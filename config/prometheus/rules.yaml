@@ -36,6 +36,13 @@ spec:
           annotations:
             summary: A rollout is held for {{ $labels.reason }}, which does not end by itself.
             description: The control plane's RolloutHeld condition says what to do.
+        - alert: KeelsonChangePendingTooLong
+          expr: max(keelson_oldest_pending_change_seconds) > 14 * 24 * 3600
+          for: 1h
+          labels: {severity: warning}
+          annotations:
+            summary: A control-plane change has been held for over two weeks, so its Machines are repaired at an old revision.
+            description: Run kubectl keelson status -A --by-policy, then approve the change or take it back.
         - alert: KeelsonStepsFailing
           expr: sum by (action) (increase(keelson_step_duration_seconds_count{result="error"}[10m])) > 10
           for: 10m

@@ -1,1 +1,1 @@
-resources: [role.yaml, bindings.yaml, users.yaml]
+resources: [role.yaml, bindings.yaml, users.yaml, approver.yaml]

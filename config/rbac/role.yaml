@@ -172,6 +172,7 @@ rules:
   resources:
   - rolloutpolicies
   verbs:
+  - approve
   - get
   - list
   - watch

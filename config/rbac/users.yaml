@@ -4,7 +4,7 @@ kind: ClusterRole
 metadata: {name: system-viewer}
 rules:
   - apiGroups: [cluster.x-k8s.io]
-    resources: [clusters, clusterclasses, machines, machinedeployments, machinepools]
+    resources: [clusters, clusterclasses, machines, machinesets, machinedeployments, machinepools]
     verbs: [get, list, watch]
   - apiGroups: [controlplane.cluster.x-k8s.io]
     resources: [kubeadmcontrolplanes, kubeadmcontrolplanetemplates]

@@ -49,10 +49,12 @@ webhooks:
     operations: [UPDATE]
     resources: [clusters]
   matchConditions:
-  - name: labels-or-keelson-annotations-change
+  - name: labels-network-or-keelson-annotations-change
     expression: >-
       object.metadata.?labels != oldObject.metadata.?labels ||
-      ['hold', 'allow-version', 'allow-feature-gates'].exists(name,
+      object.?spec.?controlPlaneEndpoint != oldObject.?spec.?controlPlaneEndpoint ||
+      object.?spec.?clusterNetwork != oldObject.?spec.?clusterNetwork ||
+      ['hold', 'allow-version', 'allow-feature-gates', 'allow-flags'].exists(name,
         object.metadata.?annotations[?('keelson.cluster.x-k8s.io/' + name)] != oldObject.metadata.?annotations[?('keelson.cluster.x-k8s.io/' + name)]) ||
       object.?spec.?topology.?controlPlane.?metadata.?annotations != oldObject.?spec.?topology.?controlPlane.?metadata.?annotations
   - name: has-kubeadm-control-plane

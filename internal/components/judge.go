@@ -148,11 +148,11 @@ func JudgeEdit(before, after Spec, facts Facts) []Finding {
 	return append(findings, droppedEncryption(before, after, facts)...)
 }
 
-// JudgeSteps judges an upgrade that passes through these versions, each after the one before has finished. It stops
-// at the first that draws a refusal, and returns that version, or else the last.
-func JudgeSteps(before, after Spec, steps []semver.Version, facts Facts) (findings []Finding, reached semver.Version) {
-	for _, reached = range steps {
-		next := after.At(reached)
+// JudgeSteps judges an upgrade that passes through these specs, each after the one before has finished. It stops
+// at the first that draws a refusal, and returns its version, or else the last one's.
+func JudgeSteps(before Spec, steps []Spec, facts Facts) (findings []Finding, reached semver.Version) {
+	for _, next := range steps {
+		reached = next.Version
 		found := JudgeEdit(before, next, facts)
 		findings = slices.DeleteFunc(findings, func(f Finding) bool { return f.in(found) })
 		findings = append(findings, found...)
@@ -165,6 +165,11 @@ func JudgeSteps(before, after Spec, steps []semver.Version, facts Facts) (findin
 		before = next
 	}
 	return findings, reached
+}
+
+// JudgeNew returns the objections to a control plane that is being created, perhaps for Machines that exist.
+func JudgeNew(spec Spec, facts Facts) []Finding {
+	return JudgeEdit(Spec{Config: &bootstrapv1.KubeadmConfigSpec{}, Version: spec.Version}, spec, facts)
 }
 
 // Refusals returns the findings that refuse.

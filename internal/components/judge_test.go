@@ -332,8 +332,11 @@ func TestGoingBackToWhatAMachineRuns(t *testing.T) {
 func TestSteps(t *testing.T) {
 	walk := func(config, target string) ([]components.Finding, string) {
 		start := spec(t, "1.32", config)
-		steps := versions.Steps(semver.MustParse(target), []semver.Version{start.Version})
-		findings, reached := components.JudgeSteps(start, start, steps, components.Facts{Machines: []components.Spec{start}})
+		var steps []components.Spec
+		for _, version := range versions.Steps(semver.MustParse(target), []semver.Version{start.Version}) {
+			steps = append(steps, start.At(version))
+		}
+		findings, reached := components.JudgeSteps(start, steps, components.Facts{Machines: []components.Spec{start}})
 		return findings, reached.String()
 	}
 	for config, want := range map[string][2]string{

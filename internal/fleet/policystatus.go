@@ -1,10 +1,11 @@
-// Package fleet keeps what is about many control planes at once: the counts in a RolloutPolicy's status.
+// Package fleet keeps what is about many control planes at once: a RolloutPolicy's status.
 package fleet
 
 import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -14,8 +15,10 @@ import (
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/plan"
@@ -45,6 +48,8 @@ func SetupPolicyStatus(mgr ctrl.Manager) error {
 	all := handler.EnqueueRequestsFromMapFunc(r.allPolicies)
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.RolloutPolicy{}).
+		// One policy's edit can close or open a cycle in another.
+		Watches(&v1alpha1.RolloutPolicy{}, all, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&controlplanev1.KubeadmControlPlane{}, all, wake.OnChange(func(a, b *controlplanev1.KubeadmControlPlane) bool { return status.PhaseOf(a) != status.PhaseOf(b) })).
 		Watches(&clusterv1.Cluster{}, all, wake.OnChange(func(a, b *clusterv1.Cluster) bool {
 			return a.Generation != b.Generation || !maps.Equal(a.Labels, b.Labels)
@@ -71,7 +76,7 @@ func (r *policyStatus) Reconcile(ctx context.Context, req ctrl.Request) (result 
 		return result, client.IgnoreNotFound(err)
 	}
 	parsed, errs := policy.Parse(object)
-	counts, err := r.count(ctx, parsed)
+	counts, stalled, err := r.count(ctx, parsed)
 	if err != nil {
 		return result, err
 	}
@@ -79,12 +84,26 @@ func (r *policyStatus) Reconcile(ctx context.Context, req ctrl.Request) (result 
 		ObservedGeneration: object.Generation,
 		Current:            counts[plan.PhaseCurrent], Held: counts[plan.PhaseHeld], Rolling: counts[plan.PhaseRolling], Stalled: counts[plan.PhaseStalled],
 	}
+	var all v1alpha1.RolloutPolicyList
+	if err := r.client.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
+		return result, fmt.Errorf("listing the other policies: %w", err)
+	}
+	now := time.Now()
+	updated.Conditions = conditionsOf(object, append(errs, policy.CheckCycle(object, all.Items)...), parsed, stalled, now)
+	freeze, _ := parsed.FreezeAt(now)
+	changes := []time.Time{freeze.Until, parsed.NextFreeze(now)}
 	if len(errs) == 0 && len(parsed.Windows) > 0 {
-		next := parsed.NextOpening(time.Now())
-		updated.NextWindow, result.RequeueAfter = &metav1.Time{Time: next}, time.Until(next)
+		updated.NextWindow = &metav1.Time{Time: parsed.NextOpening(now)}
+		changes = append(changes, updated.NextWindow.Time)
+	}
+	if changes = slices.DeleteFunc(changes, time.Time.IsZero); len(changes) > 0 {
+		result.RequeueAfter = slices.MinFunc(changes, time.Time.Compare).Sub(now)
 	}
 	// Shards of different namespaces count differently, and would correct each other for ever.
-	news := writtenStatus{object.UID, updated}
+	news := writtenStatus{object.UID, *updated.DeepCopy()}
+	for i := range news.Status.Conditions {
+		news.Status.Conditions[i].LastTransitionTime = metav1.Time{}
+	}
 	if equality.Semantic.DeepEqual(object.Status, updated) || equality.Semantic.DeepEqual(r.written[req.Name], news) {
 		return result, nil
 	}
@@ -99,21 +118,25 @@ func (r *policyStatus) Reconcile(ctx context.Context, req ctrl.Request) (result 
 	return result, nil
 }
 
-func (r *policyStatus) count(ctx context.Context, p policy.Policy) (map[plan.Phase]int32, error) {
+// count also names the control planes that are stalled.
+func (r *policyStatus) count(ctx context.Context, p policy.Policy) (counts map[plan.Phase]int32, stalled []string, _ error) {
 	var clusters clusterv1.ClusterList
 	if err := r.client.List(ctx, &clusters, client.MatchingLabelsSelector{Selector: p.Selector}, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, fmt.Errorf("listing the policy's Clusters: %w", err)
+		return nil, nil, fmt.Errorf("listing the policy's Clusters: %w", err)
 	}
-	counts := map[plan.Phase]int32{}
+	counts = map[plan.Phase]int32{}
 	for i := range clusters.Items {
 		for _, request := range wake.ControlPlaneOf(ctx, &clusters.Items[i]) {
 			kcp := &controlplanev1.KubeadmControlPlane{}
 			if err := r.client.Get(ctx, request.NamespacedName, kcp, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
-				return nil, fmt.Errorf("reading control plane %s: %w", request.NamespacedName, err)
+				return nil, nil, fmt.Errorf("reading control plane %s: %w", request.NamespacedName, err)
 			} else if err == nil {
-				counts[status.PhaseOf(kcp)]++
+				phase := status.PhaseOf(kcp)
+				if counts[phase]++; phase == plan.PhaseStalled {
+					stalled = append(stalled, request.String())
+				}
 			}
 		}
 	}
-	return counts, nil
+	return counts, stalled, nil
 }

@@ -39,6 +39,7 @@ var (
 	byOutage = prometheus.NewDesc("keelson_control_planes_outage", "Control planes whose Outage condition is true.", []string{"reason"}, nil)
 	byHold   = prometheus.NewDesc("keelson_control_planes_held", "Control planes whose RolloutHeld condition is true.", []string{"reason"}, nil)
 	pending  = prometheus.NewDesc("keelson_control_planes_pending", "Control planes with a revision that is not admitted yet.", nil, nil)
+	oldest   = prometheus.NewDesc("keelson_oldest_pending_change_seconds", "The longest time for which a control plane with such a revision has been held.", nil, nil)
 )
 
 // phaseDown is a control plane that has nothing to roll, and must not count as current because it is in an outage.
@@ -95,6 +96,7 @@ func (fleet) Describe(descriptions chan<- *prometheus.Desc) {
 	descriptions <- byOutage
 	descriptions <- byHold
 	descriptions <- pending
+	descriptions <- oldest
 }
 
 func (f fleet) Collect(out chan<- prometheus.Metric) {
@@ -108,6 +110,7 @@ func (f fleet) Collect(out chan<- prometheus.Metric) {
 	outages := map[string]float64{v1alpha1.QuorumLostReason: 0, v1alpha1.ClusterUnreachableReason: 0, v1alpha1.EtcdUnreachableReason: 0}
 	holds := map[string]float64{}
 	var waiting float64
+	var longest time.Duration
 	for i := range list.Items {
 		kcp := &list.Items[i]
 		phase := status.PhaseOf(kcp)
@@ -121,7 +124,9 @@ func (f fleet) Collect(out chan<- prometheus.Metric) {
 			holds[conditions.GetReason(kcp, v1alpha1.RolloutHeldCondition)]++
 		}
 		if kcp.Annotations[v1alpha1.PendingRevisionAnnotation] != "" {
-			waiting++
+			if waiting++; conditions.IsTrue(kcp, v1alpha1.RolloutHeldCondition) {
+				longest = max(longest, time.Since(conditions.GetLastTransitionTime(kcp, v1alpha1.RolloutHeldCondition).Time))
+			}
 		}
 	}
 	for phase, n := range phases {
@@ -134,4 +139,5 @@ func (f fleet) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(byHold, prometheus.GaugeValue, n, reason)
 	}
 	out <- prometheus.MustNewConstMetric(pending, prometheus.GaugeValue, waiting)
+	out <- prometheus.MustNewConstMetric(oldest, prometheus.GaugeValue, longest.Seconds())
 }

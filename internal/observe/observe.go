@@ -146,12 +146,15 @@ func (o *Observer) management(ctx context.Context, from freshness, kcp *controlp
 		o.workers(ctx, reader, state)
 		return state, nil
 	}
-	if !o.GatesOnly {
+	if !o.GatesOnly && !o.WithoutSecrets {
 		o.referencedSecrets(ctx, state)
+	}
+	if !o.GatesOnly {
 		o.machineSets(ctx, reader, state)
 	}
 	o.leftovers(ctx, state)
 	o.peers(ctx, state, policies, from)
+	o.stages(ctx, reader, state, policies)
 	o.versionFacts(ctx, state)
 	o.judgePending(state)
 	return state, nil

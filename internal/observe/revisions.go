@@ -71,6 +71,7 @@ func (o *Observer) compareWithAdmitted(ctx context.Context, state *State) {
 			from.InfrastructureRef = state.Spec.InfrastructureRef
 		}
 		s.Changes = revision.Changes(from, state.Spec)
+		s.ChangesOnlyVersion = state.Spec.AtVersion(state.Admitted.Version).Name == state.Admitted.Name
 	}
 
 	state.Effective = state.Admitted.Into(state.KCP)

@@ -32,6 +32,8 @@ func settings(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluste
 		FromClusterClass: cluster.Spec.Topology.IsDefined(),
 		Holds:            ManualHolds(kcp, cluster),
 		Approved:         kcp.Annotations[v1alpha1.ApprovedRevisionAnnotation],
+		Expedited:        kcp.Annotations[v1alpha1.ExpeditedRevisionAnnotation],
+		ApprovedChain:    approvedChain(kcp),
 		Record:           ReadRecord(kcp),
 		LastOutage:       ReportedOutage(kcp),
 		Certificates:     plan.Certificates{Wanted: ptr.Deref(cluster.Status.Initialization.InfrastructureProvisioned, false)},

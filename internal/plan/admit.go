@@ -23,7 +23,7 @@ func (o *Observation) admit(record *Record) []Hold {
 	case o.specMayRescue():
 		kind = rescue
 	}
-	if shut := o.shutGates(kind); len(shut) > 0 {
+	if shut := o.shutGates(kind | o.hastening(o.Spec.Name)); len(shut) > 0 {
 		// Once a Machine has joined at a version there is no way back, so a version that is withdrawn goes at once.
 		if o.versionWithdrawn() && !o.admittedVersionJoined() {
 			o.fallBack(record)

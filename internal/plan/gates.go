@@ -34,6 +34,8 @@ const (
 	replacement
 	endOfStall
 	renewal
+	// expedited is added to another kind, for the one revision that a person has declared an emergency.
+	expedited
 
 	anyReplacement = replacement | endOfStall | renewal
 )
@@ -52,7 +54,9 @@ var gates = []struct {
 	{(*Observation).incomparableHold, 0},
 	{(*Observation).unreadableHold, renaming | rescue | endOfStall},
 	{(*Observation).startHold, renaming | rescue | anyReplacement},
-	{(*Observation).windowHold, renaming | rescue | endOfStall | renewal},
+	{(*Observation).freezeHold, renaming | rescue | endOfStall | renewal | expedited},
+	{(*Observation).windowHold, renaming | rescue | endOfStall | renewal | expedited},
+	{(*Observation).promotionHold, renaming | rescue | anyReplacement | expedited},
 	{(*Observation).haltHold, renaming | rescue | endOfStall | renewal},
 }
 
@@ -89,7 +93,7 @@ func (o *Observation) rolloutGates() []Hold {
 			kind = endOfStall
 		}
 	}
-	shut := o.shutGates(kind)
+	shut := o.shutGates(kind | o.hastening(o.Admitted.Name))
 	if len(shut) == 0 {
 		return nil
 	}
@@ -195,7 +199,7 @@ func (o *Observation) unreadableHold() *Hold {
 }
 
 func (o *Observation) startHold() *Hold {
-	if o.Approved == o.Spec.Name {
+	if o.specApproved() {
 		return nil
 	}
 	waits := func(start v1alpha1.Start) (policy.Policy, bool) {

@@ -87,6 +87,7 @@ func (o *Observation) steer(d *Decision) *Step {
 	}))
 	d.Rolling = o.rolling(len(d.Gates) > 0, len(rolloutGates) > 0)
 	o.tidy(record, step, firstOf(d.Gates))
+	o.keepStageClocks(d)
 	if hold := o.renewalHold(); hold != nil && !d.Rolling {
 		d.Gates = append(d.Gates, *hold)
 	}

@@ -75,17 +75,21 @@ type Observation struct {
 	// History names the revisions whose Secrets are sound, the most recently admitted first.
 	History []string
 	// Changes names the fields in which Spec differs from Admitted.
-	Changes      []string
-	VersionFacts versions.Facts
+	Changes []string
+	// ChangesOnlyVersion is true if nothing else differs between the two.
+	ChangesOnlyVersion bool
+	VersionFacts       versions.Facts
 	// VersionFactsProblem says why VersionFacts could not be gathered.
 	VersionFactsProblem string
 
 	MachineSets MachineSets
 
-	Holds    []ManualHold
-	Approved string
-	Fleet    Fleet
-	Record   Record
+	Holds []ManualHold
+	// Approved and Expedited name a revision each.
+	Approved, Expedited string
+	ApprovedChain       UpgradeChain
+	Fleet               Fleet
+	Record              Record
 
 	// UnusedName is a random name for the next Machine, since the planner can make up none.
 	UnusedName string
@@ -223,6 +227,10 @@ type Fleet struct {
 	Unreadable string
 	Policies   []policy.Policy
 	Peers      []Peer
+	// Stages has one for each of the Policies that comes after another. It is needed only while a revision is pending.
+	Stages []Stage
+	// IsStage is true if some policy comes after one of the Policies.
+	IsStage bool
 }
 
 // Peer is another control plane that holds a slot, claims one or stands in the queue for one.

@@ -11,11 +11,8 @@ import (
 	"github.com/keelson/keelson/internal/plan"
 )
 
-// observed reads a scenario, as TestScenarios does.
-func observed(t *testing.T, settings, machines string) plan.Observation {
-	p := &parser{t: t}
-	p.parse(strings.Fields(settings), machines)
-	return p.s
+func observedOutage(t *testing.T, settings, machines string) plan.Observation {
+	return observed(t, machines, strings.Fields(settings)...)
 }
 
 const three = "a\nb\nc"
@@ -43,7 +40,7 @@ func TestOutage(t *testing.T) {
 		"a refused port-forward":         {settings: "no-quorum", last: minuteOld(lost), silent: refused, want: noEtcd},
 	} {
 		t.Run(name, func(t *testing.T) {
-			g, o := NewWithT(t), observed(t, c.settings, three)
+			g, o := NewWithT(t), observedOutage(t, c.settings, three)
 			o.LastOutage, o.Etcd.Silent, o.APILacksEtcd = c.last, c.silent, c.lacksEtcd
 			outage := plan.Next(o).Outage
 			if c.want == "" {
@@ -59,7 +56,7 @@ func TestOutage(t *testing.T) {
 }
 
 func TestForecastWaitsForAReportedOutage(t *testing.T) {
-	g, o := NewWithT(t), observed(t, "unreachable spec=B", three)
+	g, o := NewWithT(t), observedOutage(t, "unreachable spec=B", three)
 	g.Expect(plan.Predict(o).Waiting).To(BeEmpty())
 	o.LastOutage.Reason = v1alpha1.QuorumLostReason
 	g.Expect(plan.Predict(o)).To(And(HaveField("Waiting", "etcd has lost its quorum"), HaveField("Deletes", HaveLen(3))))
@@ -67,15 +64,15 @@ func TestForecastWaitsForAReportedOutage(t *testing.T) {
 
 func TestAnExMemberIsNotJoining(t *testing.T) {
 	g := NewWithT(t)
-	d := plan.Next(observed(t, "replicas=5", "a\nb\nc no-member certs-last=365"))
+	d := plan.Next(observedOutage(t, "replicas=5", "a\nb\nc no-member certs-last=365"))
 	g.Expect(d.Machines[2]).To(And(HaveField("Joining", false), HaveField("Serving", false)))
 	g.Expect(d.Message).To(ContainSubstring("Machine c is no longer a member of etcd"))
-	g.Expect(plan.Next(observed(t, "replicas=5", "a\nb\nc no-member")).Machines[2].Joining).To(BeTrue())
+	g.Expect(plan.Next(observedOutage(t, "replicas=5", "a\nb\nc no-member")).Machines[2].Joining).To(BeTrue())
 }
 
 func TestOutcome(t *testing.T) {
 	outcome := func(settings, machines string) plan.Outcome {
-		o := observed(t, settings, machines)
+		o := observedOutage(t, settings, machines)
 		outcome, _ := o.Outcome(plan.Next(o))
 		return outcome
 	}

@@ -81,15 +81,27 @@ func (p *parser) parse(settings []string, body string) (steps int) {
 	var noTemplate, noNewTemplate, refused, justEdited, unstorable bool
 	var annotation *string
 	p.apply(settings, words{
-		"steps":         func(v string) { steps = p.number(v) },
-		"replicas":      func(v string) { s.Replicas = p.number(v) },
-		"surge":         func(v string) { s.MaxSurge = p.number(v) },
-		"spec":          func(v string) { s.Spec = p.revision(v) },
-		"admitted":      func(v string) { s.Admitted = p.revision(v) },
-		"domains":       func(v string) { s.FailureDomains = strings.Split(v, "") },
-		"after":         func(v string) { s.RolloutAfter = p.at(v) },
-		"hold":          func(v string) { s.Holds = []plan.ManualHold{{Reason: v}} },
-		"approved":      func(v string) { s.Approved = v },
+		"steps":     func(v string) { steps = p.number(v) },
+		"replicas":  func(v string) { s.Replicas = p.number(v) },
+		"surge":     func(v string) { s.MaxSurge = p.number(v) },
+		"spec":      func(v string) { s.Spec = p.revision(v) },
+		"admitted":  func(v string) { s.Admitted = p.revision(v) },
+		"domains":   func(v string) { s.FailureDomains = strings.Split(v, "") },
+		"after":     func(v string) { s.RolloutAfter = p.at(v) },
+		"hold":      func(v string) { s.Holds = []plan.ManualHold{{Reason: v}} },
+		"approved":  func(v string) { s.Approved = v },
+		"expedited": func(v string) { s.Expedited = v },
+		"chain": func(v string) {
+			from, through, _ := strings.Cut(v, "..")
+			s.ApprovedChain = plan.UpgradeChain{From: p.revision("@" + from).Version, Through: p.revision("@" + through).Version, Unchanged: true}
+		},
+		"only-version": func(string) { s.ChangesOnlyVersion = true },
+		"is-stage":     func(string) { s.Fleet.IsStage = true },
+		"long-silent": func(string) {
+			s.Reachable, s.LastOutage = false, plan.Outage{Reason: v1alpha1.ClusterUnreachableReason, Since: s.Now.Add(-time.Hour)}
+		},
+		"arrived":       func(v string) { s.Record.Arrived = plan.Since{Revision: s.Spec.Name, Time: p.at(v)} },
+		"settled":       func(v string) { s.Record.Settled = plan.Since{Revision: s.Admitted.Name, Time: p.at(v)} },
 		"max-retry":     func(v string) { s.Retry.Max = new(p.number(v)) },
 		"retry-period":  func(v string) { s.Retry.Period = p.duration(v) },
 		"topology":      func(v string) { s.TopologyVersion = v },
@@ -168,6 +180,8 @@ func (p *parser) parse(settings []string, body string) (steps int) {
 			p.policy(fields[1], fields[2:])
 		case "peer":
 			p.peer(fields[1], fields[2:])
+		case "earlier":
+			p.stageMember(fields[1], fields[2:])
 		case "member":
 			p.stray(fields[1:])
 		default:
@@ -251,7 +265,7 @@ func (p *parser) stray(line []string) {
 
 func (p *parser) policy(name string, line []string) {
 	object := &v1alpha1.RolloutPolicy{ObjectMeta: metav1.ObjectMeta{Name: name}}
-	spec, selects := &object.Spec, true
+	spec, selects, stage := &object.Spec, true, plan.Stage{}
 	p.apply(line, words{
 		"start":    func(v string) { spec.Start = v1alpha1.Start(v) },
 		"max":      func(v string) { spec.MaxConcurrent = new(int32(p.number(v))) },
@@ -260,7 +274,17 @@ func (p *parser) policy(name string, line []string) {
 		"opens": func(hour string) {
 			spec.Windows = []v1alpha1.Window{{Schedule: "0 " + hour + " * * *", Duration: "2h"}}
 		},
-		"others": func(string) { selects = false },
+		"frozen": func(v string) {
+			from, until, _ := strings.Cut(v, "..")
+			at := func(text string) v1alpha1.Timestamp { return v1alpha1.Timestamp(p.at(text).Format(time.RFC3339)) }
+			spec.Freezes = append(spec.Freezes, v1alpha1.Freeze{From: at(from), Until: at(until), Reason: "year end"})
+		},
+		"bake":           func(v string) { spec.After = &v1alpha1.Promotion{Policy: "staging", Bake: v1alpha1.Duration(v)} },
+		"no-stage":       func(string) { stage.Problem = "is missing" },
+		"within":         func(string) { stage.Within = true },
+		"within-earlier": func(string) { stage.WithinEarlier = true },
+		"restricted":     func(string) { spec.Restricted = true },
+		"others":         func(string) { selects = false },
 	})
 	parsed, errs := policy.Parse(object)
 	if len(errs) > 0 {
@@ -269,6 +293,23 @@ func (p *parser) policy(name string, line []string) {
 	if p.policies[name] = parsed; selects {
 		p.s.Fleet.Policies = append(p.s.Fleet.Policies, parsed)
 	}
+	if stage.Later = parsed; parsed.After != "" {
+		p.s.Fleet.Stages = append(p.s.Fleet.Stages, stage)
+	}
+}
+
+// stageMember adds a control plane to the stage that the last policy comes after.
+func (p *parser) stageMember(name string, line []string) {
+	member := plan.StageMember{Name: "ns/" + name, Version: p.revision("").Version, SettledSince: p.at("-100h")}
+	p.apply(line, words{
+		"runs":       func(v string) { member.Version = p.revision("@" + v).Version },
+		"settled":    func(v string) { member.SettledSince = p.at(v) },
+		"no-clock":   func(string) { member.SettledSince = time.Time{} },
+		"is":         func(v string) { member.Trouble = "is " + v },
+		"also-later": func(string) { member.AlsoLater = true },
+	})
+	stage := &p.s.Fleet.Stages[len(p.s.Fleet.Stages)-1]
+	stage.Members = append(stage.Members, member)
 }
 
 func (p *parser) peer(name string, line []string) {

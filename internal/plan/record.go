@@ -14,6 +14,8 @@ type Record struct {
 	Replacement  Replacement
 	Remediation  Remediation
 	NextMachine  NextMachine
+	// Arrived is when the pending revision was first seen, and Settled since when the control plane has been current and available.
+	Arrived, Settled Since
 }
 
 // Origin ties a Record to the object that it was written on. The zero value is a Record that has no such tie yet.

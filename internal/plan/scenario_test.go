@@ -15,7 +15,7 @@ var noon = time.Date(2026, time.March, 4, 12, 0, 0, 0, time.UTC)
 
 // TestScenarios runs testdata/*.txt. After a deliberate change: go test ./internal/plan -rewrite
 //
-// A scenario is a command with the control plane's settings, then a line for each Machine, stray member, policy or peer.
+// A scenario is a command with the control plane's settings, then a line for each Machine, stray member, policy, peer or control plane of an earlier stage.
 // "run" prints every step until the planner waits or rests, in a world where each step succeeds. It leaves out the
 // records that only name the next Machine or set the origin, which "trace" prints too. "predict" prints the forecast,
 // "admitted" the revision in force and "stamps" what each Machine is to record.
@@ -103,6 +103,12 @@ func describeRecord(r plan.Record) string {
 	}
 	if r.Claim {
 		text += " claims"
+	}
+	if !r.Arrived.Time.IsZero() {
+		text += fmt.Sprintf(" arrived(%s)", r.Arrived.Time.Sub(noon))
+	}
+	if !r.Settled.Time.IsZero() {
+		text += fmt.Sprintf(" settled(%s)", r.Settled.Time.Sub(noon))
 	}
 	if r.Remediation.Machine != "" {
 		text += fmt.Sprintf(" remediating(%s, retry %d)", r.Remediation.Machine, r.Remediation.Retries)

@@ -12,7 +12,7 @@ import (
 
 // Queues reports whether a control plane held for this reason stands in the queue for a slot.
 func Queues(reason string) bool {
-	return reason == v1alpha1.OutsideWindowReason || reason == v1alpha1.FleetHaltedReason || reason == v1alpha1.FleetBudgetReason
+	return reason == v1alpha1.FrozenReason || reason == v1alpha1.OutsideWindowReason || reason == v1alpha1.FleetHaltedReason || reason == v1alpha1.FleetBudgetReason
 }
 
 func (h *Hold) queues() bool {
@@ -63,7 +63,8 @@ func isFull(p policy.Policy, takers []Peer) bool {
 }
 
 // budgetHold hands the free slots to the peers that have waited longer, and sees whether one is left. A peer that
-// could not start now, because another of its policies is full, closed or halted, gets none and so blocks nobody.
+// could not start now, because another of its policies is full, frozen, closed or halted, gets none and so blocks nobody.
+// A peer with a claim has found a way past those, as an expedited revision or an expiring certificate does.
 func (o *Observation) budgetHold() *Hold {
 	if !o.needsSlot() {
 		return nil
@@ -72,9 +73,10 @@ func (o *Observation) budgetHold() *Hold {
 	ahead := filter(o.Fleet.Peers, func(peer Peer) bool { return !peer.occupies() && o.isAhead(peer) })
 	slices.SortFunc(ahead, byWait)
 	for _, peer := range ahead {
-		if !slices.ContainsFunc(peer.Policies, func(p policy.Policy) bool {
+		if peer.Claims || !slices.ContainsFunc(peer.Policies, func(p policy.Policy) bool {
 			_, halted := o.halter(p)
-			return halted || isFull(p, takers) || !p.Open(o.Now)
+			_, frozen := p.FreezeAt(o.Now)
+			return halted || frozen || isFull(p, takers) || !p.Open(o.Now)
 		}) {
 			takers = append(takers, peer)
 		}

@@ -38,7 +38,7 @@ func (o *Observation) stall(step *Step) string {
 // specMayRescue reports whether a stall lets the spec past the policies. The deadline alone is not enough, since a
 // pause or a manager's downtime can outlast it: a Machine that the spec would replace must be seen to fail.
 func (o *Observation) specMayRescue() bool {
-	if !o.overdue() {
+	if !o.overdue() || o.rescueRestricted() {
 		return false
 	}
 	if len(o.Machines) < o.Replicas && o.Admitted.Unbuildable != "" {

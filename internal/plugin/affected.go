@@ -14,6 +14,8 @@ import (
 	"sigs.k8s.io/cluster-api/util/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keelson/keelson/internal/convert"
+	"github.com/keelson/keelson/internal/keptsecret"
 	"github.com/keelson/keelson/internal/policy"
 	"github.com/keelson/keelson/internal/topology"
 )
@@ -96,10 +98,10 @@ func (r *reach) subject(id objectID) *subject {
 func (r *reach) addControlPlane(ctx context.Context, change applied) (err error) {
 	s := r.subject(idOf(change.Document))
 	s.warnings = append(s.warnings, change.warnings...)
-	if s.after, err = toControlPlane(ctx, change.after); err != nil {
+	if s.after, err = convert.ControlPlane(ctx, change.after); err != nil {
 		return err
 	}
-	if s.before, err = toControlPlane(ctx, change.before); err != nil {
+	if s.before, err = convert.ControlPlane(ctx, change.before); err != nil {
 		return err
 	}
 	switch {
@@ -126,7 +128,7 @@ func (r *reach) subjectOf(cluster *clusterv1.Cluster) *subject {
 }
 
 func (r *reach) addCluster(ctx context.Context, change applied) error {
-	after, err := toCluster(ctx, change.after)
+	after, err := convert.Cluster(ctx, change.after)
 	if err != nil {
 		return err
 	}
@@ -141,7 +143,7 @@ func (r *reach) addCluster(ctx context.Context, change applied) error {
 	if change.changes() && change.unchecked != "" {
 		s.unnamed = notSeenByServer
 	}
-	s.storedCluster, err = toCluster(ctx, change.before)
+	s.storedCluster, err = convert.Cluster(ctx, change.before)
 	return err
 }
 
@@ -197,13 +199,10 @@ func (r *reach) addIfReferrer(stored *controlplanev1.KubeadmControlPlane) {
 
 // secretsOf returns the names of the Secrets that a Machine's bootstrap data is made from.
 func secretsOf(spec *bootstrapv1.KubeadmConfigSpec) (names []string) {
-	for _, file := range spec.Files {
-		names = appendNew(names, file.ContentFrom.Secret.Name)
+	for _, reference := range keptsecret.References(spec) {
+		names = appendNew(names, reference.Secret)
 	}
-	for _, user := range spec.Users {
-		names = appendNew(names, user.PasswdFrom.Secret.Name)
-	}
-	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
+	return names
 }
 
 // addFleet finds the Clusters of the changed classes, and those that a changed policy selects before or after.

@@ -116,7 +116,7 @@ func (f *follower) read(ctx context.Context) (pending string, result report.Repo
 		pending, err = f.unsettled(ctx, selected)
 	}
 	if err == nil && (f.options.watch || pending == "") {
-		result, err = f.statusOf(ctx, f.name, f.options.selection, selected)
+		result, err = f.statusOf(ctx, f.name, f.options, selected)
 	}
 	return pending, result, err
 }

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/convert"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/plugin/manifest"
 	"github.com/keelson/keelson/internal/plugin/report"
@@ -218,13 +219,13 @@ func (in *input) takeIn(ctx context.Context, change applied) (*unstructured.Unst
 	}
 	switch id := idOf(change.Document); id.kind {
 	case clusterKind:
-		cluster, err := toCluster(ctx, change.after)
+		cluster, err := convert.Cluster(ctx, change.after)
 		if err != nil {
 			return nil, err
 		}
 		return toUnstructured(cluster), nil
 	case clusterClassKind:
-		class, err := toClusterClass(ctx, change.after)
+		class, err := convert.ClusterClass(ctx, change.after)
 		if err != nil {
 			return nil, err
 		}
@@ -242,7 +243,7 @@ func (in *input) takeIn(ctx context.Context, change applied) (*unstructured.Unst
 			return nil, nil
 		}
 	case controlPlaneKind.GroupKind():
-		_, err := toControlPlane(ctx, change.after)
+		_, err := convert.ControlPlane(ctx, change.after)
 		return nil, err
 	}
 	return change.after, nil
@@ -277,7 +278,7 @@ func (in *input) tryOther(ctx context.Context, d manifest.Document) (applied, er
 // tryCluster judges a Cluster by the class in the input. The API server would take the variables' schemas and
 // defaults, and the list of versions, from the stored one.
 func (in *input) tryCluster(ctx context.Context, d manifest.Document) (applied, error) {
-	written, err := toCluster(ctx, d.Unstructured)
+	written, err := convert.Cluster(ctx, d.Unstructured)
 	if err != nil || !written.Spec.Topology.IsDefined() || !in.changedClasses[written.GetClassKey()] {
 		return in.tryOther(ctx, d)
 	}
@@ -301,7 +302,7 @@ func (in *input) acceptHere(ctx context.Context, change applied) (before, after 
 	}
 	var was, is, undefaulted *clusterv1.Cluster
 	for into, object := range map[**clusterv1.Cluster]*unstructured.Unstructured{&was: change.before, &is: change.after, &undefaulted: merged} {
-		if *into, err = toCluster(ctx, object); err != nil {
+		if *into, err = convert.Cluster(ctx, object); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -26,8 +26,7 @@ func (c *checkup) checkComponents(ctx context.Context, kcp *controlplanev1.Kubea
 		return err
 	}
 	// An edit from a blank spec passes over only what a Machine has joined with, and so has shown to work.
-	blank := components.SpecOf(&controlplanev1.KubeadmControlPlane{})
-	for _, found := range components.Refusals(components.JudgeEdit(blank.At(spec.Version), spec, facts)) {
+	for _, found := range components.Refusals(components.JudgeNew(spec, facts)) {
 		if !found.InitOnly() || len(facts.Machines) == 0 {
 			c.problem(report.ConfigurationRefused, operations{report.Upgrade, c.swap()}, "A new Machine would not come up: %s", found)
 		}

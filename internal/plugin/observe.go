@@ -84,6 +84,11 @@ func (m *management) observeNamed(ctx context.Context, name string) (*observe.St
 	if err != nil {
 		return nil, err
 	}
+	return m.observeStored(ctx, kcp)
+}
+
+// observeStored reads a control plane as it is, with no edit.
+func (m *management) observeStored(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane) (*observe.State, error) {
 	cluster, err := m.owner(ctx, kcp)
 	if err != nil {
 		return nil, err

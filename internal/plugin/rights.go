@@ -2,12 +2,14 @@ package plugin
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -32,6 +34,10 @@ type rights struct {
 
 // Get implements client.Reader.
 func (r *rights) Get(ctx context.Context, key client.ObjectKey, into client.Object, options ...client.GetOption) error {
+	// A denied read of a Secret is what audit rules raise alarms on.
+	if _, isSecret := into.(*corev1.Secret); isSecret && !r.readsSecrets(ctx, key.Namespace) {
+		return apierrors.NewForbidden(corev1.Resource("secrets"), key.Name, errors.New("you may not read Secrets"))
+	}
 	err := r.WithWatch.Get(ctx, key, into, options...)
 	if !apierrors.IsForbidden(err) {
 		return err
@@ -92,7 +98,7 @@ func (r *rights) readsSecrets(ctx context.Context, namespace string) bool {
 
 // hiddenGates says why this user cannot tell all the gates of a control plane. It is empty if they can.
 func (r *rights) hiddenGates(fleet plan.Fleet) string {
-	sharedWithPeers := func(p policy.Policy) bool { return p.MaxConcurrent > 0 || p.ProgressDeadline > 0 }
+	sharedWithPeers := func(p policy.Policy) bool { return p.MaxConcurrent > 0 || p.ProgressDeadline > 0 || p.After != "" }
 	switch {
 	case r.policiesHidden.Load():
 		return "you may not read RolloutPolicies"

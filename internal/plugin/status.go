@@ -25,6 +25,7 @@ import (
 type statusOptions struct {
 	selection   selection
 	watch, wait bool
+	byPolicy    bool
 	timeout     time.Duration
 }
 
@@ -38,9 +39,12 @@ waits for. NAME is a KubeadmControlPlane or its Cluster.
 
 --wait exits 0 once the controller has seen the latest spec and every Machine
 is current and ready, and 1 if --timeout passes first.`,
-		Example: "  kubectl keelson status -A\n  kubectl keelson status prod --watch\n  kubectl keelson status prod --wait --timeout=30m",
+		Example: "  kubectl keelson status -A\n  kubectl keelson status -A --by-policy\n  kubectl keelson status prod --watch\n  kubectl keelson status prod --wait --timeout=30m",
 		Args:    optionalName, ValidArgsFunction: a.completeControlPlanes,
-		PreRunE: func(*cobra.Command, []string) error {
+		PreRunE: func(_ *cobra.Command, args []string) error {
+			if o.byPolicy && len(args) > 0 {
+				return errors.New("--by-policy shows many control planes: drop the name, or the flag")
+			}
 			if o.timeout < 0 || (o.timeout > 0 && !o.watch && !o.wait) {
 				return errors.New("--timeout bounds --wait or --watch: add one of them, and give a positive duration such as 30m")
 			}
@@ -54,7 +58,7 @@ is current and ready, and 1 if --timeout passes first.`,
 			if o.watch || o.wait {
 				return (&follower{app: a, management: m, options: o, name: name}).run(ctx, selected)
 			}
-			result, err := m.statusOf(ctx, name, o.selection, selected)
+			result, err := m.statusOf(ctx, name, o, selected)
 			if err != nil {
 				return err
 			}
@@ -62,6 +66,7 @@ is current and ready, and 1 if --timeout passes first.`,
 		}),
 	}
 	o.selection.addFlags(cmd)
+	cmd.Flags().BoolVar(&o.byPolicy, "by-policy", false, "Show the stages in order, and what each waits for.")
 	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "Print again at each change.")
 	cmd.Flags().BoolVar(&o.wait, "wait", false, "Return once every Machine is current and ready.")
 	cmd.Flags().DurationVar(&o.timeout, "timeout", 0, "Stop waiting or watching after this long.")
@@ -70,21 +75,25 @@ is current and ready, and 1 if --timeout passes first.`,
 }
 
 // statusOf reports in detail on a control plane that was named, and otherwise as a table.
-func (m *management) statusOf(ctx context.Context, name string, s selection, selected []*controlplanev1.KubeadmControlPlane) (report.Report, error) {
+func (m *management) statusOf(ctx context.Context, name string, o statusOptions, selected []*controlplanev1.KubeadmControlPlane) (report.Report, error) {
 	if name != "" {
 		return m.detail(ctx, selected[0])
 	}
-	fleet := report.Fleet{Controller: m.controller(), Namespace: s.namespace(m), ControlPlanes: []report.Summary{}}
+	fleet := report.Fleet{Controller: m.controller(), Namespace: o.selection.namespace(m), ControlPlanes: []report.Summary{}}
 	for _, kcp := range selected {
 		fleet.ControlPlanes = append(fleet.ControlPlanes, summarize(kcp, fleet.Controller))
 	}
-	return fleet, m.addPolicies(ctx, &fleet)
+	policies, err := m.addPolicies(ctx, &fleet)
+	if err != nil || !o.byPolicy {
+		return fleet, err
+	}
+	return waveOf(fleet, policies)
 }
 
-// addPolicies names the policies of each control plane, or notes that the user may not see them.
-func (m *management) addPolicies(ctx context.Context, fleet *report.Fleet) error {
-	if fleet.Controller != report.Keelson || len(fleet.ControlPlanes) == 0 {
-		return nil
+// addPolicies names the policies of each control plane, or notes that the user may not see them. It returns all policies.
+func (m *management) addPolicies(ctx context.Context, fleet *report.Fleet) ([]v1alpha1.RolloutPolicy, error) {
+	if fleet.Controller != report.Keelson {
+		return nil, nil
 	}
 	var policies v1alpha1.RolloutPolicyList
 	var clusters clusterv1.ClusterList
@@ -93,10 +102,10 @@ func (m *management) addPolicies(ctx context.Context, fleet *report.Fleet) error
 		err = m.client.List(ctx, &clusters, client.InNamespace(fleet.Namespace))
 	}
 	if fleet.PoliciesHidden = apierrors.IsForbidden(err); fleet.PoliciesHidden {
-		return nil
+		return nil, nil
 	}
 	if err != nil {
-		return fmt.Errorf("looking for the RolloutPolicies that apply: %w", err)
+		return nil, fmt.Errorf("looking for the RolloutPolicies that apply: %w", err)
 	}
 	labelsOf := map[client.ObjectKey]map[string]string{}
 	for i := range clusters.Items {
@@ -111,7 +120,7 @@ func (m *management) addPolicies(ctx context.Context, fleet *report.Fleet) error
 			}
 		}
 	}
-	return nil
+	return policies.Items, nil
 }
 
 func (m *management) detail(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane) (report.Status, error) {

@@ -2,135 +2,157 @@ package plugin
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/plugin/report"
 )
 
-func annotate(key, value string) func(*controlplanev1.KubeadmControlPlane) {
-	return func(kcp *controlplanev1.KubeadmControlPlane) {
-		metav1.SetMetaDataAnnotation(&kcp.ObjectMeta, key, value)
-	}
+// proposal is what a verb that steers would do to one control plane. Making one writes nothing.
+type proposal struct {
+	// outcome is shown before anything is written. It is nil where there is nothing to show.
+	outcome *report.Outcome
+	// question is asked about a single control plane. If it is empty, the name on the command line is consent.
+	question string
+	// carryOut writes, and says what it did. It is nil where there is nothing to do, which needless then says.
+	carryOut func(context.Context) (string, error)
+	needless string
 }
 
-func (a *app) approveCommand() *cobra.Command {
-	var c consent
-	var expected string
-	cmd := &cobra.Command{
-		Use:   "approve NAME",
-		Short: "Show the pending revision, and let it roll out",
-		Long: `Show the pending revision, and satisfy the start rule of its RolloutPolicies
-for exactly that one. A later edit needs an approval of its own.`,
-		Example: "  kubectl keelson approve prod\n  kubectl keelson approve prod --revision=3f9c2a71be",
-		Args:    oneName, ValidArgsFunction: a.completeControlPlanes,
-		RunE: a.connected(func(ctx context.Context, m *management, name string) error {
-			// Naming the revision is consent to it.
-			c.yes = c.yes || expected != ""
-			return a.approve(ctx, m, name, expected, c)
-		}),
+func nothingToDo(format string, args ...any) proposal {
+	return proposal{needless: fmt.Sprintf(format, args...)}
+}
+
+// steering is a verb that changes one control plane by name, or many by -l and -A.
+type steering struct {
+	consent   consent
+	selection selection
+	// verb starts the question about many.
+	verb    string
+	propose func(context.Context, *management, *controlplanev1.KubeadmControlPlane) (proposal, error)
+}
+
+func (s *steering) many() bool { return s.selection != selection{} }
+
+// steer completes the command of a verb that steers.
+func (a *app) steer(cmd *cobra.Command, s *steering) *cobra.Command {
+	s.consent.addFlags(cmd)
+	s.selection.addFlags(cmd)
+	cmd.Use, cmd.ValidArgsFunction = cmd.Use+" (NAME | -l SELECTOR | -A)", a.completeControlPlanes
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if s.many() {
+			return optionalName(cmd, args)
+		}
+		return oneName(cmd, args)
 	}
-	cmd.Flags().StringVar(&expected, "revision", "", "Approve without asking, if this is the pending one.")
-	c.addFlags(cmd)
+	cmd.RunE = a.connected(func(ctx context.Context, m *management, name string) error {
+		selected, err := m.controlPlanes(ctx, name, s.selection)
+		if err != nil {
+			return err
+		}
+		if s.many() {
+			return a.steerMany(ctx, m, s, selected)
+		}
+		p, err := s.propose(ctx, m, selected[0])
+		if err != nil {
+			return err
+		}
+		return a.offer(ctx, m, s.consent, p)
+	})
 	return cmd
 }
 
-func (a *app) approve(ctx context.Context, m *management, name, expected string, c consent) error {
-	if err := m.requireKeelson("approve"); err != nil {
+// offer shows one proposal and, with consent, carries it out.
+func (a *app) offer(ctx context.Context, m *management, c consent, p proposal) error {
+	if p.carryOut == nil {
+		return a.say("%s", p.needless)
+	}
+	var shown []report.Outcome
+	if p.outcome != nil {
+		shown = append(shown, *p.outcome)
+	}
+	c.yes = c.yes || p.question == ""
+	if goAhead, err := a.confirm(c, m.controller(), shown, p.question); !goAhead {
 		return err
 	}
-	state, err := m.observeNamed(ctx, name)
+	done, err := p.carryOut(ctx)
 	if err != nil {
 		return err
 	}
-	kcp, pending := state.KCP, state.Spec.Name
-	switch {
-	case expected != "" && expected != pending:
-		return fmt.Errorf("--revision is %s, but the spec of %s is revision %s: review that one with kubectl keelson plan %[2]s", expected, kcp.Name, pending)
-	case pending == state.Admitted.Name:
-		return a.say("%s has nothing to approve: revision %s is already admitted.", client.ObjectKeyFromObject(kcp), pending)
+	return a.say("%s", done)
+}
+
+// steerMany asks once. A control plane that fails, before the question or after it, stops none of the others.
+func (a *app) steerMany(ctx context.Context, m *management, s *steering, selected []*controlplanev1.KubeadmControlPlane) error {
+	if len(selected) == 0 {
+		return errors.New("nothing was changed. " + report.NoneFound(s.selection.namespace(m)))
 	}
-	state.Observation.Approved = pending
-	outcome, err := m.forecast(ctx, state, kcp)
-	if err != nil {
-		return err
+	type attempt struct {
+		name client.ObjectKey
+		proposal
+		err error
 	}
-	if goAhead, err := a.confirm(c, m.controller(), outcome, "Approve revision "+pending+"?"); !goAhead {
-		return err
+	m.skipWorkloads = len(selected) > mostAsked
+	attempts, _ := inParallel(selected, func(kcp *controlplanev1.KubeadmControlPlane) (attempt, error) {
+		p, err := s.propose(ctx, m, kcp)
+		return attempt{client.ObjectKeyFromObject(kcp), p, err}, nil
+	})
+
+	var failed []string
+	fail := func(at attempt, err error) {
+		a.tell("error: %s: %v", at.name, err)
+		failed = append(failed, at.name.String())
 	}
-	if err := m.patchAsShown(ctx, kcp, annotate(v1alpha1.ApprovedRevisionAnnotation, pending)); err != nil {
-		return err
+	var wanted []attempt
+	var shown []report.Outcome
+	for _, at := range attempts {
+		switch {
+		case at.err != nil:
+			fail(at, at.err)
+		case at.carryOut == nil:
+			a.tell("%s", at.needless)
+		default:
+			if wanted = append(wanted, at); at.outcome != nil {
+				shown = append(shown, *at.outcome)
+			}
+		}
 	}
-	// A patch that changes nothing leaves an earlier approval to its owner, which may be one that Flux strips.
-	if kcp.Annotations[v1alpha1.ApprovedRevisionAnnotation] == pending {
-		if err := m.ownAnnotation(ctx, kcp, v1alpha1.ApprovedRevisionAnnotation, pending); err != nil {
+	if len(wanted) > 0 {
+		goAhead, err := a.confirm(s.consent, m.controller(), shown, s.verb+" "+plan.Count(len(wanted), "control plane")+"?")
+		if err != nil {
+			return err
+		}
+		if !goAhead {
+			wanted = nil
+		}
+	}
+	for _, at := range wanted {
+		if done, err := at.carryOut(ctx); err != nil {
+			fail(at, err)
+		} else if err := a.say("%s", done); err != nil {
 			return err
 		}
 	}
-	return a.say("Approved revision %s of %s.", pending, client.ObjectKeyFromObject(kcp))
+	if len(failed) > 0 {
+		return fmt.Errorf("%d of %s failed: %s", len(failed), plan.Count(len(selected), "control plane"), report.Abridge(failed))
+	}
+	return nil
 }
 
-func (a *app) restartCommand() *cobra.Command {
-	var c consent
-	cmd := &cobra.Command{
-		Use:   "restart NAME",
-		Short: "Replace every Machine, with no change to the spec",
-		Long: `Replace every Machine that exists now, by setting spec.rollout.after. Holds,
-windows and budgets apply.`,
-		Args: oneName, ValidArgsFunction: a.completeControlPlanes,
-		RunE: a.connected(func(ctx context.Context, m *management, name string) error {
-			return a.restart(ctx, m, name, c)
-		}),
-	}
-	c.addFlags(cmd)
-	return cmd
-}
-
-func (a *app) restart(ctx context.Context, m *management, name string, c consent) error {
-	state, err := m.observeNamed(ctx, name)
-	if err != nil {
-		return err
-	}
-	if !state.Cluster.Spec.Topology.ControlPlane.Rollout.After.IsZero() {
-		return fmt.Errorf("the topology controller would take this edit back: set spec.topology.controlPlane.rollout.after in Cluster %s instead", state.Cluster.Name)
-	}
-	// Times are stored in whole seconds, and this machine's clock may be behind the API server's.
-	after := time.Now().Truncate(time.Second)
-	for _, machine := range state.Observation.Machines {
-		if !machine.Created.Before(after) {
-			after = machine.Created.Add(time.Second)
-		}
-	}
-	restart := func(kcp *controlplanev1.KubeadmControlPlane) { kcp.Spec.Rollout.After = metav1.NewTime(after) }
-	e, err := m.tryEdit(ctx, state.KCP, restart)
-	if err != nil {
-		return err
-	}
-	if made, err := a.makeEdit(ctx, m, e, c, "Restart "+state.KCP.Name+"?", restart); !made {
-		return err
-	}
-	return a.say("Set spec.rollout.after of %s to %s.", client.ObjectKeyFromObject(state.KCP), after.UTC().Format(time.RFC3339))
-}
-
-// makeEdit shows what an edit would do and, with consent, makes it and creates its templates.
-func (a *app) makeEdit(ctx context.Context, m *management, e edit, c consent, question string, mutate func(*controlplanev1.KubeadmControlPlane)) (made bool, err error) {
+// proposeEdit forecasts an edit. Carrying it out creates the edit's templates and patches the spec that was shown.
+func (m *management) proposeEdit(ctx context.Context, e edit, mutate func(*controlplanev1.KubeadmControlPlane), question, done string) (proposal, error) {
 	outcome, err := m.planEdit(ctx, e)
-	if err != nil {
-		return false, err
-	}
-	if goAhead, err := a.confirm(c, m.controller(), outcome, question); !goAhead {
-		return false, err
-	}
-	for _, template := range e.templates {
-		if err := m.client.Create(ctx, template.DeepCopy(), fieldOwner); client.IgnoreAlreadyExists(err) != nil {
-			return false, fmt.Errorf("%s %s could not be created again, so nothing was changed: %s", template.GetKind(), template.GetName(), refusal(err, template.Object))
+	return proposal{outcome: &outcome, question: question, carryOut: func(ctx context.Context) (string, error) {
+		for _, template := range e.templates {
+			if err := m.client.Create(ctx, template.DeepCopy(), fieldOwner); client.IgnoreAlreadyExists(err) != nil {
+				return "", fmt.Errorf("%s %s could not be created again, so nothing was changed: %s", template.GetKind(), template.GetName(), refusal(err, template.Object))
+			}
 		}
-	}
-	err = m.patchAsShown(ctx, e.before, mutate)
-	return err == nil, err
+		return done, m.patchAsShown(ctx, e.before, mutate)
+	}}, err
 }

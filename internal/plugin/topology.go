@@ -10,6 +10,7 @@ import (
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/keelson/keelson/internal/convert"
 	"github.com/keelson/keelson/internal/plugin/redact"
 	"github.com/keelson/keelson/internal/plugin/report"
 	"github.com/keelson/keelson/internal/revision"
@@ -83,7 +84,7 @@ func (s *subject) describeNew(ctx context.Context, steps []topology.Step, stepsE
 	if stepsErr != nil {
 		return nil
 	}
-	kcp, err := toControlPlane(ctx, steps[0].ControlPlane)
+	kcp, err := convert.ControlPlane(ctx, steps[0].ControlPlane)
 	if err == nil {
 		s.outcome.Creates = int(replicas(kcp))
 	}
@@ -94,7 +95,7 @@ func (s *subject) describeNew(ctx context.Context, steps []topology.Step, stepsE
 func (s *subject) takeSteps(ctx context.Context, steps []topology.Step) error {
 	previous := s.before
 	for i, step := range steps {
-		kcp, err := toControlPlane(ctx, step.ControlPlane)
+		kcp, err := convert.ControlPlane(ctx, step.ControlPlane)
 		if err == nil && step.Estimated {
 			err = upstream.Default(ctx, kcp)
 		}
@@ -177,7 +178,7 @@ func (p *planner) guessSteps(ctx context.Context, s *subject, why string) {
 	if len(versions) == 0 {
 		return
 	}
-	if caughtUp := s.before.Status.Version == s.before.Spec.Version; caughtUp {
+	if running := s.before.Status.Versions; len(running) > 0 && running[0].Version == s.before.Spec.Version {
 		s.after = s.after.DeepCopy()
 		s.after.Spec.Version, s.unnamed, versions = versions[0], why, versions[1:]
 	}

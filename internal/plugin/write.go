@@ -30,13 +30,15 @@ func (c *consent) addFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "Show the change, and write nothing.")
 }
 
-// confirm shows an outcome and reports whether to go ahead. A "no" is errNo.
-func (a *app) confirm(c consent, controller report.Controller, outcome report.Outcome, question string) (bool, error) {
-	if err := a.print(report.Plan{Controller: controller, ControlPlanes: []report.Outcome{outcome}}); err != nil {
-		return false, err
-	}
-	if _, err := io.WriteString(a.streams.Out, "\n"); err != nil {
-		return false, err
+// confirm shows some outcomes and reports whether to go ahead. A "no" is errNo.
+func (a *app) confirm(c consent, controller report.Controller, outcomes []report.Outcome, question string) (bool, error) {
+	if len(outcomes) > 0 {
+		if err := a.print(report.Plan{Controller: controller, ControlPlanes: outcomes}); err != nil {
+			return false, err
+		}
+		if _, err := io.WriteString(a.streams.Out, "\n"); err != nil {
+			return false, err
+		}
 	}
 	if c.dryRun {
 		return false, a.say("This was a dry run: nothing was changed.")
@@ -138,7 +140,12 @@ func refusedEdit(err error, before, after *controlplanev1.KubeadmControlPlane) e
 	return fmt.Errorf("%s was not changed: %s", before.Name, refusal(err, fieldsOf(before), fieldsOf(after)))
 }
 
-func fieldsOf(kcp *controlplanev1.KubeadmControlPlane) map[string]any {
-	fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(kcp) // API types always convert.
+func fieldsOf(object client.Object) map[string]any {
+	fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(object) // API types always convert.
 	return fields
+}
+
+// toUnstructured takes an object whose kind is set.
+func toUnstructured(object client.Object) *unstructured.Unstructured {
+	return &unstructured.Unstructured{Object: fieldsOf(object)}
 }

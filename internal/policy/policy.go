@@ -21,13 +21,18 @@ type Policy struct {
 	MaxConcurrent    int
 	Soak             time.Duration
 	ProgressDeadline time.Duration
+	Freezes          []Freeze
+	// After names the policy of the earlier stage, if there is one.
+	After      string
+	Bake       time.Duration
+	Restricted bool
 }
 
 // Parse reads a RolloutPolicy. Even with errors, Selector is usable: one that cannot be read selects every Cluster,
 // so that a damaged policy holds too much rather than too little.
 func Parse(object *v1alpha1.RolloutPolicy) (Policy, field.ErrorList) {
 	spec, path := object.Spec, field.NewPath("spec")
-	p := Policy{Name: object.Name, Start: spec.Start}
+	p := Policy{Name: object.Name, Start: spec.Start, Restricted: spec.Restricted}
 	var errs field.ErrorList
 
 	selector, err := metav1.LabelSelectorAsSelector(&spec.ClusterSelector)
@@ -50,6 +55,14 @@ func Parse(object *v1alpha1.RolloutPolicy) (Policy, field.ErrorList) {
 	}
 	for i, window := range spec.Windows {
 		p.Windows = append(p.Windows, parseWindow(window, path.Child("windows").Index(i), &errs))
+	}
+	for i, freeze := range spec.Freezes {
+		p.Freezes = append(p.Freezes, parseFreeze(freeze, path.Child("freezes").Index(i), &errs))
+	}
+	if after := spec.After; after != nil {
+		if p.After = after.Policy; after.Bake != "" {
+			p.Bake = parseDuration(after.Bake, 0, path.Child("after", "bake"), &errs)
+		}
 	}
 	return p, errs
 }

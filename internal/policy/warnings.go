@@ -3,6 +3,7 @@ package policy
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/keelson/keelson/api/v1alpha1"
 )
@@ -15,6 +16,9 @@ func Warnings(object *v1alpha1.RolloutPolicy) (warnings []string) {
 			warnings = append(warnings, fmt.Sprintf(
 				"spec.windows[%d].schedule sets both day of month and day of week, so it opens on every day that matches either: set one of the two to *", i))
 		}
+	}
+	if parsed, _ := Parse(object); parsed.After != "" && parsed.Bake < time.Minute {
+		warnings = append(warnings, "spec.after.bake is under a minute, so a class change may start here before the earlier stage has seen it: make it longer")
 	}
 	return warnings
 }

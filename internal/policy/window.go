@@ -92,7 +92,7 @@ func (w Window) open(now time.Time) bool {
 	return !opening.IsZero() && !opening.After(now)
 }
 
-// Open reports whether a replacement may start now.
+// Open reports whether the windows let a replacement start now.
 func (p Policy) Open(now time.Time) bool {
 	return len(p.Windows) == 0 || slices.ContainsFunc(p.Windows, func(w Window) bool { return w.open(now) })
 }
@@ -108,9 +108,13 @@ func (p Policy) NextOpening(now time.Time) time.Time {
 	return first
 }
 
-// NextOpenInAll returns the first time from now at which every policy is open, or zero if their next 500 openings hold none.
+// NextOpenInAll returns the first time from now at which every policy is open and none is frozen, or zero if their next 500 openings hold none.
 func NextOpenInAll(policies []Policy, now time.Time) time.Time {
 	for range 500 {
+		if thaw := lastThaw(policies, now); thaw.After(now) {
+			now = thaw
+			continue
+		}
 		closed := slices.IndexFunc(policies, func(p Policy) bool { return !p.Open(now) })
 		if closed < 0 {
 			return now

@@ -41,7 +41,7 @@ func (p Previewer) Warnings(ctx context.Context, before, after *controlplanev1.K
 	}
 	if err != nil {
 		log.FromContext(ctx).Error(err, "Cannot preview an edit")
-		return []string{"this edit may replace control-plane Machines (" + abridge(causes) + "); Keelson could not work out which: see kubectl keelson plan"}
+		return Unknown(before, after)
 	}
 
 	s := state.Observation
@@ -69,6 +69,15 @@ func (p Previewer) Warnings(ctx context.Context, before, after *controlplanev1.K
 		warnings = append(warnings, fmt.Sprintf("%s %s is identical to %s, and its new name alone replaces every Machine: keep the old name unless you want that", is.Kind, is.Name, running.Name))
 	}
 	return warnings
+}
+
+// Unknown is the warning about an edit whose preview failed or came too late. A harmless edit gets none.
+func Unknown(before, after *controlplanev1.KubeadmControlPlane) []string {
+	causes := Causes(before, after)
+	if len(causes) == 0 {
+		return nil
+	}
+	return []string{"this edit may replace control-plane Machines (" + abridge(causes) + "); Keelson could not work out which in time: see kubectl keelson plan"}
 }
 
 // Causes names the fields of an edit that can make a Machine outdated. It never gives a file's content.

@@ -2,6 +2,7 @@ package preview
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -115,6 +116,10 @@ func isReleased(ctx context.Context, observer *observe.Observer, kcp *controlpla
 		return false, err
 	}
 	state, err := observer.Management(ctx, kcp, cluster)
+	if err == nil {
+		// What this preview cannot read would pass for a gate that stays shut.
+		err = errors.Join(state.ReadErrors...)
+	}
 	if err != nil {
 		return false, err
 	}
@@ -125,12 +130,12 @@ func isReleased(ctx context.Context, observer *observe.Observer, kcp *controlpla
 	return firmness(forecast.Held.Reason) < firmness(conditions.GetReason(kcp, v1alpha1.RolloutHeldCondition)), nil
 }
 
-// firmness orders holds: one waits for a slot, for a window or another cluster's repair, or for a person.
+// firmness orders holds: one waits for a slot, for a time or another cluster, or for a person.
 func firmness(reason string) int {
 	switch {
 	case reason == v1alpha1.FleetBudgetReason:
 		return 0
-	case plan.Queues(reason):
+	case plan.Queues(reason), reason == v1alpha1.AwaitingPromotionReason:
 		return 1
 	}
 	return 2

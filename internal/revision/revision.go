@@ -39,6 +39,11 @@ func newRevision(version string, spec *bootstrapv1.KubeadmConfigSpec, ref cluste
 	return r
 }
 
+// AtVersion returns the revision that differs from this one only in its version.
+func (r Revision) AtVersion(version string) Revision {
+	return newRevision(version, &r.KubeadmConfigSpec, r.InfrastructureRef)
+}
+
 // copyLiveFields copies the fields that replace no Machine, and so always follow the live spec.
 func copyLiveFields(to, from *bootstrapv1.KubeadmConfigSpec) {
 	to.ClusterConfiguration.DNS = from.ClusterConfiguration.DNS

@@ -41,6 +41,14 @@ func (e *RefusedError) Error() string {
 	return e.What + ": " + quotedTemplate.ReplaceAllString(e.Cause.Error(), "$1")
 }
 
+// IsAnswer tells one of this package's errors, which another try would give again, from a request that failed.
+func IsAnswer(err error) bool {
+	_, cannotTell := errors.AsType[*CannotTellError](err)
+	_, missing := errors.AsType[*MissingError](err)
+	_, refused := errors.AsType[*RefusedError](err)
+	return cannotTell || missing || refused || errors.Is(err, ErrOtherProvider)
+}
+
 // quotedTemplate matches where core quotes a patch's template, or its output. Either can hold a file.
 var quotedTemplate = regexp.MustCompile(`(template): "(?:[^"\\]|\\.)*"`)
 

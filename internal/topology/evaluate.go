@@ -62,14 +62,10 @@ type evaluation struct {
 // least one Step. Workers and hooks can delay a step but not change it, and are left out.
 // The error is one of this package's, unless a request failed.
 func (e Evaluator) Steps(ctx context.Context, cluster *clusterv1.Cluster) ([]Step, error) {
-	v := &evaluation{Evaluator: e, cluster: cluster.DeepCopy()}
-	if err := v.readClass(ctx); err != nil {
+	v, err := e.begin(ctx, cluster)
+	if err != nil {
 		return nil, err
 	}
-	if errs := (&admission.Cluster{}).DefaultAndValidateVariables(ctx, v.cluster, nil, v.class); len(errs) > 0 {
-		return nil, v.refused("its variables do not fit the ClusterClass", errs.ToAggregate())
-	}
-	v.cluster.Spec.Topology.Workers = clusterv1.WorkersTopology{}
 	if !cluster.Spec.ControlPlaneRef.IsDefined() {
 		step, err := v.create(ctx)
 		return []Step{step}, err
@@ -97,6 +93,19 @@ func (e Evaluator) Steps(ctx context.Context, cluster *clusterv1.Cluster) ([]Ste
 		current = Step{ControlPlane: settled(current.ControlPlane), Template: current.Template}
 	}
 	return steps, nil
+}
+
+// begin reads a Cluster's class, and fills in the defaults of its variables.
+func (e Evaluator) begin(ctx context.Context, cluster *clusterv1.Cluster) (*evaluation, error) {
+	v := &evaluation{Evaluator: e, cluster: cluster.DeepCopy()}
+	if err := v.readClass(ctx); err != nil {
+		return nil, err
+	}
+	if errs := (&admission.Cluster{}).DefaultAndValidateVariables(ctx, v.cluster, nil, v.class); len(errs) > 0 {
+		return nil, v.refused("its variables do not fit the ClusterClass", errs.ToAggregate())
+	}
+	v.cluster.Spec.Topology.Workers = clusterv1.WorkersTopology{}
+	return v, nil
 }
 
 // next returns what core would write, given the current control plane and template. Stored says that those are real.

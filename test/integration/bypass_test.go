@@ -42,8 +42,9 @@ func TestAVersionTakenBackDuringAPauseCostsTheNewerMachine(t *testing.T) {
 		withFile("new")(k)
 		k.Spec.Version = lab.NewVersion
 	})
-	s.Eventually(s.names).Should(HaveLen(2))
-	newer := s.names()[1]
+	s.Eventually(history).Should(HaveField("Created", HaveLen(1)))
+	newer := history().Created[0]
+	s.Eventually(func() string { return s.machine(newer).Status.Phase }).Should(Equal("Provisioning"))
 	s.pause()
 	s.patch(func(k *kcp) { k.Spec.Version = lab.OldVersion })
 	// The newer Machine joins before the control plane's controller gets to see the edit.

@@ -7,8 +7,11 @@ import (
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/types"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
@@ -71,7 +74,7 @@ func TestFailedAddonUpdateIsNamed(t *testing.T) {
 
 func TestWithdrawnFailureDomainIsNamed(t *testing.T) {
 	t.Parallel()
-	s := newCluster(t, lab.ClusterSpec{Name: "withdrawn", FailureDomains: []string{"east"}})
+	s := newCluster(t, lab.ClusterSpec{Name: "withdrawn-domain", FailureDomains: []string{"east"}})
 	s.settle()
 	s.Expect(s.condition(v1alpha1.FailureDomainWithdrawnCondition)()).To(BeEmpty())
 	offer := func(domain string) {
@@ -85,4 +88,43 @@ func TestWithdrawnFailureDomainIsNamed(t *testing.T) {
 	offer("east")
 	s.Eventually(s.condition(v1alpha1.FailureDomainWithdrawnCondition)).Should(BeEmpty())
 	s.Expect(history().Created).To(BeEmpty())
+}
+
+// A tenant's class sets a flag that 1.33 has removed, and Flux's library applies it.
+func TestATopologyUpgradeIsJudgedByWhatItsClassWillAskFor(t *testing.T) {
+	t.Parallel()
+	const name = "doomed-class"
+	s := storyOf(t, env.Cluster(name, name))
+	tenant, err := env.Tenant(s.ctx, name)
+	s.must(err)
+	class := tenant.NewClass(name, name)
+	class.ClusterClass.Spec.KubernetesVersions = []string{"v1.32.3", "v1.33.4", "v1.34.3"}
+	class.ClusterClass.Spec.Patches = []clusterv1.ClusterClassPatch{{Name: "cloud", Definitions: []clusterv1.PatchDefinition{{
+		Selector: clusterv1.PatchSelector{
+			APIVersion: controlplanev1.GroupVersion.String(), Kind: "KubeadmControlPlaneTemplate", MatchResources: clusterv1.PatchSelectorMatch{ControlPlane: new(true)},
+		},
+		JSONPatches: []clusterv1.JSONPatch{{
+			Op: "add", Path: "/spec/template/spec/kubeadmConfigSpec/clusterConfiguration",
+			Value: &apiextensionsv1.JSON{Raw: []byte(`{"apiServer":{"extraArgs":[{"name":"cloud-provider","value":"external"}]}}`)},
+		}},
+	}}}}
+	manifest := class.NewCluster(lab.TopologySpec{Name: name, Version: "v1.32.3"})
+	apply := func() error {
+		if _, err := tenant.Kustomization("class").Apply(s.ctx, class.Objects()...); err != nil {
+			return err
+		}
+		_, err := tenant.Kustomization("cluster").Apply(s.ctx, manifest)
+		return err
+	}
+	s.Eventually(apply).Should(Succeed())
+	s.deleteAtEnd()
+	s.settle()
+	s.Expect(s.keelson("doctor", "-n", name)).To(exits(0, "NextMinor", "cloud-provider"))
+
+	manifest.Spec.Topology.Version = "v1.34.3"
+	s.Eventually(apply).Should(MatchError(saying("at v1.33.4 the ClusterClass gives", `removed the flag "cloud-provider" in 1.33`)))
+
+	class.ClusterClass.Spec.Patches[0].EnabledIf = `{{ semverCompare "<1.33.0" .builtin.controlPlane.version }}`
+	s.Eventually(apply).Should(Succeed())
+	s.Eventually(s.machines).Should(ConsistOf(HaveField("Spec.Version", "v1.34.3")))
 }

@@ -38,7 +38,7 @@ func TestHoldSurvivesFlux(t *testing.T) {
 		r.setVersion(lab.NewVersion)
 		r.Expect(r.reconcile()).To(ContainElement(saying("held (ManualHold)", "freeze")))
 		r.reconcile()
-		r.Eventually(heldMessage).Should(saying("True/ManualHold", "version"))
+		r.Eventually(heldMessage).Should(saying("True/ManualHold", "is pending"))
 		r.Expect(r.kcp().Spec.Rollout.After.IsZero()).To(BeFalse(), "the restart was stripped")
 
 		r.t.Log("resume lifts no hold that would come back")

@@ -91,6 +91,8 @@ func TestRepairUnderAHoldGetsItsOwnFilesAndSecrets(t *testing.T) {
 
 		r.t.Log("a held commit raises the version and names a new Secret, and the old one is pruned")
 		r.manifest.Annotations = onHold("until Saturday")
+		// Flux applies a class before its Clusters, so the hold needs a commit of its own.
+		r.reconcile()
 		r.setSecret("cloud-2", "cloud=two")
 		r.editConfig("second", func(config *bootstrapv1.KubeadmConfigSpec) { config.Files[0] = fileFrom("/z-cloud", "cloud-2") })
 		r.setVersion(lab.NewVersion)

@@ -170,7 +170,7 @@ func TestMutatedReorderedAndCoreDNSChangesReplaceNothing(t *testing.T) {
 	mutateKubeadmConfigs(t, "mutated")
 	s := newCluster(t, lab.ClusterSpec{Name: "mutated", Replicas: 3, Mutate: func(k *kcp) {
 		k.Spec.KubeadmConfigSpec.Files = []bootstrapv1.File{{Path: "/a", Content: "a"}, {Path: "/b", Content: "b"}}
-		k.Spec.KubeadmConfigSpec.ClusterConfiguration.APIServer.ExtraArgs = []bootstrapv1.Arg{lab.Arg("a", "1"), lab.Arg("b", "2")}
+		k.Spec.KubeadmConfigSpec.ClusterConfiguration.APIServer.ExtraArgs = []bootstrapv1.Arg{lab.Arg("audit-log-maxage", "1"), lab.Arg("v", "2")}
 	}})
 	s.settle()
 	s.Expect(s.config(s.names()[0]).Spec.PreKubeadmCommands).To(ConsistOf("injected"))

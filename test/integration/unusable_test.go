@@ -111,7 +111,7 @@ func TestWhatANodeRenderedStaysInKubeadmConfig(t *testing.T) {
 
 func TestAnInPlaceUpdateIsWaitedFor(t *testing.T) {
 	t.Parallel()
-	s := newCluster(t, lab.ClusterSpec{Name: "inplace", Mutate: withFile("old")})
+	s := newCluster(t, lab.ClusterSpec{Name: "upstream-inplace", Mutate: withFile("old")})
 	s.settle()
 	machine, history := s.machine(s.names()[0]), s.record()
 	s.change(machine, func() { machine.Annotations[clusterv1.UpdateInProgressAnnotation] = "" })

@@ -54,7 +54,8 @@ func (v *moves) checkRecord() {
 	v.forbid(w.obstacles&(onHold|policyUnreadable) != 0, obeysHolds, "a revision is admitted while it is held")
 	v.forbid(v.versionRefused(), versionSkew, "a version is admitted against the rules")
 	v.forbid(w.noTemplate.has(w.spec), repairsIfHeld, "a revision is admitted from which no repair could be built")
-	v.forbid((w.obstacles&windowClosed != 0 || v.unapproved()) && !v.needsRescue(), obeysHolds, "a revision is admitted that the policy does not let start")
+	waits := w.inTheWayOf(w.spec)&(windowClosed|frozen) != 0 || v.unapproved() || v.unpromoted()
+	v.forbid(waits && (!v.needsRescue() || v.rescueIsRestricted()), obeysHolds, "a revision is admitted that the policy does not let start")
 }
 
 // versionGivenUp reports whether the admitted version is no longer asked for or is refused, and no Machine has joined at it.
@@ -91,7 +92,7 @@ func (v *moves) unapproved() bool {
 	keepsItsVersion := func(m machine) bool {
 		return m.exists() && m.revision != w.spec && m.revision.minor() == w.spec.minor()
 	}
-	return w.approved != w.spec && (v.start == v1alpha1.StartOnApproval || (v.start == v1alpha1.StartWithVersionChange && w.has(keepsItsVersion)))
+	return w.approved != w.spec && !w.expedited.has(w.spec) && (v.start == v1alpha1.StartOnApproval || (v.start == v1alpha1.StartWithVersionChange && w.has(keepsItsVersion)))
 }
 
 // versionRefused reports whether the spec skips a minor, goes back one, or is blocked.

@@ -207,6 +207,8 @@ var obstacles = []struct {
 	{peerHasSlot, "a peer takes the slot", "the peer frees the slot"},
 	{peerStalled, "a peer stalls", "the peer's stall clears"},
 	{policyUnreadable, "policies cannot be read", "policies can be read again"},
+	{frozen, "a freeze begins", "the freeze ends"},
+	{stageTroubled, "the earlier stage stalls", "the earlier stage is well again"},
 }
 
 // ownerEvents has what people may do to help. Only the end of a pause is certain.
@@ -217,7 +219,9 @@ func (v *moves) ownerEvents() {
 	}
 	for _, o := range obstacles {
 		if w.obstacles&o.obstacle != 0 {
-			v.emit(possible, 0, o.goes, func(w *world) { w.obstacles &^= o.obstacle })
+			v.emit(possible, 0, o.goes, func(w *world) {
+				w.obstacles, w.baking = w.obstacles&^o.obstacle, w.baking || o.obstacle == stageTroubled
+			})
 		}
 	}
 	if v.start != "" && v.start != v1alpha1.StartImmediately && w.approved != w.spec && v.admitted != w.spec {
@@ -272,6 +276,7 @@ func (v *moves) passTime(c certainty, what string) {
 	later := *w
 	later.record.slot.overdue, later.record.next.lapsed = w.record.slot.held, w.record.next.abandoned
 	later.justResumed, later.justRestored = false, false
+	v.ageStages(&later)
 	for i := range later.all() {
 		later.machines[i].young, later.machines[i].fresh, later.machines[i].justTried = false, false, false
 	}

@@ -30,6 +30,7 @@ const (
 	lostStatus
 	restores
 	forgeries
+	stageTrouble
 
 	everyday = crashes - 1
 )
@@ -44,7 +45,7 @@ var faultsOf = []struct {
 	{edits, (*moves).editFaults},
 	{rescales, (*moves).scaleFaults},
 	{holds, func(v *moves) { v.obstacleFaults(onHold) }},
-	{policyTrouble, func(v *moves) { v.obstacleFaults(^onHold) }},
+	{policyTrouble, func(v *moves) { v.obstacleFaults(windowClosed | peerHasSlot | peerStalled | policyUnreadable) }},
 	{management, (*moves).managementFaults},
 	{expiry, (*moves).expiryFaults},
 	{deletion, (*moves).deletionFaults},
@@ -62,6 +63,7 @@ var faultsOf = []struct {
 	{lostStatus, (*moves).statusFaults},
 	{restores, (*moves).restoreFaults},
 	{forgeries, (*moves).forgeryFaults},
+	{stageTrouble, (*moves).stageFaults},
 }
 
 // faults adds what can go wrong, and what an owner can do at the worst moment.

@@ -64,7 +64,7 @@ func (v *moves) checkRest() {
 // held reports whether anything may keep a replacement from starting.
 func (v *moves) held() bool {
 	w := &v.from
-	return w.obstacles != 0 || v.versionRefused() || (v.admitted != w.spec && (v.unapproved() || w.noTemplate.has(w.spec)))
+	return w.inTheWayOf(w.spec) != 0 || v.versionRefused() || (v.admitted != w.spec && (v.unapproved() || w.noTemplate.has(w.spec)))
 }
 
 // outOfRetries reports whether a Machine is past the limit of remediation, and no rollout can replace it either.
@@ -85,7 +85,7 @@ func (v *moves) needsPerson() bool {
 		return true
 	case w.has(defective) && (v.admitted.defect() != well || (v.noHealthCheck && (w.obstacles != 0 || v.versionRefused()))):
 		// The owner has yet to take the defect back, or to let the fix through.
-		return w.spec.defect() != well || w.obstacles != 0 || v.versionRefused() || (v.unapproved() && !w.record.slot.overdue)
+		return w.spec.defect() != well || w.obstacles != 0 || v.versionRefused() || (v.unapproved() && (!w.record.slot.overdue || v.rescueIsRestricted()))
 	case !w.initialized:
 		return false
 	case w.size() == 1:

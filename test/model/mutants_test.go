@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/policy"
 	"github.com/keelson/keelson/internal/versions"
 )
 
@@ -82,18 +83,6 @@ func newMachineUnseen(s *plan.Observation) {
 func driftUnseen(s *plan.Observation) {
 	if s.KubeadmConfig == plan.ConfigDrifted {
 		s.KubeadmConfig = plan.ConfigSynced
-	}
-}
-
-func noWindows(s *plan.Observation) {
-	for i := range s.Fleet.Policies {
-		s.Fleet.Policies[i].Windows = nil
-	}
-}
-
-func noSoak(s *plan.Observation) {
-	for i := range s.Fleet.Policies {
-		s.Fleet.Policies[i].Soak = 0
 	}
 }
 
@@ -257,6 +246,8 @@ func TestFaultyPlannersAreCaught(t *testing.T) {
 		single         = "replicas=1,maxSurge=1,spec=reconfigured"
 		twoChanges     = "replicas=1,maxSurge=1,spec=reconfigured-and-upgraded,focus=two-changes"
 		twoChangesHeld = "replicas=1,maxSurge=1,spec=reconfigured-and-upgraded,start=WithVersionChange,focus=two-changes"
+		staged         = single + ",start=Immediately,focus=stages"
+		stagedStall    = "replicas=1,maxSurge=1,spec=crashes-pod,start=OnApproval,no-health-check,focus=stages"
 		singleEmpty    = "replicas=1,maxSurge=1,spec=original,from-nothing"
 	)
 	for _, c := range []struct {
@@ -293,9 +284,17 @@ func TestFaultyPlannersAreCaught(t *testing.T) {
 		}), blockedVersion},
 		{"a hold is ignored", rollout, misled(func(s *plan.Observation) { s.Holds = nil }), obeysHolds},
 		{"a stale approval is accepted", approved, misled(anyApprovalCounts), obeysHolds},
-		{"windows are ignored", governed, misled(noWindows), obeysHolds},
+		{"windows are ignored", governed, misledOnPolicies(func(p *policy.Policy) { p.Windows = nil }), obeysHolds},
+		{"a freeze is ignored", staged, misledOnPolicies(func(p *policy.Policy) { p.Freezes = nil }), obeysHolds},
+		{"a stall in the earlier stage is ignored", staged, misledOnStage(func(m *plan.StageMember) { m.Trouble = "" }), obeysHolds},
+		{"the earlier stage need not bake", staged, misledOnStage(func(m *plan.StageMember) { m.SettledSince = longAgo }), obeysHolds},
+		{"a change need not wait from its own arrival", staged, misled(func(s *plan.Observation) { s.ChangesOnlyVersion = true }), obeysHolds},
+		{"an emergency lifts a hold", staged, misled(expediteLiftsHold), obeysHolds},
+		{"an emergency covers the next revision too", staged, misled(expediteOutlastsItsRevision), obeysHolds},
+		{"an emergency is not heeded", staged, misled(func(s *plan.Observation) { s.Expedited = "" }), converges},
+		{"a stall rescues any spec under a restricted policy", stagedStall, misledOnPolicies(func(p *policy.Policy) { p.Restricted = false }), obeysHolds},
 		{"peers are ignored", governed, misled(func(s *plan.Observation) { s.Fleet.Peers = nil }), obeysHolds},
-		{"the soak is skipped", governed, misled(noSoak), obeysHolds},
+		{"the soak is skipped", governed, misledOnPolicies(func(p *policy.Policy) { p.Soak = 0 }), obeysHolds},
 		{"a hold stops repair", steady, misled(holdStopsRepair), repairsIfHeld},
 		{"unknown is taken for healthy", external, misled(unknownIsHealthy), actsOnFacts},
 		{"every Machine looks outdated", steady, misledOnMachines(func(m *plan.Machine) { m.MatchesSpec, m.MatchesAdmitted = false, false }), noWaste},

@@ -92,6 +92,9 @@ func (s *setup) observe(w *world) plan.Observation {
 	}
 	w.observeMachines(&seen)
 	admitted := s.observeRevisions(w, &seen)
+	if s.staged {
+		w.observeStages(&seen, admitted)
+	}
 	if !seen.Reachable {
 		return seen
 	}

@@ -23,6 +23,7 @@ type record struct {
 	remediated, retries     uint8
 	slot                    slot
 	next                    nextMachine
+	arrived                 arrival
 }
 
 // origin says which object a record was written on.
@@ -55,6 +56,7 @@ type nextMachine struct {
 
 func (r record) planned() (planned plan.Record) {
 	planned.Origin, planned.Claim = plan.Origin{UID: uids[r.origin], Initialized: r.sawInit}, r.claim
+	planned.Arrived = r.arrived.planned()
 	if r.hasAdmitted {
 		planned.Admitted = r.admitted.String()
 	}
@@ -82,7 +84,7 @@ func (r record) planned() (planned plan.Record) {
 func recordOf(planned plan.Record) record {
 	r := record{
 		sawInit: planned.Origin.Initialized, waiting: !planned.WaitingSince.IsZero(), claim: planned.Claim,
-		remediated: idOf(planned.Remediation.Machine), retries: uint8(planned.Remediation.Retries),
+		remediated: idOf(planned.Remediation.Machine), retries: uint8(planned.Remediation.Retries), arrived: arrivalOf(planned.Arrived),
 	}
 	for o, uid := range uids {
 		if uid == planned.Origin.UID {

@@ -175,7 +175,7 @@ func (v *moves) checkBeginning() {
 	}
 	v.forbid(w.obstacles&onHold != 0, obeysHolds, "it is on hold")
 	endsStall := w.record.slot.overdue && w.has(func(m machine) bool { return v.outdated(m) && (!m.serves() || !m.nodeReady()) })
-	v.forbid(w.obstacles&windowClosed != 0 && !endsStall, obeysHolds, "the window is closed")
+	v.forbid(w.inTheWayOf(v.admitted)&(windowClosed|frozen) != 0 && !endsStall, obeysHolds, "the window is closed, or there is a freeze")
 }
 
 func (v *moves) checkRemoval(m machine) {

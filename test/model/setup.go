@@ -42,6 +42,7 @@ type setup struct {
 	// noHealthCheck leaves out the MachineHealthCheck, and with it the faults that only it can repair.
 	noHealthCheck bool
 	limitsRetries bool
+	staged        bool
 
 	// hazards are the kinds of fault that can strike, and focus is the name of that choice.
 	hazards hazard

@@ -132,6 +132,12 @@ var focuses = []focus{
 		bounds: bySize(bounds{2, 3}, bounds{1, 2}),
 	},
 	{
+		name: "stages", hazards: stageTrouble | edits | holds | expiry,
+		stories: []setup{{spec: reconfigured, staged: true}, {spec: upgraded, staged: true}, {spec: crashesPod, noHealthCheck: true, staged: true}},
+		shapes:  smallShapes, starts: []v1alpha1.Start{immediately, onApproval},
+		bounds: bySize(bounds{2, 3}, bounds{1, 2}),
+	},
+	{
 		name: "swap", hazards: edits | holds | crashes | failures,
 		stories: []setup{{spec: reconfigured, beginning: fromUpstream}, {spec: upgraded, beginning: midUpstream}},
 		shapes:  []shape{{1, 1}, {3, 1}}, starts: []v1alpha1.Start{noPolicy, onApproval},

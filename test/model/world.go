@@ -135,6 +135,8 @@ const (
 	peerHasSlot
 	peerStalled
 	policyUnreadable
+	frozen
+	stageTroubled
 )
 
 // maxMachines leaves room above five replicas and a surge for a planner that is at fault.
@@ -162,6 +164,7 @@ type world struct {
 	// halfMade is true while there is an InfraMachine whose Machine was never created.
 	halfMade bool
 	rival    rival
+	stages
 
 	// kubeadmConfig is the revision that the ConfigMap matches.
 	kubeadmConfig revision

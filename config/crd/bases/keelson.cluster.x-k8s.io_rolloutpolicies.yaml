@@ -22,6 +22,14 @@ spec:
     - jsonPath: .spec.start
       name: Start
       type: string
+    - jsonPath: .spec.after.policy
+      name: After
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Frozen")].status
+      name: Frozen
+      priority: 1
+      type: string
     - jsonPath: .status.current
       name: Current
       type: integer
@@ -68,6 +76,25 @@ spec:
             description: RolloutPolicySpec says when, and how fast, control-plane
               Machines may be replaced.
             properties:
+              after:
+                description: after makes a revision wait until an earlier stage runs
+                  its version or a newer one, and has been well for a time.
+                properties:
+                  bake:
+                    description: |-
+                      bake is how long every control plane of the earlier stage must have been current and available.
+                      A change other than the version also waits this long from its own arrival.
+                    maxLength: 32
+                    minLength: 1
+                    type: string
+                  policy:
+                    description: policy names the RolloutPolicy of the earlier stage.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - policy
+                type: object
               clusterSelector:
                 description: clusterSelector picks Clusters by their labels, in every
                   namespace. An empty selector picks all.
@@ -115,6 +142,35 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+              freezes:
+                description: freezes are the times at which no replacement starts.
+                  Repair and expiring certificates go on.
+                items:
+                  description: Freeze is a span of time in which no replacement starts,
+                    whatever the windows say.
+                  properties:
+                    from:
+                      description: from is when the freeze begins.
+                      maxLength: 64
+                      minLength: 1
+                      type: string
+                    reason:
+                      description: reason is shown to the owners of the control planes
+                        that wait.
+                      maxLength: 200
+                      type: string
+                    until:
+                      description: until is when the freeze ends.
+                      maxLength: 64
+                      minLength: 1
+                      type: string
+                  required:
+                  - from
+                  - until
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
               maxConcurrent:
                 description: maxConcurrent is how many of this policy's control planes
                   may roll at once. Unset means any number.
@@ -127,6 +183,11 @@ spec:
                 maxLength: 32
                 minLength: 1
                 type: string
+              restricted:
+                description: |-
+                  restricted makes approving, expediting, leaving this policy and editing Keelson's own annotations take
+                  the verb approve on this policy.
+                type: boolean
               soak:
                 description: soak is how long a new Machine must stay healthy before
                   an old one goes.
@@ -180,6 +241,68 @@ spec:
             description: RolloutPolicyStatus counts the policy's control planes. Each
               is in exactly one count.
             properties:
+              conditions:
+                description: conditions are Invalid, Frozen and Halted. Each is true
+                  while it keeps rollouts from starting.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
               current:
                 description: current counts the control planes with nothing to replace.
                 format: int32

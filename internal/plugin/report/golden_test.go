@@ -82,7 +82,16 @@ var reports = map[string]report.Report{
 	"fleet":          report.Fleet{Controller: report.Keelson, Namespace: "fleet", ControlPlanes: []report.Summary{held, rolling, down}},
 	"status-down":    report.Status{Controller: report.Keelson, Summary: down, TargetVersion: "v1.36.1"},
 	"fleet-upstream": report.Fleet{Controller: report.Upstream, ControlPlanes: []report.Summary{current, rolling}},
-	"fleet-empty":    report.Fleet{Controller: report.Keelson, Namespace: "default"},
+	"wave": report.Wave{Stages: []report.Stage{
+		{Policy: "dev", States: map[report.State]int{report.Current: 2, report.Rolling: 1}},
+		{
+			Policy: "production", After: "dev", Bake: "24h", States: map[report.State]int{report.Held: 2},
+			Conditions: []report.Hold{{Reason: "Frozen", Message: "RolloutPolicy production is frozen until 2028-01-03T00:00:00Z"}},
+			Waits:      []report.Wait{{Reason: "AwaitingApproval", ControlPlanes: []string{"fleet/prod-1", "fleet/prod-2"}, Message: awaiting}},
+		},
+		{States: map[report.State]int{report.Current: 1}},
+	}},
+	"fleet-empty": report.Fleet{Controller: report.Keelson, Namespace: "default"},
 	"status-held": report.Status{Controller: report.Keelson, Summary: held, Machines: []report.Machine{
 		{Name: "prod-control-plane-x7k2p", Version: "v1.34.3", Revision: "3f9c2a71be", Etcd: report.Leader, Health: report.Healthy, CertificatesExpire: someday},
 		{Name: "prod-control-plane-b9w4d", Version: "v1.34.3", Revision: "3f9c2a71be", Etcd: report.Follower, Health: report.NotReady},
@@ -152,7 +161,7 @@ func TestTextMatchesItsGoldenFileAndWrapsAt80Columns(t *testing.T) {
 
 func TestStructuredOutputMatchesItsGoldenFile(t *testing.T) {
 	g := NewWithT(t)
-	for name, format := range map[string]report.Format{"plan": report.JSON, "plan-class": report.Markdown, "status-held": report.YAML, "fleet": report.JSON, "history": report.YAML, "doctor": report.YAML} {
+	for name, format := range map[string]report.Format{"plan": report.JSON, "plan-class": report.Markdown, "status-held": report.YAML, "wave": report.YAML, "fleet": report.JSON, "history": report.YAML, "doctor": report.YAML} {
 		text, err := report.Printer{Format: format}.Render(reports[name])
 		g.Expect(err).NotTo(HaveOccurred())
 		expectGolden(g, name+"."+string(format), text)

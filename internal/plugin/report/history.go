@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/keelson/keelson/internal/approval"
 	"github.com/keelson/keelson/internal/plan"
 )
 
@@ -26,6 +27,8 @@ type Revision struct {
 	Started   time.Time    `json:"started,omitzero"`
 	Outcome   plan.Outcome `json:"outcome,omitempty"`
 	OutcomeAt time.Time    `json:"outcomeAt,omitzero"`
+	// Approvals has the newest first.
+	Approvals approval.Log `json:"approvals,omitempty"`
 	// Machines counts those that record it.
 	Machines int `json:"machines"`
 	// Changes names the fields in which it differs from the next older revision that can be read.
@@ -56,6 +59,9 @@ func (h History) write(p *page) {
 		}
 		if len(times) > 0 {
 			p.hang("  ", map[plan.Outcome]tone{plan.Stalled: red}[r.Outcome], strings.Join(times, ", "))
+		}
+		for _, given := range r.Approvals {
+			p.hang("  ", plain, given.String())
 		}
 		for _, change := range r.Changes {
 			p.hang("  - ", plain, change)

@@ -52,9 +52,9 @@ func (s State) tone() tone {
 		return green
 	case Stalled, Degraded, NoQuorum, Unreachable, EtcdUnreachable:
 		return red
-	default:
-		return yellow
+	case Unseen, Creating, Scaling, Repairing, Held, Rolling, Paused, Deleting:
 	}
+	return yellow
 }
 
 // Summary is what a KubeadmControlPlane says about itself.

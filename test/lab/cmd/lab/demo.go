@@ -34,8 +34,11 @@ var chapters = []struct {
 	{"A control plane of three", createCluster},
 	{"A feature gate is one patch", changeFeatureGate},
 	{"A new kube-vip manifest waits", holdNewManifest},
+	{"A flag that Kubernetes has removed", refuseRemovedFlag},
 	{"An upgrade with no spare machine", upgradeWithoutSurge},
 	{"An edit that would break the cluster", refuseScaleToOne},
+	{"A management cluster stays off a blocked minor", refuseBlockedMinor},
+	{"A change goes through dev before production", promoteChange},
 }
 
 func demo(ctx context.Context, l *lab.Lab) error {
@@ -129,14 +132,7 @@ func upgradeWithoutSurge(ctx context.Context, s *stage) error {
 
 func refuseScaleToOne(ctx context.Context, s *stage) error {
 	s.say("With one replica and maxSurge 0, the next rollout would have to delete the only Machine. Keelson refuses:")
-	err := s.kubectl(ctx, "scale", "kcp", clusterName, "--replicas=1")
-	if err == nil {
-		return errors.New("the edit was accepted")
-	}
-	if !strings.Contains(err.Error(), "maxSurge") {
-		return fmt.Errorf("the edit failed for another reason: %w", err)
-	}
-	return nil
+	return refusedFor("maxSurge", s.kubectl(ctx, "scale", "kcp", clusterName, "--replicas=1"))
 }
 
 func sayBounds(s *stage, history lab.History) {

@@ -1,0 +1,118 @@
+package webhooks
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/http"
+	"time"
+
+	"gomodules.xyz/jsonpatch/v2"
+	"k8s.io/apimachinery/pkg/runtime"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/approval"
+)
+
+const (
+	controlPlaneApprovalsPath = "/record-approvals-kubeadmcontrolplane"
+	clusterApprovalsPath      = "/record-approvals-cluster"
+)
+
+// approvalRecorder writes down who gave an approval, which only the API server's request shows.
+type approvalRecorder struct {
+	reader  client.Reader
+	decoder admission.Decoder
+}
+
+// onControlPlane records an approval that an edit of a control plane gives.
+func (w approvalRecorder) onControlPlane(ctx context.Context, request admission.Request) admission.Response {
+	ctx, cancel := context.WithTimeout(ctx, budget)
+	defer cancel()
+	before, after := &controlplanev1.KubeadmControlPlane{}, &controlplanev1.KubeadmControlPlane{}
+	if err := w.decode(request, before, after); err != nil {
+		return admission.Errored(http.StatusBadRequest, err)
+	}
+	given := signed(approval.Given(before.Annotations, after.Annotations), request)
+	var cluster *clusterv1.Cluster
+	if owners := ownerNames(before, "Cluster"); len(given) > 0 && len(owners) > 0 {
+		var err error
+		if cluster, err = getCluster(ctx, w.reader, before.Namespace, owners[0]); err != nil {
+			return admission.Errored(http.StatusInternalServerError, unchecked(err))
+		}
+	}
+	for i := range given {
+		if cluster != nil {
+			given[i] = throughTopology(given[i], cluster)
+		}
+		if given[i].Version = after.Spec.Version; given[i].Through == after.Spec.Version {
+			given[i].Through = ""
+		}
+	}
+	return recordApprovals(given, before.Annotations, after.Annotations)
+}
+
+// throughTopology bounds the upgrade that an approval covers. If Cluster API is only copying the approval from the
+// topology, the approval is that of whoever put it there.
+func throughTopology(given approval.Approval, cluster *clusterv1.Cluster) approval.Approval {
+	key := v1alpha1.ApprovedRevisionAnnotation
+	if given.Expedited {
+		key = v1alpha1.ExpeditedRevisionAnnotation
+	}
+	if original, ok := approval.Read(cluster.Annotations).Of(given.Revision); ok && handedDown(cluster)[key] == given.Revision {
+		original.Expedited = given.Expedited
+		return original
+	}
+	given.Through = cluster.Spec.Topology.Version
+	return given
+}
+
+// onCluster records an approval that is put into a topology, for Cluster API to copy to the control plane.
+func (w approvalRecorder) onCluster(_ context.Context, request admission.Request) admission.Response {
+	before, after := &clusterv1.Cluster{}, &clusterv1.Cluster{}
+	if err := w.decode(request, before, after); err != nil {
+		return admission.Errored(http.StatusBadRequest, err)
+	}
+	given := signed(approval.Given(handedDown(before), handedDown(after)), request)
+	for i := range given {
+		given[i].Through = after.Spec.Topology.Version
+	}
+	return recordApprovals(given, before.Annotations, after.Annotations)
+}
+
+func (w approvalRecorder) decode(request admission.Request, before, after runtime.Object) error {
+	return errors.Join(w.decoder.DecodeRaw(request.OldObject, before), w.decoder.DecodeRaw(request.Object, after))
+}
+
+// handedDown returns the annotations that a Cluster's topology gives its control plane.
+func handedDown(cluster *clusterv1.Cluster) map[string]string {
+	return cluster.Spec.Topology.ControlPlane.Metadata.Annotations
+}
+
+func signed(given approval.Log, request admission.Request) approval.Log {
+	for i := range given {
+		given[i].By, given[i].At = request.UserInfo.Username, time.Now().UTC().Truncate(time.Second)
+	}
+	return given
+}
+
+// recordApprovals adds to the stored log. Whatever the edit itself did to the log is undone, so nobody can sign for another.
+func recordApprovals(given approval.Log, before, after map[string]string) admission.Response {
+	log := before[v1alpha1.ApprovalsAnnotation]
+	if len(given) > 0 {
+		log = append(given, approval.Read(before)...).Encode()
+	}
+	if log == after[v1alpha1.ApprovalsAnnotation] {
+		return admission.Allowed("")
+	}
+	annotations := map[string]string{}
+	maps.Copy(annotations, after)
+	if annotations[v1alpha1.ApprovalsAnnotation] = log; log == "" {
+		delete(annotations, v1alpha1.ApprovalsAnnotation)
+	}
+	return admission.Patched("", jsonpatch.NewOperation("add", "/metadata/annotations", annotations))
+}
