@@ -18,7 +18,7 @@ GOLANGCI_LINT := bin/tools/golangci-lint-v2.12.2
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' Makefile
 
-build: ## Write bin/manager and bin/kubectl-keelson.
+build: ## Write bin/manager, bin/keelson-node and bin/kubectl-keelson.
 	@echo "Building. The first build takes a few minutes."
 	go build -o bin/ ./controlplane/cmd/...
 

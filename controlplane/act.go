@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/keelson/keelson/internal/metrics"
+	"github.com/keelson/keelson/internal/nodehelper"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/revision"
@@ -31,6 +32,9 @@ func (r *reconciler) act(ctx context.Context, state *observe.State, d plan.Decis
 	}
 	if err != nil && d.Action == plan.UpdateAddons {
 		d.Message = "Updating kube-proxy and CoreDNS"
+	}
+	if err == nil && d.Caveat != "" {
+		r.event(ctx, state.KCP, corev1.EventTypeWarning, "APIServerNotStopped", d.Caveat)
 	}
 	r.announce(ctx, state.KCP, d, memory, err)
 	if err != nil {
@@ -61,6 +65,11 @@ func (r *reconciler) carryOut(ctx context.Context, state *observe.State, d plan.
 		return r.deleteMachine(ctx, machineNamed(state, d.Machine))
 	case plan.MoveLeader:
 		return state.Workload.Etcd.MoveLeader(ctx, d.Via, d.Member)
+	case plan.StopAPIServer:
+		leaving := state.Observation.Machines[placeOf(state, d.Machine)]
+		return nodehelper.CreateStopPod(ctx, state.Workload.Client, r.observer.NodeHelperImage, leaving.Name, leaving.Node)
+	case plan.DeleteStopPod:
+		return nodehelper.DeleteStopPod(ctx, state.Workload.Client, d.Machine)
 	case plan.RemoveMember:
 		if err := state.Workload.Etcd.RemoveMember(ctx, d.Via, d.Member); err != nil || d.Machine == "" {
 			return err
@@ -97,7 +106,12 @@ func (r *reconciler) writeRecord(ctx context.Context, state *observe.State, reco
 }
 
 func machineNamed(state *observe.State, name string) *clusterv1.Machine {
-	return state.Machines[slices.IndexFunc(state.Machines, func(m revision.Machine) bool { return m.Name == name })].Machine
+	return state.Machines[placeOf(state, name)].Machine
+}
+
+// placeOf returns a Machine's index, which is the same in a State and in its Observation.
+func placeOf(state *observe.State, name string) int {
+	return slices.IndexFunc(state.Machines, func(m revision.Machine) bool { return m.Name == name })
 }
 
 // deleteMachine deletes the Machine exactly as it was judged: one that has changed since, and may have lost its hook, is judged again.

@@ -19,7 +19,9 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-go@v6
         with:
-          go-version-file: go.mod
+          # go.mod names the oldest release that builds Keelson, and not the one with the latest fixes.
+          go-version: "1.26"
+          check-latest: true
       - run: make test
       - run: make release VERSION="$VERSION" IMAGE="$IMAGE"
       - name: Push the image

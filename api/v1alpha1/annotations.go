@@ -34,6 +34,8 @@ const (
 	// OriginAnnotation, on a KubeadmControlPlane, records as JSON its UID and whether its cluster was initialized,
 	// so that a copy which a backup tool makes is known for one.
 	OriginAnnotation = "keelson.cluster.x-k8s.io/origin"
+	// StoppingAnnotation, on a KubeadmControlPlane, records as JSON whose API server is being stopped, and since when.
+	StoppingAnnotation = "keelson.cluster.x-k8s.io/stopping"
 	// LentSkipAnnotation, on a MachineSet, lists the checks that Keelson has added to Cluster API's skip-preflight-checks
 	// annotation, so that its workers are repaired while the control plane's version is held.
 	LentSkipAnnotation = "keelson.cluster.x-k8s.io/lent-skip"

@@ -67,6 +67,19 @@ type Promotion struct {
 	Bake Duration `json:"bake,omitempty"`
 }
 
+// Removal says how a Machine leaves a working cluster, so that clients of its API server do not notice.
+type Removal struct {
+	// delay is the least time from a Machine's deletion to the end of its API server, and at most 1h.
+	// It is for a load balancer that deregisters a Machine once that is deleting.
+	// +optional
+	Delay Duration `json:"delay,omitempty"`
+
+	// stopAPIServer stops a leaving Machine's API server gracefully before its etcd member is removed.
+	// That takes a Pod on its Node, which runs keelson-node.
+	// +optional
+	StopAPIServer bool `json:"stopAPIServer,omitempty"`
+}
+
 // RolloutPolicySpec says when, and how fast, control-plane Machines may be replaced.
 type RolloutPolicySpec struct {
 	// clusterSelector picks Clusters by their labels, in every namespace. An empty selector picks all.
@@ -97,6 +110,10 @@ type RolloutPolicySpec struct {
 	// the verb approve on this policy.
 	// +optional
 	Restricted bool `json:"restricted,omitempty"`
+
+	// removal applies to every Machine that leaves, in a rollout or not.
+	// +optional
+	Removal Removal `json:"removal,omitzero"`
 
 	// maxConcurrent is how many of this policy's control planes may roll at once. Unset means any number.
 	// +optional

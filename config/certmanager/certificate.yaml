@@ -10,4 +10,5 @@ metadata: {name: webhook}
 spec:
   issuerRef: {kind: Issuer, name: keelson-webhook}
   secretName: keelson-webhook-service-cert
+  subject: {organizations: [keelson]}
   dnsNames: [keelson-webhook-service.keelson-system.svc]

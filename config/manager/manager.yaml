@@ -13,15 +13,22 @@ apiVersion: apps/v1
 kind: Deployment
 metadata: {name: controller-manager}
 spec:
+  replicas: ${KEELSON_REPLICAS:=1}
   selector:
     matchLabels: {app.kubernetes.io/name: keelson}
   template:
     metadata:
-      labels: {app.kubernetes.io/name: keelson}
+      # Cluster API's scrape configuration selects on the provider. The selector above cannot change in an upgrade.
+      labels: {app.kubernetes.io/name: keelson, cluster.x-k8s.io/provider: control-plane-keelson}
     spec:
       serviceAccountName: manager
       # A self-hosted cluster may have no other nodes.
       tolerations: [{key: node-role.kubernetes.io/control-plane, effect: NoSchedule}]
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector: {matchLabels: {app.kubernetes.io/name: keelson}}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -40,12 +47,16 @@ spec:
             - --blocked-management-versions=${KEELSON_BLOCKED_MANAGEMENT_VERSIONS:=none}
             - --diagnostics-address=${CAPI_DIAGNOSTICS_ADDRESS:=:8443}
             - --insecure-diagnostics=${CAPI_INSECURE_DIAGNOSTICS:=false}
-            - --feature-gates=ClusterTopology=${CLUSTER_TOPOLOGY:=false}
-            - --feature-gates=InPlaceUpdates=${EXP_IN_PLACE_UPDATES:=false}
-            - --feature-gates=KubeadmBootstrapFormatIgnition=${EXP_KUBEADM_BOOTSTRAP_FORMAT_IGNITION:=false}
-            - --feature-gates=MachinePool=${EXP_MACHINE_POOL:=true}
-            - --feature-gates=MachineTaintPropagation=${EXP_MACHINE_TAINT_PROPAGATION:=false}
-            - --feature-gates=PriorityQueue=${EXP_PRIORITY_QUEUE:=true}
+            - --node-helper-image=${KEELSON_NODE_HELPER_IMAGE:=self}
+            # One argument, because cluster-api-operator rewrites only the first of this name.
+            - "--feature-gates=ClusterTopology=${CLUSTER_TOPOLOGY:=false},\
+              InPlaceUpdates=${EXP_IN_PLACE_UPDATES:=false},\
+              KubeadmBootstrapFormatIgnition=${EXP_KUBEADM_BOOTSTRAP_FORMAT_IGNITION:=false},\
+              MachinePool=${EXP_MACHINE_POOL:=true},\
+              MachineTaintPropagation=${EXP_MACHINE_TAINT_PROPAGATION:=false},\
+              PriorityQueue=${EXP_PRIORITY_QUEUE:=true}"
+          # No limit: memory grows with the fleet, and a manager that is killed for it repairs nothing.
+          resources: {requests: {cpu: 100m, memory: 256Mi}}
           env:
             - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
@@ -62,3 +73,12 @@ spec:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
           volumeMounts: [{name: webhook-cert, mountPath: /certs, readOnly: true}]
+---
+# With two replicas, a drain waits until the other serves the webhooks. With one, it never waits.
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: controller-manager}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector: {matchLabels: {app.kubernetes.io/name: keelson}}

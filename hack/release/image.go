@@ -24,11 +24,15 @@ func (r release) writeImage(ctx context.Context) (err error) {
 		if !isLinux(platform) {
 			continue
 		}
-		manager, err := r.build(ctx, "manager", platform)
-		if err != nil {
-			return err
+		var programs []file
+		for _, command := range []string{"manager", "keelson-node"} {
+			program, err := r.build(ctx, command, platform)
+			if err != nil {
+				return err
+			}
+			programs = append(programs, file{command, 0o755, program})
 		}
-		image, err := imageOf(manager, platform.Architecture)
+		image, err := imageOf(programs, platform.Architecture)
 		if err != nil {
 			return err
 		}
@@ -56,10 +60,10 @@ func (r release) writeImage(ctx context.Context) (err error) {
 	return os.WriteFile(filepath.Join(r.dir(), "keelson-manager.oci.tar"), archive.Bytes(), 0o644)
 }
 
-// imageOf needs no base: the manager is static, embeds its time zones, and gets every CA from a kubeconfig.
-func imageOf(manager []byte, arch string) (v1.Image, error) {
+// imageOf needs no base: the programs are static, and embed the time zones and root certificates that they need.
+func imageOf(programs []file, arch string) (v1.Image, error) {
 	var content bytes.Buffer
-	if err := writeTar(&content, file{"manager", 0o755, manager}); err != nil {
+	if err := writeTar(&content, programs...); err != nil {
 		return nil, err
 	}
 	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content.Bytes())), nil }, tarball.WithMediaType(types.OCILayer))

@@ -183,6 +183,9 @@ func planMachine(kcp *controlplanev1.KubeadmControlPlane, read revision.Machine,
 		Deleting:             !machine.DeletionTimestamp.IsZero(),
 		Drained:              conditions.GetReason(machine, clusterv1.MachineDeletingCondition) == clusterv1.MachineDeletingWaitingForPreTerminateHookReason,
 	}
+	if m.Deleting {
+		m.DeletingSince = machine.DeletionTimestamp.Time
+	}
 	// An adopted Machine may state no version. Admission refuses one that does not parse.
 	m.Version, _ = semver.ParseTolerant(cmp.Or(machine.Spec.Version, kcp.Spec.Version))
 	for key := range machine.Annotations {

@@ -41,6 +41,8 @@ type Observer struct {
 	GatesOnly bool
 	// WithoutSecrets reads no Secret, for a user who may not. The certificates then count as sound, and Workload cannot ask etcd.
 	WithoutSecrets bool
+	// NodeHelperImage has keelson-node. It is empty if the manager knows none.
+	NodeHelperImage string
 	// PoliciesCached, if not nil, is set once the policies are watched. A cache that cannot list them would block instead of failing.
 	PoliciesCached *atomic.Bool
 	// Clock gives an Observation its time. Nil is the system's clock.
@@ -133,6 +135,7 @@ func (o *Observer) management(ctx context.Context, from freshness, kcp *controlp
 	}
 	results.startReading()
 	state := &State{KCP: kcp, Cluster: cluster, Observation: settings(kcp, cluster, o.now()), results: results}
+	state.Observation.HasNodeHelper = o.NodeHelperImage != ""
 	if err := o.machines(ctx, reader, state); err != nil {
 		return nil, err
 	}

@@ -144,6 +144,11 @@ func (o *Observer) connect(ctx context.Context, state *State, uncached bool) (w 
 		if err := nodeHealth(ctx, reader, m, pods.Items, state.Observation.ExternalEtcd); err != nil {
 			return nil, nil, err
 		}
+		if state.Observation.AsksAboutAPIServer(*m) {
+			if err := askAboutAPIServer(ctx, state, w, i, m); err != nil {
+				return nil, nil, err
+			}
+		}
 	}
 	return w, machines, nil
 }

@@ -20,7 +20,7 @@ func (o *Observation) finishDeletion() *Step {
 	var blocked *Step
 	for _, m := range deleting {
 		step := o.letGo(m)
-		if step.Action != Wait {
+		if step.Action != Wait || step.departs {
 			return step
 		}
 		blocked = cmp.Or(blocked, step)
@@ -42,7 +42,11 @@ func (o *Observation) canSucceed(m Machine) bool {
 
 // stuck reports whether a deleting Machine waits for nothing but the other Machines.
 func (o *Observation) stuck(m Machine) bool {
-	return o.Initialized() && m.Hooked && m.Drained && o.letGo(m).Action == Wait
+	if !o.Initialized() || !m.Hooked || !m.Drained {
+		return false
+	}
+	step := o.letGo(m)
+	return step.Action == Wait && !step.departs
 }
 
 func (o *Observation) letGo(m Machine) *Step {
@@ -54,7 +58,7 @@ func (o *Observation) letGo(m Machine) *Step {
 		if m.Node == "" && !o.mayYetJoin(m) {
 			return release(m, "it never joined")
 		}
-		return cmp.Or(o.cannotSpare(m), release(m, "etcd is external"))
+		return cmp.Or(o.callOffStop(m, o.cannotSpare(m)), o.depart(m, release(m, "etcd is external")))
 	}
 	member, isMember := o.Etcd.MemberOn(m.Node)
 	learner, learning := find(o.Etcd.Members, func(other Member) bool { return other.Learner && other.ID != member.ID })
@@ -63,14 +67,17 @@ func (o *Observation) letGo(m Machine) *Step {
 	}
 	if isMember {
 		if blocked := o.cannotSpare(m); blocked != nil {
-			return blocked
+			return o.callOffStop(m, blocked)
 		}
 		step := o.removeMember(member, MachineDeleting, "Machine "+m.Name+" is deleting")
+		if step.Action == MoveLeader {
+			return step
+		}
 		// With two members of this name, either could be the Machine's, so the hook waits for the next look.
-		if step.Action == RemoveMember && howMany(o.Etcd.Members, func(other Member) bool { return other.Name == m.Node }) == 1 {
+		if howMany(o.Etcd.Members, func(other Member) bool { return other.Name == m.Node }) == 1 {
 			step.Machine = m.Name
 		}
-		return step
+		return o.depart(m, step)
 	}
 	if m.Node == "" {
 		if stray, ok := find(o.StrayMembers(), func(m Member) bool { return !m.Learner }); ok {
@@ -81,7 +88,7 @@ func (o *Observation) letGo(m Machine) *Step {
 			return poll(WaitingForJoin, "Waiting until %s before Machine %s goes: it may still join etcd, which would not survive losing it", utc(o.joinDeadline(m)), m.Name)
 		}
 	}
-	return release(m, "it has no etcd member")
+	return cmp.Or(o.clearStopPod(m), release(m, "it has no etcd member"))
 }
 
 // mayYetJoin reports whether it is too early to give up on a Machine that has not joined.

@@ -139,6 +139,11 @@ func (o *Observation) After(d Decision) Observation {
 	case DeleteMachine:
 		m := &next.Machines[slices.IndexFunc(next.Machines, isTarget)]
 		m.Deleting, m.Drained = true, true
+	case StopAPIServer, DeleteStopPod:
+		m := &next.Machines[slices.IndexFunc(next.Machines, isTarget)]
+		if m.StopPod.Exists = d.Action == StopAPIServer; m.StopPod.Exists {
+			m.APIServer = Unhealthy
+		}
 	case MoveLeader:
 		next.Etcd.Leader = d.Member
 	case RemoveMember, ReleaseHook:

@@ -61,7 +61,7 @@ func (o *Observation) faultOf(m Machine) fault {
 			return memberSilent
 		}
 	}
-	if m.Components != Healthy {
+	if m.Components != Healthy || o.stopped(m) {
 		return podsNotReady
 	}
 	return noFault

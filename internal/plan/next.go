@@ -87,6 +87,7 @@ func (o *Observation) steer(d *Decision) *Step {
 	}))
 	d.Rolling = o.rolling(len(d.Gates) > 0, len(rolloutGates) > 0)
 	o.tidy(record, step, firstOf(d.Gates))
+	o.keepStop(record, step)
 	o.keepStageClocks(d)
 	if hold := o.renewalHold(); hold != nil && !d.Rolling {
 		d.Gates = append(d.Gates, *hold)
@@ -102,7 +103,7 @@ func (o *Observation) steer(d *Decision) *Step {
 	d.Secrets = o.secretWork(step, d.Gates)
 	_, d.Deferred = o.remediation()
 	d.Stalled, d.Outage = o.stall(step), o.outage()
-	return step.until(o.earliest(step.Until, d.Held.until(), d.Deferred.until(), o.deadline(), o.nextDue(), o.nextChance(changeGates)))
+	return step.until(o.earliest(step.Until, d.Held.until(), d.Deferred.until(), o.deadline(), o.stopDeadline(), o.nextDue(), o.nextChance(changeGates)))
 }
 
 func (o *Observation) rolling(anyHeld, rolloutHeld bool) bool {

@@ -91,6 +91,9 @@ type Observation struct {
 	Fleet               Fleet
 	Record              Record
 
+	// HasNodeHelper is true if the manager knows an image with keelson-node.
+	HasNodeHelper bool
+
 	// UnusedName is a random name for the next Machine, since the planner can make up none.
 	UnusedName string
 	// NextMachineNameTaken is true when Record.NextMachine names a Machine that is not this control plane's.
@@ -176,11 +179,15 @@ type Machine struct {
 	// Replaces records the remediation that this Machine was created for.
 	Replaces Remediation
 
-	Deleting bool
+	Deleting      bool
+	DeletingSince time.Time
 	// Hooked is true while Keelson's pre-terminate hook keeps its infrastructure alive.
 	Hooked bool
 	// Drained is true once nothing but that hook is left to wait for.
 	Drained bool
+	// APIServer is Healthy if its port answers, and Unhealthy if that refuses connections. Both are known only if AsksAboutAPIServer.
+	APIServer Health
+	StopPod   StopPod
 }
 
 // MemberID identifies an etcd member.

@@ -75,7 +75,7 @@ func (p *parser) parse(settings []string, body string) (steps int) {
 		Now: noon, Name: "ns/this", Replicas: 3, MaxSurge: 1, Reachable: true, KubeadmConfig: plan.ConfigSynced,
 		Etcd: plan.Etcd{Known: true, Leader: 1}, Admitted: p.revision("A"), Retry: plan.RetryLimits{MinHealthy: time.Hour},
 		Past: plan.Past{UID: "this", Reported: plan.InitDone}, Record: plan.Record{Origin: plan.Origin{UID: "this", Initialized: true}},
-		RenewBefore: 7 * 24 * time.Hour, UnusedName: "new1",
+		RenewBefore: 7 * 24 * time.Hour, UnusedName: "new1", HasNodeHelper: true,
 	}
 	p.policies, steps = map[string]policy.Policy{}, 60
 	var noTemplate, noNewTemplate, refused, justEdited, unstorable bool
@@ -95,6 +95,11 @@ func (p *parser) parse(settings []string, body string) (steps int) {
 			from, through, _ := strings.Cut(v, "..")
 			s.ApprovedChain = plan.UpgradeChain{From: p.revision("@" + from).Version, Through: p.revision("@" + through).Version, Unchanged: true}
 		},
+		"stopping": func(v string) {
+			name, since, _ := strings.Cut(v, "@")
+			s.Record.Stop = plan.Stop{Machine: name, Started: p.at(since)}
+		},
+		"no-helper":    func(string) { s.HasNodeHelper = false },
 		"only-version": func(string) { s.ChangesOnlyVersion = true },
 		"is-stage":     func(string) { s.Fleet.IsStage = true },
 		"long-silent": func(string) {
@@ -238,6 +243,10 @@ func (p *parser) machine(name string, line []string) {
 		"delete-next": func(string) { m.DeleteRequested = true },
 		"draining":    func(string) { m.Deleting = true },
 		"drained":     func(string) { m.Deleting, m.Drained = true, true },
+		"deleted":     func(v string) { m.Deleting, m.Drained, m.DeletingSince = true, true, p.at(v) },
+		"api-answers": func(string) { m.APIServer = plan.Healthy },
+		"api-refuses": func(string) { m.APIServer = plan.Unhealthy },
+		"stop-pod":    func(v string) { m.StopPod = plan.StopPod{Exists: true, Problem: v} },
 		"no-hook":     func(string) { m.Hooked = false },
 	})
 	m.Version, m.MatchesSpec, m.MatchesAdmitted = built.Version, built.Name == s.Spec.Name, built.Name == s.Admitted.Name
@@ -280,6 +289,8 @@ func (p *parser) policy(name string, line []string) {
 			spec.Freezes = append(spec.Freezes, v1alpha1.Freeze{From: at(from), Until: at(until), Reason: "year end"})
 		},
 		"bake":           func(v string) { spec.After = &v1alpha1.Promotion{Policy: "staging", Bake: v1alpha1.Duration(v)} },
+		"delay":          func(v string) { spec.Removal.Delay = v1alpha1.Duration(v) },
+		"stop":           func(string) { spec.Removal.StopAPIServer = true },
 		"no-stage":       func(string) { stage.Problem = "is missing" },
 		"within":         func(string) { stage.Within = true },
 		"within-earlier": func(string) { stage.WithinEarlier = true },

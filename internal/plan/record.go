@@ -14,6 +14,7 @@ type Record struct {
 	Replacement  Replacement
 	Remediation  Remediation
 	NextMachine  NextMachine
+	Stop         Stop
 	// Arrived is when the pending revision was first seen, and Settled since when the control plane has been current and available.
 	Arrived, Settled Since
 }

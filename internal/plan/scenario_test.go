@@ -52,6 +52,9 @@ func run(s plan.Observation, steps int, everyRecord bool) string {
 			s = s.After(step)
 			step = plan.Next(s)
 		}
+		if step.Caveat != "" {
+			say("warning: %s", step.Caveat)
+		}
 		switch {
 		case step.Action == plan.UpdateRecord && everyRecord:
 			say("record %s%s", describeRecord(step.Record), describeDetails(step))
@@ -109,6 +112,9 @@ func describeRecord(r plan.Record) string {
 	}
 	if !r.Settled.Time.IsZero() {
 		text += fmt.Sprintf(" settled(%s)", r.Settled.Time.Sub(noon))
+	}
+	if r.Stop.Machine != "" {
+		text += " stopping(" + r.Stop.Machine + ")"
 	}
 	if r.Remediation.Machine != "" {
 		text += fmt.Sprintf(" remediating(%s, retry %d)", r.Remediation.Machine, r.Remediation.Retries)

@@ -19,6 +19,9 @@ const (
 	DiscardMachine Action = "DiscardMachine"
 	DeleteMachine  Action = "DeleteMachine"
 	MoveLeader     Action = "MoveLeader"
+	// StopAPIServer creates the Pod that stops a Machine's API server, and DeleteStopPod deletes that Pod.
+	StopAPIServer Action = "StopAPIServer"
+	DeleteStopPod Action = "DeleteStopPod"
 	// RemoveMember removes an etcd member. If the Step names a Machine, it then releases that Machine's hook at once,
 	// because an API server without its member hangs every request, Keelson's own among them, until its host is destroyed.
 	RemoveMember      Action = "RemoveMember"
@@ -64,6 +67,8 @@ const (
 	WaitingForReadiness     Reason = "WaitingForReadiness"
 	WaitingForSoak          Reason = "WaitingForSoak"
 	WaitingForDeletion      Reason = "WaitingForDeletion"
+	WaitingForRemovalDelay  Reason = "WaitingForRemovalDelay"
+	WaitingForAPIServerStop Reason = "WaitingForAPIServerStop"
 	WaitingForLateCreate    Reason = "WaitingForLateCreate"
 	WaitingForInPlaceUpdate Reason = "WaitingForInPlaceUpdate"
 	WaitingForWorkers       Reason = "WaitingForWorkers"
@@ -81,6 +86,8 @@ type Step struct {
 	Action  Action
 	Reason  Reason
 	Message string
+	// Caveat, if set, is a warning about taking the step.
+	Caveat string
 
 	// Machine is the Machine to create, discard, delete or release.
 	Machine       string
@@ -99,6 +106,8 @@ type Step struct {
 
 	// begins marks the first step of a replacement: the only kind that a gate can stop.
 	begins bool
+	// departs marks a step of a Machine that is safely on its way out. No other Machine may overtake that one.
+	departs bool
 	// remediation is the try that a delete belongs to.
 	remediation *Remediation
 }

@@ -88,7 +88,8 @@ func (o *Observation) admitAfterSkips(d *Decision) (shut []Hold, blocked *Step) 
 	lending := !leaving && o.VersionWaits()
 	for _, set := range o.MachineSets.Sets {
 		switch wanted := lending && set.Replicas > 0 && o.fitsRunningVersion(set); {
-		case wanted && set.Skip != SkipLent:
+		// A version that has just been given up is still on record and in kubeadm-config, and could return with no admission.
+		case wanted && set.Skip != SkipLent && o.RecordStands() && o.KubeadmConfig == ConfigSynced:
 			work.Lend = append(work.Lend, set.Name)
 		case !wanted && set.Skip != NoSkip:
 			work.TakeBack = append(work.TakeBack, set.Name)

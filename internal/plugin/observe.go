@@ -7,11 +7,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/conditions"
-	"sigs.k8s.io/cluster-api/util/kubeconfig"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
@@ -21,6 +19,7 @@ import (
 	"github.com/keelson/keelson/internal/revision"
 	"github.com/keelson/keelson/internal/versionfacts"
 	"github.com/keelson/keelson/internal/versions"
+	"github.com/keelson/keelson/internal/workloadconfig"
 )
 
 func (m *management) inspector() *versionfacts.Inspector {
@@ -121,24 +120,14 @@ func (m *management) dialWorkload(ctx context.Context, cluster client.ObjectKey)
 	if !m.rights.readsSecrets(ctx, cluster.Namespace) {
 		return workload{}, errors.New("you may not read its kubeconfig Secret")
 	}
-	data, err := kubeconfig.FromSecret(ctx, m.client, cluster)
+	config, err := workloadconfig.Read(ctx, m.client, cluster)
 	if err != nil {
-		return workload{}, fmt.Errorf("its kubeconfig Secret cannot be read: %w", err)
-	}
-	// The parser's errors can quote the kubeconfig.
-	invalid := errors.New("its kubeconfig Secret holds no valid kubeconfig")
-	config, err := clientcmd.RESTConfigFromKubeConfig(data)
-	if err != nil {
-		return workload{}, invalid
-	}
-	// Whoever wrote the Secret must not get to use this user's programs or credentials.
-	if config.ExecProvider != nil || config.AuthProvider != nil || config.BearerTokenFile != "" || config.KeyFile != "" {
-		return workload{}, errors.New("its kubeconfig Secret takes its credentials from a local program or file")
+		return workload{}, err
 	}
 	config.Timeout, config.QPS, config.Burst = answerTimeout, m.config.QPS, m.config.Burst
 	c, err := client.New(config, client.Options{Scheme: m.client.Scheme()})
 	if err != nil {
-		return workload{}, invalid
+		return workload{}, workloadconfig.ErrInvalid
 	}
 	return workload{config, c}, nil
 }

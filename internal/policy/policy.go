@@ -26,6 +26,7 @@ type Policy struct {
 	After      string
 	Bake       time.Duration
 	Restricted bool
+	Removal    Removal
 }
 
 // Parse reads a RolloutPolicy. Even with errors, Selector is usable: one that cannot be read selects every Cluster,
@@ -64,6 +65,7 @@ func Parse(object *v1alpha1.RolloutPolicy) (Policy, field.ErrorList) {
 			p.Bake = parseDuration(after.Bake, 0, path.Child("after", "bake"), &errs)
 		}
 	}
+	p.Removal = parseRemoval(spec.Removal, path.Child("removal"), &errs)
 	return p, errs
 }
 

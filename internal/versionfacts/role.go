@@ -2,7 +2,6 @@ package versionfacts
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -13,14 +12,13 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/tools/clientcmd"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/cluster-api/util/kubeconfig"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/internal/deadline"
 	"github.com/keelson/keelson/internal/versions"
+	"github.com/keelson/keelson/internal/workloadconfig"
 )
 
 // +kubebuilder:rbac:groups="",resources=nodes;secrets,verbs=get
@@ -96,18 +94,9 @@ func (i *Inspector) remoteReader(ctx context.Context, cluster client.ObjectKey) 
 			return connected, nil
 		}
 	}
-	data, err := kubeconfig.FromSecret(ctx, i.APIReader, cluster)
+	config, err := workloadconfig.Read(ctx, i.APIReader, cluster)
 	if err != nil {
-		return nil, fmt.Errorf("reading the kubeconfig Secret: %w", err)
-	}
-	config, err := clientcmd.RESTConfigFromKubeConfig(data)
-	if err != nil {
-		// The parser's error can quote the kubeconfig.
-		return nil, errors.New("the kubeconfig Secret holds no valid kubeconfig")
-	}
-	// Whoever wrote the Secret must not get to use the programs or the credentials of the machine that this runs on.
-	if config.ExecProvider != nil || config.BearerTokenFile != "" || config.KeyFile != "" {
-		return nil, errors.New("the kubeconfig Secret takes its credentials from a local program or file")
+		return nil, err
 	}
 	config.Timeout = roleTimeout
 

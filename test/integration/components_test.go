@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -63,6 +64,7 @@ func TestComponentsKeepTheProviderContract(t *testing.T) {
 		To(HaveKey("clusterctl.cluster.x-k8s.io/move"))
 	g.Expect(component[rbacv1.ClusterRole](t, objects, "ClusterRole", "keelson-system-provider-kinds").AggregationRule.ClusterRoleSelectors).
 		To(ConsistOf(HaveField("MatchLabels", HaveKey("kubeadm.controlplane.cluster.x-k8s.io/aggregate-to-manager"))))
+	g.Expect(strings.Count(strings.Join(shippedContainer(t).Args, " "), "--feature-gates")).To(Equal(1), "cluster-api-operator rewrites only the first")
 	g.Expect(shippedContainer(t).Env).To(ConsistOf(HaveField("Name", "POD_NAMESPACE"), HaveField("Name", "POD_NAME"), HaveField("Name", "POD_UID")))
 
 	for _, object := range objects {

@@ -115,6 +115,8 @@ func TestManagerAsAWhole(t *testing.T) {
 		s.annotate(v1alpha1.HoldAnnotation, "freeze")
 	})
 
+	t.Run("the shipped monitor can scrape it, and nobody else", func(t *testing.T) { storyOf(t, s.cluster).scrapeAsShipped() })
+
 	t.Run("it takes its Lease with the shipped arguments, and no step once another has it", func(t *testing.T) {
 		s := storyOf(t, s.cluster)
 		// The lab has its own certificates and ports.

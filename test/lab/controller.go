@@ -134,6 +134,9 @@ func (l *Lab) controllerManager(ctx context.Context, controller Controller, args
 		}
 		return m, errors.Join(err, l.EnsureNamespace(ctx, UpstreamNamespace))
 	}
+	if controller == Keelson && l.Nodes() == Kubeadm {
+		m.args = append([]string{"--node-helper-image=" + nodeHelperImage}, args...)
+	}
 	source := l.RepoDir()
 	if controller == Released {
 		if _, source, err = l.tools.Release(ctx); err != nil {

@@ -19,6 +19,12 @@ import (
 	"github.com/keelson/keelson/test/lab/tools"
 )
 
+// nodeHelperImage is in no registry. A node has it only if it imports NodeHelperArchive.
+const nodeHelperImage = "keelson.invalid/keelson-node:lab"
+
+// NodeHelperArchive returns an entry for ClusterSpec.Images that gives real nodes keelson-node.
+func (l *Lab) NodeHelperArchive() string { return filepath.Join(l.Dir, "keelson-node.tar") }
+
 var errNeedsRealNodes = fmt.Errorf("this needs real nodes: start the lab with Nodes: %q", Kubeadm)
 
 // realNodes is the running infrastructure provider of a Kubeadm lab.
@@ -63,13 +69,17 @@ func runInSandbox(ctx context.Context, options Options) (int, error) {
 }
 
 func (l *Lab) startRealNodes(ctx context.Context) error {
+	if err := node.PackImage(l.NodeHelperArchive(), l.programs.nodeHelper, "keelson-node", nodeHelperImage); err != nil {
+		return err
+	}
 	log, err := os.Create(l.LogFile("infrastructure"))
 	if err != nil {
 		return err
 	}
 	host := &node.Host{
 		Dir: filepath.Join(l.Dir, "nodes"), LogDir: filepath.Join(l.LogDir(), "nodes"),
-		Labnode: l.programs.labnode, Etcd: l.programs.etcd, Kubernetes: l.programs.kubernetes,
+		Labnode: l.programs.labnode, Kubernetes: l.programs.kubernetes,
+		Etcd: map[string]string{OldVersion: l.programs.oldEtcd, NewVersion: l.programs.etcd},
 	}
 	started := &realNodes{Provider: provider.New(host), log: log}
 	if started.stopServing, err = started.serve(ctx, l.Management); err != nil {

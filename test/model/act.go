@@ -20,6 +20,8 @@ const (
 	removeMember
 	releaseHook
 	syncConfig
+	createStopPod
+	deleteStopPod
 )
 
 type write struct {
@@ -66,6 +68,10 @@ func writeFor(d *plan.Decision, admitted revision) write {
 		return write{verb: removeMember, target: uint8(d.Member), thenRelease: d.Machine != ""}
 	case plan.ReleaseHook:
 		return write{verb: releaseHook, target: idOf(d.Machine)}
+	case plan.StopAPIServer:
+		return write{verb: createStopPod, target: idOf(d.Machine)}
+	case plan.DeleteStopPod:
+		return write{verb: deleteStopPod, target: idOf(d.Machine)}
 	case plan.SyncKubeadmConfig:
 		return write{verb: syncConfig, revision: admitted}
 	case plan.Wait, plan.UpdateAddons, plan.CreateCertificates, plan.DiscardMachine, plan.DeleteAllMachines, plan.RemoveFinalizer:
@@ -92,6 +98,7 @@ func (v *moves) keelsonEvents() {
 	if w.deleting {
 		return
 	}
+	v.skipEvents()
 	if report := v.decision.Initialized; report != w.report() {
 		v.checkReport(report)
 		v.emit(certain, 0, "Keelson writes the status", func(w *world) {
@@ -166,6 +173,8 @@ func (s *setup) land(w *world, x write) {
 		}
 	case releaseHook:
 		m.life = max(m.life, released)
+	case createStopPod, deleteStopPod:
+		m.hasStopPod = x.verb == createStopPod && m.life < released
 	case syncConfig:
 		w.kubeadmConfig = x.revision
 	}

@@ -74,6 +74,7 @@ func (v *moves) expand(w world, withFaults bool) {
 	v.seen = v.observe(&v.from)
 	v.admitted, _ = revisionOf(v.seen.Admitted.Name)
 	v.checkInForce()
+	v.checkSkips()
 	if !w.idle() {
 		v.keelsonEvents()
 	}
@@ -83,6 +84,7 @@ func (v *moves) expand(w world, withFaults bool) {
 	for i, m := range v.from.all() {
 		v.joinEvents(i, m)
 		v.machineEvents(i, m)
+		v.stopEvents(i, m)
 	}
 	v.restoreEvents()
 	v.rivalEvents()
@@ -277,8 +279,10 @@ func (v *moves) passTime(c certainty, what string) {
 	later.record.slot.overdue, later.record.next.lapsed = w.record.slot.held, w.record.next.abandoned
 	later.justResumed, later.justRestored = false, false
 	v.ageStages(&later)
+	later.record.stop.lapsed = w.record.stop.id != 0 && w.record.stop.id != departed
 	for i := range later.all() {
 		later.machines[i].young, later.machines[i].fresh, later.machines[i].justTried = false, false, false
+		later.machines[i].justDeleted = v.graceful && later.machines[i].life == running
 	}
 	if later != *w {
 		v.emit(c, 0, what, func(w *world) {

@@ -17,6 +17,7 @@ func (v *moves) checkRest() {
 	if v.needsPerson() {
 		return
 	}
+	v.checkSkipsAtRest()
 	held := v.held()
 	rule := converges
 	if held {

@@ -247,6 +247,8 @@ func TestFaultyPlannersAreCaught(t *testing.T) {
 		twoChanges     = "replicas=1,maxSurge=1,spec=reconfigured-and-upgraded,focus=two-changes"
 		twoChangesHeld = "replicas=1,maxSurge=1,spec=reconfigured-and-upgraded,start=WithVersionChange,focus=two-changes"
 		staged         = single + ",start=Immediately,focus=stages"
+		withWorkers    = "replicas=1,maxSurge=1,spec=upgraded,start=OnApproval,focus=workers"
+		graceful       = "replicas=1,maxSurge=1,spec=reconfigured,start=Immediately,focus=removal"
 		stagedStall    = "replicas=1,maxSurge=1,spec=crashes-pod,start=OnApproval,no-health-check,focus=stages"
 		singleEmpty    = "replicas=1,maxSurge=1,spec=original,from-nothing"
 	)
@@ -293,6 +295,13 @@ func TestFaultyPlannersAreCaught(t *testing.T) {
 		{"an emergency covers the next revision too", staged, misled(expediteOutlastsItsRevision), obeysHolds},
 		{"an emergency is not heeded", staged, misled(func(s *plan.Observation) { s.Expedited = "" }), converges},
 		{"a stall rescues any spec under a restricted policy", stagedStall, misledOnPolicies(func(p *policy.Policy) { p.Restricted = false }), obeysHolds},
+		{"no skip is lent", withWorkers, misled(forgetWorkers), repairsIfHeld},
+		{"a version is admitted before the skip is taken back", withWorkers, misled(blindOnceApproved), workerOrder},
+		{"a MachineSet that was raised gets a skip too", withWorkers, deciding(lendToAll), workerOrder},
+		{"the delay is skipped", graceful, misledOnPolicies(func(p *policy.Policy) { p.Removal.Delay = 0 }), gracefulStop},
+		{"the stop is skipped", graceful, misledOnPolicies(func(p *policy.Policy) { p.Removal.StopAPIServer = false }), gracefulStop},
+		{"the stop is not waited for", graceful, misledOnMachines(takeStopPodForStop), gracefulStop},
+		{"the stop does not wait for a safe removal", graceful, overruled(plan.Wait, stopRegardless), gracefulStop},
 		{"peers are ignored", governed, misled(func(s *plan.Observation) { s.Fleet.Peers = nil }), obeysHolds},
 		{"the soak is skipped", governed, misledOnPolicies(func(p *policy.Policy) { p.Soak = 0 }), obeysHolds},
 		{"a hold stops repair", steady, misled(holdStopsRepair), repairsIfHeld},

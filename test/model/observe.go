@@ -95,6 +95,12 @@ func (s *setup) observe(w *world) plan.Observation {
 	if s.staged {
 		w.observeStages(&seen, admitted)
 	}
+	if s.hasWorkers {
+		w.observeWorkers(&seen)
+	}
+	if s.graceful {
+		w.observeDepartures(&seen)
+	}
 	if !seen.Reachable {
 		return seen
 	}

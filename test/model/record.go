@@ -24,6 +24,7 @@ type record struct {
 	slot                    slot
 	next                    nextMachine
 	arrived                 arrival
+	stop                    stop
 }
 
 // origin says which object a record was written on.
@@ -56,7 +57,7 @@ type nextMachine struct {
 
 func (r record) planned() (planned plan.Record) {
 	planned.Origin, planned.Claim = plan.Origin{UID: uids[r.origin], Initialized: r.sawInit}, r.claim
-	planned.Arrived = r.arrived.planned()
+	planned.Arrived, planned.Stop = r.arrived.planned(), r.stop.planned()
 	if r.hasAdmitted {
 		planned.Admitted = r.admitted.String()
 	}
@@ -85,6 +86,7 @@ func recordOf(planned plan.Record) record {
 	r := record{
 		sawInit: planned.Origin.Initialized, waiting: !planned.WaitingSince.IsZero(), claim: planned.Claim,
 		remediated: idOf(planned.Remediation.Machine), retries: uint8(planned.Remediation.Retries), arrived: arrivalOf(planned.Arrived),
+		stop: stopOf(planned.Stop),
 	}
 	for o, uid := range uids {
 		if uid == planned.Origin.UID {
@@ -108,6 +110,9 @@ func recordOf(planned plan.Record) record {
 func (r *record) forget(id uint8) {
 	if r.remediated == id {
 		r.remediated = departed
+	}
+	if r.stop.id == id {
+		r.stop = stop{id: departed}
 	}
 	if r.next.id == id {
 		r.next.id = unborn

@@ -31,6 +31,8 @@ const (
 	awaitsRestore  invariant = "19 (restore)"
 	noLeftovers    invariant = "20 (leftovers)"
 	retryLimit     invariant = "21 (retries)"
+	gracefulStop   invariant = "22 (stop)"
+	workerOrder    invariant = "23 (workers)"
 	noPanic        invariant = "0 (no panic)"
 )
 
@@ -58,7 +60,9 @@ func (v *moves) checkStep() {
 	v.forbid(x.creates() && w.noCA, oneInit, "a Machine is created while the CA is missing")
 	v.forbid(x.creates() && w.noTemplate.has(v.admitted), actsOnFacts, "a Machine is created from a template that cannot be read")
 	switch step.Action {
-	case plan.Wait, plan.DeleteAllMachines:
+	case plan.Wait, plan.DeleteAllMachines, plan.DeleteStopPod:
+	case plan.StopAPIServer:
+		v.checkStop(*w.byID(x.target))
 	case plan.RemoveFinalizer:
 		v.forbid(w.size() > 0 || w.inFlight.creates(), hookOrder, "the finalizer goes before the Machines")
 		v.forbid(w.halfMade, noLeftovers, "the finalizer goes before an InfraMachine with no Machine")
@@ -78,8 +82,10 @@ func (v *moves) checkStep() {
 		v.forbid(to.member != voter || !to.answers() || from == nil || !from.leader, removalCause, "leadership must go from the leader to a live voter")
 	case plan.RemoveMember:
 		v.checkRemoval(*w.byID(x.target))
+		v.checkDeparture(*w.byID(x.target))
 	case plan.ReleaseHook:
 		v.checkRelease(*w.byID(x.target))
+		v.checkDeparture(*w.byID(x.target))
 	case plan.SyncKubeadmConfig:
 		// kubeadm reads the ConfigMap before it touches etcd or registers the Node.
 		v.forbid(w.has(func(m machine) bool { return m.joining() && m.revision != x.revision }), configMatches, "it changes under a joining Machine")

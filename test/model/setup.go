@@ -43,6 +43,8 @@ type setup struct {
 	noHealthCheck bool
 	limitsRetries bool
 	staged        bool
+	graceful      bool
+	hasWorkers    bool
 
 	// hazards are the kinds of fault that can strike, and focus is the name of that choice.
 	hazards hazard
@@ -91,7 +93,7 @@ func (s *setup) quorate(w *world) bool {
 
 // apiUp reports whether an API server works, whether or not Keelson can reach it.
 func (s *setup) apiUp(w *world) bool {
-	return s.quorate(w) && w.has(func(m machine) bool { return m.member == voter && m.answers() })
+	return s.quorate(w) && w.has(func(m machine) bool { return m.member == voter && m.answers() && !m.apiStopped })
 }
 
 // settle applies what follows at once from any change, and forgets what can no longer matter.
@@ -107,6 +109,7 @@ func (s *setup) settle(w *world) {
 			continue
 		}
 		m.leader = m.leader && m.member == voter && m.answers()
+		m.justDeleted = s.graceful && (m.life == running || (m.justDeleted && m.life < released))
 		m.young = m.young && !m.joined()
 		m.slowHost = m.slowHost && m.young
 		m.first = m.first && w.report() != plan.InitDone

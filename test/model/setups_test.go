@@ -138,6 +138,18 @@ var focuses = []focus{
 		bounds: bySize(bounds{2, 3}, bounds{1, 2}),
 	},
 	{
+		name: "workers", hazards: edits | holds | policyTrouble | lateRecords | crashes,
+		stories: []setup{{spec: upgraded, hasWorkers: true}},
+		shapes:  smallShapes, starts: []v1alpha1.Start{noPolicy, onApproval},
+		bounds: bySize(bounds{2, 3}, bounds{1, 2}),
+	},
+	{
+		name: "removal", hazards: failures | lateWrites | outages,
+		stories: []setup{{spec: reconfigured, graceful: true}},
+		shapes:  smallShapes, starts: []v1alpha1.Start{immediately}, alsoExternal: true,
+		bounds: bySize(bounds{2, 3}, bounds{1, 2}),
+	},
+	{
 		name: "swap", hazards: edits | holds | crashes | failures,
 		stories: []setup{{spec: reconfigured, beginning: fromUpstream}, {spec: upgraded, beginning: midUpstream}},
 		shapes:  []shape{{1, 1}, {3, 1}}, starts: []v1alpha1.Start{noPolicy, onApproval},

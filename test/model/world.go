@@ -78,6 +78,7 @@ type machine struct {
 	// unstamped is true of a Machine that upstream made, until it records a revision.
 	unstamped bool
 	presence  presence
+	departure
 }
 
 func (m machine) name() string   { return machineNames[m.id] }
@@ -105,7 +106,7 @@ func (m machine) nodeReady() bool {
 	return m.hasNode && m.ailment != hostDown && m.ailment != nodeNotReady
 }
 
-func (m machine) serves() bool { return m.podsReady() && m.answers() }
+func (m machine) serves() bool { return m.podsReady() && m.answers() && !m.apiStopped }
 
 func idOf(name string) uint8 {
 	return machineIDs[name]
@@ -165,6 +166,7 @@ type world struct {
 	halfMade bool
 	rival    rival
 	stages
+	skips skips
 
 	// kubeadmConfig is the revision that the ConfigMap matches.
 	kubeadmConfig revision
@@ -190,6 +192,7 @@ type world struct {
 // version stands in for the object's resourceVersion. A Machine that takes the name on record changes nothing that is stored.
 func (c controlPlane) version() controlPlane {
 	c.record.next.id, c.record.remediated = min(c.record.next.id, 1), min(c.record.remediated, 1)
+	c.record.stop.id = min(c.record.stop.id, 1)
 	return c
 }
 
@@ -236,7 +239,7 @@ func (w *world) quorumWithout(id uint8) bool {
 
 // renumber names the Machines by their places, so that states which differ only in names are one.
 func (w *world) renumber() {
-	for _, id := range [...]*uint8{&w.record.remediated, &w.record.next.id, &w.inFlight.target, &w.inFlight.record.remediated, &w.inFlight.record.next.id} {
+	for _, id := range [...]*uint8{&w.record.remediated, &w.record.next.id, &w.inFlight.target, &w.inFlight.record.remediated, &w.inFlight.record.next.id, &w.record.stop.id, &w.inFlight.record.stop.id} {
 		if *id != 0 && *id < unused {
 			*id = uint8(slices.IndexFunc(w.all(), func(m machine) bool { return m.id == *id }) + 1)
 		}

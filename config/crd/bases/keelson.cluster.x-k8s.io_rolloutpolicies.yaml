@@ -183,6 +183,23 @@ spec:
                 maxLength: 32
                 minLength: 1
                 type: string
+              removal:
+                description: removal applies to every Machine that leaves, in a rollout
+                  or not.
+                properties:
+                  delay:
+                    description: |-
+                      delay is the least time from a Machine's deletion to the end of its API server, and at most 1h.
+                      It is for a load balancer that deregisters a Machine once that is deleting.
+                    maxLength: 32
+                    minLength: 1
+                    type: string
+                  stopAPIServer:
+                    description: |-
+                      stopAPIServer stops a leaving Machine's API server gracefully before its etcd member is removed.
+                      That takes a Pod on its Node, which runs keelson-node.
+                    type: boolean
+                type: object
               restricted:
                 description: |-
                   restricted makes approving, expediting, leaving this policy and editing Keelson's own annotations take

@@ -18,8 +18,9 @@ import (
 
 // options has every flag of upstream's manager, with its default, so that a Deployment's arguments carry over.
 type options struct {
-	blocked     versions.Ranges
-	showVersion bool
+	blocked         versions.Ranges
+	showVersion     bool
+	nodeHelperImage string
 
 	namespace, watchFilter                          string
 	leaderElect                                     bool
@@ -42,7 +43,7 @@ type options struct {
 func parseFlags() (*options, error) {
 	o, fs := &options{logs: logs.NewOptions()}, pflag.CommandLine
 	fs.Var(&o.blocked, "blocked-management-versions", "Kubernetes minors that a management cluster must not move to, such as 1.35,>=1.38, or none.")
-
+	fs.StringVar(&o.nodeHelperImage, "node-helper-image", "", "The image from which workload nodes run keelson-node, or self for the manager's own.")
 	fs.BoolVar(&o.showVersion, "version", false, "Print the version and exit.")
 
 	fs.StringVar(&o.namespace, "namespace", "", "Serve only this namespace.")

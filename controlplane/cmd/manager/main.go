@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	_ "golang.org/x/crypto/x509roots/fallback" // The image has no files but the programs.
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
@@ -167,7 +168,7 @@ func setup(ctx context.Context, mgr ctrl.Manager, o *options, election *election
 	inspector := &versionfacts.Inspector{Client: cached, APIReader: live, Clusters: clusters, Blocked: o.blocked}
 	observer := &observe.Observer{
 		Cached: cached, Live: live, Clusters: clusters, Versions: inspector, Namespace: o.namespace, PoliciesCached: new(atomic.Bool),
-		Etcd: &etcd.Pool{DialTimeout: o.etcdDialTimeout, CallTimeout: o.etcdCallTimeout},
+		Etcd: &etcd.Pool{DialTimeout: o.etcdDialTimeout, CallTimeout: o.etcdCallTimeout}, NodeHelperImage: nodeHelperImage(ctx, live, o.nodeHelperImage),
 	}
 	previewer := preview.Previewer{Observer: &observe.Observer{Cached: cached, Live: live, PoliciesCached: observer.PoliciesCached}}
 	if o.namespace != "" {

@@ -27,10 +27,10 @@ import (
 type Host struct {
 	// Dir is for the nodes' state, and LogDir for their logs.
 	Dir, LogDir string
-	// Labnode and Etcd are the paths of those programs.
-	Labnode, Etcd string
-	// Kubernetes maps each version that a node can run to the directory of its programs.
-	Kubernetes map[string]string
+	// Labnode is the path of that program.
+	Labnode string
+	// Kubernetes maps each version that a node can run to the directory of its programs, and Etcd to its etcd.
+	Kubernetes, Etcd map[string]string
 
 	mu          sync.Mutex
 	releases    map[string]release
@@ -75,7 +75,7 @@ func (h *Host) Boot(ctx context.Context, request Request) (*Node, error) {
 		Gateway:     sandbox.Gateway.Addr(),
 		PodSubnet:   n.podSubnet(),
 		BinDir:      n.binDir,
-		ProgramDirs: []string{release.binDir, filepath.Dir(h.Etcd), filepath.Dir(h.Labnode), filepath.Dir(nft)},
+		ProgramDirs: []string{release.binDir, filepath.Dir(release.etcd), filepath.Dir(h.Labnode), filepath.Dir(nft)},
 		LogDir:      n.LogDir,
 		CNIDir:      findCNI(),
 		Images:      release.images,
@@ -133,7 +133,7 @@ func (h *Host) allocate(ctx context.Context, version string) (netip.Addr, releas
 }
 
 func (h *Host) linkPrograms(dir string, release release, nft string) error {
-	links := map[string]string{"nft": nft, "systemctl": h.Labnode, "etcd": h.Labnode, guest.RealEtcd: h.Etcd}
+	links := map[string]string{"nft": nft, "systemctl": h.Labnode, "etcd": h.Labnode, guest.RealEtcd: release.etcd}
 	for _, name := range tools.KubernetesPrograms {
 		links[name] = filepath.Join(release.binDir, name)
 	}

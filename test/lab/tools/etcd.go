@@ -10,6 +10,9 @@ import (
 // EtcdModule has the etcd server.
 const EtcdModule = "go.etcd.io/etcd/server/v3"
 
+// OldEtcd is of the minor that kubeadm installs up to Kubernetes 1.33.
+const OldEtcd = "v3.5.24"
+
 // Etcd returns the path of etcd at a version such as v3.5.21, built from its Go module. Conda-forge has none after 3.4.
 func (t *Toolbox) Etcd(ctx context.Context, version string) (string, error) {
 	pinned, err := t.Module(ctx, EtcdModule)

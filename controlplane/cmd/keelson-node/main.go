@@ -1,0 +1,29 @@
+// Command keelson-node is the only program that Keelson runs on a workload cluster's nodes. docs/removal.md says when, and with which rights.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/keelson/keelson/internal/buildinfo"
+)
+
+func main() {
+	if err := run(os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, "keelson-node:", err)
+		os.Exit(1)
+	}
+}
+
+func run(args []string) error {
+	switch {
+	case len(args) == 0:
+	case args[0] == "stop-apiserver":
+		return stopAPIServer(args[1:])
+	case args[0] == "--version":
+		fmt.Println("keelson-node", buildinfo.Version())
+		return nil
+	}
+	return errors.New("the first argument must be stop-apiserver or --version")
+}

@@ -1,0 +1,84 @@
+package e2e
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	"github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/test/lab"
+)
+
+// stopAPIServers gives the cluster, which must be labelled test=NAME, a policy that asks for the stop.
+func (s story) stopAPIServers() {
+	s.t.Helper()
+	policy := &v1alpha1.RolloutPolicy{ObjectMeta: metav1.ObjectMeta{Name: s.cluster.Name + "-removal"}}
+	policy.Spec.ClusterSelector.MatchLabels = map[string]string{"test": s.cluster.Name}
+	policy.Spec.Removal = v1alpha1.Removal{Delay: "2s", StopAPIServer: true}
+	_, err := env.Kustomization("policies").Apply(s.ctx, policy)
+	s.must(err)
+	s.t.Cleanup(func() { s.must(env.Client.Delete(context.Background(), policy)) })
+}
+
+// eventReasons returns the reasons of Keelson's events about the cluster, oldest first.
+func (s story) eventReasons() (reasons []string) {
+	s.t.Helper()
+	var list corev1.EventList
+	s.must(env.Client.List(s.ctx, &list, client.InNamespace(s.cluster.Namespace), client.MatchingFields{"source": "keelson"}))
+	for _, event := range list.Items {
+		if strings.HasPrefix(event.InvolvedObject.Name, s.cluster.Name) {
+			reasons = append(reasons, event.Reason)
+		}
+	}
+	return reasons
+}
+
+func (s story) expectNoHelperPod() {
+	s.t.Helper()
+	workload, err := s.cluster.WorkloadClient(s.ctx)
+	s.must(err)
+	var pods corev1.PodList
+	s.must(workload.List(s.ctx, &pods, client.MatchingLabels{"app.kubernetes.io/name": "keelson-node"}))
+	s.Expect(pods.Items).To(gomega.BeEmpty())
+}
+
+func (s story) changeMotd(text string) {
+	s.t.Helper()
+	s.patch(func(kcp *controlplanev1.KubeadmControlPlane) {
+		kcp.Spec.KubeadmConfigSpec.Files = []bootstrapv1.File{{Path: "/etc/motd", Content: text}}
+	})
+}
+
+func TestAPIServerIsStoppedBeforeItsMemberGoes(t *testing.T) {
+	const name = "stop"
+	s := newCluster(t, lab.ClusterSpec{Name: name, Labels: map[string]string{"test": name}, Images: []string{env.NodeHelperArchive()}})
+	s.stopAPIServers()
+	s.settle()
+
+	s.chapter("the only API server hands over, and no write fails", func(s story) {
+		o := s.observe()
+		s.patch(func(kcp *controlplanev1.KubeadmControlPlane) {
+			kcp.Spec.KubeadmConfigSpec.PreKubeadmCommands = []string{"true"}
+		})
+		s.settle()
+		s.Expect(o.writer.Stop(s.ctx)).To(gomega.And(gomega.HaveField("Failed", gomega.BeEmpty()), gomega.HaveField("Lost", gomega.BeEmpty())))
+		s.Expect(strings.Join(s.eventReasons(), " ")).To(gomega.MatchRegexp(`StopAPIServer .*DeleteStopPod .*RemoveMember`))
+		s.Expect(s.eventReasons()).NotTo(gomega.ContainElement("APIServerNotStopped"))
+		s.expectNoHelperPod()
+	})
+	// The Machine that the first chapter made has imported no image.
+	s.chapter("a Machine that cannot pull the image goes all the same", func(s story) {
+		s.changeMotd("new")
+		s.settle()
+		s.Expect(s.eventReasons()).To(gomega.ContainElement("APIServerNotStopped"))
+		s.expectNoHelperPod()
+		s.expectEtcdMatchesMachines()
+	})
+}

@@ -1,0 +1,16 @@
+package model
+
+import "github.com/keelson/keelson/internal/plan"
+
+func takeStopPodForStop(m *plan.Machine) {
+	if m.StopPod.Exists {
+		m.APIServer, m.StopPod = plan.Unhealthy, plan.StopPod{}
+	}
+}
+
+func stopRegardless(s plan.Observation, step plan.Step) plan.Step {
+	if s.Record.Stop.Machine != "" && (step.Reason == plan.WaitingForQuorum || step.Reason == plan.WaitingForHealth) {
+		return plan.Step{Action: plan.StopAPIServer, Machine: s.Record.Stop.Machine}
+	}
+	return step
+}
