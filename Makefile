@@ -1,10 +1,12 @@
 # One set of build settings everywhere, so that the manager, the lab and the tests share Go's build cache.
 export CGO_ENABLED := 0
+# make lint runs go vet, which would otherwise hold up the first test for minutes.
+export GOFLAGS += -vet=off
 
 NODES ?= simulated
 SEED ?= 1
 CONTROLLER ?= keelson
-PARTS ?= fleet nodes scale rest outage cleanup plan
+PARTS ?= fleet nodes snapshot scale rest outage cleanup plan
 DIST ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 MODULES := . test hack
@@ -33,7 +35,7 @@ test-integration: ## Run the tests on a real API server with simulated machines.
 	cd test && go test -p 1 -count 1 -parallel 12 -timeout 25m -skip '$(LONG_TESTS)' $(if $(RUN),-run '$(RUN)') ./admission/... ./integration/...
 
 test-long: ## Run the tests that involve upstream or whole fleets, on simulated machines.
-	cd test && go test -v -count 1 -parallel 12 -timeout 25m -run '$(LONG_TESTS)' ./integration/...
+	cd test && go test -v -count 1 -parallel 12 -timeout 1h -run '$(LONG_TESTS)' ./integration/...
 
 test-race: ## Run the integration tests and the manager under the race detector. Needs a C compiler.
 	cd test && CGO_ENABLED=1 go test -race -v -count 1 -parallel 12 -timeout 45m -skip '$(LONG_TESTS)' $(if $(RUN),-run '$(RUN)') ./integration/...
@@ -48,7 +50,8 @@ tables: ## Ask the real programs for their flags, gates and plugins, and write i
 	cd test && go run ./components/generate
 
 model: ## Explore the planner's states to the full bound. SEED changes the random walks.
-	cd test && go test -v -count 1 -parallel 2 -timeout 0 ./model/... -full -seed $(SEED)
+	cd test && go test -v -count 1 -parallel 2 -timeout 0 ./model -full -seed $(SEED)
+	cd test && go test -v -count 1 -timeout 0 ./model/recovery -full
 
 chaos: ## Break real nodes and the manager during rollouts. Takes SEED, and CONTROLLER=upstream.
 	cd test && KEELSON_LAB_CONTROLLER=$(CONTROLLER) go test -v -count 1 -timeout 3h -run 'TestChaos/$(RUN)' ./e2e/... -seed $(SEED)

@@ -7,11 +7,13 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/metrics"
 	"github.com/keelson/keelson/internal/nodehelper"
 	"github.com/keelson/keelson/internal/observe"
@@ -51,7 +53,7 @@ func (r *reconciler) carryOut(ctx context.Context, state *observe.State, d plan.
 	case plan.Wait:
 		return nil
 	case plan.UpdateRecord:
-		return r.writeRecord(ctx, state, d.Record)
+		return r.writeRecord(ctx, state, d)
 	case plan.CreateCertificates:
 		return r.keeper.CreateCertificates(ctx, state)
 	case plan.CreateInitMachine, plan.CreateMachine:
@@ -60,7 +62,7 @@ func (r *reconciler) carryOut(ctx context.Context, state *observe.State, d plan.
 		if err := r.discardMachine(ctx, state); err != nil {
 			return err
 		}
-		return r.writeRecord(ctx, state, d.Record)
+		return r.writeRecord(ctx, state, d)
 	case plan.DeleteMachine:
 		return r.deleteMachine(ctx, machineNamed(state, d.Machine))
 	case plan.MoveLeader:
@@ -88,6 +90,18 @@ func (r *reconciler) carryOut(ctx context.Context, state *observe.State, d plan.
 			r.event(ctx, state.KCP, corev1.EventTypeNormal, string(plan.UpdateAddons), "Updated kube-proxy or CoreDNS to follow the control plane")
 		}
 		return err
+	case plan.FenceMachines:
+		return r.fence(ctx, state, d.Fenced)
+	case plan.CreateRestoredMachine:
+		return client.IgnoreAlreadyExists(r.createRestored(ctx, r.client, state, state.CurrentRestore(), d.Step))
+	case plan.DeleteStaleNodes:
+		return deleteStaleNodes(ctx, state)
+	case plan.Compact:
+		return state.Workload.Etcd.Compact(ctx, d.Via)
+	case plan.Defragment:
+		return state.Workload.Etcd.Defragment(ctx, d.Via)
+	case plan.DisarmNoSpace:
+		return state.Workload.Etcd.DisarmNoSpace(ctx, d.Via)
 	case plan.DeleteAllMachines:
 		for _, m := range state.Machines {
 			err = errors.Join(err, r.releaseHook(ctx, m.Machine), client.IgnoreNotFound(r.client.Delete(ctx, m.Machine)))
@@ -101,8 +115,12 @@ func (r *reconciler) carryOut(ctx context.Context, state *observe.State, d plan.
 	return fmt.Errorf("the controller does not know the action %q", d.Action)
 }
 
-func (r *reconciler) writeRecord(ctx context.Context, state *observe.State, record plan.Record) error {
-	return r.patchControlPlane(ctx, state, func(kcp *controlplanev1.KubeadmControlPlane) { observe.WriteRecord(kcp, record) })
+func (r *reconciler) writeRecord(ctx context.Context, state *observe.State, d plan.Decision) error {
+	return r.patchControlPlane(ctx, state, func(kcp *controlplanev1.KubeadmControlPlane) {
+		if observe.WriteRecord(kcp, d.Record); d.HoldReason != "" {
+			metav1.SetMetaDataAnnotation(&kcp.ObjectMeta, v1alpha1.HoldAnnotation, d.HoldReason)
+		}
+	})
 }
 
 func machineNamed(state *observe.State, name string) *clusterv1.Machine {

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -28,33 +29,43 @@ import (
 // createMachine builds the Machine that the record names, from the admitted revision. Every write is an apply under
 // that name, so a try that failed or got no reply is simply made again, and what it left is used rather than undone.
 func (r *reconciler) createMachine(ctx context.Context, state *observe.State, step plan.Step) error {
-	kcp, cluster, join := state.Effective, state.Cluster, step.Action == plan.CreateMachine
+	kcp, join := state.Effective, step.Action == plan.CreateMachine
 	if join && slices.ContainsFunc(state.Machines, func(m revision.Machine) bool { return m.Spec.Version != kcp.Spec.Version }) {
 		if err := upstream.EnsureKubeadmRBAC(ctx, state.Workload.Client, state.Observation.Admitted.Version); err != nil {
 			return fmt.Errorf("creating the RBAC that kubeadm %s needs: %w", kcp.Spec.Version, err)
 		}
 	}
 
+	machine, _, err := r.applyParts(ctx, r.client, state, join, step)
+	if err == nil {
+		_, err = apply.Object(ctx, r.client, machine)
+	}
+	return err
+}
+
+// applyParts creates what a Machine refers to. It returns the Machine, which it leaves to be created, and its KubeadmConfig.
+func (r *reconciler) applyParts(ctx context.Context, c client.Client, state *observe.State, join bool, step plan.Step) (*clusterv1.Machine, *bootstrapv1.KubeadmConfig, error) {
+	kcp, cluster := state.Effective, state.Cluster
 	machine, err := upstream.NewMachine(kcp, cluster, step.FailureDomain)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	machine.Name = step.Machine
 	machine.Annotations[v1alpha1.RevisionAnnotation] = state.Admitted.Name
 	machine.Annotations[v1alpha1.CreatedAnnotation] = r.clock.Now().UTC().Format(time.RFC3339)
-	made, err := r.applyDependents(ctx, r.client, state, join, machine.Name)
+	made, err := r.applyDependents(ctx, c, state, join, machine.Name)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	labels, annotations := upstream.Metadata(kcp, cluster)
 	for _, dependent := range made {
-		if err := apply.HandOver(ctx, r.client, dependent, labels, annotations); err != nil {
+		if err := apply.HandOver(ctx, c, dependent, labels, annotations); err != nil {
 			log.FromContext(ctx).V(3).Info("Field ownership is left to the next pass", "err", err)
 		}
 	}
 	machine.Spec.InfrastructureRef, machine.Spec.Bootstrap.ConfigRef = referenceTo(made[0]), referenceTo(made[1])
-	_, err = apply.Object(ctx, r.client, machine)
-	return err
+	config := &bootstrapv1.KubeadmConfig{}
+	return machine, config, runtime.DefaultUnstructuredConverter.FromUnstructured(made[1].Object, config)
 }
 
 // applyDependents creates a Machine's InfraMachine and KubeadmConfig, and returns them in that order.

@@ -152,6 +152,7 @@ func (r *reconciler) pass(ctx context.Context, state *observe.State, memory *mem
 	}
 	besideErr := errors.Join(r.tendSecrets(ctx, state, d.Secrets), r.tendWorkers(ctx, state, d.Skips))
 	actErr := r.act(ctx, state, d, memory)
+	besideErr = errors.Join(besideErr, r.tendEtcd(ctx, state, d, actErr))
 	if state.Observation.Deleting || (d.Reason == plan.Settled && d.Held == nil) {
 		r.observer.Etcd.Done(state.Cluster.UID)
 	}

@@ -28,6 +28,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/backup"
+	"github.com/keelson/keelson/internal/etcd"
 	"github.com/keelson/keelson/internal/fleet"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/upkeep"
@@ -36,7 +38,7 @@ import (
 
 // Options configures the controllers.
 type Options struct {
-	// Observer must have a PoliciesCached, which Setup sets in time.
+	// Observer must have a PoliciesCached and an EtcdKindsCached, which Setup sets in time.
 	Observer *observe.Observer
 	Clusters clustercache.ClusterCache
 	// WatchFilter, if set, is the value that a control plane's watch-filter label must have.
@@ -48,7 +50,7 @@ type Options struct {
 	ConfirmLead func(context.Context) error
 }
 
-// Setup adds the KubeadmControlPlane and RolloutPolicy controllers to a manager.
+// Setup adds the controllers of KubeadmControlPlane and of Keelson's own kinds to a manager.
 func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) (err error) {
 	r := &reconciler{
 		client: opts.Observer.Cached, observer: opts.Observer, clusters: opts.Clusters,
@@ -83,17 +85,50 @@ func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) (err error) {
 	if err != nil {
 		return fmt.Errorf("setting up the KubeadmControlPlane controller: %w", err)
 	}
-	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return r.watchPolicies(ctx, mgr) }))
+	return errors.Join(
+		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return r.watchPolicies(ctx, mgr) })),
+		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return r.watchEtcdKinds(ctx, mgr) })),
+	)
 }
 
-// watchPolicies waits until policies can be read. A watch that cannot start would stop the whole manager, and with it all repair.
-func (r *reconciler) watchPolicies(ctx context.Context, mgr ctrl.Manager) error {
-	for r.observer.Live.List(ctx, &v1alpha1.RolloutPolicyList{}, client.Limit(1)) != nil {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(5 * time.Second):
+// awaitKinds reports whether some kinds can be listed, and waits for that until the manager stops. A watch that cannot
+// start would stop the whole manager, and with it all repair.
+func (r *reconciler) awaitKinds(ctx context.Context, lists ...client.ObjectList) bool {
+	for _, list := range lists {
+		for r.observer.Live.List(ctx, list, client.Limit(1)) != nil {
+			select {
+			case <-ctx.Done():
+				return false
+			case <-time.After(5 * time.Second):
+			}
 		}
+	}
+	return true
+}
+
+func (r *reconciler) watchEtcdKinds(ctx context.Context, mgr ctrl.Manager) error {
+	if !r.awaitKinds(ctx, &v1alpha1.EtcdPolicyList{}, &v1alpha1.EtcdSnapshotList{}, &v1alpha1.EtcdRestoreList{}) {
+		return nil
+	}
+	r.observer.EtcdKindsCached.Store(true)
+	ofCluster := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []ctrl.Request {
+		cluster := &clusterv1.Cluster{}
+		_ = r.client.Get(ctx, backup.ClusterOf(ctx, object)[0].NamespacedName, cluster) // One that is missing has no control plane.
+		return wake.ControlPlaneOf(ctx, cluster)
+	})
+	observer := *r.observer
+	observer.Etcd, observer.Versions = &etcd.Pool{DialTimeout: observer.Etcd.DialTimeout, CallTimeout: observer.Etcd.CallTimeout}, nil
+	return errors.Join(
+		r.controller.Watch(source.Kind[client.Object](mgr.GetCache(), &v1alpha1.EtcdPolicy{}, r.each(nil), predicate.GenerationChangedPredicate{})),
+		r.controller.Watch(source.Kind[client.Object](mgr.GetCache(), &v1alpha1.EtcdSnapshot{}, ofCluster, wake.Changed(backup.SnapshotFinished))),
+		r.controller.Watch(source.Kind[client.Object](mgr.GetCache(), &v1alpha1.EtcdRestore{}, ofCluster)),
+		backup.Setup(mgr, backup.Options{Observer: &observer, WatchFilter: r.watchFilter, Rehearse: r.rehearseRestore}),
+	)
+}
+
+func (r *reconciler) watchPolicies(ctx context.Context, mgr ctrl.Manager) error {
+	if !r.awaitKinds(ctx, &v1alpha1.RolloutPolicyList{}) {
+		return nil
 	}
 	r.observer.PoliciesCached.Store(true)
 	return errors.Join(

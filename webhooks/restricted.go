@@ -35,7 +35,8 @@ var (
 	keelsonsOwn = []string{
 		v1alpha1.AdmittedRevisionAnnotation, v1alpha1.PendingRevisionAnnotation, v1alpha1.ReplacementAnnotation, v1alpha1.SlotClaimAnnotation,
 		v1alpha1.NextMachineAnnotation, v1alpha1.OriginAnnotation, v1alpha1.WaitingSinceAnnotation, v1alpha1.ArrivedAnnotation, v1alpha1.SettledAnnotation,
-		v1alpha1.StoppingAnnotation, v1alpha1.RevisionAnnotation, v1alpha1.CreatedAnnotation,
+		v1alpha1.StoppingAnnotation, v1alpha1.RestoreAnnotation, v1alpha1.RestoredFromAnnotation, v1alpha1.DefragmentingAnnotation,
+		v1alpha1.RevisionAnnotation, v1alpha1.CreatedAnnotation,
 	}
 	annotationsPath = field.NewPath("metadata", "annotations")
 )

@@ -1,4 +1,4 @@
-// Package v1alpha1 holds RolloutPolicy, and the annotations and conditions that Keelson adds to Cluster API's objects.
+// Package v1alpha1 holds Keelson's own kinds, and the annotations and conditions that Keelson adds to Cluster API's objects.
 //
 // +kubebuilder:object:generate=true
 // +groupName=keelson.cluster.x-k8s.io
@@ -15,7 +15,8 @@ var GroupVersion = schema.GroupVersion{Group: "keelson.cluster.x-k8s.io", Versio
 
 // AddToScheme registers this API's kinds.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &RolloutPolicy{}, &RolloutPolicyList{})
+	scheme.AddKnownTypes(GroupVersion, &RolloutPolicy{}, &RolloutPolicyList{}, &EtcdPolicy{}, &EtcdPolicyList{},
+		&EtcdSnapshot{}, &EtcdSnapshotList{}, &EtcdRestore{}, &EtcdRestoreList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

@@ -43,6 +43,13 @@ spec:
           annotations:
             summary: A control-plane change has been held for over two weeks, so its Machines are repaired at an old revision.
             description: Run kubectl keelson status -A --by-policy, then approve the change or take it back.
+        - alert: KeelsonSnapshotMissing
+          expr: max by (reason) (keelson_control_planes_without_snapshot{reason!="ExternalEtcd"}) > 0
+          for: 30m
+          labels: {severity: critical}
+          annotations:
+            summary: A cluster's last good etcd snapshot is too old, or it has none ({{ $labels.reason }}).
+            description: The control plane's EtcdSnapshotCurrent condition gives the last failure.
         - alert: KeelsonStepsFailing
           expr: sum by (action) (increase(keelson_step_duration_seconds_count{result="error"}[10m])) > 10
           for: 10m

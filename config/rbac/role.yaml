@@ -170,6 +170,41 @@ rules:
 - apiGroups:
   - keelson.cluster.x-k8s.io
   resources:
+  - etcdpolicies
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - keelson.cluster.x-k8s.io
+  resources:
+  - etcdrestores
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - keelson.cluster.x-k8s.io
+  resources:
+  - etcdrestores/status
+  - etcdsnapshots/status
+  verbs:
+  - patch
+- apiGroups:
+  - keelson.cluster.x-k8s.io
+  resources:
+  - etcdsnapshots
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - keelson.cluster.x-k8s.io
+  resources:
   - rolloutpolicies
   verbs:
   - approve

@@ -12,6 +12,7 @@ rules:
   - apiGroups: [bootstrap.cluster.x-k8s.io]
     resources: [kubeadmconfigs, kubeadmconfigtemplates]
     verbs: [get, list]
+  - {apiGroups: [keelson.cluster.x-k8s.io], resources: [etcdsnapshots, etcdrestores], verbs: [get, list, watch]}
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: ["*"]
     verbs: [get]
@@ -23,10 +24,18 @@ metadata: {name: system-operator}
 rules:
   - {apiGroups: [controlplane.cluster.x-k8s.io], resources: [kubeadmcontrolplanes], verbs: [patch]}
   - {apiGroups: [cluster.x-k8s.io], resources: [clusters], verbs: [patch]}
+  - {apiGroups: [keelson.cluster.x-k8s.io], resources: [etcdsnapshots], verbs: [create]}
+---
+# A restore destroys a control plane, so it has a role of its own. Bind it together with the viewer.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: system-restorer}
+rules:
+  - {apiGroups: [keelson.cluster.x-k8s.io], resources: [etcdrestores], verbs: [create, delete]}
 ---
 # A RolloutPolicy is in no namespace, so this one takes a ClusterRoleBinding.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: system-policy-viewer}
 rules:
-  - {apiGroups: [keelson.cluster.x-k8s.io], resources: [rolloutpolicies], verbs: [get, list, watch]}
+  - {apiGroups: [keelson.cluster.x-k8s.io], resources: [rolloutpolicies, etcdpolicies], verbs: [get, list, watch]}

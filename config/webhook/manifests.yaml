@@ -78,6 +78,26 @@ webhooks:
     service:
       name: webhook-service
       namespace: system
+      path: /validate-keelson-cluster-x-k8s-io-v1alpha1-etcdpolicy
+  failurePolicy: Fail
+  name: validation.etcdpolicy.keelson.cluster.x-k8s.io
+  rules:
+  - apiGroups:
+    - keelson.cluster.x-k8s.io
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - etcdpolicies
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: webhook-service
+      namespace: system
       path: /validate-controlplane-cluster-x-k8s-io-v1beta2-kubeadmcontrolplane
   failurePolicy: Fail
   matchPolicy: Equivalent

@@ -64,13 +64,14 @@ func assemble(list *pb.MemberListResponse, alarms []plan.Alarm, statuses map[str
 			return plan.Etcd{}, ErrSplit
 		}
 	}
-	state := plan.Etcd{Known: true, Alarms: alarms, Leader: plan.MemberID(statuses[witness].Leader)}
+	state := plan.Etcd{Known: true, Alarms: alarms, Leader: plan.MemberID(statuses[witness].Leader), Quota: statuses[witness].DbSizeQuota}
 	for _, member := range list.Members {
 		status := statuses[member.Name]
 		// A Node's name can be reused. An answer in another member's name is none.
 		impostor := status.GetHeader() != nil && status.Header.MemberId != member.ID
 		state.Members = append(state.Members, plan.Member{
 			ID: plan.MemberID(member.ID), Name: member.Name, Learner: member.IsLearner, Alive: status != nil && !impostor,
+			Size: status.GetDbSize(), InUse: status.GetDbSizeInUse(),
 		})
 	}
 	// Of two members with one name, the one that answers is the Machine's.

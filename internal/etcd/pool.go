@@ -101,7 +101,15 @@ func (c *Cluster) connection(node string) (*grpc.ClientConn, bool, error) {
 	if conn, ok := c.conns[node]; ok {
 		return conn, true, nil
 	}
-	config := c.config
+	conn, err := c.dial(c.config, node, window, buffer)
+	if err != nil {
+		return nil, false, err
+	}
+	c.conns[node] = conn
+	return conn, false, nil
+}
+
+func (c *Cluster) dial(config *rest.Config, node string, window int32, buffer int) (*grpc.ClientConn, error) {
 	conn, err := grpc.NewClient("passthrough:///etcd-"+node,
 		grpc.WithTransportCredentials(credentials.NewTLS(c.tls)),
 		// A fixed window spares each answer the ping that would measure the link.
@@ -115,10 +123,9 @@ func (c *Cluster) connection(node string) (*grpc.ClientConn, bool, error) {
 			return conn, err
 		}))
 	if err != nil {
-		return nil, false, fmt.Errorf("connecting to etcd on Node %s: %w", node, err)
+		return nil, fmt.Errorf("connecting to etcd on Node %s: %w", node, err)
 	}
-	c.conns[node] = conn
-	return conn, false, nil
+	return conn, nil
 }
 
 func (c *Cluster) disconnect(match func(node string) bool) {

@@ -98,6 +98,21 @@ func render(text string, version semver.Version) ([]byte, error) {
 	return append([]byte{}, out.content.Bytes()...), nil
 }
 
+// RenderInPlace renders the templated files of a spec whose files all have their content in them.
+func RenderInPlace(files []bootstrapv1.File, version semver.Version) error {
+	for i, file := range files {
+		if !IsTemplate(file) {
+			continue
+		}
+		content, err := render(file.Content, version)
+		if err != nil {
+			return fmt.Errorf("file %q %w", file.Path, err)
+		}
+		files[i].Content, files[i].ContentFormat = string(content), ""
+	}
+	return nil
+}
+
 // secretSized is a buffer that refuses to outgrow a Secret.
 type secretSized struct{ content bytes.Buffer }
 

@@ -35,11 +35,12 @@ var (
 		Name: "keelson_admission_refusals_total", Help: "Requests that a validating webhook refused, dry runs included.",
 	}, []string{"webhook"})
 
-	byPhase  = prometheus.NewDesc("keelson_control_planes", "Control planes that are current, held, rolling, stalled or down.", []string{"phase"}, nil)
-	byOutage = prometheus.NewDesc("keelson_control_planes_outage", "Control planes whose Outage condition is true.", []string{"reason"}, nil)
-	byHold   = prometheus.NewDesc("keelson_control_planes_held", "Control planes whose RolloutHeld condition is true.", []string{"reason"}, nil)
-	pending  = prometheus.NewDesc("keelson_control_planes_pending", "Control planes with a revision that is not admitted yet.", nil, nil)
-	oldest   = prometheus.NewDesc("keelson_oldest_pending_change_seconds", "The longest time for which a control plane with such a revision has been held.", nil, nil)
+	byPhase   = prometheus.NewDesc("keelson_control_planes", "Control planes that are current, held, rolling, stalled or down.", []string{"phase"}, nil)
+	byOutage  = prometheus.NewDesc("keelson_control_planes_outage", "Control planes whose Outage condition is true.", []string{"reason"}, nil)
+	byHold    = prometheus.NewDesc("keelson_control_planes_held", "Control planes whose RolloutHeld condition is true.", []string{"reason"}, nil)
+	pending   = prometheus.NewDesc("keelson_control_planes_pending", "Control planes with a revision that is not admitted yet.", nil, nil)
+	uncovered = prometheus.NewDesc("keelson_control_planes_without_snapshot", "Control planes whose EtcdSnapshotCurrent condition is false.", []string{"reason"}, nil)
+	oldest    = prometheus.NewDesc("keelson_oldest_pending_change_seconds", "The longest time for which a control plane with such a revision has been held.", nil, nil)
 )
 
 // phaseDown is a control plane that has nothing to roll, and must not count as current because it is in an outage.
@@ -97,6 +98,7 @@ func (fleet) Describe(descriptions chan<- *prometheus.Desc) {
 	descriptions <- byHold
 	descriptions <- pending
 	descriptions <- oldest
+	descriptions <- uncovered
 }
 
 func (f fleet) Collect(out chan<- prometheus.Metric) {
@@ -108,7 +110,7 @@ func (f fleet) Collect(out chan<- prometheus.Metric) {
 	}
 	phases := map[plan.Phase]float64{plan.PhaseCurrent: 0, plan.PhaseHeld: 0, plan.PhaseRolling: 0, plan.PhaseStalled: 0, phaseDown: 0}
 	outages := map[string]float64{v1alpha1.QuorumLostReason: 0, v1alpha1.ClusterUnreachableReason: 0, v1alpha1.EtcdUnreachableReason: 0}
-	holds := map[string]float64{}
+	holds, withoutSnapshot := map[string]float64{}, map[string]float64{}
 	var waiting float64
 	var longest time.Duration
 	for i := range list.Items {
@@ -122,6 +124,9 @@ func (f fleet) Collect(out chan<- prometheus.Metric) {
 		phases[phase]++
 		if conditions.IsTrue(kcp, v1alpha1.RolloutHeldCondition) {
 			holds[conditions.GetReason(kcp, v1alpha1.RolloutHeldCondition)]++
+		}
+		if conditions.IsFalse(kcp, v1alpha1.SnapshotCurrentCondition) {
+			withoutSnapshot[conditions.GetReason(kcp, v1alpha1.SnapshotCurrentCondition)]++
 		}
 		if kcp.Annotations[v1alpha1.PendingRevisionAnnotation] != "" {
 			if waiting++; conditions.IsTrue(kcp, v1alpha1.RolloutHeldCondition) {
@@ -137,6 +142,9 @@ func (f fleet) Collect(out chan<- prometheus.Metric) {
 	}
 	for reason, n := range holds {
 		out <- prometheus.MustNewConstMetric(byHold, prometheus.GaugeValue, n, reason)
+	}
+	for reason, n := range withoutSnapshot {
+		out <- prometheus.MustNewConstMetric(uncovered, prometheus.GaugeValue, n, reason)
 	}
 	out <- prometheus.MustNewConstMetric(pending, prometheus.GaugeValue, waiting)
 	out <- prometheus.MustNewConstMetric(oldest, prometheus.GaugeValue, longest.Seconds())

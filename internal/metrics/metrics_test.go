@@ -12,7 +12,7 @@ import (
 func TestAlertsAndTheDashboardUseOnlyMetricsThatExist(t *testing.T) {
 	g, name := NewWithT(t), regexp.MustCompile(`keelson_[a-z_]+`)
 	descriptions := make(chan *prometheus.Desc, 100)
-	for _, collector := range []prometheus.Collector{fleet{}, stepSeconds, rolloutSeconds, refusals} {
+	for _, collector := range []prometheus.Collector{fleet{}, stepSeconds, rolloutSeconds, refusals, snapshotAge} {
 		collector.Describe(descriptions)
 	}
 	close(descriptions)

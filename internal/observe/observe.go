@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/cluster-api/util/secret"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/etcd"
 	"github.com/keelson/keelson/internal/keptsecret"
 	"github.com/keelson/keelson/internal/plan"
@@ -45,6 +46,10 @@ type Observer struct {
 	NodeHelperImage string
 	// PoliciesCached, if not nil, is set once the policies are watched. A cache that cannot list them would block instead of failing.
 	PoliciesCached *atomic.Bool
+	// TendsEtcd reads the snapshots and the EtcdRestores in every pass, as only the controller needs to.
+	TendsEtcd bool
+	// EtcdKindsCached is to the three kinds about etcd what PoliciesCached is to the policies.
+	EtcdKindsCached *atomic.Bool
 	// Clock gives an Observation its time. Nil is the system's clock.
 	Clock clock.PassiveClock
 }
@@ -73,6 +78,10 @@ type State struct {
 	Secrets keptsecret.Set
 	// MachineSets are in the order of the Observation's.
 	MachineSets []clusterv1.MachineSet
+
+	// Restores are the Cluster's EtcdRestores. RestoredWorkers says what the workers need, once a restored cluster answers.
+	Restores        []v1alpha1.EtcdRestore
+	RestoredWorkers []string
 
 	// Workload is nil unless the workload cluster answered.
 	Workload *Workload
@@ -155,6 +164,8 @@ func (o *Observer) management(ctx context.Context, from freshness, kcp *controlp
 	if !o.GatesOnly {
 		o.machineSets(ctx, reader, state)
 	}
+	o.etcdPolicy(ctx, reader, state)
+	o.restores(ctx, reader, state)
 	o.leftovers(ctx, state)
 	o.peers(ctx, state, policies, from)
 	o.stages(ctx, reader, state, policies)

@@ -23,18 +23,20 @@ type remediationJSON struct {
 func ReadRecord(kcp metav1.Object) plan.Record {
 	annotations := kcp.GetAnnotations()
 	record := plan.Record{
-		Origin:      readJSON[plan.Origin](annotations[v1alpha1.OriginAnnotation]),
-		Admitted:    annotations[v1alpha1.AdmittedRevisionAnnotation],
-		Pending:     annotations[v1alpha1.PendingRevisionAnnotation],
-		Claim:       annotations[v1alpha1.SlotClaimAnnotation] == "true",
-		Replacement: readJSON[plan.Replacement](annotations[v1alpha1.ReplacementAnnotation]),
-		Arrived:     readJSON[plan.Since](annotations[v1alpha1.ArrivedAnnotation]),
-		Settled:     readJSON[plan.Since](annotations[v1alpha1.SettledAnnotation]),
-		Stop:        readJSON[plan.Stop](annotations[v1alpha1.StoppingAnnotation]),
-		Remediation: readRemediation(annotations[controlplanev1.RemediationInProgressAnnotation]),
+		Origin:          readJSON[plan.Origin](annotations[v1alpha1.OriginAnnotation]),
+		Admitted:        annotations[v1alpha1.AdmittedRevisionAnnotation],
+		Pending:         annotations[v1alpha1.PendingRevisionAnnotation],
+		Claim:           annotations[v1alpha1.SlotClaimAnnotation] == "true",
+		Replacement:     readJSON[plan.Replacement](annotations[v1alpha1.ReplacementAnnotation]),
+		Arrived:         readJSON[plan.Since](annotations[v1alpha1.ArrivedAnnotation]),
+		Settled:         readJSON[plan.Since](annotations[v1alpha1.SettledAnnotation]),
+		Stop:            readJSON[plan.Stop](annotations[v1alpha1.StoppingAnnotation]),
+		Restore:         readJSON[plan.Restore](annotations[v1alpha1.RestoreAnnotation]),
+		Defragmentation: readJSON[plan.Defragmentation](annotations[v1alpha1.DefragmentingAnnotation]),
+		Remediation:     readRemediation(annotations[controlplanev1.RemediationInProgressAnnotation]),
 	}
 	record.Replacement.Started, record.Arrived.Time, record.Settled.Time = record.Replacement.Started.UTC(), record.Arrived.Time.UTC(), record.Settled.Time.UTC()
-	record.Stop.Started = record.Stop.Started.UTC()
+	record.Stop.Started, record.Defragmentation.Started = record.Stop.Started.UTC(), record.Defragmentation.Started.UTC()
 	if since, err := time.Parse(time.RFC3339, annotations[v1alpha1.WaitingSinceAnnotation]); err == nil {
 		record.WaitingSince = since.UTC()
 	}
@@ -45,7 +47,7 @@ func ReadRecord(kcp metav1.Object) plan.Record {
 	return record
 }
 
-func readJSON[Part plan.Origin | plan.Replacement | plan.NextMachine | plan.Since | plan.Stop | remediationJSON](text string) Part {
+func readJSON[Part plan.Origin | plan.Replacement | plan.NextMachine | plan.Since | plan.Stop | plan.Restore | plan.Defragmentation | remediationJSON](text string) Part {
 	var part, none Part
 	if text == "" || json.Unmarshal([]byte(text), &part) != nil {
 		return none
@@ -73,12 +75,16 @@ func WriteRecord(kcp *controlplanev1.KubeadmControlPlane, record plan.Record) {
 	arrived, _ := json.Marshal(record.Arrived)
 	settled, _ := json.Marshal(record.Settled)
 	stop, _ := json.Marshal(record.Stop)
+	restore, _ := json.Marshal(record.Restore)
+	defragmentation, _ := json.Marshal(record.Defragmentation)
 	next, _ := json.Marshal(record.NextMachine)
 	remediation, _ := json.Marshal(remediationJSON{record.Remediation.Machine, record.Remediation.At, record.Remediation.Retries})
 	set(v1alpha1.OriginAnnotation, string(origin), record.Origin != plan.Origin{})
 	set(v1alpha1.SlotClaimAnnotation, "true", record.Claim)
 	set(v1alpha1.NextMachineAnnotation, string(next), record.NextMachine != plan.NextMachine{})
 	set(v1alpha1.StoppingAnnotation, string(stop), record.Stop != plan.Stop{})
+	set(v1alpha1.RestoreAnnotation, string(restore), record.Restore != plan.Restore{})
+	set(v1alpha1.DefragmentingAnnotation, string(defragmentation), record.Defragmentation != plan.Defragmentation{})
 	set(v1alpha1.ArrivedAnnotation, string(arrived), record.Arrived != plan.Since{})
 	set(v1alpha1.SettledAnnotation, string(settled), record.Settled != plan.Since{})
 	set(v1alpha1.AdmittedRevisionAnnotation, record.Admitted, record.Admitted != "")

@@ -134,7 +134,7 @@ func summarize(r revision.Revision, noTemplate string) plan.Revision {
 	kind := r.InfrastructureRef.GroupKind()
 	kind.Kind = strings.TrimSuffix(kind.Kind, clusterv1.TemplateSuffix)
 	summary := plan.Revision{
-		Name: r.Name, InfrastructureKind: kind.String(),
+		Name: r.Name, InfrastructureKind: kind.String(), EtcdTag: r.KubeadmConfigSpec.ClusterConfiguration.Etcd.Local.ImageTag,
 		CertificateValidity: days(cmp.Or(r.KubeadmConfigSpec.ClusterConfiguration.CertificateValidityPeriodDays, defaultValidityDays)),
 	}
 	var err error

@@ -57,6 +57,7 @@ func (o *Observer) Workload(ctx context.Context, state *State) {
 func (o *Observer) workload(ctx context.Context, state, earlier *State) {
 	s := &state.Observation
 	if s.Unmanageable != "" || len(s.Machines) == 0 {
+		s.Recovery.AnswersAnew = o.answersAnew(ctx, state)
 		return
 	}
 	w, machines, err := o.connect(ctx, state, earlier != nil)
@@ -65,7 +66,7 @@ func (o *Observer) workload(ctx context.Context, state, earlier *State) {
 		if !errors.Is(err, clustercache.ErrClusterNotConnected) {
 			log.FromContext(ctx).V(2).Info("The workload cluster does not answer", "err", err)
 		}
-		s.APILacksEtcd = o.apiLacksEtcd(ctx, state)
+		s.APILacksEtcd, s.Recovery.AnswersAnew = o.apiLacksEtcd(ctx, state), o.answersAnew(ctx, state)
 		return
 	}
 	state.Workload, s.Reachable, s.Machines, s.KubeadmConfig = w, true, machines, w.configState()
@@ -74,6 +75,10 @@ func (o *Observer) workload(ctx context.Context, state, earlier *State) {
 	}
 	if !s.ExternalEtcd && s.Initialized() {
 		s.Etcd, w.EtcdProblem = o.probe(ctx, state, earlier)
+		etcdSpace(ctx, state)
+	}
+	if err := o.restoredData(ctx, state); err != nil {
+		log.FromContext(ctx).V(2).Info("Cannot tell whether the cluster serves its snapshot", "err", err)
 	}
 	for i := range s.Machines {
 		dateHealth(state, i)

@@ -20,7 +20,9 @@ func (o *Observation) AdmittedSource() int {
 	}
 	newest, named := len(o.Machines)-1, o.Record.Admitted
 	stored := slices.Contains(o.History, named)
-	switch {
+	switch restored := slices.IndexFunc(o.Machines, isRestored); {
+	case restored >= 0 && o.Restoring():
+		return o.sourceOf(restored)
 	case o.Machines[newest].MatchesSpec && o.Machines[newest].Revision == "":
 		// A newest Machine with no revision is upstream's work, and so is any rollout that the Machine is part of.
 		return FromSpec

@@ -12,6 +12,12 @@ type Decision struct {
 	// Secrets and Skips are to be done beside the Step.
 	Secrets SecretWork
 	Skips   SkipWork
+	// SnapshotFor, if set, asks for an EtcdSnapshot with this TakenFor, also beside the Step.
+	SnapshotFor string
+	// HoldReason, if set, is a hold to put on the control plane in the same write as the Record.
+	HoldReason string
+	// Restores are the EtcdRestores whose status is to be written.
+	Restores []RestoreReport
 
 	// Rolling is true while outdated Machines are being replaced, rather than held.
 	Rolling bool

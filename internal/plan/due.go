@@ -37,7 +37,7 @@ func (o *Observation) isWayBack(m Machine) bool {
 }
 
 func (o *Observation) restartDue(m Machine) bool {
-	return m.Created.Before(o.RolloutAfter) && !o.Now.Before(o.RolloutAfter)
+	return m.Restored || (m.Created.Before(o.RolloutAfter) && !o.Now.Before(o.RolloutAfter))
 }
 
 func (o *Observation) awaitsReplacement(m Machine) bool { return !m.Deleting && o.isDue(m) }
@@ -57,6 +57,8 @@ func (o *Observation) whyDue(m Machine) string {
 	switch {
 	case o.certificatesExpiring(m):
 		return "its certificates expire soon"
+	case m.Restored:
+		return "it was made for a restore"
 	case o.restartDue(m):
 		return "it is older than spec.rollout.after"
 	case o.isDue(m):

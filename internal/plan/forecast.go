@@ -100,7 +100,7 @@ func (o *Observation) healed() Observation {
 	h := *o
 	h.Past.Reported, h.Reachable, h.Certificates, h.KubeadmConfig = InitDone, true, Certificates{}, ConfigSynced
 	h.Machines = slices.DeleteFunc(slices.Clone(o.Machines), isDeleting)
-	h.Etcd = Etcd{Known: true, Leader: 1}
+	h.Etcd, h.Recovery, h.Record.Restore = Etcd{Known: true, Leader: 1}, Recovery{}, Restore{}
 	for i := range h.Machines {
 		m := &h.Machines[i]
 		m.Node, m.Components, m.NodeReady, m.Hooked, m.UpdatingInPlace = m.Name, Healthy, Healthy, true, false
@@ -151,6 +151,20 @@ func (o *Observation) After(d Decision) Observation {
 		next.Machines = slices.DeleteFunc(next.Machines, isTarget)
 	case SyncKubeadmConfig:
 		next.KubeadmConfig = ConfigSynced
+	case FenceMachines:
+		next.Machines = slices.DeleteFunc(next.Machines, func(m Machine) bool { return slices.Contains(d.Fenced, m.Name) })
+		next.Reachable, next.Etcd = false, Etcd{}
+	case CreateRestoredMachine:
+		next.addRestored(d.Machine, d.FailureDomain)
+	case DeleteStaleNodes:
+		next.Recovery.StaleNodes = nil
+	case Compact:
+		next.Etcd.Compactable = false
+	case Defragment:
+		member := &next.Etcd.Members[slices.IndexFunc(next.Etcd.Members, func(m Member) bool { return m.ID == d.Member })]
+		member.Size = member.InUse
+	case DisarmNoSpace:
+		next.Etcd.Alarms = nil
 	case DeleteAllMachines:
 		next.Machines = nil
 	default:
@@ -174,6 +188,17 @@ func (o *Observation) store(record Record) {
 		}
 	}
 	o.Record = record
+}
+
+func (o *Observation) addRestored(name, failureDomain string) {
+	if request, _ := o.CurrentRestore(); request.Revision == o.Spec.Name {
+		o.Admitted = o.Spec
+	} else {
+		o.Admitted.Name = request.Revision
+	}
+	o.add(name, failureDomain)
+	o.Machines[0].Restored, o.Reachable, o.Recovery.ServesSnapshot, o.Past.ClusterInitialized = true, true, true, true
+	o.Etcd.Known, o.Etcd.Leader, o.KubeadmConfig = true, o.Etcd.Members[0].ID, ConfigSynced
 }
 
 func (o *Observation) add(name, failureDomain string) {

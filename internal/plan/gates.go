@@ -49,6 +49,7 @@ var gates = []struct {
 	{func(o *Observation) *Hold { return o.versionHold(o.Spec) }, renaming | anyReplacement},
 	{(*Observation).refusedHold, renaming | anyReplacement},
 	{(*Observation).manualHold, renaming | renewal},
+	{(*Observation).restoreHold, anyReplacement},
 	{(*Observation).unbuildableHold, renaming | anyReplacement},
 	{(*Observation).unstorableHold, anyReplacement},
 	{(*Observation).incomparableHold, 0},
@@ -58,6 +59,7 @@ var gates = []struct {
 	{(*Observation).windowHold, renaming | rescue | endOfStall | renewal | expedited},
 	{(*Observation).promotionHold, renaming | rescue | anyReplacement | expedited},
 	{(*Observation).haltHold, renaming | rescue | endOfStall | renewal},
+	{(*Observation).snapshotHold, renaming | rescue | anyReplacement},
 }
 
 // shutGates returns every gate that stops a kind of work. The budget is the last gate. It is listed here only behind
@@ -84,7 +86,7 @@ func (o *Observation) shutGates(kind workKind) []Hold {
 func (o *Observation) rolloutGates() []Hold {
 	kind := replacement
 	switch {
-	case o.countDue() == 0:
+	case o.countDue() == 0, o.rebuilds():
 		return nil
 	case slices.ContainsFunc(o.Machines, func(m Machine) bool { return !m.Deleting && o.certificatesExpiring(m) }):
 		kind = renewal

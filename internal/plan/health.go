@@ -124,6 +124,9 @@ func (o *Observation) unsteady(leaving Machine) *Step {
 	if m, ok := find(o.Machines, func(m Machine) bool { return m.Name != leaving.Name && o.faulty(m) }); ok {
 		return o.awaitServing(m)
 	}
+	if o.OutOfSpace() {
+		return poll(WaitingForEtcd, "etcd has a NOSPACE alarm: delete what fills it, and Keelson then frees that space and disarms the alarm")
+	}
 	if len(o.Etcd.Alarms) > 0 {
 		return poll(WaitingForEtcd, "etcd has a %s alarm: remove its cause, then run etcdctl alarm disarm", o.Etcd.Alarms[0].Kind)
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/keelson/keelson/api/v1alpha1"
 )
 
 // Next decides what to do about a control plane now. It is the only entry to the planner's rules, and is pure:
@@ -29,10 +31,15 @@ func Next(observed Observation) Decision {
 	var step *Step
 	if o.Deleting {
 		step = o.guardCreation(o.teardown(), &d.Record)
+	} else if step = o.restore(&d); step != nil {
+		d.Outage = o.outage()
 	} else if step = o.prerequisite(); step == nil {
 		step = o.steer(&d)
 		d.Admits = d.Record.Admitted != stored.Admitted || o.admitsSpec(d.Record)
+		o.followRebuild(&d, step)
 	}
+	// A request that waits to begin does so for a time, or for an answer from the cluster.
+	step.Poll = step.Poll || slices.ContainsFunc(d.Restores, func(r RestoreReport) bool { return r.Phase == v1alpha1.RestoreChecking })
 	d.Step = *step
 	// The status can be lost, so it says that the cluster is initialized only once the record does.
 	if d.Initialized == InitDone && o.Past.Reported != InitDone && d.Record.Origin.Initialized && !stored.Origin.Initialized {
@@ -73,7 +80,7 @@ func (o *Observation) steer(d *Decision) *Step {
 
 	rolloutGates := o.rolloutGates()
 	step := o.work(len(rolloutGates) == 0)
-	if step.begins && !switching {
+	if step.begins && !switching && !o.rebuilds() {
 		if hold := o.begin(record); hold != nil {
 			rolloutGates, step = about([]Hold{*hold}, o.pendingRollout()), o.work(false)
 		}
@@ -88,6 +95,8 @@ func (o *Observation) steer(d *Decision) *Step {
 	d.Rolling = o.rolling(len(d.Gates) > 0, len(rolloutGates) > 0)
 	o.tidy(record, step, firstOf(d.Gates))
 	o.keepStop(record, step)
+	o.keepDefragmentation(record, step)
+	o.askForUpgradeSnapshot(d, changeGates)
 	o.keepStageClocks(d)
 	if hold := o.renewalHold(); hold != nil && !d.Rolling {
 		d.Gates = append(d.Gates, *hold)
@@ -103,7 +112,7 @@ func (o *Observation) steer(d *Decision) *Step {
 	d.Secrets = o.secretWork(step, d.Gates)
 	_, d.Deferred = o.remediation()
 	d.Stalled, d.Outage = o.stall(step), o.outage()
-	return step.until(o.earliest(step.Until, d.Held.until(), d.Deferred.until(), o.deadline(), o.stopDeadline(), o.nextDue(), o.nextChance(changeGates)))
+	return step.until(o.earliest(step.Until, d.Held.until(), d.Deferred.until(), o.deadline(), o.stopDeadline(), o.SnapshotHealth().Until, o.nextSpaceCheck(), o.nextDue(), o.nextChance(changeGates)))
 }
 
 func (o *Observation) rolling(anyHeld, rolloutHeld bool) bool {
@@ -115,8 +124,8 @@ func (o *Observation) rolling(anyHeld, rolloutHeld bool) bool {
 
 // operations are asked in this order, and the first that has a step gets it. Repair comes before change, and
 // waits for any deletion that can finish. No gate stops any of these. Resizing comes last, and always has a step.
-func (o *Observation) operations() [4]func() *Step {
-	return [...]func() *Step{o.removeStrayMember, o.remediate, o.finishDeletion, o.syncConfig}
+func (o *Observation) operations() [5]func() *Step {
+	return [...]func() *Step{o.recoverSpace, o.removeStrayMember, o.remediate, o.finishDeletion, o.syncConfig}
 }
 
 // work picks the next step towards the admitted revision. Unless mayReplace is set, it starts no replacement.
@@ -125,7 +134,7 @@ func (o *Observation) work(mayReplace bool) *Step {
 	case !o.Initialized():
 		return o.initialize()
 	case len(o.Machines) == 0:
-		return wait(NoMachinesLeft, "The cluster was initialized and has no control-plane Machine left to join: restore it from an etcd backup, or delete it")
+		return wait(NoMachinesLeft, "The cluster was initialized and has no control-plane Machine left to join: restore it with kubectl keelson restore, or delete it")
 	case !o.Reachable:
 		return poll(WaitingForConnection, "Waiting for the cluster's API server to answer")
 	case !o.ExternalEtcd && !o.Etcd.Known:

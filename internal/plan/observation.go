@@ -91,6 +91,12 @@ type Observation struct {
 	Fleet               Fleet
 	Record              Record
 
+	// EtcdPolicyUnreadable says why EtcdPolicy or Snapshots are not known.
+	EtcdPolicy           policy.Etcd
+	EtcdPolicyUnreadable string
+	Snapshots            []Snapshot
+	Recovery             Recovery
+
 	// HasNodeHelper is true if the manager knows an image with keelson-node.
 	HasNodeHelper bool
 
@@ -116,6 +122,8 @@ type Certificates struct {
 type Revision struct {
 	Name    string
 	Version semver.Version
+	// EtcdTag is the tag of etcd's image, if the revision pins one.
+	EtcdTag string
 	// InfrastructureKind is the kind and group of its InfraMachines.
 	InfrastructureKind string
 	// CertificateValidity is how long kubeadm is asked to make a new Machine's certificates last.
@@ -161,6 +169,8 @@ type Machine struct {
 	CertificatesExpire time.Time
 	// DeleteRequested is true when its owner wants this Machine to be the next to go.
 	DeleteRequested bool
+	// Restored is true of the Machine that a restore began with. Its etcd has an init container that no other Machine has.
+	Restored bool
 	// UpdatingInPlace is true while an in-place update that upstream's controller began is under way.
 	UpdatingInPlace bool
 
@@ -201,6 +211,8 @@ type Member struct {
 	Learner bool
 	// Alive is true when the member's own endpoint answered Status with a leader.
 	Alive bool
+	// Size is that of its database file, and InUse of the data in that file. Both are zero unless it is Alive.
+	Size, InUse int64
 }
 
 // Alarm is an alarm that etcd has raised. It can outlive its member.
@@ -216,6 +228,9 @@ type Etcd struct {
 	Members []Member
 	Leader  MemberID
 	Alarms  []Alarm
+	// Quota is the Size at which a member raises NOSPACE. Compactable, which is known only while OutOfSpace, is true if there is history to drop.
+	Quota       int64
+	Compactable bool
 	// Silent has the members that were asked and are not alive, by Node. It is set even if the others are not Known.
 	Silent []Silence
 }

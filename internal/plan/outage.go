@@ -46,7 +46,7 @@ func (e Etcd) Silences() string {
 var outageWords = map[string]struct{ summary, wayOut string }{
 	v1alpha1.QuorumLostReason: {
 		"etcd has lost its quorum",
-		"Bring back the hosts or the etcd members that are down, and delete no Machine. If a majority is gone for good, restore etcd from a snapshot",
+		"Bring back the hosts or the etcd members that are down, and delete no Machine. If a majority is gone for good, run kubectl keelson restore",
 	},
 	v1alpha1.ClusterUnreachableReason: {
 		"The cluster's API server does not answer",

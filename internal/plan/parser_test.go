@@ -99,6 +99,13 @@ func (p *parser) parse(settings []string, body string) (steps int) {
 			name, since, _ := strings.Cut(v, "@")
 			s.Record.Stop = plan.Stop{Machine: name, Started: p.at(since)}
 		},
+		"before-upgrade": func(string) {
+			s.EtcdPolicy.Snapshots, s.EtcdPolicy.SnapshotsBy = &v1alpha1.Snapshots{BeforeUpgrade: true}, "p"
+		},
+		"defragment": func(string) {
+			s.EtcdPolicy.Defragment, s.Etcd.Quota = policy.Defragment{FreePercent: 45, MinSize: 100 << 20}, 2<<30
+		},
+		"etcd-tag":     func(v string) { s.Spec.EtcdTag = v },
 		"no-helper":    func(string) { s.HasNodeHelper = false },
 		"only-version": func(string) { s.ChangesOnlyVersion = true },
 		"is-stage":     func(string) { s.Fleet.IsStage = true },
@@ -187,6 +194,10 @@ func (p *parser) parse(settings []string, body string) (steps int) {
 			p.peer(fields[1], fields[2:])
 		case "earlier":
 			p.stageMember(fields[1], fields[2:])
+		case "restore":
+			p.restore(fields[1], fields[2:])
+		case "snapshot":
+			p.snapshot(fields[1:])
 		case "member":
 			p.stray(fields[1:])
 		default:
@@ -247,7 +258,12 @@ func (p *parser) machine(name string, line []string) {
 		"api-answers": func(string) { m.APIServer = plan.Healthy },
 		"api-refuses": func(string) { m.APIServer = plan.Unhealthy },
 		"stop-pod":    func(v string) { m.StopPod = plan.StopPod{Exists: true, Problem: v} },
-		"no-hook":     func(string) { m.Hooked = false },
+		"restored":    func(string) { m.Restored = true },
+		"uses": func(v string) {
+			used, size, _ := strings.Cut(v, "/")
+			member.InUse, member.Size = int64(p.number(used))<<20, int64(p.number(size))<<20
+		},
+		"no-hook": func(string) { m.Hooked = false },
 	})
 	m.Version, m.MatchesSpec, m.MatchesAdmitted = built.Version, built.Name == s.Spec.Name, built.Name == s.Admitted.Name
 	if m.Complete, m.Recovered = true, built.Name; stamped {
@@ -260,6 +276,29 @@ func (p *parser) machine(name string, line []string) {
 	if isMember {
 		s.Etcd.Members = append(s.Etcd.Members, member)
 	}
+}
+
+func (p *parser) restore(name string, line []string) {
+	request := plan.RestoreRequest{Name: name, UID: name, Snapshot: "s", Revision: "A", Phase: v1alpha1.RestoreChecking, Checked: noon}
+	p.apply(line, words{
+		"force":     func(string) { request.Force = true },
+		"checked":   func(v string) { request.Checked = p.at(v) },
+		"unchecked": func(string) { request.Checked = time.Time{} },
+		"in":        func(v string) { request.Phase, p.s.Record.Restore.UID = v1alpha1.RestorePhase(v), name },
+	})
+	p.s.Recovery.Requests = append(p.s.Recovery.Requests, request)
+}
+
+func (p *parser) snapshot(line []string) {
+	snapshot := plan.Snapshot{TakenFor: plan.UpgradeSnapshotPrefix + p.s.Spec.Name}
+	p.apply(line, words{
+		"ready": func(v string) { snapshot.Phase, snapshot.Finished = v1alpha1.SnapshotReady, p.at(v) },
+		"failed": func(v string) {
+			snapshot.Phase, snapshot.Finished, snapshot.Message = v1alpha1.SnapshotFailed, p.at(v), "the store is down"
+		},
+		"for": func(v string) { snapshot.TakenFor = "restore " + v },
+	})
+	p.s.Snapshots = append(p.s.Snapshots, snapshot)
 }
 
 func (p *parser) stray(line []string) {

@@ -36,6 +36,7 @@ func (o *Observation) victim() Machine {
 		return cmp.Or(
 			// No other Machine can go while a faulty one stays, so a faulty one comes before even the owner's choice.
 			first(o.faulty(a), o.faulty(b)),
+			first(a.Restored, b.Restored),
 			first(a.DeleteRequested, b.DeleteRequested),
 			first(o.atWithdrawnVersion(a), o.atWithdrawnVersion(b)),
 			first(o.isDue(a), o.isDue(b)),

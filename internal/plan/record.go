@@ -9,12 +9,14 @@ type Record struct {
 	Origin            Origin
 	Admitted, Pending string
 	// WaitingSince is the control plane's place in the queue for a slot, and Claim its announcement that it is about to take one.
-	WaitingSince time.Time
-	Claim        bool
-	Replacement  Replacement
-	Remediation  Remediation
-	NextMachine  NextMachine
-	Stop         Stop
+	WaitingSince    time.Time
+	Claim           bool
+	Replacement     Replacement
+	Remediation     Remediation
+	NextMachine     NextMachine
+	Stop            Stop
+	Restore         Restore
+	Defragmentation Defragmentation
 	// Arrived is when the pending revision was first seen, and Settled since when the control plane has been current and available.
 	Arrived, Settled Since
 }

@@ -85,6 +85,9 @@ func (o *Observation) unsafeToRemediate(m Machine) *Deferral {
 	if blocked := o.awaitingTopology(); blocked != nil {
 		return later(blocked.Message)
 	}
+	if o.defragmenting(m.Node) {
+		return &Deferral{Message: "Its etcd member may only be busy with a defragmentation", Until: o.Record.Defragmentation.Started.Add(defragmentBusy)}
+	}
 	// A deletion that is stuck for want of healthy Machines is freed by removing a faulty one.
 	faulty := o.faulty(m)
 	if other, ok := find(o.Machines, func(other Machine) bool { return other.Deleting && (!faulty || !o.stuck(other)) }); ok {

@@ -157,6 +157,9 @@ func (o *Observation) rest() *Step {
 			return blocked
 		}
 	}
+	if step := o.defragmentAtRest(); step != nil {
+		return step
+	}
 	// Add-ons must not lead the oldest API server.
 	if slices.ContainsFunc(o.Machines, func(m Machine) bool { return !m.Version.Equals(o.Admitted.Version) }) {
 		return wait(Settled, "Add-ons stay as they are until every Machine runs v%s", o.Admitted.Version)

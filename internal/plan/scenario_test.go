@@ -15,7 +15,7 @@ var noon = time.Date(2026, time.March, 4, 12, 0, 0, 0, time.UTC)
 
 // TestScenarios runs testdata/*.txt. After a deliberate change: go test ./internal/plan -rewrite
 //
-// A scenario is a command with the control plane's settings, then a line for each Machine, stray member, policy, peer or control plane of an earlier stage.
+// A scenario is a command with the control plane's settings, then a line for each Machine, stray member, policy, peer, restore, snapshot or control plane of an earlier stage.
 // "run" prints every step until the planner waits or rests, in a world where each step succeeds. It leaves out the
 // records that only name the next Machine or set the origin, which "trace" prints too. "predict" prints the forecast,
 // "admitted" the revision in force and "stamps" what each Machine is to record.
@@ -51,6 +51,17 @@ func run(s plan.Observation, steps int, everyRecord bool) string {
 		if step.Action == plan.UpdateRecord && !everyRecord && onlyDetailsDiffer(s.Record, step.Record) {
 			s = s.After(step)
 			step = plan.Next(s)
+		}
+		if step.SnapshotFor != "" {
+			say("asks for a snapshot: %s", step.SnapshotFor)
+		}
+		if step.HoldReason != "" {
+			say("holds: %s", step.HoldReason)
+			s.Holds = []plan.ManualHold{{Reason: step.HoldReason}}
+		}
+		if changes := enterPhases(&s, step.Restores); changes != "" {
+			say("%s", changes)
+			continue
 		}
 		if step.Caveat != "" {
 			say("warning: %s", step.Caveat)
@@ -93,6 +104,19 @@ func run(s plan.Observation, steps int, everyRecord bool) string {
 	return out.String()
 }
 
+// enterPhases writes the status of each restore, and words those whose phase has changed.
+func enterPhases(s *plan.Observation, reports []plan.RestoreReport) string {
+	var lines []string
+	for _, report := range reports {
+		for i := range s.Recovery.Requests {
+			if request := &s.Recovery.Requests[i]; request.Name == report.Name && request.Phase != report.Phase {
+				request.Phase, lines = report.Phase, append(lines, fmt.Sprintf("%s is %s: %s", report.Name, report.Phase, report.Message))
+			}
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
 func describeRecord(r plan.Record) string {
 	text := "admitted=" + r.Admitted
 	if r.Pending != "" {
@@ -115,6 +139,12 @@ func describeRecord(r plan.Record) string {
 	}
 	if r.Stop.Machine != "" {
 		text += " stopping(" + r.Stop.Machine + ")"
+	}
+	if r.Restore.UID != "" {
+		text += " restoring(" + r.Restore.UID + ")"
+	}
+	if r.Defragmentation.Node != "" {
+		text += " defragmenting(" + r.Defragmentation.Node + ")"
 	}
 	if r.Remediation.Machine != "" {
 		text += fmt.Sprintf(" remediating(%s, retry %d)", r.Remediation.Machine, r.Remediation.Retries)

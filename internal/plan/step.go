@@ -28,9 +28,17 @@ const (
 	ReleaseHook       Action = "ReleaseHook"
 	SyncKubeadmConfig Action = "SyncKubeadmConfig"
 	// UpdateAddons is where a control plane with nothing else to do rests. It writes only what differs.
-	UpdateAddons      Action = "UpdateAddons"
-	DeleteAllMachines Action = "DeleteAllMachines"
-	RemoveFinalizer   Action = "RemoveFinalizer"
+	UpdateAddons Action = "UpdateAddons"
+	// FenceMachines deletes the Step's Fenced Machines with no drain, and only once all are deleting releases their hooks.
+	FenceMachines Action = "FenceMachines"
+	// CreateRestoredMachine stores the revision of the current restore, and creates a Machine whose etcd starts from its snapshot.
+	CreateRestoredMachine Action = "CreateRestoredMachine"
+	DeleteStaleNodes      Action = "DeleteStaleNodes"
+	Compact               Action = "Compact"
+	Defragment            Action = "Defragment"
+	DisarmNoSpace         Action = "DisarmNoSpace"
+	DeleteAllMachines     Action = "DeleteAllMachines"
+	RemoveFinalizer       Action = "RemoveFinalizer"
 )
 
 // Reason is why a Step is taken or what it waits for, as one word for events and metrics.
@@ -49,6 +57,8 @@ const (
 	CreateAbandoned  Reason = "CreateAbandoned"
 	ConfigOutOfLine  Reason = "ConfigOutOfLine"
 	RevisionAdmitted Reason = "RevisionAdmitted"
+	Restoring        Reason = "Restoring"
+	Defragmenting    Reason = "Defragmenting"
 	Bookkeeping      Reason = "Bookkeeping"
 	Deleting         Reason = "Deleting"
 	Settled          Reason = "Settled"
@@ -78,6 +88,7 @@ const (
 	WaitingForSecret        Reason = "WaitingForSecret"
 	WaitingForTemplate      Reason = "WaitingForTemplate"
 	WaitingForKubeadmConfig Reason = "WaitingForKubeadmConfig"
+	WaitingForRestore       Reason = "WaitingForRestore"
 	NoMachinesLeft          Reason = "NoMachinesLeft"
 )
 
@@ -92,6 +103,7 @@ type Step struct {
 	// Machine is the Machine to create, discard, delete or release.
 	Machine       string
 	FailureDomain string
+	Fenced        []string
 	// NeedsSuccessor marks a rollout's delete that no new Machine has made room for. The caller must make sure
 	// that one can be built, and otherwise set Admitted.Unbuildable and ask again.
 	NeedsSuccessor bool

@@ -16,6 +16,7 @@ import (
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/plugin/report"
+	"github.com/keelson/keelson/internal/policy"
 	"github.com/keelson/keelson/internal/revision"
 	"github.com/keelson/keelson/internal/versionfacts"
 	"github.com/keelson/keelson/internal/versions"
@@ -45,6 +46,7 @@ func (m *management) observeAsKeelson(ctx context.Context, kcp *controlplanev1.K
 		facts.Role = versions.Workload
 	}
 	// Nor does a policy that is unreadable only to this user hold anything.
+	state.Observation.EtcdPolicyUnreadable = ""
 	if m.rights.policiesHidden.Load() || m.rights.peersHidden.Load() {
 		state.Observation.Fleet.Unreadable = ""
 	}
@@ -66,6 +68,7 @@ func forgetKeelson(ctx context.Context, state *observe.State) (err error) {
 	state.Admitted, state.Effective = state.Spec, state.KCP
 	s.Admitted, s.Fallback, s.Changes = s.Spec, plan.Revision{}, nil
 	s.Holds, s.Fleet, s.VersionFacts, s.LastOutage = nil, plan.Fleet{}, versions.Facts{}, plan.Outage{}
+	s.EtcdPolicy = policy.Etcd{}
 	s.Record = plan.Record{Origin: s.Record.Origin, Admitted: s.Spec.Name, Remediation: s.Record.Remediation}
 	for i, machine := range state.Machines {
 		if state.Outdated[machine.Name], err = revision.UpstreamDifferences(ctx, state.KCP, state.Cluster, machine); err != nil {

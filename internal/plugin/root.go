@@ -103,7 +103,7 @@ func (a *app) rootCommand() *cobra.Command {
 	cobra.CheckErr(root.RegisterFlagCompletionFunc("namespace", a.completeNamespaces))
 	cobra.CheckErr(root.RegisterFlagCompletionFunc("context", a.completeContexts))
 	root.AddCommand(a.statusCommand(), a.planCommand(), a.approveCommand(), a.holdCommand(), a.resumeCommand(),
-		a.restartCommand(), a.historyCommand(), a.undoCommand(), a.doctorCommand())
+		a.restartCommand(), a.historyCommand(), a.undoCommand(), a.doctorCommand(), a.snapshotCommand(), a.snapshotsCommand(), a.restoreCommand())
 	return root
 }
 

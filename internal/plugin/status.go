@@ -141,6 +141,9 @@ func (m *management) detail(ctx context.Context, kcp *controlplanev1.KubeadmCont
 	if unreachable != nil && detail.Outage == nil {
 		detail.Notes = append(detail.Notes, fmt.Sprintf("Health is as the controller last reported it, because the cluster could not be asked: %v.", unreachable))
 	}
+	if alarms := state.Observation.Etcd.Alarms; len(alarms) > 0 {
+		detail.Notes = append(detail.Notes, "etcd has a "+alarms[0].Kind+" alarm, and takes no writes.")
+	}
 	detail.Notes = append(detail.Notes, secretNotes(state)...)
 	for _, selecting := range state.Observation.Fleet.Policies {
 		detail.Policies = append(detail.Policies, selecting.Name)

@@ -21,7 +21,9 @@ func (r *Report) setUpToDate(i int) {
 	if verdict.CertificatesExpiring {
 		reasons = append(reasons, "Certificates expire soon")
 	}
-	if verdict.RestartDue {
+	if metav1.HasAnnotation(machine.ObjectMeta, v1alpha1.RestoredFromAnnotation) {
+		reasons = append(reasons, "Made for a restore")
+	} else if verdict.RestartDue {
 		reasons = append(reasons, "Older than spec.rollout.after")
 	}
 	reasons = append(reasons, r.state.Outdated[machine.Name]...)

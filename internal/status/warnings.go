@@ -13,10 +13,19 @@ import (
 // AddonFailure says which add-on could not be updated, and why. The zero value is none.
 type AddonFailure struct{ Reason, Message string }
 
-// setWarnings sets the conditions that are there only while something is amiss.
+// setWarnings sets the conditions that are there only while something is amiss, or while a policy asks for snapshots.
 func (r *Report) setWarnings() {
 	if r.pass.Action == plan.UpdateAddons {
 		r.warn(v1alpha1.AddonUpdateFailedCondition, r.pass.Addons.Reason, r.pass.Addons.Message)
+	}
+	switch snapshots := r.observed.SnapshotHealth(); {
+	case r.observed.EtcdPolicyUnreadable != "" || r.observed.Deleting:
+	case snapshots.Reason == "":
+		conditions.Delete(r.KCP, v1alpha1.SnapshotCurrentCondition)
+	case snapshots.Reason == v1alpha1.SnapshotTakenReason:
+		set(r.KCP, v1alpha1.SnapshotCurrentCondition, metav1.ConditionTrue, snapshots.Reason, snapshots.Message)
+	default:
+		set(r.KCP, v1alpha1.SnapshotCurrentCondition, metav1.ConditionFalse, snapshots.Reason, snapshots.Message)
 	}
 	var stranded []string
 	for _, m := range r.observed.Stranded() {

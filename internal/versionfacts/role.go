@@ -1,6 +1,7 @@
 package versionfacts
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -55,7 +56,8 @@ func (i *Inspector) role(ctx context.Context, cluster client.ObjectKey, joined [
 }
 
 func (i *Inspector) askRole(ctx context.Context, cluster client.ObjectKey, nodes map[string]string) (roleAnswer, error) {
-	if i.hasLocalNode(ctx, nodes) {
+	// After a failed read the remote check still finds the Cluster CRD.
+	if local, _ := HasLocalNode(ctx, i.APIReader, nodes); local {
 		release, err := installedRelease(ctx, i.APIReader)
 		return roleAnswer{role: versions.SelfHosted, release: release}, err
 	}
@@ -75,16 +77,18 @@ func (i *Inspector) askRole(ctx context.Context, cluster client.ObjectKey, nodes
 	return roleAnswer{role: versions.Management, release: release}, err
 }
 
-// hasLocalNode reports whether one of these Nodes, given as provider IDs by name, is part of this cluster.
-// Names alone repeat across clusters. After a failed read the remote check still finds the Cluster CRD.
-func (i *Inspector) hasLocalNode(ctx context.Context, nodes map[string]string) bool {
+// HasLocalNode reports whether one of these Nodes, given as provider IDs by name, is part of this cluster.
+// Names alone repeat across clusters.
+func HasLocalNode(ctx context.Context, management client.Reader, nodes map[string]string) (_ bool, failure error) {
 	for name, providerID := range nodes {
 		node := &corev1.Node{}
-		if err := i.APIReader.Get(ctx, client.ObjectKey{Name: name}, node); err == nil && providerID != "" && node.Spec.ProviderID == providerID {
-			return true
+		err := management.Get(ctx, client.ObjectKey{Name: name}, node)
+		if err == nil && providerID != "" && node.Spec.ProviderID == providerID {
+			return true, nil
 		}
+		failure = cmp.Or(failure, client.IgnoreNotFound(err))
 	}
-	return false
+	return false, failure
 }
 
 func (i *Inspector) remoteReader(ctx context.Context, cluster client.ObjectKey) (client.Reader, error) {

@@ -35,13 +35,15 @@ type part struct {
 }
 
 var parts = map[string]part{
-	"fleet":   {lab.Options{Nodes: lab.Simulated}, bench.compareFleets},
-	"nodes":   {lab.Options{Nodes: lab.Kubeadm}, bench.compareOnRealNodes},
-	"scale":   {lab.Options{Nodes: lab.Simulated}, bench.scale},
-	"rest":    {lab.Options{Nodes: lab.Simulated}, bench.rest},
-	"outage":  {lab.Options{Nodes: lab.Simulated, PlainLists: true}, bench.outage},
-	"cleanup": {lab.Options{Nodes: lab.Simulated}, bench.cleanup},
-	"plan":    {lab.Options{Nodes: lab.Simulated}, bench.plan},
+	"fleet":    {lab.Options{Nodes: lab.Simulated}, bench.compareFleets},
+	"nodes":    {lab.Options{Nodes: lab.Kubeadm}, bench.compareOnRealNodes},
+	"stop":     {lab.Options{Nodes: lab.Kubeadm}, bench.stopAPIServers},
+	"snapshot": {lab.Options{Nodes: lab.Kubeadm}, bench.compareSnapshots},
+	"scale":    {lab.Options{Nodes: lab.Simulated}, bench.scale},
+	"rest":     {lab.Options{Nodes: lab.Simulated}, bench.rest},
+	"outage":   {lab.Options{Nodes: lab.Simulated, PlainLists: true}, bench.outage},
+	"cleanup":  {lab.Options{Nodes: lab.Simulated}, bench.cleanup},
+	"plan":     {lab.Options{Nodes: lab.Simulated}, bench.plan},
 }
 
 var controllers = []lab.Controller{lab.Upstream, lab.Keelson}

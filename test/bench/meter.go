@@ -80,24 +80,33 @@ func (b bench) process(name string) (procfs.Proc, error) {
 }
 
 // spent returns what the lab's processes have used since they started.
+func (b bench) controllerSpent() (c cost, _ error) {
+	process, err := b.process(string(b.Controller()))
+	if err != nil {
+		return c, err
+	}
+	stat, statErr := process.Stat()
+	status, statusErr := process.NewStatus()
+	return cost{controllerCPU: stat.CPUTime(), peakMiB: float64(status.VmHWM) / (1 << 20)}, errors.Join(statErr, statusErr)
+}
+
 func (b bench) spent() (c cost, err error) {
-	controller := string(b.Controller())
+	if c, err = b.controllerSpent(); err != nil {
+		return c, err
+	}
 	for name, total := range map[string]*float64{
-		controller: &c.controllerCPU, "kube-apiserver": &c.serverCPU,
-		"etcd": &c.otherCPU, "kube-controller-manager": &c.otherCPU, "core": &c.otherCPU, "bootstrap": &c.otherCPU, "infrastructure": &c.otherCPU,
+		"kube-apiserver": &c.serverCPU,
+		"etcd":           &c.otherCPU, "kube-controller-manager": &c.otherCPU, "core": &c.otherCPU, "bootstrap": &c.otherCPU, "infrastructure": &c.otherCPU,
 	} {
 		process, err := b.process(name)
 		if err != nil {
 			return c, err
 		}
-		stat, statErr := process.Stat()
-		status, statusErr := process.NewStatus()
-		if err := errors.Join(statErr, statusErr); err != nil {
+		stat, err := process.Stat()
+		if err != nil {
 			return c, err
 		}
-		if *total += stat.CPUTime(); name == controller {
-			c.peakMiB = float64(status.VmHWM) / (1 << 20)
-		}
+		*total += stat.CPUTime()
 	}
 	return c, nil
 }

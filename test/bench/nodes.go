@@ -56,7 +56,10 @@ func (b bench) compareOnRealNodes(ctx context.Context) error {
 		printComparison("Longest time with no write, s", upstream, keelson, target{}, func(r rollout) float64 { return r.longestGap.Seconds() })
 		printComparison("Wall time, s", upstream, keelson, target{}, func(r rollout) float64 { return r.wall.Seconds() })
 	}
-	return nil
+	if err := cluster.Delete(ctx); err != nil {
+		return err
+	}
+	return b.stopAPIServers(ctx)
 }
 
 func (b bench) roll(ctx context.Context, cluster *lab.Cluster, maxSurge int32) (r rollout, err error) {

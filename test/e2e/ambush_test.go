@@ -29,6 +29,7 @@ const (
 	createMachine      writeKind = "create a Machine"
 	deleteMachine      writeKind = "delete a Machine"
 	releaseHook        writeKind = "release the hook"
+	recordStop         writeKind = "record the stop of an API server"
 )
 
 // write is a request that the API server holds until it gets a verdict.
@@ -109,6 +110,8 @@ func classify(request *admissionv1.AdmissionRequest, before, after metav1.Object
 		return releaseHook
 	case before.Annotations[admitted] != after.Annotations[admitted]:
 		return admitRevision
+	case !metav1.HasAnnotation(before, v1alpha1.StoppingAnnotation) && metav1.HasAnnotation(after, v1alpha1.StoppingAnnotation):
+		return recordStop
 	}
 	return ""
 }

@@ -37,6 +37,9 @@ func TestChaos(t *testing.T) {
 		t.Run(fmt.Sprint("maxSurge=", maxSurge), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(*chaosSeed, uint64(maxSurge)))
 			left := slices.Clone(faults)
+			if env.Controller() == lab.Keelson {
+				left = append(left, faultsInAStop...)
+			}
 			random.Shuffle(len(left), func(i, j int) { left[i], left[j] = left[j], left[i] })
 			// A failure leaves its cluster in an unknown state, so the faults after it get another.
 			for n := 1; len(left) > 0; n++ {
@@ -52,7 +55,11 @@ func TestChaos(t *testing.T) {
 func endure(t *testing.T, maxSurge int32, random *rand.Rand, left *[]fault) {
 	first := (*left)[0]
 	*left = (*left)[1:]
-	s := newCluster(t, lab.ClusterSpec{Name: fmt.Sprintf("chaos-%d-%d", maxSurge, len(*left)), Replicas: 3, MaxSurge: &maxSurge})
+	name := fmt.Sprintf("chaos-%d-%d", maxSurge, len(*left))
+	s := newCluster(t, lab.ClusterSpec{Name: name, Replicas: 3, MaxSurge: &maxSurge, Labels: map[string]string{"test": name}, Images: []string{env.NodeHelperArchive()}})
+	if env.Controller() == lab.Keelson {
+		s.stopAPIServers()
+	}
 	s.settle()
 	s.checkHealth()
 	ambush := s.layAmbush()
@@ -71,6 +78,7 @@ func endure(t *testing.T, maxSurge int32, random *rand.Rand, left *[]fault) {
 	s.chapter("the last rollout finishes", func(s story) {
 		(&chaos{story: s}).watchOver(maxSurge, s.settle)
 		s.expectEtcdMatchesMachines()
+		s.expectNoHelperPod()
 	})
 }
 

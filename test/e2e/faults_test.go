@@ -11,7 +11,9 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -34,6 +36,26 @@ var faults = []fault{
 	{"a node is cut off", (*chaos).cutOffNode},
 	{"the management API server restarts", (*chaos).restartAPIServer},
 	{"etcd runs out of space", (*chaos).runOutOfSpace},
+}
+
+// faultsInAStop are for Keelson alone, since upstream stops no API server.
+var faultsInAStop = []fault{
+	{"the manager is killed in a stop", func(c *chaos) { c.duringStop(func(string) { c.must(env.RestartController(c.ctx)) }) }},
+	{"the leaving node is cut off in a stop", func(c *chaos) { c.duringStop(func(leaving string) { c.must(c.node(leaving).CutOff(c.ctx)) }) }},
+}
+
+// duringStop does harm as soon as the Pod that stops an API server exists, and waits until that Machine is gone.
+func (c *chaos) duringStop(harm func(leaving string)) {
+	var pods *corev1.PodList
+	w, workload := c.catch(recordStop), c.workload()
+	w.allow()
+	c.Eventually(func() (_ []corev1.Pod, err error) {
+		pods, err = workload.CoreV1().Pods(metav1.NamespaceSystem).List(c.ctx, metav1.ListOptions{LabelSelector: helperPods})
+		return pods.Items, err
+	}).WithPolling(100 * time.Millisecond).Should(gomega.HaveLen(1))
+	leaving := pods.Items[0].Spec.NodeName
+	harm(leaving)
+	c.Eventually(c.machineNames).WithTimeout(patience).ShouldNot(gomega.ContainElement(leaving))
 }
 
 // killManagerAtEachStep kills it twice for each kind of write: before the write is stored, and after, with the reply unread.

@@ -7,10 +7,8 @@ import (
 	"github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/test/lab"
@@ -21,46 +19,31 @@ const checkInputs = `[ "$(cat /etc/version)" = "$(kubeadm version -o short)" ] &
 
 func TestRepairWhileAVersionIsHeld(t *testing.T) {
 	const name = "held-version"
-	s := storyOf(t, env.Cluster(name, name))
-	tenant, err := env.Tenant(s.ctx, name)
-	s.must(err)
+	s, git := newClassCluster(t, name, lab.ClusterSpec{}, lab.TopologySpec{Version: lab.OldVersion, Replicas: 3, Workers: 1})
+	class, manifest := git.class, git.cluster
 	cloudSecret := func(name string) *corev1.Secret {
 		return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.cluster.Namespace, Name: name}, StringData: map[string]string{"value": name}}
 	}
 	s.must(env.Client.Create(s.ctx, cloudSecret("cloud-1")))
 
-	class := tenant.NewClass(name, name)
-	// The topology controller takes no template with an empty spec.
-	for _, template := range []*unstructured.Unstructured{class.Infrastructure, class.Machine, class.WorkerMachine} {
-		s.must(unstructured.SetNestedField(template.Object, "any", "spec", "template", "spec", "region"))
-	}
 	config := &class.ControlPlane.Spec.Template.Spec.KubeadmConfigSpec
-	*config = env.NewKCP(lab.ClusterSpec{Name: name}).Spec.KubeadmConfigSpec
 	config.PreKubeadmCommands = []string{checkInputs}
 	config.Files = []bootstrapv1.File{
 		{Path: "/etc/cloud.json", ContentFrom: bootstrapv1.FileSource{Secret: bootstrapv1.SecretFileSource{Name: "cloud-1", Key: "value"}}},
 		{Path: "/etc/version", Content: "{{ .controlPlane.version }}", ContentFormat: bootstrapv1.FileContentFormatTemplate},
 	}
-	manifest := class.NewCluster(lab.TopologySpec{Name: name, Version: lab.OldVersion, Replicas: 3, Workers: 1})
-	commit := func(s story) {
-		class.Objects()
-		for _, objects := range [][]client.Object{class.Templates(), {class.ClusterClass, manifest}} {
-			s.Eventually(func() error {
-				_, err := tenant.Kustomization(name).Apply(s.ctx, objects...)
-				return err
-			}).Should(gomega.Succeed())
-		}
-	}
-	commit(s)
+	git.commit(s)
 	s.deleteAtEnd()
 	s.settle()
 	s.awaitOneWorkerAt(lab.OldVersion)
 
 	s.chapter("a dead worker and a dead control-plane node are repaired at the running version", func(s story) {
 		s.must(env.Client.Create(s.ctx, cloudSecret("cloud-2")))
+		manifest.Annotations = map[string]string{v1alpha1.HoldAnnotation: "until Saturday"}
+		git.commit(s)
 		class.ControlPlane.Name, config.Files[0].ContentFrom.Secret.Name = "second", "cloud-2"
-		manifest.Annotations, manifest.Spec.Topology.Version = map[string]string{v1alpha1.HoldAnnotation: "until Saturday"}, lab.NewVersion
-		commit(s)
+		manifest.Spec.Topology.Version = lab.NewVersion
+		git.commit(s)
 		s.awaitCondition(v1alpha1.RolloutHeldCondition, "version "+lab.OldVersion+" to "+lab.NewVersion+", files[/etc/cloud.json]")
 		s.must(env.Client.Delete(s.ctx, cloudSecret("cloud-1")))
 
@@ -86,7 +69,7 @@ func TestRepairWhileAVersionIsHeld(t *testing.T) {
 	s.chapter("the upgrade then replaces the control plane first, and the worker last", func(s story) {
 		old, o := s.machineNames(), s.observe()
 		manifest.Annotations = nil
-		commit(s)
+		git.commit(s)
 		s.settle()
 		s.awaitOneWorkerAt(lab.NewVersion)
 		history := o.finish()

@@ -2,13 +2,19 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/onsi/gomega"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/tools/cache"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/conditions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -43,6 +49,12 @@ func TestSelfHosted(t *testing.T) {
 	installKeelson(t, own, "export KEELSON_BLOCKED_MANAGEMENT_VERSIONS=1.34")
 	s.chapter("a move replaces no Machine, and what was held stays held", func(s story) { moveWhileHeld(s, own) })
 	s.cluster = own.Cluster(s.cluster.Namespace, s.cluster.Name)
+	s.chapter("the cluster does not restore itself", func(s story) {
+		restore := &v1alpha1.EtcdRestore{Spec: v1alpha1.EtcdRestoreSpec{ClusterName: s.cluster.Name, Snapshot: "any", Force: true}}
+		restore.Namespace, restore.Name = s.cluster.Namespace, "own"
+		s.must(own.Client.Create(s.ctx, restore))
+		s.Expect(s.awaitRestore(restore, v1alpha1.RestoreRefused).Message).To(gomega.ContainSubstring("self-hosted"))
+	})
 	s.chapter("the cluster upgrades itself, once its block is lifted", upgradeItself)
 	shell(t, seed, documented(t, "install.md", "With no control planes left"))
 }
@@ -81,6 +93,7 @@ const policyName = "nights"
 func moveWhileHeld(s story, target *lab.Management) {
 	policy := &v1alpha1.RolloutPolicy{ObjectMeta: metav1.ObjectMeta{Name: policyName}, Spec: v1alpha1.RolloutPolicySpec{
 		Start:   v1alpha1.StartWithVersionChange,
+		Removal: v1alpha1.Removal{StopAPIServer: true},
 		Windows: []v1alpha1.Window{{Schedule: fmt.Sprintf("0 %d * * *", (time.Now().UTC().Hour()+12)%24), Duration: "1h"}},
 	}}
 	s.must(s.cluster.Home().Client.Create(s.ctx, policy))
@@ -135,6 +148,7 @@ func upgradeItself(s story) {
 
 	old, firstPod, o := s.machineNames(), s.keelsonPod(), s.observe()
 	s.Expect(old).To(gomega.ContainElement(firstPod.Spec.NodeName))
+	restarted := s.watchManagers()
 	shell(s.t, home, fmt.Sprintf(`
 kubectl annotate kcp %s %s=1.34
 %s
@@ -142,6 +156,10 @@ kubectl patch rolloutpolicy %s --type=merge -p '{"spec":{"windows":null}}'`, s.c
 	s.settle()
 
 	history := o.finish()
+	for _, event := range history.Events {
+		s.t.Logf("%s %s %s", event.Time.Format(time.TimeOnly), event.Name, event.Change)
+	}
+	s.Expect(restarted()).To(gomega.BeEmpty(), "a manager that loses its Lease exits")
 	s.expectReplacedOnce(history, old)
 	s.Expect(history.Max).To(gomega.Equal(4), "most Machines at once")
 	s.Expect(history.Min).To(gomega.Equal(3), "fewest Machines at once")
@@ -151,4 +169,33 @@ kubectl patch rolloutpolicy %s --type=merge -p '{"spec":{"windows":null}}'`, s.c
 	s.expectKubeletsAt(lab.NewVersion, 3)
 	s.Eventually(home.Kubectl).WithArguments(s.ctx, "get", "-n", "kube-system", "daemonset/kube-proxy", "-o", "wide").Should(gomega.ContainSubstring(lab.NewVersion))
 	s.expectCleanLog("Removing etcd member")
+}
+
+// watchManagers returns a function that names the providers' Pods whose container has restarted since the call.
+func (s story) watchManagers() func() []string {
+	var mu sync.Mutex
+	var restarted []string
+	pods := informers.NewSharedInformerFactoryWithOptions(s.workload(), 0,
+		informers.WithTweakListOptions(func(o *metav1.ListOptions) { o.LabelSelector = clusterv1.ProviderNameLabel })).Core().V1().Pods().Informer()
+	restarts := func(pod *corev1.Pod) (n int32) {
+		for _, container := range pod.Status.ContainerStatuses {
+			n += container.RestartCount
+		}
+		return n
+	}
+	_, err := pods.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: func(before, after any) {
+		mu.Lock()
+		defer mu.Unlock()
+		if pod := after.(*corev1.Pod); restarts(pod) > restarts(before.(*corev1.Pod)) {
+			restarted = append(restarted, pod.Name+" at "+time.Now().Format(time.TimeOnly))
+		}
+	}})
+	s.must(err)
+	go pods.RunWithContext(s.ctx)
+	s.Eventually(pods.GetStore().ListKeys).Should(gomega.ContainElement(gomega.HavePrefix(lab.KeelsonNamespace)))
+	return func() []string {
+		mu.Lock()
+		defer mu.Unlock()
+		return slices.Clone(restarted)
+	}
 }

@@ -35,10 +35,12 @@ type story struct {
 	t       *testing.T
 	ctx     context.Context
 	cluster *lab.Cluster
+	// user runs the plugin.
+	user *lab.Management
 }
 
 func storyOf(t *testing.T, cluster *lab.Cluster) story {
-	return story{WithT: gomega.NewWithT(t), t: t, ctx: t.Context(), cluster: cluster}
+	return story{WithT: gomega.NewWithT(t), t: t, ctx: t.Context(), cluster: cluster, user: env.Management}
 }
 
 // newCluster creates a cluster that is deleted when the test ends.
@@ -76,7 +78,9 @@ func (s story) logState(ctx context.Context) {
 func (s story) chapter(name string, tell func(story)) {
 	s.t.Helper()
 	if !s.t.Run(name, func(t *testing.T) {
-		tell(storyOf(t, s.cluster))
+		chapter := storyOf(t, s.cluster)
+		chapter.user = s.user
+		tell(chapter)
 	}) {
 		s.t.FailNow()
 	}

@@ -83,7 +83,7 @@ func TestDiagnosis(t *testing.T) {
 func (s story) keelson(wantCode int, args ...string) string {
 	s.t.Helper()
 	var out strings.Builder
-	code := plugin.Run(s.ctx, append(args, "--kubeconfig="+env.Kubeconfig), genericiooptions.IOStreams{Out: &out, ErrOut: &out})
+	code := plugin.Run(s.ctx, append(args, "--kubeconfig="+s.user.Kubeconfig, "--namespace="+s.cluster.Namespace), genericiooptions.IOStreams{Out: &out, ErrOut: &out})
 	s.t.Logf("$ kubectl keelson %s\n%s", strings.Join(args, " "), &out)
 	s.Expect(code).To(gomega.Equal(wantCode))
 	return strings.Join(strings.Fields(out.String()), " ")

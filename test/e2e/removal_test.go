@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"context"
 	"strings"
 	"testing"
 
@@ -16,15 +15,15 @@ import (
 	"github.com/keelson/keelson/test/lab"
 )
 
+const helperPods = "app.kubernetes.io/name=keelson-node"
+
 // stopAPIServers gives the cluster, which must be labelled test=NAME, a policy that asks for the stop.
 func (s story) stopAPIServers() {
 	s.t.Helper()
 	policy := &v1alpha1.RolloutPolicy{ObjectMeta: metav1.ObjectMeta{Name: s.cluster.Name + "-removal"}}
 	policy.Spec.ClusterSelector.MatchLabels = map[string]string{"test": s.cluster.Name}
 	policy.Spec.Removal = v1alpha1.Removal{Delay: "2s", StopAPIServer: true}
-	_, err := env.Kustomization("policies").Apply(s.ctx, policy)
-	s.must(err)
-	s.t.Cleanup(func() { s.must(env.Client.Delete(context.Background(), policy)) })
+	s.applyPolicy(policy)
 }
 
 // eventReasons returns the reasons of Keelson's events about the cluster, oldest first.
@@ -42,11 +41,7 @@ func (s story) eventReasons() (reasons []string) {
 
 func (s story) expectNoHelperPod() {
 	s.t.Helper()
-	workload, err := s.cluster.WorkloadClient(s.ctx)
-	s.must(err)
-	var pods corev1.PodList
-	s.must(workload.List(s.ctx, &pods, client.MatchingLabels{"app.kubernetes.io/name": "keelson-node"}))
-	s.Expect(pods.Items).To(gomega.BeEmpty())
+	s.Expect(s.workload().CoreV1().Pods(metav1.NamespaceAll).List(s.ctx, metav1.ListOptions{LabelSelector: helperPods})).To(gomega.HaveField("Items", gomega.BeEmpty()))
 }
 
 func (s story) changeMotd(text string) {

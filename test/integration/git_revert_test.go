@@ -16,6 +16,8 @@ func (s story) templateName() string { return s.kcp().Spec.MachineTemplate.Spec.
 
 // changeClassAndRevert gives a held cluster's class another machine template, and then the first again.
 func (r *repository) changeClassAndRevert() {
+	// Flux applies a class before its Clusters, so the hold needs a commit of its own.
+	r.reconcile()
 	first, original := r.templateName(), r.class.Machine
 	r.class.Machine = original.DeepCopy()
 	r.class.Machine.SetName("slower")

@@ -141,7 +141,7 @@ func TestFleetInStages(t *testing.T) {
 	settled, arrived := dev[0].annotation(v1alpha1.SettledAnnotation), production[0].annotation(v1alpha1.ArrivedAnnotation)
 	clocks := []string{settled(), arrived()}
 	w.must(env.RestartController(w.ctx))
-	w.Expect(w.keelson("status", "-A", "--by-policy").Text).To(MatchRegexp(`dev .*staging .*production .*AwaitingPromotion`))
+	w.Expect(w.keelson("status", "-A", "--by-policy").Text).To(MatchRegexp(`dev: .*staging, 20s after dev: .*production, 20s after staging: 3 held .*AwaitingPromotion`))
 	w.Eventually(w.stage(1)[0].files).Should(ContainElement("second"))
 	w.Expect([]string{settled(), arrived()}).To(And(Equal(clocks), HaveEach(Not(BeEmpty()))))
 	w.each(func(s story) { s.Eventually(s.files).Should(ConsistOf("second")) })

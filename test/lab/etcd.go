@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -36,6 +38,23 @@ func (c *Cluster) EtcdClient(ctx context.Context, machineName string) (*clientv3
 		TLS:       tlsConfig,
 		Logger:    zap.NewNop(),
 	})
+}
+
+// EtcdctlFlags returns what etcdctl needs to reach the oldest Machine's member.
+func (c *Cluster) EtcdctlFlags(ctx context.Context) ([]string, error) {
+	ca, err := c.secret(ctx, "etcd")
+	if err != nil {
+		return nil, err
+	}
+	// etcd takes its CA's own certificate as a client's.
+	cert, key := filepath.Join(c.lab.Dir, c.Name+"-etcd.crt"), filepath.Join(c.lab.Dir, c.Name+"-etcd.key")
+	flags := []string{"--cacert=" + cert, "--cert=" + cert, "--key=" + key}
+	err = errors.Join(os.WriteFile(cert, ca[corev1.TLSCertKey], 0o600), os.WriteFile(key, ca[corev1.TLSPrivateKeyKey], 0o600),
+		c.WithEtcd(ctx, func(_ context.Context, etcd *clientv3.Client) error {
+			flags = append(flags, "--endpoints="+etcd.Endpoints()[0])
+			return nil
+		}))
+	return flags, err
 }
 
 // WithEtcd calls use with a client of the oldest Machine's member that votes and knows a leader.

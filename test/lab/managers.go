@@ -12,7 +12,7 @@ import (
 	"github.com/keelson/keelson/test/lab/manifests"
 )
 
-const featureGates = "--feature-gates=ClusterTopology=true,MachinePool=true,MachineTaintPropagation=true"
+const featureGates = "--feature-gates=ClusterTopology=true,MachinePool=true,MachineTaintPropagation=true,KubeadmBootstrapFormatIgnition=true"
 
 // manager is a Cluster API provider's controller manager.
 type manager struct {

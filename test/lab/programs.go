@@ -13,7 +13,7 @@ type programs struct {
 	// kubernetes maps a version to the directory of its programs.
 	kubernetes map[string]string
 
-	etcd, oldEtcd, core, bootstrap, inMemory, labnode, nodeHelper, controller string
+	etcd, core, bootstrap, inMemory, labnode, nodeHelper, controller string
 }
 
 func preparePrograms(ctx context.Context, box *tools.Toolbox, options Options) (p programs, err error) {
@@ -21,9 +21,6 @@ func preparePrograms(ctx context.Context, box *tools.Toolbox, options Options) (
 	if options.Nodes == Kubeadm {
 		versions = append(versions, OldVersion)
 		if p.labnode, err = box.BuildLocal(ctx, "test", "lab/cmd/labnode"); err != nil {
-			return p, err
-		}
-		if p.oldEtcd, err = box.Etcd(ctx, tools.OldEtcd); err != nil {
 			return p, err
 		}
 		if p.nodeHelper, err = box.BuildLocal(ctx, ".", "controlplane/cmd/keelson-node"); err != nil {

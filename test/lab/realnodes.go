@@ -61,8 +61,14 @@ func runInSandbox(ctx context.Context, options Options) (int, error) {
 	if _, err := preparePrograms(ctx, box, options); err != nil {
 		return 1, err
 	}
+	// Only some stories need these, and each of those fails by itself if one is missing.
+	for _, name := range []string{"weed", "age", "zstd"} {
+		if _, err := box.Program(ctx, name); err != nil {
+			box.Progress.Print(err)
+		}
+	}
 	_, err = box.Module(ctx, certmanager.Module)
-	if err := errors.Join(err, box.DownloadModules(ctx)); err != nil {
+	if err := errors.Join(err, box.DownloadModules(ctx), box.FetchEtcd(ctx)); err != nil {
 		return 1, err
 	}
 	return sandbox.Run(ctx)
@@ -79,7 +85,12 @@ func (l *Lab) startRealNodes(ctx context.Context) error {
 	host := &node.Host{
 		Dir: filepath.Join(l.Dir, "nodes"), LogDir: filepath.Join(l.LogDir(), "nodes"),
 		Labnode: l.programs.labnode, Kubernetes: l.programs.kubernetes,
-		Etcd: map[string]string{OldVersion: l.programs.oldEtcd, NewVersion: l.programs.etcd},
+		Etcd: func(ctx context.Context, version string) (string, error) {
+			if version == OldVersion {
+				return l.tools.Etcd(ctx, tools.OldEtcd)
+			}
+			return l.programs.etcd, nil
+		},
 	}
 	started := &realNodes{Provider: provider.New(host), log: log}
 	if started.stopServing, err = started.serve(ctx, l.Management); err != nil {

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -60,6 +61,25 @@ func (c *Cluster) StartWriter(ctx context.Context) (*Writer, error) {
 	}
 	// client-go shares a connection among clients that have no dialer of their own.
 	config.Dial = (&net.Dialer{}).DialContext
+	return c.startWriter(ctx, config)
+}
+
+// StartServiceWriter starts a Writer that goes through the kubernetes Service, from a Machine's node. It needs ClusterSpec.KubeProxy.
+func (c *Cluster) StartServiceWriter(ctx context.Context, machineName string) (*Writer, error) {
+	config, err := c.WorkloadRESTConfig(ctx)
+	if err != nil {
+		return nil, err
+	}
+	from, err := c.Node(ctx, machineName)
+	if err != nil {
+		return nil, err
+	}
+	// The first address of kubeadm's default range.
+	config.Host, config.Dial = "https://10.96.0.1", from.Dial
+	return c.startWriter(ctx, config)
+}
+
+func (c *Cluster) startWriter(ctx context.Context, config *rest.Config) (*Writer, error) {
 	workload, err := client.New(config, client.Options{Scheme: c.home.Client.Scheme()})
 	if err != nil {
 		return nil, err

@@ -76,6 +76,8 @@ func writeFor(d *plan.Decision, admitted revision) write {
 		return write{verb: syncConfig, revision: admitted}
 	case plan.Wait, plan.UpdateAddons, plan.CreateCertificates, plan.DiscardMachine, plan.DeleteAllMachines, plan.RemoveFinalizer:
 		return write{}
+	case plan.FenceMachines, plan.CreateRestoredMachine, plan.DeleteStaleNodes, plan.Compact, plan.Defragment, plan.DisarmNoSpace:
+		// Nothing in this world asks for these, which package recovery checks.
 	}
 	panic("the model does not know the action " + d.Action)
 }

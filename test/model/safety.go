@@ -61,6 +61,8 @@ func (v *moves) checkStep() {
 	v.forbid(x.creates() && w.noTemplate.has(v.admitted), actsOnFacts, "a Machine is created from a template that cannot be read")
 	switch step.Action {
 	case plan.Wait, plan.DeleteAllMachines, plan.DeleteStopPod:
+	case plan.FenceMachines, plan.CreateRestoredMachine, plan.DeleteStaleNodes, plan.Compact, plan.Defragment, plan.DisarmNoSpace:
+		v.forbid(true, removalCause, "nobody has asked for a restore or a defragmentation")
 	case plan.StopAPIServer:
 		v.checkStop(*w.byID(x.target))
 	case plan.RemoveFinalizer:

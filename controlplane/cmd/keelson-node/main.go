@@ -1,4 +1,4 @@
-// Command keelson-node is the only program that Keelson runs on a workload cluster's nodes. docs/removal.md says when, and with which rights.
+// Command keelson-node is the only program that Keelson runs on a workload cluster's nodes. docs/removal.md and docs/etcd.md say when, and with which rights.
 package main
 
 import (
@@ -21,9 +21,11 @@ func run(args []string) error {
 	case len(args) == 0:
 	case args[0] == "stop-apiserver":
 		return stopAPIServer(args[1:])
+	case args[0] == "restore":
+		return restore(args[1:])
 	case args[0] == "--version":
 		fmt.Println("keelson-node", buildinfo.Version())
 		return nil
 	}
-	return errors.New("the first argument must be stop-apiserver or --version")
+	return errors.New("the first argument must be stop-apiserver, restore or --version")
 }

@@ -168,9 +168,10 @@ func setup(ctx context.Context, mgr ctrl.Manager, o *options, election *election
 	inspector := &versionfacts.Inspector{Client: cached, APIReader: live, Clusters: clusters, Blocked: o.blocked}
 	observer := &observe.Observer{
 		Cached: cached, Live: live, Clusters: clusters, Versions: inspector, Namespace: o.namespace, PoliciesCached: new(atomic.Bool),
+		TendsEtcd: true, EtcdKindsCached: new(atomic.Bool),
 		Etcd: &etcd.Pool{DialTimeout: o.etcdDialTimeout, CallTimeout: o.etcdCallTimeout}, NodeHelperImage: nodeHelperImage(ctx, live, o.nodeHelperImage),
 	}
-	previewer := preview.Previewer{Observer: &observe.Observer{Cached: cached, Live: live, PoliciesCached: observer.PoliciesCached}}
+	previewer := preview.Previewer{Observer: &observe.Observer{Cached: cached, Live: live, PoliciesCached: observer.PoliciesCached, EtcdKindsCached: observer.EtcdKindsCached}}
 	if o.namespace != "" {
 		// A shard's webhooks are asked about every namespace.
 		previewer.Observer.Cached = live
@@ -190,6 +191,7 @@ func setup(ctx context.Context, mgr ctrl.Manager, o *options, election *election
 		migrator.SetupWithManager(ctx, mgr, controller.Options{MaxConcurrentReconciles: 1}),
 		webhooks.Setup(mgr, webhooks.Options{Inspector: inspector, Preview: previewer.Warnings}),
 		webhooks.SetupRolloutPolicy(mgr),
+		webhooks.SetupEtcdPolicy(mgr),
 		metrics.WatchFleet(mgr.GetCache()),
 		mgr.AddHealthzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),
 		mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),

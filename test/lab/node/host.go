@@ -29,8 +29,10 @@ type Host struct {
 	Dir, LogDir string
 	// Labnode is the path of that program.
 	Labnode string
-	// Kubernetes maps each version that a node can run to the directory of its programs, and Etcd to its etcd.
-	Kubernetes, Etcd map[string]string
+	// Kubernetes maps each version that a node can run to the directory of its programs.
+	Kubernetes map[string]string
+	// Etcd returns the path of a version's etcd. It may have to build that first.
+	Etcd func(ctx context.Context, version string) (string, error)
 
 	mu          sync.Mutex
 	releases    map[string]release

@@ -26,7 +26,11 @@ type release struct {
 // packRelease writes an archive with one small image under each name that this kubeadm asks for. A node
 // whose kubeadm is told to run another version finds no image, as it would with no registry in reach.
 func (h *Host) packRelease(ctx context.Context, version string) (release, error) {
-	r := release{binDir: h.Kubernetes[version], etcd: h.Etcd[version], images: filepath.Join(h.Dir, version+".tar")}
+	etcd, err := h.Etcd(ctx, version)
+	if err != nil {
+		return release{}, err
+	}
+	r := release{binDir: h.Kubernetes[version], etcd: etcd, images: filepath.Join(h.Dir, version+".tar")}
 	out, err := process.Output(exec.CommandContext(ctx, filepath.Join(r.binDir, "kubeadm"), "config", "images", "list", "--kubernetes-version", version))
 	if err != nil {
 		return r, err

@@ -70,19 +70,9 @@ func holdsKubernetes(ctx context.Context, dir, version string) bool {
 	return err == nil && out == version
 }
 
-func findConda() (string, bool) {
-	for _, name := range []string{"micromamba", "mamba", "conda"} {
-		if path, err := exec.LookPath(name); err == nil {
-			return path, true
-		}
-	}
-	return "", false
-}
-
 func installFromConda(ctx context.Context, conda, version, prefix string) error {
 	pin := "==" + strings.TrimPrefix(version, "v")
-	if err := process.Run(ctx, conda, "create", "--yes", "--quiet", "--prefix", prefix,
-		"--override-channels", "--channel", "conda-forge", "kubernetes-server"+pin, "kubernetes-client"+pin); err != nil {
+	if err := condaCreate(ctx, conda, prefix, "kubernetes-server"+pin, "kubernetes-client"+pin); err != nil {
 		return err
 	}
 	if !holdsKubernetes(ctx, filepath.Join(prefix, "bin"), version) {

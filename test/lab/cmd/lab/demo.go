@@ -26,11 +26,13 @@ spec:
 `
 )
 
-// chapters run in order, each on the cluster as the one before left it.
-var chapters = []struct {
+type chapter struct {
 	title string
 	tell  func(context.Context, *stage) error
-}{
+}
+
+// chapters run in order, each on the cluster as the one before left it.
+var chapters = []chapter{
 	{"A control plane of three", createCluster},
 	{"A feature gate is one patch", changeFeatureGate},
 	{"A new kube-vip manifest waits", holdNewManifest},
@@ -46,7 +48,11 @@ func demo(ctx context.Context, l *lab.Lab) error {
 		return errors.New("the demo needs kubectl-keelson on PATH: run it with make demo")
 	}
 	s := &stage{lab: l}
-	for i, chapter := range chapters {
+	story := chapters
+	if l.Nodes() == lab.Kubeadm {
+		story = append(story, chapter{"A way back when etcd is lost", restoreProduction})
+	}
+	for i, chapter := range story {
 		s.say("=== %d. %s ===", i+1, chapter.title)
 		if err := chapter.tell(ctx, s); err != nil {
 			return fmt.Errorf("%s: %w", chapter.title, err)
@@ -102,18 +108,13 @@ func holdNewManifest(ctx context.Context, s *stage) error {
 	if err := s.kubectlWithInput(ctx, policy, "apply", "-f", "-"); err != nil {
 		return err
 	}
-	for _, args := range [][]string{
+	return s.kubectlEach(ctx, [][]string{
 		{"wait", "rolloutpolicy/demo", "--for=jsonpath={.status.current}=1", "--timeout=1m"},
 		{"patch", "kcp", clusterName, "--type=merge", "-p", vipPatch},
 		{"wait", "kcp/" + clusterName, "--for=condition=RolloutHeld", "--timeout=1m"},
 		{"keelson", "status", clusterName},
 		{"get", "rolloutpolicies"},
-	} {
-		if err := s.kubectl(ctx, args...); err != nil {
-			return err
-		}
-	}
-	return nil
+	})
 }
 
 func upgradeWithoutSurge(ctx context.Context, s *stage) error {

@@ -35,7 +35,7 @@ func promoteChange(ctx context.Context, s *stage) error {
 	}
 	var clusters []*lab.Cluster
 	for _, name := range []string{"dev", "production"} {
-		cluster, err := s.lab.CreateCluster(ctx, lab.ClusterSpec{Name: name, Labels: map[string]string{"env": name}})
+		cluster, err := s.lab.CreateCluster(ctx, lab.ClusterSpec{Name: name, Labels: map[string]string{"env": name}, Images: []string{s.lab.NodeHelperArchive()}})
 		if err != nil {
 			return err
 		}
@@ -47,17 +47,12 @@ func promoteChange(ctx context.Context, s *stage) error {
 		}
 	}
 	s.say("Both get the same change at once, as from a ClusterClass. Production waits until dev has had it, and has been well for the bake.")
-	for _, args := range [][]string{
+	return s.kubectlEach(ctx, [][]string{
 		{"patch", "kcp", "dev", "production", "--type=merge", "-p", motdPatch},
 		{"wait", "kcp/production", "--for=condition=RolloutHeld", "--timeout=1m"},
 		{"keelson", "status", "--by-policy", "-l", "env"},
 		{"keelson", "status", "dev", "--wait", "--timeout=10m"},
 		{"keelson", "status", "--by-policy", "-l", "env"},
 		{"keelson", "status", "production", "--wait", "--timeout=10m"},
-	} {
-		if err := s.kubectl(ctx, args...); err != nil {
-			return err
-		}
-	}
-	return nil
+	})
 }

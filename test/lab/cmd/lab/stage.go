@@ -23,6 +23,15 @@ func (s *stage) kubectl(ctx context.Context, args ...string) error {
 	return s.kubectlWithInput(ctx, "", args...)
 }
 
+func (s *stage) kubectlEach(ctx context.Context, commands [][]string) error {
+	for _, args := range commands {
+		if err := s.kubectl(ctx, args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (s *stage) kubectlWithInput(ctx context.Context, input string, args ...string) error {
 	words := []string{"kubectl"}
 	for _, arg := range args {

@@ -1,0 +1,184 @@
+package controlplane
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/blang/semver/v4"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
+	metav1ac "k8s.io/client-go/applyconfigurations/meta/v1"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/secret"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/archive"
+	"github.com/keelson/keelson/internal/backup"
+	"github.com/keelson/keelson/internal/filetemplate"
+	"github.com/keelson/keelson/internal/keptsecret"
+	"github.com/keelson/keelson/internal/nodehelper"
+	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/upstream"
+)
+
+// restoreOwner keeps the restored Machine's dataSecretName, which the applies that keep a Machine current leave out.
+const restoreOwner = client.FieldOwner("keelson-restore")
+
+// fence deletes Machines whose cluster cannot be asked to drain them.
+func (r *reconciler) fence(ctx context.Context, state *observe.State, names []string) (err error) {
+	for _, name := range names {
+		machine := machineNamed(state, name)
+		before := machine.DeepCopy()
+		metav1.SetMetaDataAnnotation(&machine.ObjectMeta, clusterv1.ExcludeNodeDrainingAnnotation, "")
+		metav1.SetMetaDataAnnotation(&machine.ObjectMeta, clusterv1.ExcludeWaitForNodeVolumeDetachAnnotation, "")
+		if err = r.client.Patch(ctx, machine, client.MergeFrom(before)); err == nil {
+			err = r.client.Delete(ctx, machine, client.Preconditions{UID: &machine.UID})
+		}
+		if client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	// Were one Machine gone before the others were deleting, the rest could pass for a cluster that nobody has touched.
+	for _, name := range names {
+		if err := r.releaseHook(ctx, machineNamed(state, name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// rehearseRestore is a dry run of createRestored. Its error is for the EtcdRestore's status.
+func (r *reconciler) rehearseRestore(ctx context.Context, state *observe.State, restore *v1alpha1.EtcdRestore) error {
+	err := r.createRestored(ctx, client.NewDryRunClient(r.client), state, restore, plan.Step{Machine: state.Observation.UnusedName})
+	// Another's webhook may quote a file.
+	if _, fromServer := errors.AsType[*apierrors.StatusError](err); fromServer {
+		log.FromContext(ctx).Error(err, "The dry run of a restored Machine failed")
+		return errors.New("a dry run of its Machine, infrastructure machine and KubeadmConfig fails: the manager's log has the cause")
+	}
+	return err
+}
+
+// createRestored makes the Machine whose etcd starts from a snapshot. Every write but the last can be made again.
+func (r *reconciler) createRestored(ctx context.Context, c client.Client, observed *observe.State, restore *v1alpha1.EtcdRestore, step plan.Step) error {
+	catalogue, err := backup.OpenCatalogue(ctx, r.observer.Live, observed.Cluster)
+	if err != nil {
+		return err
+	}
+	details, err := catalogue.Details(ctx, restore.Spec.Snapshot)
+	switch {
+	case err != nil:
+		return err
+	case details.Manifest.SHA256 != restore.Status.Checked.SHA256:
+		return errors.New("the snapshot in the bucket is no longer the one that was checked")
+	case r.observer.NodeHelperImage == "":
+		return errors.New("the manager has no --node-helper-image: set that flag")
+	}
+	ticket, err := catalogue.Ticket(ctx, restore.Spec.Snapshot)
+	if err != nil {
+		return err
+	}
+	ticket.Restore, ticket.EtcdRevision = string(restore.UID), restore.Status.Checked.EtcdRevision
+
+	// The spec's revision counts as the snapshot's too, or files would be pinned for a bootstrap provider that renders none.
+	state := *observed
+	state.Spec, state.Admitted, state.Effective = details.Revision, details.Revision, details.Revision.Into(observed.KCP)
+	if err := state.History.Admit(ctx, c, state.KCP, state.Cluster.Name, details.Revision); err != nil {
+		return err
+	}
+	machine, config, err := r.applyParts(ctx, c, &state, false, step)
+	if err != nil {
+		return err
+	}
+	data, err := r.restoreData(ctx, &state, config, ticket)
+	if err != nil {
+		return err
+	}
+	owner := metav1ac.OwnerReference().WithAPIVersion(bootstrapv1.GroupVersion.String()).WithKind("KubeadmConfig").WithName(config.Name).WithUID(config.UID).WithController(true)
+	if err := c.Apply(ctx, corev1ac.Secret(machine.Name, machine.Namespace).WithType(clusterv1.ClusterSecretType).WithOwnerReferences(owner).
+		WithLabels(map[string]string{clusterv1.ClusterNameLabel: state.Cluster.Name}).
+		WithData(map[string][]byte{"value": data, "format": []byte(cmp.Or(config.Spec.Format, bootstrapv1.CloudConfig))}), restoreOwner, client.ForceOwnership); err != nil {
+		return err
+	}
+	machine.Annotations[v1alpha1.RestoredFromAnnotation], machine.Spec.Bootstrap.DataSecretName = restore.Spec.Snapshot, &machine.Name
+	return c.Create(ctx, machine, restoreOwner)
+}
+
+// restoreData renders the bootstrap data from the KubeadmConfig as it was stored, and so with what other webhooks have added.
+func (r *reconciler) restoreData(ctx context.Context, state *observe.State, config *bootstrapv1.KubeadmConfig, ticket archive.Ticket) ([]byte, error) {
+	spec := config.Spec.DeepCopy()
+	version, err := semver.ParseTolerant(state.Admitted.Version)
+	if err == nil {
+		err = keptsecret.Inline(ctx, r.observer.Live, state.KCP, spec)
+	}
+	if err == nil {
+		err = filetemplate.RenderInPlace(spec.Files, version)
+	}
+	certificates := secret.NewCertificatesForInitialControlPlane(&spec.ClusterConfiguration)
+	if err == nil {
+		err = certificates.Lookup(ctx, r.observer.Live, client.ObjectKeyFromObject(state.Cluster))
+	}
+	if err == nil {
+		err = nodehelper.AddRestore(spec, r.observer.NodeHelperImage, ticket)
+	}
+	if err != nil {
+		return nil, err
+	}
+	data, err := upstream.InitData(*spec, state.Cluster, state.Admitted.Version, certificates)
+	if err != nil {
+		// The renderers' errors can quote the data.
+		return nil, errors.New("its bootstrap data cannot be rendered")
+	}
+	return data, nil
+}
+
+// deleteStaleNodes also deletes their mirror Pods at once, since kubeadm join finds etcd's members by those.
+func deleteStaleNodes(ctx context.Context, state *observe.State) error {
+	workload := state.Workload.Client
+	for _, name := range state.Observation.Recovery.StaleNodes {
+		if err := workload.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(metav1.NamespaceSystem), client.MatchingLabels{"tier": "control-plane"},
+			client.MatchingFields{"spec.nodeName": name}, client.GracePeriodSeconds(0)); err != nil {
+			return err
+		}
+		if err := workload.Delete(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// tendEtcd asks for the snapshot that a Decision wants, and writes what it says about restores.
+func (r *reconciler) tendEtcd(ctx context.Context, state *observe.State, d plan.Decision, stepErr error) (err error) {
+	if d.SnapshotFor != "" {
+		err = backup.Request(ctx, r.client, state.Cluster, d.SnapshotFor, r.clock.Now())
+	}
+	const mostWorkers = 100
+	for _, report := range d.Restores {
+		restore := &state.Restores[slices.IndexFunc(state.Restores, func(r v1alpha1.EtcdRestore) bool { return r.Name == report.Name })]
+		before := restore.DeepCopy()
+		restore.Status.Phase, restore.Status.Message = report.Phase, report.Message
+		if stepErr != nil && !report.Phase.Final() {
+			restore.Status.Message += ". That has failed, and is tried again: the manager's log has the cause"
+		}
+		if report.Phase == v1alpha1.RestoreRebuilding && state.Observation.Recovery.ServesSnapshot {
+			restore.Status.Workers = state.RestoredWorkers[:min(len(state.RestoredWorkers), mostWorkers)]
+		}
+		if equality.Semantic.DeepEqual(before.Status, restore.Status) {
+			continue
+		}
+		// With the lock, a stale reading cannot take a request out of a final phase.
+		if failure := r.client.Status().Patch(ctx, restore, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); client.IgnoreNotFound(failure) != nil {
+			err = errors.Join(err, fmt.Errorf("writing the status of EtcdRestore %s: %w", restore.Name, failure))
+		}
+	}
+	return err
+}

@@ -1,0 +1,228 @@
+package backup
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"strings"
+	"time"
+
+	"filippo.io/age"
+	"github.com/minio/minio-go/v7"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/keelson/keelson/internal/archive"
+	"github.com/keelson/keelson/internal/revision"
+)
+
+const (
+	format = 1
+	// A snapshot is three objects. The manifest is written last and deleted first, so one that is listed is whole.
+	databaseSuffix, detailsSuffix, manifestSuffix = ".db.zst.age", ".details.zst.age", ".json"
+	// partSize is what an upload holds in memory. S3 takes 10,000 parts, so a snapshot may have 80 GiB.
+	partSize = 8 << 20
+	// mostDetails is above the size of any revision, which fits in a Secret.
+	mostManifest, mostDetails = 64 << 10, 8 << 20
+	// urlLifetime leaves a host hours to come. Temporary credentials can end a URL sooner.
+	urlLifetime = 24 * time.Hour
+)
+
+// ErrNoSnapshot is the answer for a name that the catalogue does not have.
+var ErrNoSnapshot = errors.New("the bucket has no snapshot of that name that was taken of this cluster, with these certificate authorities")
+
+// Manifest describes a snapshot. It is stored in the clear, and holds nothing secret.
+type Manifest struct {
+	Format   int       `json:"format"`
+	Name     string    `json:"name"`
+	TakenAt  time.Time `json:"takenAt"`
+	TakenFor string    `json:"takenFor,omitempty"`
+
+	KubernetesVersion string `json:"kubernetesVersion"`
+	EtcdVersion       string `json:"etcdVersion"`
+	EtcdRevision      int64  `json:"etcdRevision"`
+	// Revision is Keelson's. ClusterID is the UID of the kube-system namespace.
+	Revision  string `json:"revision"`
+	ClusterID string `json:"clusterID"`
+	Keys      Keys   `json:"keys"`
+
+	// Size and SHA256 are those of the database as it is stored.
+	Size   int64  `json:"size"`
+	SHA256 string `json:"sha256"`
+}
+
+// Details is what a restore goes by. It is encrypted, since a revision holds files, and since anyone who may write to
+// the bucket could change a manifest.
+type Details struct {
+	Manifest Manifest          `json:"manifest"`
+	Revision revision.Revision `json:"revision"`
+}
+
+// DatabaseObject returns the name in the bucket of a snapshot's database.
+func (c *Catalogue) DatabaseObject(name string) string { return c.dir + name + databaseSuffix }
+
+// measuringWriter keeps the size and the hash of what it is given.
+type measuringWriter struct {
+	hash.Hash
+	size int64
+}
+
+func (w *measuringWriter) Write(data []byte) (int, error) {
+	w.size += int64(len(data))
+	return w.Hash.Write(data)
+}
+
+// Put stores a snapshot from etcd's stream, and completes its manifest. It must not be given the name of one that exists.
+func (c *Catalogue) Put(ctx context.Context, details *Details, stream io.Reader) error {
+	recipient, err := c.recipient()
+	if err != nil {
+		return err
+	}
+	manifest, stored := &details.Manifest, &measuringWriter{Hash: sha256.New()}
+	reader, writer := io.Pipe()
+	var both errgroup.Group
+	both.Go(func() error {
+		err := archive.Seal(io.MultiWriter(writer, stored), recipient, func(w io.Writer) error { return archive.CopyDatabase(w, stream) })
+		writer.CloseWithError(err)
+		return err
+	})
+	both.Go(func() error {
+		err := c.upload(ctx, c.DatabaseObject(manifest.Name), reader, -1)
+		reader.CloseWithError(err)
+		return err
+	})
+	if err := both.Wait(); err != nil {
+		return err
+	}
+	manifest.Format, manifest.Keys, manifest.Size, manifest.SHA256 = format, c.keys, stored.size, fmt.Sprintf("%x", stored.Sum(nil))
+
+	var sealed bytes.Buffer
+	if err := archive.Seal(&sealed, recipient, func(w io.Writer) error { return json.NewEncoder(w).Encode(details) }); err != nil {
+		return err
+	}
+	if err := c.upload(ctx, c.dir+manifest.Name+detailsSuffix, &sealed, int64(sealed.Len())); err != nil {
+		return err
+	}
+	text, err := json.MarshalIndent(manifest, "", "  ")
+	if err != nil {
+		return err
+	}
+	return c.upload(ctx, c.dir+manifest.Name+manifestSuffix, bytes.NewReader(text), int64(len(text)))
+}
+
+// upload has the store check each part against its MD5, which a bucket with object lock also insists on.
+func (c *Catalogue) upload(ctx context.Context, object string, content io.Reader, size int64) error {
+	if _, err := c.client.PutObject(ctx, c.bucket(), object, content, size, minio.PutObjectOptions{PartSize: partSize, SendContentMd5: true}); err != nil {
+		return fmt.Errorf("writing to bucket %s: %w", c.bucket(), err)
+	}
+	return nil
+}
+
+func (c *Catalogue) read(ctx context.Context, object string, use func(io.Reader) error) error {
+	content, _, _, err := minio.Core{Client: c.client}.GetObject(ctx, c.bucket(), object, minio.GetObjectOptions{})
+	if minio.ToErrorResponse(err).Code == minio.NoSuchKey {
+		return ErrNoSnapshot
+	} else if err != nil {
+		return fmt.Errorf("reading from bucket %s: %w", c.bucket(), err)
+	}
+	return errors.Join(use(content), content.Close())
+}
+
+func (m Manifest) check(name string) error {
+	switch {
+	case m.Format != format:
+		return fmt.Errorf("it is in format %d, which this release of Keelson does not know", m.Format)
+	case m.Name != name:
+		return errors.New("it was stored under another name")
+	}
+	return nil
+}
+
+// Manifest returns what the bucket says of one snapshot.
+func (c *Catalogue) Manifest(ctx context.Context, name string) (manifest Manifest, err error) {
+	err = c.read(ctx, c.dir+name+manifestSuffix, func(r io.Reader) error {
+		if json.NewDecoder(io.LimitReader(r, mostManifest)).Decode(&manifest) != nil {
+			return errors.New("its manifest cannot be read")
+		}
+		return manifest.check(name)
+	})
+	return manifest, err
+}
+
+// Names lists the cluster's snapshots.
+func (c *Catalogue) Names(ctx context.Context) (names []string, _ error) {
+	for object := range c.client.ListObjectsIter(ctx, c.bucket(), minio.ListObjectsOptions{Prefix: c.dir}) {
+		if object.Err != nil {
+			return nil, fmt.Errorf("listing bucket %s: %w", c.bucket(), object.Err)
+		}
+		if name, isManifest := strings.CutSuffix(strings.TrimPrefix(object.Key, c.dir), manifestSuffix); isManifest {
+			names = append(names, name)
+		}
+	}
+	// A list that was cut short by its context ends with no error.
+	return names, ctx.Err()
+}
+
+// Delete removes a snapshot for good.
+func (c *Catalogue) Delete(ctx context.Context, name string) error {
+	for _, suffix := range []string{manifestSuffix, databaseSuffix, detailsSuffix} {
+		if err := c.client.RemoveObject(ctx, c.bucket(), c.dir+name+suffix, minio.RemoveObjectOptions{}); err != nil {
+			return fmt.Errorf("deleting from bucket %s: %w", c.bucket(), err)
+		}
+	}
+	return nil
+}
+
+// Details returns what a restore of one snapshot needs, if the snapshot is this cluster's.
+func (c *Catalogue) Details(ctx context.Context, name string) (details Details, err error) {
+	err = c.read(ctx, c.dir+name+detailsSuffix, func(stored io.Reader) error {
+		return archive.Open(stored, c.identities, func(r io.Reader) error {
+			// The decoder's errors can quote a file.
+			if json.NewDecoder(io.LimitReader(r, mostDetails)).Decode(&details) != nil {
+				return errors.New("its details are cut short or altered")
+			}
+			return details.Manifest.check(name)
+		})
+	})
+	if err == nil && details.Manifest.Keys != c.keys {
+		err = errors.New("it was taken of a cluster with other certificate authorities or another service-account key")
+	}
+	return details, err
+}
+
+// Verify downloads a whole snapshot, and checks it against both its manifest and etcd's own hash.
+func (c *Catalogue) Verify(ctx context.Context, manifest Manifest) error {
+	return c.read(ctx, c.DatabaseObject(manifest.Name), func(object io.Reader) error {
+		stored := &measuringWriter{Hash: sha256.New()}
+		if err := archive.Open(io.TeeReader(object, stored), c.identities, func(r io.Reader) error { return archive.CopyDatabase(io.Discard, r) }); err != nil {
+			return fmt.Errorf("its database is cut short or altered: %w", err)
+		}
+		if fmt.Sprintf("%x", stored.Sum(nil)) != manifest.SHA256 {
+			return errors.New("its database is not the one that was stored with it")
+		}
+		return nil
+	})
+}
+
+// Ticket lets a node fetch one snapshot, with neither the store's credentials nor the key to any other.
+func (c *Catalogue) Ticket(ctx context.Context, name string) (ticket archive.Ticket, err error) {
+	if err := c.read(ctx, c.DatabaseObject(name), func(object io.Reader) error {
+		header, err := age.ExtractHeader(object)
+		if err == nil {
+			ticket.FileKey, err = age.DecryptHeader(header, c.identities...)
+		}
+		return err
+	}); err != nil {
+		return ticket, err
+	}
+	signed, err := c.client.PresignedGetObject(ctx, c.bucket(), c.DatabaseObject(name), urlLifetime, nil)
+	if err != nil {
+		return ticket, fmt.Errorf("signing a URL: %w", err)
+	}
+	ticket.URL, ticket.CABundle = signed.String(), c.Policy.Snapshots.Store.CABundle
+	return ticket, nil
+}

@@ -1,0 +1,80 @@
+package nodehelper
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+
+	"github.com/keelson/keelson/internal/archive"
+)
+
+const (
+	// ticketDir is on the host. A mirror Pod shows its arguments and environment to many, so the ticket is a file.
+	ticketDir = "/etc/kubernetes/keelson-restore"
+	// restorePatch sorts after the owner's own patches of etcd's Pod.
+	restorePatch = "etcdzzz-keelson-restore+strategic.json"
+	// healthCheckSeconds is how long kubeadm init waits for the control plane, which now includes the download.
+	healthCheckSeconds = 20 * 60
+)
+
+// AddRestore changes a first Machine's spec, so that its etcd starts from a snapshot or not at all.
+func AddRestore(spec *bootstrapv1.KubeadmConfigSpec, image string, ticket archive.Ticket) error {
+	// Without kubeadm's own etcd Pod there is nothing to patch, and whatever stands in for it would start empty.
+	if slices.ContainsFunc(spec.InitConfiguration.SkipPhases, func(phase string) bool { return strings.HasPrefix(phase, "etcd") }) {
+		return errors.New("initConfiguration.skipPhases skips etcd, so Keelson cannot put the snapshot in place")
+	}
+	for _, arg := range spec.ClusterConfiguration.Etcd.Local.ExtraArgs {
+		if arg.Name == "data-dir" || arg.Name == "wal-dir" {
+			return fmt.Errorf("etcd.local.extraArgs has %s, so etcd would not find what Keelson restores: restore this snapshot by hand, and use etcd.local.dataDir from then on", arg.Name)
+		}
+	}
+	hostPath := func(name, dir string) corev1.Volume {
+		return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: dir}}}
+	}
+	container := corev1.Container{
+		Name: "keelson-restore", Image: image, ImagePullPolicy: corev1.PullIfNotPresent, SecurityContext: confined(),
+		Command: []string{Program, "restore", "--ticket=/ticket/ticket.json", "--manifest=/manifests/etcd.yaml", "--data-dir=/data"},
+		VolumeMounts: []corev1.VolumeMount{
+			{Name: "etcd-data", MountPath: "/data"},
+			{Name: "keelson-ticket", MountPath: "/ticket", ReadOnly: true},
+			{Name: "keelson-manifests", MountPath: "/manifests", ReadOnly: true},
+		},
+		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+	}
+	// An image may have given etcd's directory to a user of its own.
+	container.SecurityContext.Capabilities.Add = []corev1.Capability{"DAC_OVERRIDE"}
+	// A PodSpec would have "containers": null, which in a patch removes etcd itself.
+	var patch struct {
+		Spec struct {
+			InitContainers []corev1.Container `json:"initContainers"`
+			Volumes        []corev1.Volume    `json:"volumes"`
+		} `json:"spec"`
+	}
+	patch.Spec.InitContainers = []corev1.Container{container}
+	patch.Spec.Volumes = []corev1.Volume{hostPath("keelson-ticket", ticketDir), hostPath("keelson-manifests", manifests)}
+	// API types and a Ticket always marshal.
+	patchText, _ := json.Marshal(patch)
+	ticketText, _ := json.Marshal(ticket)
+
+	first := &spec.InitConfiguration
+	first.Patches.Directory = cmp.Or(first.Patches.Directory, "/etc/kubernetes/keelson-patches")
+	first.Timeouts.ControlPlaneComponentHealthCheckSeconds = new(max(healthCheckSeconds, ptr.Deref(first.Timeouts.ControlPlaneComponentHealthCheckSeconds, 0)))
+	// In base64, nothing in either file can be taken for a template.
+	file := func(path string, content []byte) bootstrapv1.File {
+		return bootstrapv1.File{Path: path, Owner: "root:root", Permissions: "0600", Encoding: bootstrapv1.Base64, Content: base64.StdEncoding.EncodeToString(content)}
+	}
+	patchFile := path.Join(first.Patches.Directory, restorePatch)
+	spec.Files = append(spec.Files, file(ticketDir+"/ticket.json", ticketText), file(patchFile, patchText))
+	// One of the owner's commands may have cleared the directory, and kubeadm would then make an empty cluster.
+	spec.PreKubeadmCommands = append(spec.PreKubeadmCommands, "test -s '"+strings.ReplaceAll(patchFile, "'", `'\''`)+"' || exit 1")
+	return nil
+}

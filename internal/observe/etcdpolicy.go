@@ -1,0 +1,82 @@
+package observe
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/policy"
+)
+
+// defaultQuota is etcd's own, unless it is given quota-backend-bytes.
+const defaultQuota = 2 << 30
+
+// listEtcdKind lists one of the three kinds about etcd, or says why it cannot. A kind that is not installed has no objects.
+func (o *Observer) listEtcdKind(ctx context.Context, reader client.Reader, kind string, list client.ObjectList, options ...client.ListOption) (problem string) {
+	if o.EtcdKindsCached == nil || !o.EtcdKindsCached.Load() {
+		reader = o.Live
+	}
+	if err := reader.List(ctx, list, options...); err != nil && !meta.IsNoMatchError(err) {
+		log.FromContext(ctx).Error(err, "Cannot list "+kind)
+		return kind + " cannot be read: check that Keelson's ClusterRole is installed, and see its log"
+	}
+	return ""
+}
+
+// etcdPolicy reads what the EtcdPolicies ask for, and the snapshots. Those come from the cache, since a stale one only delays.
+func (o *Observer) etcdPolicy(ctx context.Context, reader client.Reader, state *State) {
+	s := &state.Observation
+	if !o.TendsEtcd && s.Spec.Name == s.Admitted.Name {
+		return
+	}
+	var policies v1alpha1.EtcdPolicyList
+	s.EtcdPolicyUnreadable = o.listEtcdKind(ctx, reader, "EtcdPolicies", &policies)
+	if s.EtcdPolicy = policy.EtcdFor(policies.Items, state.Cluster.Labels); s.EtcdPolicy.Snapshots == nil {
+		return
+	}
+	var snapshots v1alpha1.EtcdSnapshotList
+	s.EtcdPolicyUnreadable = o.listEtcdKind(ctx, o.Cached, "EtcdSnapshots", &snapshots, client.InNamespace(state.Cluster.Namespace), client.UnsafeDisableDeepCopy)
+	for i := range snapshots.Items {
+		if snapshot := &snapshots.Items[i]; snapshot.Spec.ClusterName == state.Cluster.Name {
+			s.Snapshots = append(s.Snapshots, Snapshot(snapshot))
+		}
+	}
+	slices.SortFunc(s.Snapshots, func(a, b plan.Snapshot) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// Snapshot gives the planner's view of an EtcdSnapshot.
+func Snapshot(object *v1alpha1.EtcdSnapshot) plan.Snapshot {
+	return plan.Snapshot{
+		Name: object.Name, TakenFor: object.Annotations[v1alpha1.TakenForAnnotation], Phase: object.Status.Phase,
+		Taken: object.Status.TakenAt.Time, Finished: object.Status.FinishedAt.Time, Message: object.Status.Message,
+	}
+}
+
+// etcdSpace adds what the planner needs to get etcd out of a NOSPACE alarm.
+func etcdSpace(ctx context.Context, state *State) {
+	s := &state.Observation
+	if !s.Etcd.Known || !s.OutOfSpace() {
+		return
+	}
+	// Only from 3.6 on does etcd tell its quota.
+	for _, arg := range state.Effective.Spec.KubeadmConfigSpec.ClusterConfiguration.Etcd.Local.ExtraArgs {
+		if quota, err := strconv.ParseInt(ptr.Deref(arg.Value, ""), 10, 64); arg.Name == "quota-backend-bytes" && err == nil {
+			s.Etcd.Quota = cmp.Or(s.Etcd.Quota, quota)
+		}
+	}
+	s.Etcd.Quota = cmp.Or(s.Etcd.Quota, defaultQuota)
+	if source, ok := s.SnapshotSource(); ok {
+		var err error
+		if s.Etcd.Compactable, err = state.Workload.Etcd.Compactable(ctx, source.Name); err != nil {
+			log.FromContext(ctx).Error(err, "Cannot tell whether etcd has history to compact")
+		}
+	}
+}

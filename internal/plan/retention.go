@@ -1,0 +1,64 @@
+package plan
+
+import (
+	"fmt"
+	"hash/fnv"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+)
+
+// ExpiredSnapshots returns the names of the good snapshots that retention deletes. It never returns the newest, the
+// newest from before an upgrade, or one that is in use.
+func ExpiredSnapshots(good []Snapshot, keep v1alpha1.Keep, inUse []string) (expired []string) {
+	if keep == (v1alpha1.Keep{}) {
+		return nil
+	}
+	// Each rule keeps the newest snapshot of so many groups.
+	rules := []struct {
+		groups  int32
+		groupOf func(Snapshot) string
+		seen    []string
+	}{
+		{groups: max(1, keep.Last), groupOf: func(s Snapshot) string { return s.Name }},
+		{groups: keep.Daily, groupOf: func(s Snapshot) string { return s.Taken.UTC().Format(time.DateOnly) }},
+		{groups: keep.Weekly, groupOf: func(s Snapshot) string { return fmt.Sprint(s.Taken.UTC().ISOWeek()) }},
+		{groups: 2, groupOf: func(s Snapshot) string { return fmt.Sprint(strings.HasPrefix(s.TakenFor, UpgradeSnapshotPrefix)) }},
+	}
+	for _, s := range slices.SortedFunc(slices.Values(good), func(a, b Snapshot) int { return b.Taken.Compare(a.Taken) }) {
+		kept := slices.Contains(inUse, s.Name)
+		for i := range rules {
+			if rule, group := &rules[i], rules[i].groupOf(s); len(rule.seen) < int(rule.groups) && !slices.Contains(rule.seen, group) {
+				rule.seen, kept = append(rule.seen, group), true
+			}
+		}
+		if !kept {
+			expired = append(expired, s.Name)
+		}
+	}
+	return expired
+}
+
+// scheduleRetry is the pause after a scheduled snapshot has failed.
+const scheduleRetry = 5 * time.Minute
+
+// NextSnapshot returns when a cluster's next scheduled snapshot is due, which may be now. Each cluster has its own place
+// in the period, so that a fleet's snapshots are spread over it.
+func NextSnapshot(cluster string, every time.Duration, snapshots []Snapshot, now time.Time) time.Time {
+	hash := fnv.New64a()
+	hash.Write([]byte(cluster))
+	offset := time.Duration(hash.Sum64()%uint64(every/time.Second)) * time.Second
+	began := now.Add(-offset).Truncate(every).Add(offset)
+	due := now
+	for _, s := range snapshots {
+		switch {
+		case s.Phase == v1alpha1.SnapshotReady && !s.Taken.Before(began), s.Finished.IsZero():
+			return began.Add(every)
+		case s.Phase == v1alpha1.SnapshotFailed:
+			due = latest(due, s.Finished.Add(min(every, scheduleRetry)))
+		}
+	}
+	return due
+}

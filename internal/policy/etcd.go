@@ -1,0 +1,94 @@
+package policy
+
+import (
+	"cmp"
+	"crypto/x509"
+	"fmt"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+)
+
+// Etcd is what the EtcdPolicies ask for one cluster. The zero value is nothing.
+type Etcd struct {
+	// Snapshots is nil if none are wanted. SnapshotsBy names the policy that wants them.
+	Snapshots   *v1alpha1.Snapshots
+	SnapshotsBy string
+	// Every is zero if there is no schedule.
+	Every time.Duration
+	// Defragment is the zero value for never.
+	Defragment Defragment
+	// Problem says why a policy that applies cannot be followed.
+	Problem string
+}
+
+// Defragment has the thresholds that a member's database must both reach.
+type Defragment struct {
+	FreePercent, MinSize int64
+}
+
+// ParseEtcd reads one EtcdPolicy.
+func ParseEtcd(object *v1alpha1.EtcdPolicy) (p Etcd, errs field.ErrorList) {
+	spec := field.NewPath("spec")
+	if _, err := metav1.LabelSelectorAsSelector(&object.Spec.ClusterSelector); err != nil {
+		errs = append(errs, field.Invalid(spec.Child("clusterSelector"), field.OmitValueType{}, fmt.Sprintf("%v; correct it, or use {} for every Cluster", err)))
+	}
+	if snapshots := object.Spec.Snapshots; snapshots != nil {
+		if p.Snapshots, p.SnapshotsBy = snapshots, object.Name; snapshots.Every != "" {
+			p.Every = parseDuration(snapshots.Every, time.Minute, spec.Child("snapshots", "every"), &errs)
+		}
+		errs = append(errs, checkStore(snapshots.Store, spec.Child("snapshots", "store"))...)
+	}
+	if defragment := object.Spec.Defragment; defragment != nil {
+		size, err := resource.ParseQuantity(defragment.MinSize)
+		if err != nil || size.Sign() < 0 {
+			errs = append(errs, field.Invalid(spec.Child("defragment", "minSize"), defragment.MinSize, "is not a size; write one such as 100Mi"))
+		}
+		p.Defragment = Defragment{FreePercent: int64(defragment.FreePercent), MinSize: size.Value()}
+	}
+	return p, errs
+}
+
+func checkStore(store v1alpha1.Store, at *field.Path) (errs field.ErrorList) {
+	// The value is left out, since a URL may have a password in it.
+	if u, err := url.Parse(store.Endpoint); err != nil || (u.Scheme != "https" && u.Scheme != "http") || u.Host == "" ||
+		strings.TrimSuffix(store.Endpoint, "/") != u.Scheme+"://"+u.Host {
+		errs = append(errs, field.Invalid(at.Child("endpoint"), field.OmitValueType{}, "must be a scheme and a host alone, such as https://s3.example.com; put the bucket in bucket, and any path in prefix"))
+	}
+	if prefix := strings.Trim(store.Prefix, "/"); prefix != "" && path.Clean("/"+prefix) != "/"+prefix {
+		errs = append(errs, field.Invalid(at.Child("prefix"), store.Prefix, "has an empty, . or .. part; write a plain path such as fleet/etcd"))
+	}
+	if store.CABundle != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(store.CABundle)) {
+		errs = append(errs, field.Invalid(at.Child("caBundle"), field.OmitValueType{}, "has no certificate; paste the PEM text, not its base64"))
+	}
+	return errs
+}
+
+// EtcdFor picks, for snapshots and for defragmentation each, the first policy by name that selects a Cluster and asks for it.
+// A selector that cannot be read selects every Cluster, so that the damage shows.
+func EtcdFor(policies []v1alpha1.EtcdPolicy, clusterLabels map[string]string) (chosen Etcd) {
+	for _, object := range slices.SortedFunc(slices.Values(policies), func(a, b v1alpha1.EtcdPolicy) int { return cmp.Compare(a.Name, b.Name) }) {
+		if selector, err := metav1.LabelSelectorAsSelector(&object.Spec.ClusterSelector); err == nil && !selector.Matches(labels.Set(clusterLabels)) {
+			continue
+		}
+		p, errs := ParseEtcd(&object)
+		if chosen.Snapshots == nil && p.Snapshots != nil {
+			if chosen.Snapshots, chosen.SnapshotsBy, chosen.Every = p.Snapshots, p.SnapshotsBy, p.Every; len(errs) > 0 {
+				chosen.Problem = fmt.Sprintf("EtcdPolicy %s must be corrected: %v", object.Name, errs[0])
+			}
+		}
+		if len(errs) == 0 {
+			chosen.Defragment = cmp.Or(chosen.Defragment, p.Defragment)
+		}
+	}
+	return chosen
+}

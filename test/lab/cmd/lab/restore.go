@@ -1,0 +1,44 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+)
+
+// restoreProduction needs real nodes, since a simulated etcd has no data.
+func restoreProduction(ctx context.Context, s *stage) error {
+	s.say("An EtcdPolicy names an S3 server and a key. Production gets a ConfigMap, and then a snapshot.")
+	store, err := s.lab.StartStore(ctx)
+	if err != nil {
+		return err
+	}
+	production := s.lab.Cluster("default", "production")
+	kubeconfig, err := production.WorkloadKubeconfig(ctx)
+	if err := errors.Join(err, s.lab.Client.Create(ctx, store.NewPolicy("demo"))); err != nil {
+		return err
+	}
+	if err := s.kubectlEach(ctx, [][]string{
+		{"delete", "cluster/dev", "--wait=false"},
+		{"--kubeconfig", kubeconfig, "create", "configmap", "precious"},
+		{"keelson", "snapshot", production.Name},
+		{"keelson", "snapshots", production.Name},
+	}); err != nil {
+		return err
+	}
+	var snapshots v1alpha1.EtcdSnapshotList
+	if err := s.lab.Client.List(ctx, &snapshots, client.InNamespace(production.Namespace)); err != nil {
+		return err
+	}
+	s.say("Now its only node loses power, for good.")
+	if err := production.PowerOff(); err != nil {
+		return err
+	}
+	return s.kubectlEach(ctx, [][]string{
+		{"keelson", "restore", production.Name, "--snapshot", snapshots.Items[0].Name, "--confirm", production.Name},
+		{"--kubeconfig", kubeconfig, "get", "configmap", "precious"},
+	})
+}
