@@ -10,8 +10,11 @@ PARTS ?= fleet nodes snapshot scale rest outage cleanup plan
 DIST ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 MODULES := . test hack
-# Each needs the manager to itself for minutes, which does not fit in a CI run.
-LONG_TESTS := TestAgainstUpstream|TestFleet|TestPluginAcrossControllers|TestPlanForetells(Variables|Policies|EachStep)|TestHandoverFromTheRelease
+# The integration tests that fit in a CI run: one or two for each promise, and those that cost next to nothing.
+CORE_TESTS := CreateRollAndScale CreatesThatFail ControlPlaneIsDeleted TheFinalizerGoes ARestoreThatBrings WhatTheReleaseStored InitData \
+	HoldStops HoldSurvivesFlux WorkersAreRepaired AVersionTakenBack OnlyAnApproval BudgetGives AMisspeltKind DoomedSpec PluginAsATenant \
+	ComponentsKeep CRDsHave SamplesAre BadPolicy MachineConditions
+CORE_PATTERN := ^Test($(subst $() ,|,$(strip $(CORE_TESTS))))
 CONTROLLER_GEN := bin/tools/controller-gen-v0.21.0
 GOLANGCI_LINT := bin/tools/golangci-lint-v2.12.2
 
@@ -24,21 +27,22 @@ build: ## Write bin/manager, bin/keelson-node and bin/kubectl-keelson.
 	@echo "Building. The first build takes a few minutes."
 	go build -o bin/ ./controlplane/cmd/...
 
-test: test-unit test-integration ## Run the unit, admission and integration tests. Needs no root.
+test: test-unit test-integration ## Run the unit, admission and core integration tests. Needs no root.
 
 test-unit: ## Run the tests that need no cluster.
 	go test ./...
 	cd test && go test ./lab/... ./model/... ./bench/...
 	cd hack && go test ./...
 
-test-integration: ## Run the tests on a real API server with simulated machines.
-	cd test && go test -p 1 -count 1 -parallel 12 -timeout 25m -skip '$(LONG_TESTS)' $(if $(RUN),-run '$(RUN)') ./admission/... ./integration/...
+test-integration: ## Run the admission tests and the core tests on simulated machines. RUN=TestFleet picks any.
+	cd test && go test -count 1 -parallel 12 -timeout 25m $(if $(RUN),-run '$(RUN)') ./admission/...
+	cd test && go test -count 1 -parallel 12 -timeout 25m -run '$(or $(RUN),$(CORE_PATTERN))' ./integration/...
 
-test-long: ## Run the tests that involve upstream or whole fleets, on simulated machines.
-	cd test && go test -v -count 1 -parallel 12 -timeout 1h -run '$(LONG_TESTS)' ./integration/...
+test-long: ## Run all the other tests on simulated machines, which takes about 40 minutes.
+	cd test && go test -v -count 1 -parallel 12 -timeout 2h -skip '$(CORE_PATTERN)' ./integration/...
 
-test-race: ## Run the integration tests and the manager under the race detector. Needs a C compiler.
-	cd test && CGO_ENABLED=1 go test -race -v -count 1 -parallel 12 -timeout 45m -skip '$(LONG_TESTS)' $(if $(RUN),-run '$(RUN)') ./integration/...
+test-race: ## Run the core tests and the manager under the race detector. Needs a C compiler.
+	cd test && CGO_ENABLED=1 go test -race -v -count 1 -parallel 12 -timeout 45m -run '$(or $(RUN),$(CORE_PATTERN))' ./integration/...
 
 e2e: ## Run the tests on real kubeadm nodes, as root on Linux. RUN=TestScaleIn picks some.
 	cd test && go test -v -count 1 -timeout 3h -skip TestChaos $(if $(RUN),-run '$(RUN)') ./e2e/...
