@@ -139,7 +139,7 @@ func versionChangeFromAdmitted(s *plan.Observation) {
 }
 
 func withdrawnMachineRescues(s *plan.Observation) {
-	failed := func(m plan.Machine) bool { return m.Node == "" && m.Provisioned.Before(justNow) }
+	failed := func(m plan.Machine) bool { return m.Node == "" && !m.Deleting && m.Provisioned.Before(justNow) }
 	if s.Record.Replacement.Started.Equal(longAgo) && slices.ContainsFunc(s.Machines, failed) {
 		s.Approved = s.Spec.Name
 	}
