@@ -91,7 +91,9 @@ func (o *Observation) rolloutGates() []Hold {
 	case slices.ContainsFunc(o.Machines, func(m Machine) bool { return !m.Deleting && o.certificatesExpiring(m) }):
 		kind = renewal
 	case o.overdue():
-		if victim := o.victim(); o.faulty(victim) || o.unready(victim) {
+		// An owner can ask for the remediation of a Machine that works, and that Machine has stalled nothing.
+		victim := o.victim()
+		if victim.FailedHealthCheck = false; o.faulty(victim) || o.unready(victim) {
 			kind = endOfStall
 		}
 	}
