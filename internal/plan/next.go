@@ -14,7 +14,7 @@ import (
 // The caller has these duties, on which the invariants of docs/safety.md rest:
 //
 //  1. If the Step or Skips changes something, observe again past every cache, ask again, and act only on the second answer.
-//     That second reading must list the peers after it has read the control plane, if the Record has a Claim.
+//     That second reading must list the peers with a slot or a claim after it has read the control plane, if the Record has a Claim.
 //  2. If the Step has NeedsSuccessor, rehearse a create. On failure, set Admitted.Unbuildable and ask again.
 //  3. If the Decision has Admits, store the Record's admitted revision first. If that is the spec's and the write fails,
 //     set Spec.Unstorable and ask again. Store a revision at no other time, unless RecordStands.

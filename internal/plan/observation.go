@@ -248,7 +248,9 @@ type Fleet struct {
 	// Unreadable says why the policies that apply cannot be known.
 	Unreadable string
 	Policies   []policy.Policy
-	Peers      []Peer
+	// Peers has all that hold a slot or claim one. Of those that queue under the same policies, it need have only as many
+	// as those policies have slots, the longest waiting.
+	Peers []Peer
 	// Stages has one for each of the Policies that comes after another. It is needed only while a revision is pending.
 	Stages []Stage
 	// IsStage is true if some policy comes after one of the Policies.

@@ -17,7 +17,8 @@ type Stage struct {
 	Later policy.Policy
 	// Problem says why there is no such stage to go by, as the end of a sentence about the earlier policy.
 	Problem string
-	// Members leaves this control plane out.
+	// Members leaves this control plane out. It need hold only the worst in trouble, the oldest in version, and the first and
+	// the last to settle, among those that are AlsoLater and among those that are not.
 	Members []StageMember
 	// Within is true if this control plane is in that stage too, and WithinEarlier if it is in one before that.
 	Within, WithinEarlier bool
@@ -51,8 +52,7 @@ func (o *Observation) promotionHold() (last *Hold) {
 		}
 		hold := &Hold{Reason: v1alpha1.AwaitingPromotionReason, Message: fmt.Sprintf("RolloutPolicy %s comes after %s%s", stage.Later.Name, stage.Later.After, cause), Until: until}
 		if until.IsZero() {
-			// The members wake this control plane as they change. The timer covers one that is relabelled.
-			hold.Until = o.Now.Add(time.Minute)
+			// Time alone does not end this wait: a change in the stage wakes the control plane.
 			return hold
 		}
 		if last == nil || until.After(last.Until) {

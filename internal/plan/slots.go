@@ -62,43 +62,59 @@ func isFull(p policy.Policy, takers []Peer) bool {
 	return p.MaxConcurrent > 0 && howMany(takers, func(peer Peer) bool { return peer.in(p.Name) }) >= p.MaxConcurrent
 }
 
-// budgetHold hands the free slots to the peers that have waited longer, and sees whether one is left. A peer that
-// could not start now, because another of its policies is full, frozen, closed or halted, gets none and so blocks nobody.
-// A peer with a claim has found a way past those, as an expedited revision or an expiring certificate does.
+// handOut gives the free slots to the waiting peers, longest waiting first. A peer that could not start now, because
+// another of its policies is full, frozen, closed or halted, gets none and so blocks nobody. A peer with a claim has found
+// a way past those, as an expedited revision or an expiring certificate does.
+//
+// The takers have a slot or are given one. Those withRoom wait, and the budget is not what holds them.
+func handOut(peers []Peer, waits func(Peer) bool, now time.Time) (takers, withRoom []Peer) {
+	takers = filter(peers, Peer.occupies)
+	waiting := filter(peers, func(peer Peer) bool { return !peer.occupies() && waits(peer) })
+	slices.SortFunc(waiting, byWait)
+	for _, peer := range waiting {
+		room := !slices.ContainsFunc(peer.Policies, func(p policy.Policy) bool { return isFull(p, takers) })
+		if room {
+			withRoom = append(withRoom, peer)
+		}
+		if peer.Claims || (room && !slices.ContainsFunc(peer.Policies, func(p policy.Policy) bool {
+			_, halted := halter(peers, p, now)
+			_, frozen := p.FreezeAt(now)
+			return halted || frozen || !p.Open(now)
+		})) {
+			takers = append(takers, peer)
+		}
+	}
+	return takers, withRoom
+}
+
+// WithRoom returns the waiting peers for which a slot is free. Next would hold every other for the budget.
+func WithRoom(peers []Peer, now time.Time) []Peer {
+	_, withRoom := handOut(peers, func(peer Peer) bool { return !peer.WaitingSince.IsZero() }, now)
+	return withRoom
+}
+
+// budgetHold sees whether a slot is left once the peers that have waited longer have theirs.
 func (o *Observation) budgetHold() *Hold {
 	if !o.needsSlot() {
 		return nil
 	}
-	takers := filter(o.Fleet.Peers, Peer.occupies)
-	ahead := filter(o.Fleet.Peers, func(peer Peer) bool { return !peer.occupies() && o.isAhead(peer) })
-	slices.SortFunc(ahead, byWait)
-	for _, peer := range ahead {
-		if peer.Claims || !slices.ContainsFunc(peer.Policies, func(p policy.Policy) bool {
-			_, halted := o.halter(p)
-			_, frozen := p.FreezeAt(o.Now)
-			return halted || frozen || isFull(p, takers) || !p.Open(o.Now)
-		}) {
-			takers = append(takers, peer)
-		}
-	}
+	takers, _ := handOut(o.Fleet.Peers, o.isAhead, o.Now)
 	full, ok := find(o.Fleet.Policies, func(p policy.Policy) bool { return isFull(p, takers) })
 	if !ok {
 		return nil
 	}
+	hold := &Hold{Reason: v1alpha1.FleetBudgetReason}
 	var names []string
-	for _, peer := range takers {
-		if peer.in(full.Name) {
-			names = append(names, peer.Name)
+	for _, peer := range filter(takers, func(peer Peer) bool { return peer.in(full.Name) }) {
+		if names = append(names, peer.Name); !peer.occupies() {
+			// A freed slot wakes the control plane whose turn it is, but a window can close in silence on one that is ahead.
+			hold.Until = o.Now.Add(time.Minute)
 		}
 	}
 	slices.Sort(names)
-	return &Hold{
-		Reason: v1alpha1.FleetBudgetReason,
-		Message: fmt.Sprintf("RolloutPolicy %s rolls %s at a time, longest waiting first; this one starts when a slot is free. It is now the turn of %s",
-			full.Name, Count(full.MaxConcurrent, "control plane"), abridge(names)),
-		// Peers wake this control plane as they change. The timer covers one ahead whose window closes in silence.
-		Until: o.Now.Add(time.Minute),
-	}
+	hold.Message = fmt.Sprintf("RolloutPolicy %s rolls %s at a time, longest waiting first; this one starts when a slot is free. It was last seen to be the turn of %s",
+		full.Name, Count(full.MaxConcurrent, "control plane"), abridge(names))
+	return hold
 }
 
 func byWait(a, b Peer) int {
@@ -111,14 +127,14 @@ func (o *Observation) isAhead(peer Peer) bool {
 }
 
 // halter returns a control plane whose stall halts a policy.
-func (o *Observation) halter(p policy.Policy) (Peer, bool) {
-	return find(o.Fleet.Peers, func(peer Peer) bool { return peer.in(p.Name) && p.Overdue(peer.Started, o.Now) })
+func halter(peers []Peer, p policy.Policy, now time.Time) (Peer, bool) {
+	return find(peers, func(peer Peer) bool { return p.Overdue(peer.Started, now) && peer.in(p.Name) })
 }
 
 // haltHold keeps further control planes from starting. Those that already hold a slot go on.
 func (o *Observation) haltHold() *Hold {
 	for _, p := range o.Fleet.Policies {
-		if peer, ok := o.halter(p); ok && !o.holdsSlot() {
+		if peer, ok := halter(o.Fleet.Peers, p, o.Now); ok && !o.holdsSlot() {
 			return &Hold{
 				Reason:  v1alpha1.FleetHaltedReason,
 				Message: fmt.Sprintf("RolloutPolicy %s starts no other control plane until the stalled rollout of %s is fixed or reverted", p.Name, peer.Name),
