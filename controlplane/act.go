@@ -29,6 +29,9 @@ func (r *reconciler) act(ctx context.Context, state *observe.State, d plan.Decis
 	if d.Changes() {
 		metrics.StepTaken(d.Action, r.clock.Since(started), err)
 	}
+	if err == nil && d.Changes() {
+		memory.writes.step, memory.writes.stepAt = d.Step, r.clock.Now()
+	}
 	if err == nil && (d.Action == plan.CreateMachine || d.Action == plan.CreateInitMachine) {
 		d.Message += " (" + d.Machine + ")"
 	}

@@ -3,6 +3,7 @@ package controlplane
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,29 +12,63 @@ import (
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/status"
 )
 
+// quietFor is how long a routine wait must last to get an event.
+const quietFor = 30 * time.Second
+
+// routineWaits are those that every sound rollout goes through.
+var routineWaits = []plan.Reason{
+	plan.WaitingForCluster, plan.WaitingForInit, plan.WaitingForConnection, plan.WaitingForJoin, plan.WaitingForHealth, plan.WaitingForReadiness,
+	plan.WaitingForSoak, plan.WaitingForDeletion, plan.WaitingForRemovalDelay, plan.WaitingForAPIServerStop, plan.WaitingForWorkers,
+	plan.WaitingForTopology, v1alpha1.FleetBudgetReason,
+}
+
 // lastEvent keeps a control plane's events from repeating.
 type lastEvent struct {
-	message string
-	// at is when the message was first said, or when this process first saw the control plane.
+	// topic tells one step or wait from the next. As a rule it is the message.
+	topic string
+	// at is when the topic came up, or when this process first saw the control plane.
 	at time.Time
+	// unsaid is true while the topic is a routine wait that has had no event.
+	unsaid bool
+}
+
+// isDue notes a topic, and reports whether its one event is to be given now.
+func (e *lastEvent) isDue(topic string, routine bool, now time.Time) bool {
+	if topic != e.topic {
+		e.topic, e.at, e.unsaid = topic, now, true
+	}
+	if !e.unsaid || (routine && now.Sub(e.at) < quietFor) {
+		return false
+	}
+	e.unsaid = false
+	return true
+}
+
+// dueIn returns how long it is until the present wait gets its event. Zero is never.
+func (e *lastEvent) dueIn(now time.Time) time.Duration {
+	if left := e.at.Add(quietFor).Sub(now); e.unsaid && left > 0 {
+		return left
+	}
+	return 0
 }
 
 // foundAsLeft reports whether a wait is the first that a new process sees, and so no news.
-func (e *lastEvent) foundAsLeft(step plan.Step, message string, reconnecting bool) bool {
-	if e.message != "" || step.Changes() {
+func (e *lastEvent) foundAsLeft(step plan.Step, topic string, reconnecting bool) bool {
+	if e.topic != "" || step.Changes() {
 		return false
 	}
 	if step.Reason != plan.WaitingForConnection || !reconnecting {
-		e.message = message
+		e.topic = topic
 	}
 	return true
 }
 
-// announce gives one event for each step taken and each change of wait.
+// announce gives one event for each step taken, and for each wait that is abnormal or has lasted.
 func (r *reconciler) announce(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, d plan.Decision, memory *memory, err error) {
 	kind, reason, message := corev1.EventTypeNormal, string(d.Reason), d.Message
 	switch {
@@ -50,16 +85,22 @@ func (r *reconciler) announce(ctx context.Context, kcp *controlplanev1.KubeadmCo
 	case d.Held != nil && (d.Action == plan.UpdateAddons || reason == d.Held.Reason):
 		reason, message = d.Held.Reason, d.Held.Pending+". "+d.Held.Message
 	}
-	if err == nil && kcp.Status.ObservedGeneration == kcp.Generation && memory.event.foundAsLeft(d.Step, message, memory.contact.reconnecting(r.clock.Now())) {
+	topic, now := message, r.clock.Now()
+	if reason == v1alpha1.FleetBudgetReason && d.Held != nil {
+		// The message names those whose turn it is, and a queue that moves is still the same wait.
+		topic = reason + d.Held.Pending
+	}
+	if err == nil && kcp.Status.ObservedGeneration == kcp.Generation && memory.event.foundAsLeft(d.Step, topic, memory.contact.reconnecting(now)) {
 		return
 	}
-	r.say(ctx, kcp, &memory.event, kind, reason, message)
+	if routine := kind == corev1.EventTypeNormal && slices.Contains(routineWaits, plan.Reason(reason)); memory.event.isDue(topic, routine, now) {
+		r.event(ctx, kcp, kind, reason, message)
+	}
 }
 
 // say gives an event, unless it would repeat the last one.
 func (r *reconciler) say(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, last *lastEvent, kind, reason, message string) {
-	if message != last.message {
-		last.message, last.at = message, r.clock.Now()
+	if last.isDue(message, false, r.clock.Now()) {
 		r.event(ctx, kcp, kind, reason, message)
 	}
 }

@@ -16,7 +16,7 @@ import (
 )
 
 // memory is what one pass leaves for the next, to save reads, writes and repeated events. No decision rests on it.
-// One control plane is never reconciled twice at once, so only the status, which the watch reads too, is guarded.
+// One control plane is never reconciled twice at once, so only what the watches use too is guarded.
 type memory struct {
 	uid      types.UID
 	results  observe.ResultCache
@@ -28,7 +28,9 @@ type memory struct {
 	unstored failedStore
 	// announced is the last approval that has its event.
 	announced approval.Approval
-	// status is the last that was computed.
+	// behind is true from the start of a pass until it finds the last pass's writes in the cache.
+	behind atomic.Bool
+	// status is the last that was found stored, or sent to be.
 	status atomic.Pointer[controlplanev1.KubeadmControlPlaneStatus]
 }
 
@@ -57,10 +59,15 @@ func (m *memories) forget(key client.ObjectKey) {
 	delete(m.byKey, key)
 }
 
-// reported returns whether a control plane's status is the one that its last pass computed.
-func (m *memories) reported(kcp *controlplanev1.KubeadmControlPlane) bool {
+// find returns nil for a control plane that has had no pass.
+func (m *memories) find(key client.ObjectKey) *memory {
 	m.mu.Lock()
-	known := m.byKey[client.ObjectKeyFromObject(kcp)]
-	m.mu.Unlock()
-	return known != nil && equality.Semantic.DeepEqual(known.status.Load(), &kcp.Status)
+	defer m.mu.Unlock()
+	return m.byKey[key]
+}
+
+// awaits reports whether a control plane's status is news to the loop, or a pass has stopped to let the cache catch up.
+func (m *memories) awaits(kcp *controlplanev1.KubeadmControlPlane) bool {
+	known := m.find(client.ObjectKeyFromObject(kcp))
+	return known == nil || known.behind.Load() || !equality.Semantic.DeepEqual(known.status.Load(), &kcp.Status)
 }

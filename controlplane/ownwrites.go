@@ -1,19 +1,29 @@
 package controlplane
 
 import (
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/revision"
 )
+
+// cachePatience bounds the wait for the cache to show a write. After a restore of the management cluster's etcd it never would.
+const cachePatience = time.Second
 
 // ownWrites spares a pass the work that would only end in a conflict with the last pass's writes.
 type ownWrites struct {
 	// versions holds the newest resourceVersion seen of the control plane and of each Machine, as of seenAt.
 	versions map[types.UID]string
 	seenAt   time.Time
+	// step is the last that was taken, at stepAt.
+	step   plan.Step
+	stepAt time.Time
 	// conflicts counts the passes in a row that lost a race to write.
 	conflicts int
 }
@@ -25,11 +35,21 @@ func (w *ownWrites) saw(now time.Time, objects ...client.Object) {
 	}
 }
 
-// aheadOf reports whether the cache has yet to catch up on an object. It says so for a second at most, since after
-// a restore of the management cluster's etcd the cache never would.
+// aheadOf reports whether the cache has yet to catch up on an object.
 func (w *ownWrites) aheadOf(cached client.Object, now time.Time) bool {
 	order, err := resourceversion.CompareResourceVersion(w.versions[cached.GetUID()], cached.GetResourceVersion())
-	return err == nil && order > 0 && now.Sub(w.seenAt) < time.Second
+	return err == nil && order > 0 && now.Sub(w.seenAt) < cachePatience
+}
+
+// aheadOfMachines also knows that a create or a delete is missing, neither of which leaves a version to compare.
+func (w *ownWrites) aheadOfMachines(cached []revision.Machine, now time.Time) bool {
+	if slices.ContainsFunc(cached, func(m revision.Machine) bool { return w.aheadOf(m.Machine, now) }) {
+		return true
+	}
+	i := slices.IndexFunc(cached, func(m revision.Machine) bool { return m.Name == w.step.Machine })
+	unborn := w.step.Action == plan.CreateMachine && i < 0
+	undead := w.step.Action == plan.DeleteMachine && i >= 0 && cached[i].DeletionTimestamp.IsZero()
+	return (unborn || undead) && now.Sub(w.stepAt) < cachePatience
 }
 
 // routineConflict reports whether an error only means that someone else wrote first. A conflict that keeps coming back is reported.

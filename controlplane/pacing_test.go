@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"context"
 	"errors"
 	"testing"
 	"time"
@@ -64,7 +65,8 @@ func TestNextLook(t *testing.T) {
 		step         plan.Step
 		waited, want time.Duration
 	}{
-		"after a change":           {plan.Step{Action: plan.DeleteMachine, Until: start.Add(time.Hour)}, 0, soon},
+		"after a change":           {plan.Step{Action: plan.MoveLeader, Until: start.Add(time.Hour)}, 0, soon},
+		"after a watched change":   {plan.Step{Action: plan.DeleteMachine}, 0, time.Second},
 		"at rest":                  {plan.Step{Action: plan.UpdateAddons}, 0, 0},
 		"until a window":           {plan.Step{Action: plan.Wait, Until: start.Add(time.Hour)}, 0, time.Hour},
 		"until a time that passed": {plan.Step{Action: plan.Wait, Until: start.Add(-time.Second)}, 0, soon},
@@ -73,8 +75,34 @@ func TestNextLook(t *testing.T) {
 		"a poll of a day":          {plan.Step{Action: plan.Wait, Poll: true}, 24 * time.Hour, 30 * time.Second},
 		"a poll with a nearer end": {plan.Step{Action: plan.Wait, Poll: true, Until: start.Add(time.Second)}, time.Hour, time.Second},
 	} {
-		NewWithT(t).Expect(nextLook(c.step, start.Add(-c.waited), start)).To(Equal(c.want), name)
+		NewWithT(t).Expect(nextLook(c.step, nil, start.Add(-c.waited), start)).To(Equal(c.want), name)
 	}
+}
+
+func TestAJoinIsPolledSlowlyUntilItsPodsAreReady(t *testing.T) {
+	g, join := NewWithT(t), plan.Step{Action: plan.Wait, Reason: plan.WaitingForJoin, Poll: true}
+	g.Expect(nextLook(join, []plan.Machine{{Components: plan.Unhealthy}}, start, start)).To(Equal(5 * time.Second))
+	g.Expect(nextLook(join, []plan.Machine{{Components: plan.Healthy}}, start, start)).To(Equal(500 * time.Millisecond))
+}
+
+func TestARoutineWaitGetsOneEventAfterThirtySeconds(t *testing.T) {
+	g, last := NewWithT(t), &lastEvent{}
+	g.Expect(last.isDue("joining", true, start)).To(BeFalse())
+	g.Expect(last.dueIn(start.Add(10 * time.Second))).To(Equal(20 * time.Second))
+	g.Expect(last.isDue("joining", true, start.Add(29*time.Second))).To(BeFalse())
+	g.Expect(last.isDue("joining", true, start.Add(30*time.Second))).To(BeTrue())
+	g.Expect(last.isDue("joining", true, start.Add(time.Hour))).To(BeFalse())
+	g.Expect(last.dueIn(start.Add(time.Hour))).To(BeZero())
+	g.Expect(last.isDue("no quorum", false, start.Add(time.Hour))).To(BeTrue())
+}
+
+func TestAPassThatWaitsForItsClusterHoldsNoWorker(t *testing.T) {
+	g, one := NewWithT(t), make(workers, 1)
+	g.Expect(one.take(t.Context())).To(BeTrue())
+	one.without(func() { g.Expect(one).To(BeEmpty()) })
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	g.Expect(one.take(ended)).To(BeFalse())
 }
 
 func TestAPassWaitsForTheCacheForASecondAtMost(t *testing.T) {

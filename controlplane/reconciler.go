@@ -39,13 +39,6 @@ import (
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get;list;watch;create;update;patch;delete
 // +kubebuilder:rbac:groups="",resources=events,verbs=create;patch
 
-const (
-	// soon is a requeue that waits for nothing. Zero would mean never.
-	soon = time.Millisecond
-	// cacheLag is how often to look whether the cache has the status that the loop wrote, since that does not wake it.
-	cacheLag = 20 * time.Millisecond
-)
-
 type reconciler struct {
 	// client reads from the cache and writes to the API server.
 	client      client.Client
@@ -58,11 +51,16 @@ type reconciler struct {
 	gracePeriod time.Duration
 	confirmLead func(context.Context) error
 
+	workers  workers
 	memories memories
 }
 
 // Reconcile takes one step for one control plane.
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	if !r.workers.take(ctx) {
+		return ctrl.Result{}, ctx.Err()
+	}
+	defer r.workers.release()
 	after, err := r.reconcile(ctx, req.NamespacedName)
 	if err != nil {
 		return ctrl.Result{}, err
@@ -71,6 +69,11 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 }
 
 func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey) (time.Duration, error) {
+	// This comes before the reads, so that nothing can reach the cache unheard between a read and the sleep that follows it.
+	if memory := r.memories.find(key); memory != nil {
+		memory.behind.Store(true)
+		memory.owed.collect()
+	}
 	kcp := &controlplanev1.KubeadmControlPlane{}
 	if err := r.client.Get(ctx, key, kcp); err != nil {
 		if apierrors.IsNotFound(err) {
@@ -86,7 +89,7 @@ func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey) (time.
 		return after, err
 	}
 	if memory.writes.aheadOf(kcp, r.clock.Now()) {
-		return cacheLag, nil
+		return cachePatience, nil
 	}
 	cluster, err := util.GetOwnerCluster(ctx, r.client, kcp.ObjectMeta)
 	if cluster == nil {
@@ -104,14 +107,13 @@ func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey) (time.
 	if err != nil {
 		return 0, err
 	}
-	for _, m := range state.Machines {
-		if memory.writes.aheadOf(m.Machine, r.clock.Now()) {
-			return time.Second, nil
-		}
+	if memory.writes.aheadOfMachines(state.Machines, r.clock.Now()) {
+		return cachePatience, nil
 	}
+	memory.behind.Store(false)
 	after, err := r.pass(ctx, state, memory)
 	if memory.writes.routineConflict(err) {
-		return 200 * time.Millisecond, nil
+		return raceRetry, nil
 	}
 	return after, err
 }
@@ -132,7 +134,7 @@ func (r *reconciler) pass(ctx context.Context, state *observe.State, memory *mem
 	// A failure in upkeep must not hold up a step, nor a long wait starve upkeep.
 	retryUpkeep, upkeepErr := r.keeper.Run(ctx, state, &memory.upkeep)
 	r.announceApproval(ctx, state.KCP, &memory.announced)
-	r.observer.Workload(ctx, state)
+	r.workers.without(func() { r.observer.Workload(ctx, state) })
 	watchErr := r.watchWorkload(ctx, state)
 
 	d := decide(state, memory)
@@ -144,7 +146,10 @@ func (r *reconciler) pass(ctx context.Context, state *observe.State, memory *mem
 		if err != nil || annotations.IsPaused(confirmed.Cluster, confirmed.KCP) {
 			return 0, client.IgnoreNotFound(err)
 		}
-		state, d = confirmed, decide(confirmed, memory)
+		if state, d = confirmed, decide(confirmed, memory); d.Admits {
+			r.observer.ConfirmStages(ctx, state)
+			d = decide(state, memory)
+		}
 	}
 	d, err := r.prepare(ctx, state, d, memory)
 	if err != nil {
@@ -171,16 +176,14 @@ func (r *reconciler) pass(ctx context.Context, state *observe.State, memory *mem
 		actErr, d.Poll = nil, true
 	}
 	failure := errors.Join(upkeepErr, watchErr, besideErr, actErr)
-	again, err := r.report(ctx, state, status.Pass{Decision: d, Addons: addons, StepFailed: actErr != nil && !apierrors.IsConflict(actErr)}, memory, failure == nil)
+	statusDue, err := r.report(ctx, state, status.Pass{Decision: d, Addons: addons, StepFailed: actErr != nil && !apierrors.IsConflict(actErr)}, memory, failure == nil)
 	if err := errors.Join(failure, err); err != nil {
 		return 0, err
 	}
-	if again {
-		return soon, nil
-	}
-	after := nextLook(d.Step, memory.event.at, r.clock.Now())
-	if retryUpkeep && (after == 0 || after > time.Second) {
-		after = time.Second
+	now := r.clock.Now()
+	after := sooner(nextLook(d.Step, state.Observation.Machines, memory.event.at, now), sooner(statusDue, memory.event.dueIn(now)))
+	if retryUpkeep {
+		after = sooner(after, time.Second)
 	}
 	return after, nil
 }
@@ -196,24 +199,6 @@ func (r *reconciler) finishWithoutCluster(ctx context.Context, key client.Object
 		return 0, err
 	}
 	err = r.act(ctx, state, d, memory)
-	return nextLook(d.Step, memory.event.at, r.clock.Now()), err
-}
-
-// nextLook returns how long the loop may sleep after a step, or a wait that began at since. Zero is until a watch wakes it.
-func nextLook(step plan.Step, since, now time.Time) time.Duration {
-	if step.Changes() {
-		return soon
-	}
-	var after time.Duration
-	if !step.Until.IsZero() {
-		after = max(soon, step.Until.Sub(now))
-	}
-	if step.Poll {
-		// The longer a wait has lasted, the less a prompt end to it matters.
-		interval := min(max(now.Sub(since)/10, 500*time.Millisecond), 30*time.Second)
-		if after == 0 || interval < after {
-			after = interval
-		}
-	}
-	return after
+	now := r.clock.Now()
+	return sooner(nextLook(d.Step, nil, memory.event.at, now), memory.event.dueIn(now)), err
 }

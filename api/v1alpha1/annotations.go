@@ -46,3 +46,6 @@ const (
 	// WaitingSinceAnnotation, on a KubeadmControlPlane, is its place in the queue for a slot.
 	WaitingSinceAnnotation = "keelson.cluster.x-k8s.io/waiting-since"
 )
+
+// SlotLabel is on a KubeadmControlPlane while it holds or claims a slot, so that its peers can list just those.
+const SlotLabel = "keelson.cluster.x-k8s.io/slot"

@@ -38,14 +38,17 @@ func nodeHealth(ctx context.Context, reader client.Reader, m *plan.Machine, pods
 		return nil
 	}
 	running := func(component string) bool {
-		return slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
-			return pod.Name == component+"-"+m.Node && pod.Status.Phase == corev1.PodRunning &&
-				slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
-		})
+		return slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return pod.Name == component+"-"+m.Node && PodRuns(&pod) })
 	}
 	all := running("kube-apiserver") && running("kube-controller-manager") && running("kube-scheduler") && (externalEtcd || running("etcd"))
 	m.Components, m.NodeReady = health(all), health(ready.Status == corev1.ConditionTrue)
 	return nil
+}
+
+// PodRuns reports whether a Pod, which may be nil, is running and Ready. The planner knows no more of a static Pod.
+func PodRuns(pod *corev1.Pod) bool {
+	return pod != nil && pod.Status.Phase == corev1.PodRunning &&
+		slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
 }
 
 // unhealthyBy notes that a Machine was already seen unhealthy at a time.

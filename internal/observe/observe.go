@@ -18,8 +18,10 @@ import (
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/etcd"
+	"github.com/keelson/keelson/internal/fleet"
 	"github.com/keelson/keelson/internal/keptsecret"
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/policy"
 	"github.com/keelson/keelson/internal/revision"
 	"github.com/keelson/keelson/internal/versionfacts"
 )
@@ -34,6 +36,8 @@ type Observer struct {
 	Etcd     *etcd.Pool
 	// Versions is nil where the rules on versions and components have already had their say.
 	Versions *versionfacts.Inspector
+	// Fleet, if not nil, saves listing the other control planes for each reading.
+	Fleet *fleet.Watched
 	// Namespace bounds the fleet that shares a budget. Empty is all.
 	Namespace string
 	// WithoutPolicies accepts a management cluster that lacks the RolloutPolicy CRD, as one does before Keelson is installed.
@@ -91,6 +95,8 @@ type State struct {
 
 	// details are in the order of Machines.
 	details []machineDetails
+	// policies are all that are valid, whether or not they select the Cluster.
+	policies []policy.Policy
 	// historyUnread says why History could not be read.
 	historyUnread string
 	results       *ResultCache
@@ -150,7 +156,7 @@ func (o *Observer) management(ctx context.Context, from freshness, kcp *controlp
 	}
 	o.compareWithSpec(ctx, reader, state)
 	// The choice of the admitted revision depends on whether any policy applies.
-	policies := o.policies(ctx, reader, state)
+	o.policies(ctx, reader, state)
 	o.compareWithAdmitted(ctx, state)
 	o.certificates(ctx, state)
 	o.nextMachine(ctx, state)
@@ -167,8 +173,7 @@ func (o *Observer) management(ctx context.Context, from freshness, kcp *controlp
 	o.etcdPolicy(ctx, reader, state)
 	o.restores(ctx, reader, state)
 	o.leftovers(ctx, state)
-	o.peers(ctx, state, policies, from)
-	o.stages(ctx, reader, state, policies)
+	o.others(ctx, state, from)
 	o.versionFacts(ctx, state)
 	o.judgePending(state)
 	return state, nil

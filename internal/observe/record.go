@@ -60,7 +60,7 @@ func readRemediation(text string) plan.Remediation {
 	return plan.Remediation{Machine: stored.Machine, At: stored.Timestamp.UTC(), Retries: stored.RetryCount}
 }
 
-// WriteRecord puts the planner's memory into a control plane's annotations.
+// WriteRecord puts the planner's memory into a control plane's annotations, and labels one that holds or claims a slot.
 func WriteRecord(kcp *controlplanev1.KubeadmControlPlane, record plan.Record) {
 	set := func(key, value string, present bool) {
 		if present {
@@ -68,6 +68,11 @@ func WriteRecord(kcp *controlplanev1.KubeadmControlPlane, record plan.Record) {
 		} else {
 			delete(kcp.Annotations, key)
 		}
+	}
+	if record.Claim || record.Replacement != (plan.Replacement{}) {
+		metav1.SetMetaDataLabel(&kcp.ObjectMeta, v1alpha1.SlotLabel, "true")
+	} else {
+		delete(kcp.Labels, v1alpha1.SlotLabel)
 	}
 	// Structs of strings, numbers and times of this era always marshal.
 	origin, _ := json.Marshal(record.Origin)

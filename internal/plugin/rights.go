@@ -58,7 +58,7 @@ func (r *rights) List(ctx context.Context, into client.ObjectList, options ...cl
 		switch into.(type) {
 		case *v1alpha1.RolloutPolicyList:
 			r.policiesHidden.Store(true)
-		case *controlplanev1.KubeadmControlPlaneList:
+		case *controlplanev1.KubeadmControlPlaneList, *clusterv1.ClusterList:
 			r.peersHidden.Store(true)
 		}
 	}

@@ -2,13 +2,17 @@
 package wake
 
 import (
+	"cmp"
 	"context"
+	"time"
 
+	"k8s.io/client-go/util/workqueue"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 )
 
@@ -33,4 +37,25 @@ func ControlPlaneOf(_ context.Context, object client.Object) []ctrl.Request {
 		return nil
 	}
 	return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: cluster.Namespace, Name: cluster.Spec.ControlPlaneRef.Name}}}
+}
+
+// Queue is a controller's queue.
+type Queue = workqueue.TypedRateLimitingInterface[ctrl.Request]
+
+// Handler calls on for every event. Before is nil for a create, and after for a delete.
+func Handler(on func(ctx context.Context, queue Queue, before, after client.Object)) handler.EventHandler {
+	return handler.Funcs{
+		CreateFunc: func(ctx context.Context, e event.CreateEvent, queue Queue) { on(ctx, queue, nil, e.Object) },
+		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, queue Queue) { on(ctx, queue, e.ObjectOld, e.ObjectNew) },
+		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, queue Queue) { on(ctx, queue, e.Object, nil) },
+	}
+}
+
+// After wakes what an object maps to with a delay, so that one pass serves all the events of that time.
+func After(delay time.Duration, requests handler.MapFunc) handler.EventHandler {
+	return Handler(func(ctx context.Context, queue Queue, before, after client.Object) {
+		for _, request := range requests(ctx, cmp.Or(after, before)) {
+			queue.AddAfter(request, delay)
+		}
+	})
 }

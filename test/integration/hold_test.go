@@ -61,7 +61,7 @@ func TestApprovalReleasesOnlyItsOwnRevision(t *testing.T) {
 	t.Parallel()
 	s := newCluster(t, lab.ClusterSpec{Name: "approve", Mutate: withFile("first")})
 	s.settle()
-	object := s.addPolicy(v1alpha1.RolloutPolicySpec{Start: v1alpha1.StartOnApproval, Soak: "3s"})
+	object := s.addPolicy(v1alpha1.RolloutPolicySpec{Start: v1alpha1.StartOnApproval, Soak: "40s"})
 	old, history := s.names(), s.record()
 	s.patch(withFile("second"))
 	s.awaitHeld(v1alpha1.AwaitingApprovalReason)
@@ -73,9 +73,9 @@ func TestApprovalReleasesOnlyItsOwnRevision(t *testing.T) {
 	s.Eventually(func() v1alpha1.RolloutPolicyStatus { return get(s, object.Name, object).Status }).Should(HaveField("Held", BeEquivalentTo(1)))
 
 	s.annotate(v1alpha1.ApprovedRevisionAnnotation, s.annotation(v1alpha1.PendingRevisionAnnotation)())
+	s.Eventually(s.events).Should(ContainElement(HavePrefix("WaitingForSoak")))
 	s.awaitReplaced(history, old...)
 	s.Expect(s.files()).To(ConsistOf("third"))
-	s.Expect(s.events()).To(ContainElement(HavePrefix("WaitingForSoak")))
 	s.Eventually(func() map[string]string { return s.kcp().Annotations }).ShouldNot(Or(HaveKey(v1alpha1.PendingRevisionAnnotation), HaveKey(v1alpha1.ReplacementAnnotation)))
 }
 

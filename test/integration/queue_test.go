@@ -44,6 +44,8 @@ func TestAQueueForOnePolicyDoesNotBlockAnother(t *testing.T) {
 	c.Eventually(c.files).Should(ConsistOf("new"))
 	b.Expect(b.condition(v1alpha1.RolloutHeldCondition)()).To(ContainSubstring("queue/queue-a"))
 	b.Expect(b.files()).To(ConsistOf("old"))
+	a.Expect(a.kcp().Labels).To(HaveKey(v1alpha1.SlotLabel))
+	b.Expect(b.kcp().Labels).NotTo(HaveKey(v1alpha1.SlotLabel))
 
 	a.unblock(blocked...)
 	a.annotate(clusterv1.PausedAnnotation, "")

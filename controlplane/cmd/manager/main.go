@@ -16,7 +16,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
-	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	"sigs.k8s.io/cluster-api/controllers/crdmigrator"
 	"sigs.k8s.io/cluster-api/controllers/remote"
 	"sigs.k8s.io/cluster-api/feature"
@@ -31,11 +30,11 @@ import (
 	"github.com/keelson/keelson/controlplane"
 	"github.com/keelson/keelson/internal/buildinfo"
 	"github.com/keelson/keelson/internal/etcd"
+	"github.com/keelson/keelson/internal/fleet"
 	"github.com/keelson/keelson/internal/metrics"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/preview"
 	"github.com/keelson/keelson/internal/scheme"
-	"github.com/keelson/keelson/internal/upstream"
 	"github.com/keelson/keelson/internal/versionfacts"
 	"github.com/keelson/keelson/webhooks"
 )
@@ -154,27 +153,25 @@ func setup(ctx context.Context, mgr ctrl.Manager, o *options, election *election
 	if err != nil {
 		return err
 	}
-	clusterOptions := clustercache.Options{SecretClient: cached, WatchFilterValue: o.watchFilter}
-	clusterOptions.Cache, clusterOptions.Client = upstream.ClusterCacheOptions(name, o.clusterQPS, o.clusterBurst)
-	clusters, err := clustercache.SetupWithManager(ctx, mgr, clusterOptions, controller.Options{MaxConcurrentReconciles: o.clusterConcurrency})
+	clusters, err := connectClusters(ctx, mgr, cached, o)
 	if err != nil {
 		return err
 	}
-	// The first try always comes before the API server is up, and the default pause of 30 s would idle every new cluster.
-	if tunable, ok := clusters.(interface{ SetConnectionCreationRetryInterval(time.Duration) }); ok {
-		tunable.SetConnectionCreationRetryInterval(3 * time.Second)
-	}
 
+	index, err := fleet.Watch(ctx, mgr.GetCache(), observe.Member)
+	if err != nil {
+		return err
+	}
 	inspector := &versionfacts.Inspector{Client: cached, APIReader: live, Clusters: clusters, Blocked: o.blocked}
 	observer := &observe.Observer{
 		Cached: cached, Live: live, Clusters: clusters, Versions: inspector, Namespace: o.namespace, PoliciesCached: new(atomic.Bool),
-		TendsEtcd: true, EtcdKindsCached: new(atomic.Bool),
+		Fleet: index, TendsEtcd: true, EtcdKindsCached: new(atomic.Bool),
 		Etcd: &etcd.Pool{DialTimeout: o.etcdDialTimeout, CallTimeout: o.etcdCallTimeout}, NodeHelperImage: nodeHelperImage(ctx, live, o.nodeHelperImage),
 	}
-	previewer := preview.Previewer{Observer: &observe.Observer{Cached: cached, Live: live, PoliciesCached: observer.PoliciesCached, EtcdKindsCached: observer.EtcdKindsCached}}
+	previewer := preview.Previewer{Observer: &observe.Observer{Cached: cached, Live: live, Fleet: index, PoliciesCached: observer.PoliciesCached, EtcdKindsCached: observer.EtcdKindsCached}}
 	if o.namespace != "" {
 		// A shard's webhooks are asked about every namespace.
-		previewer.Observer.Cached = live
+		previewer.Observer.Cached, previewer.Observer.Fleet = live, nil
 	}
 	migrator := &crdmigrator.CRDMigrator{Client: mgr.GetClient(), APIReader: live, Config: map[client.Object]crdmigrator.ByObjectConfig{
 		&controlplanev1.KubeadmControlPlane{}:         {UseStatusForStorageVersionMigration: true},

@@ -1,5 +1,5 @@
-// Package fleet keeps what is about many control planes at once: a RolloutPolicy's status.
-package fleet
+// Package policystatus is the controller that writes each RolloutPolicy's status.
+package policystatus
 
 import (
 	"context"
@@ -42,14 +42,15 @@ type writtenStatus struct {
 	Status v1alpha1.RolloutPolicyStatus
 }
 
-// SetupPolicyStatus adds the controller that writes each RolloutPolicy's status.
-func SetupPolicyStatus(mgr ctrl.Manager) error {
+// Setup adds the controller to a manager.
+func Setup(mgr ctrl.Manager) error {
 	r := &policyStatus{client: mgr.GetClient(), written: map[string]writtenStatus{}}
-	all := handler.EnqueueRequestsFromMapFunc(r.allPolicies)
+	// A count goes through the whole fleet, so the changes of two seconds share one.
+	all := wake.After(2*time.Second, r.allPolicies)
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.RolloutPolicy{}).
 		// One policy's edit can close or open a cycle in another.
-		Watches(&v1alpha1.RolloutPolicy{}, all, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1alpha1.RolloutPolicy{}, handler.EnqueueRequestsFromMapFunc(r.allPolicies), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&controlplanev1.KubeadmControlPlane{}, all, wake.OnChange(func(a, b *controlplanev1.KubeadmControlPlane) bool { return status.PhaseOf(a) != status.PhaseOf(b) })).
 		Watches(&clusterv1.Cluster{}, all, wake.OnChange(func(a, b *clusterv1.Cluster) bool {
 			return a.Generation != b.Generation || !maps.Equal(a.Labels, b.Labels)

@@ -1,0 +1,82 @@
+package fleet
+
+import (
+	"maps"
+	"time"
+
+	"github.com/blang/semver/v4"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Member is all that other control planes need to know of one.
+type Member struct {
+	Key types.NamespacedName
+	// Labels are its Cluster's. The Index never changes them.
+	Labels map[string]string
+	Slot   Slot
+	Stage  Showing
+	// AwaitsStage is true while it has a pending revision and comes after another stage.
+	AwaitsStage bool
+}
+
+// Slot is where a Member stands with the budgets of its policies. The zero value neither holds a slot nor wants one.
+type Slot struct {
+	// Started, Claims and WaitingSince are as in plan.Peer.
+	Started, WaitingSince time.Time
+	Claims                bool
+	// ForBudget is true if the budget alone held the Member when it last looked, rather than a window, a freeze or a halt.
+	ForBudget bool
+}
+
+func (s Slot) held() bool { return s.Claims || !s.Started.IsZero() }
+
+// Showing is what a Member shows to a later stage.
+type Showing struct {
+	// Counts is false while its Cluster is being deleted.
+	Counts  bool
+	Trouble Trouble
+	// Version and SettledSince are as in plan.StageMember.
+	Version      semver.Version
+	SettledSince time.Time
+}
+
+// Trouble is what keeps a Member from promoting a revision. A greater one is more urgent.
+type Trouble uint8
+
+// The values of Trouble.
+const (
+	NoTrouble Trouble = iota
+	Unseen
+	Pending
+	Queued
+	Rolling
+	Refused
+	Paused
+	Unavailable
+	Stalled
+)
+
+// String is the end of a sentence about the Member. The passing troubles are in the past tense, since a later stage
+// is not woken each time that one Member hands over to the next.
+func (t Trouble) String() string {
+	return [...]string{
+		NoTrouble:   "",
+		Unseen:      "was last seen with a change that its controller had yet to see",
+		Pending:     "has a change that waits",
+		Queued:      "was last seen waiting for a slot",
+		Rolling:     "was last seen rolling out",
+		Refused:     "has a topology that Cluster API fails to apply",
+		Paused:      "is paused",
+		Unavailable: "is not available",
+		Stalled:     "has a stalled rollout",
+	}[t]
+}
+
+func (t Trouble) passes() bool { return t == Unseen || t == Queued || t == Rolling }
+
+// same may take equal times in different zones for different, which only costs an update.
+func (m *Member) same(other *Member) bool {
+	a, b := m.Stage, other.Stage
+	return m.Slot == other.Slot && m.AwaitsStage == other.AwaitsStage && maps.Equal(m.Labels, other.Labels) &&
+		a.Counts == b.Counts && a.Trouble == b.Trouble && a.Version.Equals(b.Version) && a.SettledSince.Equal(b.SettledSince)
+}

@@ -1,0 +1,134 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	toolscache "k8s.io/client-go/tools/cache"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson/keelson/internal/wake"
+)
+
+// Describe works out the Member of a control plane and its Cluster.
+type Describe func(*controlplanev1.KubeadmControlPlane, *clusterv1.Cluster) Member
+
+// Watched is an Index that a cache's watches keep.
+type Watched struct {
+	*Index
+	describe      Describe
+	registrations []toolscache.ResourceEventHandlerRegistration
+
+	// events guards the rest, and keeps the two watches from storing one Member out of order.
+	events        sync.Mutex
+	controlPlanes map[types.NamespacedName]*controlplanev1.KubeadmControlPlane
+	// clusters has, for each control plane, the Clusters that name it. More than one is a mistake, which must not hide the first.
+	clusters map[types.NamespacedName][]*clusterv1.Cluster
+	wake     func(types.NamespacedName)
+}
+
+// Watch returns an Index that follows a cache, once that has started.
+func Watch(ctx context.Context, informers cache.Informers, describe Describe) (*Watched, error) {
+	w := &Watched{
+		Index: New(nil), describe: describe, wake: func(types.NamespacedName) {},
+		controlPlanes: map[types.NamespacedName]*controlplanev1.KubeadmControlPlane{}, clusters: map[types.NamespacedName][]*clusterv1.Cluster{},
+	}
+	if err := follow(ctx, w, informers, &controlplanev1.KubeadmControlPlane{}, w.controlPlaneChanged); err != nil {
+		return nil, err
+	}
+	return w, follow(ctx, w, informers, &clusterv1.Cluster{}, func(cluster *clusterv1.Cluster, exists bool) []types.NamespacedName {
+		return w.clusterChanged(ctx, cluster, exists)
+	})
+}
+
+// follow has changed note each event of a kind, and then stores the Members that it names.
+func follow[Kind client.Object](ctx context.Context, w *Watched, informers cache.Informers, kind Kind, changed func(object Kind, exists bool) []types.NamespacedName) error {
+	on := func(before, after any) {
+		if tombstone, ok := before.(toolscache.DeletedFinalStateUnknown); ok {
+			before = tombstone.Obj
+		}
+		w.events.Lock()
+		defer w.events.Unlock()
+		var keys []types.NamespacedName
+		if object, ok := before.(Kind); ok {
+			keys = changed(object, false)
+		}
+		if object, ok := after.(Kind); ok {
+			keys = append(keys, changed(object, true)...)
+		}
+		for _, key := range slices.Compact(keys) {
+			w.store(key)
+		}
+	}
+	informer, err := informers.GetInformer(ctx, kind)
+	if err != nil {
+		return fmt.Errorf("watching %T for the fleet: %w", kind, err)
+	}
+	registration, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+		AddFunc: func(object any) { on(nil, object) }, UpdateFunc: on, DeleteFunc: func(object any) { on(object, nil) },
+	})
+	w.registrations = append(w.registrations, registration)
+	return err
+}
+
+func (w *Watched) controlPlaneChanged(kcp *controlplanev1.KubeadmControlPlane, exists bool) []types.NamespacedName {
+	key := client.ObjectKeyFromObject(kcp)
+	if w.controlPlanes[key] = kcp; !exists {
+		delete(w.controlPlanes, key)
+	}
+	return []types.NamespacedName{key}
+}
+
+func (w *Watched) clusterChanged(ctx context.Context, cluster *clusterv1.Cluster, exists bool) (keys []types.NamespacedName) {
+	for _, request := range wake.ControlPlaneOf(ctx, cluster) {
+		key := request.NamespacedName
+		naming := slices.DeleteFunc(w.clusters[key], func(other *clusterv1.Cluster) bool { return other.Name == cluster.Name })
+		if exists {
+			naming = append(naming, cluster)
+		}
+		if w.clusters[key] = naming; len(naming) == 0 {
+			delete(w.clusters, key)
+		}
+		keys = append(keys, key)
+	}
+	return keys
+}
+
+func (w *Watched) store(key types.NamespacedName) {
+	var member *Member
+	if kcp, clusters := w.controlPlanes[key], w.clusters[key]; kcp != nil && len(clusters) > 0 {
+		member = new(w.describe(kcp, ClusterOf(kcp, clusters)))
+	}
+	for _, concerned := range w.Set(key, member, time.Now()) {
+		w.wake(concerned)
+	}
+}
+
+// ClusterOf picks, of the Clusters that name a control plane, its owner. One that has just been made or restored has no owner yet.
+func ClusterOf(kcp *controlplanev1.KubeadmControlPlane, naming []*clusterv1.Cluster) *clusterv1.Cluster {
+	for _, owner := range kcp.OwnerReferences {
+		if i := slices.IndexFunc(naming, func(c *clusterv1.Cluster) bool { return owner.Kind == clusterv1.ClusterKind && c.Name == owner.Name }); i >= 0 {
+			return naming[i]
+		}
+	}
+	return naming[0]
+}
+
+// Synced reports whether the Index has had all that the cache first listed.
+func (w *Watched) Synced() bool {
+	return !slices.ContainsFunc(w.registrations, func(r toolscache.ResourceEventHandlerRegistration) bool { return !r.HasSynced() })
+}
+
+// WakeWith names the function that is called for each control plane that a change concerns.
+func (w *Watched) WakeWith(wake func(types.NamespacedName)) {
+	w.events.Lock()
+	defer w.events.Unlock()
+	w.wake = wake
+}

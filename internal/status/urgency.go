@@ -1,0 +1,69 @@
+package status
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/conditions"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/plan"
+)
+
+// awaitedConditions are those of a control plane that Cluster API, another control plane or a health check acts on.
+var awaitedConditions = []string{
+	clusterv1.AvailableCondition, clusterv1.RollingOutCondition, clusterv1.RemediatingCondition, clusterv1.PausedCondition, clusterv1.DeletingCondition,
+	controlplanev1.KubeadmControlPlaneInitializedCondition, v1alpha1.RolloutHeldCondition, v1alpha1.RolloutStalledCondition, v1alpha1.OutageCondition,
+}
+
+// healthConditions are those of a Machine that Cluster API makes its readiness of, and that date a soak or a failure.
+var healthConditions = []string{
+	controlplanev1.KubeadmControlPlaneMachineAPIServerPodHealthyCondition,
+	controlplanev1.KubeadmControlPlaneMachineControllerManagerPodHealthyCondition,
+	controlplanev1.KubeadmControlPlaneMachineSchedulerPodHealthyCondition,
+	controlplanev1.KubeadmControlPlaneMachineEtcdPodHealthyCondition,
+	controlplanev1.KubeadmControlPlaneMachineEtcdMemberHealthyCondition,
+}
+
+// Passing reports whether the new statuses differ from the stored ones, but only in what nothing waits on.
+func (r *Report) Passing() bool {
+	if r.pass.Action != plan.Wait || controlPlaneIsUrgent(r.state.KCP, r.KCP) {
+		return false
+	}
+	differs := !equality.Semantic.DeepEqual(r.state.KCP.Status, r.KCP.Status)
+	for i, machine := range r.Machines {
+		if r.MachineIsUrgent(i) {
+			return false
+		}
+		differs = differs || !equality.Semantic.DeepEqual(r.state.Machines[i].Status, machine.Status)
+	}
+	return differs
+}
+
+func controlPlaneIsUrgent(before, after *controlplanev1.KubeadmControlPlane) bool {
+	was, is := before.Status, after.Status
+	return was.ObservedGeneration != is.ObservedGeneration || !equality.Semantic.DeepEqual(was.Initialization, is.Initialization) ||
+		!slices.EqualFunc(was.Versions, is.Versions, func(a, b clusterv1.StatusVersion) bool { return a.Version == b.Version }) ||
+		slices.ContainsFunc(awaitedConditions, func(conditionType string) bool {
+			return conditions.GetReason(before, conditionType) != conditions.GetReason(after, conditionType)
+		})
+}
+
+// MachineIsUrgent reports whether the Machine in this place has just become healthy, or has lost any of its health.
+func (r *Report) MachineIsUrgent(i int) bool {
+	return machineIsUrgent(r.state.Machines[i].Machine, r.Machines[i])
+}
+
+func machineIsUrgent(before, after *clusterv1.Machine) bool {
+	gained, lost, healthy := false, false, true
+	for _, c := range after.Status.Conditions {
+		if slices.Contains(healthConditions, c.Type) {
+			was, is := conditions.IsTrue(before, c.Type), c.Status == metav1.ConditionTrue
+			gained, lost, healthy = gained || (is && !was), lost || (was && !is), healthy && is
+		}
+	}
+	return after.DeletionTimestamp.IsZero() && (lost || (gained && healthy))
+}
