@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/blang/semver/v4"
@@ -26,6 +27,8 @@ type fleet struct {
 	version semver.Version
 	// watched spares the API server a poll of every control plane.
 	watched client.Reader
+	// refusals counts the version edits that were refused, all of them sound.
+	refusals atomic.Int64
 }
 
 func (b bench) newFleet(ctx context.Context, size int) (*fleet, error) {
@@ -52,7 +55,10 @@ func (b bench) watch(ctx context.Context, config *rest.Config, options cache.Opt
 func (f *fleet) growTo(ctx context.Context, size int) error {
 	say("growing the fleet to %d control planes of %d", size, f.replicas)
 	for len(f.clusters) < size {
-		cluster, err := f.CreateCluster(ctx, lab.ClusterSpec{Name: fmt.Sprintf("fleet-%d-%d", f.version.Minor, len(f.clusters)), Replicas: f.replicas, Version: f.tag()})
+		cluster, err := f.CreateCluster(ctx, lab.ClusterSpec{
+			Name: fmt.Sprintf("fleet-%d-%d", f.version.Minor, len(f.clusters)), Replicas: f.replicas, Version: f.tag(),
+			Labels: map[string]string{stageLabel: stages[len(f.clusters)%len(stages)]},
+		})
 		if err != nil {
 			return err
 		}
@@ -63,26 +69,30 @@ func (f *fleet) growTo(ctx context.Context, size int) error {
 
 func (f *fleet) tag() string { return "v" + f.version.String() }
 
-// awaitSettled waits for the status to say so, which is what a fleet's owner sees.
 func (f *fleet) awaitSettled(ctx context.Context, clusters []*lab.Cluster) error {
-	want := []clusterv1.StatusVersion{{Version: f.tag(), Replicas: f.replicas}}
-	return f.await(ctx, 5*time.Minute+time.Duration(len(clusters))*20*time.Second, func() error {
-		for _, cluster := range clusters {
-			kcp := &controlplanev1.KubeadmControlPlane{}
-			if err := f.watched.Get(ctx, cluster.Key(), kcp); err != nil {
-				return err
-			}
-			if s := kcp.Status; !slices.Equal(s.Versions, want) || ptr.Deref(s.UpToDateReplicas, 0) != f.replicas || ptr.Deref(s.ReadyReplicas, 0) != f.replicas {
-				return fmt.Errorf("%s has not settled at %s: it runs %v", cluster.Name, f.tag(), s.Versions)
-			}
-		}
-		return nil
-	})
+	return f.await(ctx, 5*time.Minute+time.Duration(len(clusters))*20*time.Second, func() error { return f.settled(ctx, clusters) })
 }
+
+// settled goes by the status, which is what a fleet's owner sees.
+func (f *fleet) settled(ctx context.Context, clusters []*lab.Cluster) error {
+	want := []clusterv1.StatusVersion{{Version: f.tag(), Replicas: f.replicas}}
+	for _, cluster := range clusters {
+		kcp := &controlplanev1.KubeadmControlPlane{}
+		if err := f.watched.Get(ctx, cluster.Key(), kcp); err != nil {
+			return err
+		}
+		if s := kcp.Status; !slices.Equal(s.Versions, want) || ptr.Deref(s.UpToDateReplicas, 0) != f.replicas || ptr.Deref(s.ReadyReplicas, 0) != f.replicas {
+			return fmt.Errorf("%s has not settled at %s: it runs %v", cluster.Name, f.tag(), s.Versions)
+		}
+	}
+	return nil
+}
+
+const editsAtOnce = 25
 
 func inParallel(clusters []*lab.Cluster, do func(*lab.Cluster) error) error {
 	var group errgroup.Group
-	group.SetLimit(10)
+	group.SetLimit(editsAtOnce)
 	for _, cluster := range clusters {
 		group.Go(func() error { return do(cluster) })
 	}
@@ -94,6 +104,7 @@ func (f *fleet) askForVersion(ctx context.Context, clusters []*lab.Cluster) erro
 		return lab.Insist(func() error {
 			err := cluster.Patch(ctx, func(kcp *controlplanev1.KubeadmControlPlane) { kcp.Spec.Version = f.tag() })
 			if err != nil {
+				f.refusals.Add(1)
 				say("the edit of %s was refused: %v", cluster.Name, err)
 			}
 			return err
@@ -114,8 +125,8 @@ func (f *fleet) upgrade(ctx context.Context, clusters []*lab.Cluster) (cost, err
 	if err != nil {
 		return c, err
 	}
-	say("%s took %d control planes to %s in %.1f s, with %d writes, %.1f s of CPU (API server: %.1f s) and %.0f MiB",
-		f.Controller(), len(clusters), f.tag(), c.wall.Seconds(), len(c.writes), c.controllerCPU, c.serverCPU, c.peakMiB)
+	say("%s took %d control planes to %s in %.1f s, with %.0f passes, %d writes, %.1f s of CPU (API server: %.1f s) and %.0f MiB",
+		f.Controller(), len(clusters), f.tag(), c.wall.Seconds(), c.passes, len(c.writes), c.controllerCPU, c.serverCPU, c.peakMiB)
 	// A status that claimed too much must not pass for speed.
 	if err := inParallel(clusters, func(cluster *lab.Cluster) error { return cluster.Settled(ctx) }); err != nil {
 		return c, fmt.Errorf("the status said that the upgrade was done, but: %w", err)

@@ -21,6 +21,7 @@ type options struct {
 	fleet, small, large int
 	replicas            int32
 	profiles            string
+	bootStage, slowBoot time.Duration
 }
 
 // bench is one part's lab.
@@ -40,7 +41,7 @@ var parts = map[string]part{
 	"stop":     {lab.Options{Nodes: lab.Kubeadm}, bench.stopAPIServers},
 	"snapshot": {lab.Options{Nodes: lab.Kubeadm}, bench.compareSnapshots},
 	"scale":    {lab.Options{Nodes: lab.Simulated}, bench.scale},
-	"rest":     {lab.Options{Nodes: lab.Simulated}, bench.rest},
+	"boot":     {lab.Options{Nodes: lab.Simulated}, bench.compareSlowBoots},
 	"outage":   {lab.Options{Nodes: lab.Simulated, PlainLists: true}, bench.outage},
 	"cleanup":  {lab.Options{Nodes: lab.Simulated}, bench.cleanup},
 	"plan":     {lab.Options{Nodes: lab.Simulated}, bench.plan},
@@ -53,8 +54,10 @@ func main() {
 	pflag.IntVar(&o.runs, "runs", 3, "how often each comparison is run")
 	pflag.IntVar(&o.fleet, "fleet", 50, "control planes in the part fleet")
 	pflag.IntVar(&o.small, "small", 20, "control planes in the parts outage and cleanup, and at the start of scale")
-	pflag.IntVar(&o.large, "large", 200, "control planes in the parts rest and plan, and at the end of scale")
+	pflag.IntVar(&o.large, "large", 200, "control planes in the part plan, and at the end of scale")
 	pflag.Int32Var(&o.replicas, "replicas", 3, "Machines in each simulated control plane")
+	pflag.DurationVar(&o.bootStage, "boot-stage", time.Second, "how long each of a simulated machine's four boot stages takes")
+	pflag.DurationVar(&o.slowBoot, "slow-boot", 10*time.Minute, "how long the Machine of the part boot takes in all")
 	pflag.StringVar(&o.profiles, "profiles", "", "a directory for a CPU and a heap profile of each simulated upgrade, and of admission; taking them costs CPU")
 	pflag.Parse()
 	chosen, known := parts[pflag.Arg(0)]
@@ -66,7 +69,7 @@ func main() {
 		fmt.Fprintln(os.Stderr, "bench: --runs, --fleet and --replicas must be at least 1, --small at least 2, and --large at least --small")
 		os.Exit(2)
 	}
-	chosen.lab.Controller = lab.Keelson
+	chosen.lab.Controller, chosen.lab.BootStage = lab.Keelson, o.bootStage
 	os.Exit(lab.Run(chosen.lab, func(ctx context.Context, l *lab.Lab) error {
 		say("%s, on %d cores (%s) with %s", pflag.Arg(0), runtime.NumCPU(), runtime.GOARCH, runtime.Version())
 		return errors.Join(chosen.measure(bench{l, o}, ctx), l.Crashed())

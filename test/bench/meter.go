@@ -23,6 +23,8 @@ type cost struct {
 	writes  []lab.Write
 	// allWrites counts every client's, Cluster API's own controllers among them.
 	allWrites float64
+	// passes counts the controller's reconciles of control planes, and workloadRequests its requests to workload clusters' API servers.
+	passes, workloadRequests float64
 }
 
 // measure times work. The other figures also cover what the controller writes in its wake.
@@ -32,6 +34,10 @@ func (b bench) measure(ctx context.Context, work func() error) (cost, error) {
 		return cost{}, err
 	}
 	servedBefore, err := b.writesServed(ctx)
+	if err != nil {
+		return cost{}, err
+	}
+	countedBefore, err := b.scrape(ctx)
 	if err != nil {
 		return cost{}, err
 	}
@@ -49,11 +55,13 @@ func (b bench) measure(ctx context.Context, work func() error) (cost, error) {
 		return cost{}, err
 	}
 	after, spentErr := b.spent()
+	counted, countErr := b.scrape(ctx)
 	served, err := b.writesServed(ctx)
 	return cost{
 		wall: wall, writes: writes, allWrites: served - servedBefore, peakMiB: after.peakMiB,
+		passes: counted.passes() - countedBefore.passes(), workloadRequests: b.workloadRequests(counted) - b.workloadRequests(countedBefore),
 		controllerCPU: after.controllerCPU - before.controllerCPU, serverCPU: after.serverCPU - before.serverCPU, otherCPU: after.otherCPU - before.otherCPU,
-	}, errors.Join(spentErr, err)
+	}, errors.Join(spentErr, countErr, err)
 }
 
 func (b bench) awaitQuiet(ctx context.Context, log *lab.WriteLog) (all []lab.Write, err error) {
@@ -79,7 +87,6 @@ func (b bench) process(name string) (procfs.Proc, error) {
 	return procfs.NewProc(pid)
 }
 
-// spent returns what the lab's processes have used since they started.
 func (b bench) controllerSpent() (c cost, _ error) {
 	process, err := b.process(string(b.Controller()))
 	if err != nil {
@@ -90,6 +97,7 @@ func (b bench) controllerSpent() (c cost, _ error) {
 	return cost{controllerCPU: stat.CPUTime(), peakMiB: float64(status.VmHWM) / (1 << 20)}, errors.Join(statErr, statusErr)
 }
 
+// spent returns what the lab's processes have used since they started.
 func (b bench) spent() (c cost, err error) {
 	if c, err = b.controllerSpent(); err != nil {
 		return c, err

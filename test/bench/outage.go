@@ -18,22 +18,23 @@ import (
 	"github.com/keelson/keelson/test/lab"
 )
 
-// outage times the upgrade of nine tenths of a fleet: with the rest left alone, and with the rest due as well but silent.
+// outage times the upgrade of a small fleet: with some other clusters left alone, and with those due as well but silent.
+// They outnumber the workers, of which the manager is given few so that two cores can carry the lab.
 // A cluster that stops answering in mid-connection costs more than one that refuses.
 func (b bench) outage(ctx context.Context) error {
-	f, err := b.newFleet(ctx, b.small)
+	const workers, silentCount = 10, 15
+	f, err := b.newFleet(ctx, b.small+silentCount)
 	if err != nil {
 		return err
 	}
-	tenth := max(1, b.small/10)
-	silent, others := f.clusters[:tenth], f.clusters[tenth:]
+	silent, others := f.clusters[:silentCount], f.clusters[silentCount:]
 	var link valve
 	if err := inParallel(silent, func(cluster *lab.Cluster) error { return b.reroute(ctx, cluster, &link) }); err != nil {
 		return err
 	}
 	costs := map[bool][]cost{}
 	for run := range 2 * b.runs {
-		if err := b.restart(ctx, lab.Keelson, b.small); err != nil {
+		if err := b.restart(ctx, lab.Keelson, len(f.clusters), fmt.Sprint("--kubeadmcontrolplane-concurrency=", workers), fmt.Sprint("--clustercache-concurrency=", workers)); err != nil {
 			return err
 		}
 		f.version.Patch++
@@ -59,8 +60,8 @@ func (b bench) outage(ctx context.Context) error {
 			}
 		}
 	}
-	printHeading(fmt.Sprintf("Keelson upgrades %d of %d simulated control planes of %d (runs: %d)", len(others), b.small, b.replicas, b.runs),
-		"Figure", "All answer", fmt.Sprint(tenth, " do not"), "Ratio", "Target")
+	printHeading(fmt.Sprintf("Keelson upgrades %d simulated control planes of %d, with %d workers (runs: %d)", len(others), b.replicas, workers, b.runs),
+		"Figure", "All answer", fmt.Sprint(silentCount, " more do not"), "Ratio", "Target")
 	printComparison("Wall time, s", costs[false], costs[true], atMost(1.1), func(c cost) float64 { return c.wall.Seconds() })
 	return nil
 }

@@ -46,7 +46,7 @@ func (b bench) plan(ctx context.Context) error {
 		}},
 		{"And a new machine template", func() error {
 			class.Machine.SetName("edited")
-			return unstructured.SetNestedField(class.Machine.Object, "1s", "spec", "template", "spec", "backend", "inMemory", "vm", "provisioning", "startupDuration")
+			return unstructured.SetNestedField(class.Machine.Object, "7s", "spec", "template", "spec", "backend", "inMemory", "vm", "provisioning", "startupDuration")
 		}},
 	} {
 		if err := edit.make(); err != nil {

@@ -11,22 +11,14 @@ import (
 	"github.com/keelson/keelson/test/lab"
 )
 
-// rest measures admission and a restart on a large fleet that has settled.
-func (b bench) rest(ctx context.Context) error {
-	f, err := b.newFleet(ctx, b.large)
-	if err != nil {
+// rest measures admission and a restart on a fleet that has settled.
+func (f *fleet) rest(ctx context.Context) error {
+	if err := f.awaitCalm(ctx); err != nil {
 		return err
 	}
-	// The lab's first manager serves no profiles.
-	if err := b.restart(ctx, lab.Keelson, b.large); err != nil {
-		return err
-	}
-	if err := b.awaitCalm(ctx); err != nil {
-		return err
-	}
-	printHeading(fmt.Sprintf("%d settled simulated control planes of %d", b.large, b.replicas), "Figure", "Keelson", "Target")
+	printHeading(fmt.Sprintf("%d settled simulated control planes of %d", len(f.clusters), f.replicas), "Figure", "Keelson", "Target")
 	var profiling errgroup.Group
-	profiling.Go(func() error { return b.profile(ctx) })
+	profiling.Go(func() error { return f.profile(ctx) })
 	return errors.Join(f.timeAdmission(ctx), profiling.Wait(), f.restartAtRest(ctx))
 }
 
@@ -68,7 +60,7 @@ func (f *fleet) restartAtRest(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		passes := scraped.sum("controller_runtime_reconcile_total", "kubeadmcontrolplane")
+		passes := scraped.passes()
 		if first == nil {
 			first = &passes
 		}

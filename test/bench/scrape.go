@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
@@ -53,6 +54,15 @@ func (m metrics) sum(name string, values ...string) (total float64) {
 		}
 	}
 	return total
+}
+
+func (m metrics) passes() float64 {
+	return m.sum("controller_runtime_reconcile_total", "kubeadmcontrolplane")
+}
+
+// workloadRequests leaves out port-forwards and what goes through them, which client-go does not count.
+func (b bench) workloadRequests(m metrics) float64 {
+	return m.sum("rest_client_requests_total") - m.sum("rest_client_requests_total", strings.TrimPrefix(b.RESTConfig.Host, "https://"))
 }
 
 func fetch(ctx context.Context, server *http.Client, url string, read func(io.Reader) error) error {

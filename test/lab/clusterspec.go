@@ -148,15 +148,20 @@ func (l *Lab) NewInfrastructureCluster(namespace, name string) *unstructured.Uns
 
 // NewMachineTemplate returns an infrastructure machine template for this lab's kind of node, without creating it.
 func (l *Lab) NewMachineTemplate(namespace, name string) *unstructured.Unstructured {
-	kind, machine := provider.MachineTemplateKind, map[string]any{}
 	if l.Nodes() != Kubeadm {
-		stages := map[string]any{}
-		for _, stage := range []string{"vm", "node", "etcd", "apiServer"} {
-			stages[stage] = map[string]any{"provisioning": map[string]any{"startupDuration": "100ms"}}
-		}
-		kind, machine = "DevMachineTemplate", map[string]any{"backend": map[string]any{"inMemory": stages}}
+		return NewSimulatedTemplate(namespace, name, l.options.BootStage)
 	}
-	return newInfrastructure(kind, namespace, name, map[string]any{"template": map[string]any{"spec": machine}})
+	return newInfrastructure(provider.MachineTemplateKind, namespace, name, map[string]any{"template": map[string]any{"spec": map[string]any{}}})
+}
+
+// NewSimulatedTemplate returns a template for simulated machines that boot in four stages of the same length.
+func NewSimulatedTemplate(namespace, name string, stage time.Duration) *unstructured.Unstructured {
+	stages := map[string]any{}
+	for _, part := range []string{"vm", "node", "etcd", "apiServer"} {
+		stages[part] = map[string]any{"provisioning": map[string]any{"startupDuration": stage.String()}}
+	}
+	machine := map[string]any{"backend": map[string]any{"inMemory": stages}}
+	return newInfrastructure("DevMachineTemplate", namespace, name, map[string]any{"template": map[string]any{"spec": machine}})
 }
 
 // offerFailureDomains writes the status itself, since the in-memory provider has no field for them and leaves them be.

@@ -67,12 +67,14 @@ type Options struct {
 	// PlainLists keeps the controller from streaming its lists. Asked to stream one again after a lost
 	// connection, a simulated cluster leaves out what has not changed, which empties the controller's cache.
 	PlainLists bool
+	// BootStage is how long each of a simulated machine's four stages takes. It defaults to 100 ms.
+	BootStage time.Duration
 	// Progress is told what the lab is doing. It defaults to standard error.
 	Progress io.Writer
 }
 
 func (o Options) withDefaults() (Options, error) {
-	o.Nodes = cmp.Or(o.Nodes, Simulated)
+	o.Nodes, o.BootStage = cmp.Or(o.Nodes, Simulated), cmp.Or(o.BootStage, 100*time.Millisecond)
 	o.Controller = cmp.Or(o.Controller, Controller(os.Getenv("KEELSON_LAB_CONTROLLER")), Keelson)
 	if o.Progress == nil {
 		o.Progress = os.Stderr
