@@ -3,7 +3,8 @@ package controlplane
 import "context"
 
 // passesPerWorker is how many passes may be under way for each worker. The others wait for a workload cluster, or for a worker.
-const passesPerWorker = 10
+// More would weaken the queue's priorities, since passes get their workers in the order in which they ask.
+const passesPerWorker = 5
 
 // workers bounds the passes that are at work. A pass gives up its worker while it first asks its workload cluster, so
 // that silent clusters, each of which takes ten seconds to give up on, do not starve the rest.

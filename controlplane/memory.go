@@ -26,6 +26,8 @@ type memory struct {
 	event    lastEvent
 	owed     owedStatus
 	unstored failedStore
+	// stagesUnlisted is true if the last try at reading the earlier stages past the cache failed.
+	stagesUnlisted bool
 	// announced is the last approval that has its event.
 	announced approval.Approval
 	// behind is true from the start of a pass until it finds the last pass's writes in the cache.

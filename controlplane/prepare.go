@@ -12,6 +12,26 @@ import (
 	"github.com/keelson/keelson/internal/revision"
 )
 
+// confirm reads again past the caches, and asks the planner again.
+func (r *reconciler) confirm(ctx context.Context, state *observe.State, d plan.Decision, memory *memory) (*observe.State, plan.Decision, error) {
+	from := observe.PastCache
+	// While the stages cannot be listed, a claim would only be withdrawn, and each of those writes wakes the loop.
+	if d.Admits || (d.Record.Claim && memory.stagesUnlisted) {
+		from = observe.PastCacheWithStages
+	}
+	confirmed, err := r.observer.Confirm(ctx, state, from)
+	if err != nil {
+		return nil, d, err
+	}
+	switch d = decide(confirmed, memory); {
+	case from == observe.PastCacheWithStages:
+		memory.stagesUnlisted = confirmed.Observation.Fleet.Unreadable != ""
+	case d.Admits:
+		return r.confirm(ctx, confirmed, d, memory)
+	}
+	return confirmed, d, nil
+}
+
 // prepare does what plan.Next asks of its caller before a step. What fails becomes a fact in the Observation, and the
 // planner is asked again, so the Decision that comes back may be another. An error means that this manager must not act.
 func (r *reconciler) prepare(ctx context.Context, state *observe.State, d plan.Decision, memory *memory) (plan.Decision, error) {

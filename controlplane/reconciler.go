@@ -142,14 +142,11 @@ func (r *reconciler) pass(ctx context.Context, state *observe.State, memory *mem
 		if after, err := r.yieldToUpstream(ctx, r.observer.Live, state.KCP, &memory.event); after > 0 || err != nil {
 			return after, err
 		}
-		confirmed, err := r.observer.Confirm(ctx, state)
+		confirmed, again, err := r.confirm(ctx, state, d, memory)
 		if err != nil || annotations.IsPaused(confirmed.Cluster, confirmed.KCP) {
 			return 0, client.IgnoreNotFound(err)
 		}
-		if state, d = confirmed, decide(confirmed, memory); d.Admits {
-			r.observer.ConfirmStages(ctx, state)
-			d = decide(state, memory)
-		}
+		state, d = confirmed, again
 	}
 	d, err := r.prepare(ctx, state, d, memory)
 	if err != nil {

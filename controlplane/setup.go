@@ -48,6 +48,7 @@ type Options struct {
 
 // Setup adds the controllers of KubeadmControlPlane and of Keelson's own kinds to a manager.
 func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) (err error) {
+	opts.Concurrency = max(1, opts.Concurrency)
 	r := &reconciler{
 		client: opts.Observer.Cached, observer: opts.Observer, clusters: opts.Clusters,
 		watchFilter: opts.WatchFilter, gracePeriod: opts.GracePeriod, confirmLead: opts.ConfirmLead,

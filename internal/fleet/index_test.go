@@ -193,17 +193,17 @@ func TestNobodySleepsThroughTheOpeningOfAGate(t *testing.T) {
 	g, opened := NewWithT(t), map[string]int{}
 	randomChanges(func(_ *fleet.Index, policies []policy.Policy, before, after map[types.NamespacedName]fleet.Member, woken []types.NamespacedName) {
 		for key, member := range after {
-			if was, existed := before[key]; !existed || !reflect.DeepEqual(was, member) || member.Slot.Claims {
+			if was, existed := before[key]; !existed || !reflect.DeepEqual(was, member) {
 				continue
 			}
 			was, is := decideByAll(before, policies, member), decideByAll(after, policies, member)
 			reason, queues := heldFor(was), !member.Slot.WaitingSince.IsZero()
 			sleeps := map[string]bool{
-				v1alpha1.FleetBudgetReason:       queues && member.Slot.ForBudget && !was.Record.Claim,
+				v1alpha1.FleetBudgetReason:       member.Slot.Claims || (queues && member.Slot.ForBudget && !was.Record.Claim),
 				v1alpha1.FleetHaltedReason:       queues,
 				v1alpha1.AwaitingPromotionReason: member.AwaitsStage,
 			}
-			if sleeps[reason] && (is.Record.Claim || !slices.ContainsFunc(is.Gates, func(h plan.Hold) bool { return h.Reason == reason })) {
+			if sleeps[reason] && ((is.Record.Claim && !was.Record.Claim) || !slices.ContainsFunc(is.Gates, func(h plan.Hold) bool { return h.Reason == reason })) {
 				g.Expect(woken).To(ContainElement(key), "%s no longer holds", reason)
 				opened[reason]++
 			}

@@ -24,7 +24,7 @@ type Slot struct {
 	// Started, Claims and WaitingSince are as in plan.Peer.
 	Started, WaitingSince time.Time
 	Claims                bool
-	// ForBudget is true if the budget alone held the Member when it last looked, rather than a window, a freeze or a halt.
+	// ForBudget is true if a free slot may be all that the Member needs, rather than the end of a freeze, a halt or a closed window.
 	ForBudget bool
 }
 

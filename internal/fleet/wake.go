@@ -24,6 +24,12 @@ func (x *Index) concernedBy(c change, now time.Time) (keys []types.NamespacedNam
 		concerned = append(concerned, c.after)
 	}
 	for _, g := range x.groups {
+		for _, holder := range g.holders.entries {
+			// A claim that is contested waits for its rival.
+			if holder.Slot.Claims && holder != c.after {
+				concerned = append(concerned, holder)
+			}
+		}
 		if slices.ContainsFunc(halted, g.in) {
 			concerned = slices.Concat(concerned, g.budgetQueue.entries, g.otherQueue.entries)
 		}

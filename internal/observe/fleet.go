@@ -17,7 +17,7 @@ import (
 )
 
 // others reads what the other control planes mean for this one: those that compete for the same slots, and the earlier stages.
-func (o *Observer) others(ctx context.Context, state *State, from freshness) {
+func (o *Observer) others(ctx context.Context, state *State, from Freshness) {
 	s := &state.Observation
 	s.Fleet.IsStage = slices.ContainsFunc(state.policies, func(later policy.Policy) bool {
 		return slices.ContainsFunc(s.Fleet.Policies, func(own policy.Policy) bool { return later.After == own.Name })
@@ -27,15 +27,21 @@ func (o *Observer) others(ctx context.Context, state *State, from freshness) {
 		return
 	}
 	var index *fleet.Index
-	if o.Fleet != nil && o.Fleet.Synced() {
+	switch {
+	case from == PastCacheWithStages && state.awaitsStage():
+		index = o.listFleet(ctx, o.Live, state)
+	case o.Fleet != nil && o.Fleet.Synced():
 		index = o.Fleet.Index
-	} else if index = o.listFleet(ctx, o.Cached, state); index == nil {
+	default:
+		index = o.listFleet(ctx, o.Cached, state)
+	}
+	if index == nil {
 		return
 	}
 	if state.readStages(index); outdated {
 		s.Fleet.Peers = index.Peers(state.policies, client.ObjectKeyFromObject(state.KCP))
 	}
-	if outdated && from == pastCache && s.Record.Claim {
+	if outdated && from != fromCache && s.Record.Claim {
 		o.confirmSlots(ctx, state)
 	}
 }

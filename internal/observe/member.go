@@ -32,7 +32,9 @@ func Member(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster)
 	member.Slot = fleet.Slot{Started: record.Replacement.Started, Claims: record.Claim}
 	// A claim is stored before the condition that would show its owner in the queue.
 	if (plan.Queues(held) || record.Claim) && !annotations.IsPaused(cluster, kcp) {
-		member.Slot.WaitingSince, member.Slot.ForBudget = record.WaitingSince, held == v1alpha1.FleetBudgetReason
+		// A freeze or a window that holds an earlier rollout comes first in the condition, but does not hold an expedited revision.
+		expedited := record.Pending != "" && record.Pending == kcp.Annotations[v1alpha1.ExpeditedRevisionAnnotation]
+		member.Slot.WaitingSince, member.Slot.ForBudget = record.WaitingSince, held == v1alpha1.FleetBudgetReason || expedited
 	}
 	return member
 }

@@ -115,7 +115,7 @@ func (o *Observer) ManagementAgain(ctx context.Context, kcp *controlplanev1.Kube
 
 // Confirm reads again, past every cache, whatever a change could be wrong about. It is the guard against acting
 // twice on one's own unseen write, and it needs no memory, so it holds across a crash.
-func (o *Observer) Confirm(ctx context.Context, earlier *State) (*State, error) {
+func (o *Observer) Confirm(ctx context.Context, earlier *State, from Freshness) (*State, error) {
 	kcp, cluster := &controlplanev1.KubeadmControlPlane{}, &clusterv1.Cluster{}
 	if err := o.Live.Get(ctx, client.ObjectKeyFromObject(earlier.KCP), kcp); err != nil {
 		return nil, fmt.Errorf("reading the control plane again: %w", err)
@@ -123,7 +123,7 @@ func (o *Observer) Confirm(ctx context.Context, earlier *State) (*State, error) 
 	if err := o.Live.Get(ctx, client.ObjectKeyFromObject(earlier.Cluster), cluster); err != nil {
 		return nil, fmt.Errorf("reading the Cluster again: %w", err)
 	}
-	state, err := o.management(ctx, pastCache, kcp, cluster, &ResultCache{})
+	state, err := o.management(ctx, from, kcp, cluster, &ResultCache{})
 	if err != nil {
 		return nil, err
 	}
@@ -138,14 +138,21 @@ func (o *Observer) now() time.Time {
 	return o.Clock.Now()
 }
 
-// freshness says where a reading gets the objects that a change could be wrong about.
-type freshness bool
+// Freshness says where a reading gets the objects that a change could be wrong about.
+type Freshness uint8
 
-const fromCache, pastCache freshness = false, true
+const (
+	fromCache Freshness = iota
+	// PastCache reads from the API server all but the earlier stages.
+	PastCache
+	// PastCacheWithStages also sees a stall that has just begun in an earlier stage. That takes a list of the whole
+	// fleet, so it is for the reading that would admit a revision.
+	PastCacheWithStages
+)
 
-func (o *Observer) management(ctx context.Context, from freshness, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, results *ResultCache) (*State, error) {
+func (o *Observer) management(ctx context.Context, from Freshness, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, results *ResultCache) (*State, error) {
 	reader := o.Cached
-	if from == pastCache {
+	if from != fromCache {
 		reader = o.Live
 	}
 	results.startReading()

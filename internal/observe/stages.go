@@ -1,7 +1,6 @@
 package observe
 
 import (
-	"context"
 	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -10,17 +9,6 @@ import (
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/policy"
 )
-
-// ConfirmStages reads the earlier stages past the cache, so that a stall which has just begun there is seen.
-// That lists the whole fleet, so Confirm leaves it out: it is for the one pass that would admit a revision.
-func (o *Observer) ConfirmStages(ctx context.Context, state *State) {
-	if !state.awaitsStage() {
-		return
-	}
-	if index := o.listFleet(ctx, o.Live, state); index != nil {
-		state.readStages(index)
-	}
-}
 
 func (state *State) awaitsStage() bool {
 	s := &state.Observation
