@@ -17,6 +17,8 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/conditions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
@@ -98,6 +100,17 @@ func TestRestore(t *testing.T) {
 		log, err := os.ReadFile(env.LogFile(string(lab.Keelson)))
 		s.must(err)
 		s.Expect(string(log) + restoreLog(first.LogDir)).NotTo(gomega.MatchRegexp("X-Amz-Signature|AGE-SECRET-KEY"))
+	})
+
+	s.chapter("upstream takes the restored cluster over, and replaces nothing", func(s story) {
+		names := s.machineNames()
+		s.must(env.SwapController(s.ctx, lab.Upstream))
+		defer func() { s.must(env.SwapController(s.ctx, lab.Keelson)) }()
+		// Upstream drops this annotation in its first pass.
+		s.Eventually(s.machines).Should(gomega.HaveEach(gomega.HaveField("Annotations", gomega.Not(gomega.HaveKey(v1alpha1.RevisionAnnotation)))))
+		s.Consistently(s.machines, 20*time.Second).Should(gomega.HaveEach(gomega.Satisfy(func(m clusterv1.Machine) bool {
+			return slices.Contains(names, m.Name) && conditions.IsTrue(&m, clusterv1.MachineUpToDateCondition)
+		})))
 	})
 }
 
