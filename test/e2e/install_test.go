@@ -171,23 +171,23 @@ kubectl patch rolloutpolicy %s --type=merge -p '{"spec":{"windows":null}}'`, s.c
 	s.expectCleanLog("Removing etcd member")
 }
 
-// watchManagers returns a function that names the providers' Pods whose container has restarted since the call.
+// watchManagers returns a function that names the providers' Pods whose container has exited since the call, after running
+// for long enough to have lost a Lease. One that starts on a new node before kube-proxy does exits at once, with no Lease.
 func (s story) watchManagers() func() []string {
+	const renewDeadline = 10 * time.Second
 	var mu sync.Mutex
 	var restarted []string
+	start := time.Now()
 	pods := informers.NewSharedInformerFactoryWithOptions(s.workload(), 0,
 		informers.WithTweakListOptions(func(o *metav1.ListOptions) { o.LabelSelector = clusterv1.ProviderNameLabel })).Core().V1().Pods().Informer()
-	restarts := func(pod *corev1.Pod) (n int32) {
-		for _, container := range pod.Status.ContainerStatuses {
-			n += container.RestartCount
-		}
-		return n
-	}
-	_, err := pods.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: func(before, after any) {
+	_, err := pods.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: func(_, after any) {
 		mu.Lock()
 		defer mu.Unlock()
-		if pod := after.(*corev1.Pod); restarts(pod) > restarts(before.(*corev1.Pod)) {
-			restarted = append(restarted, pod.Name+" at "+time.Now().Format(time.TimeOnly))
+		pod := after.(*corev1.Pod)
+		for _, container := range pod.Status.ContainerStatuses {
+			if last := container.LastTerminationState.Terminated; last != nil && last.FinishedAt.After(start) && last.FinishedAt.Sub(last.StartedAt.Time) >= renewDeadline {
+				restarted = append(restarted, pod.Name+" at "+last.FinishedAt.Format(time.TimeOnly))
+			}
 		}
 	}})
 	s.must(err)
@@ -196,6 +196,6 @@ func (s story) watchManagers() func() []string {
 	return func() []string {
 		mu.Lock()
 		defer mu.Unlock()
-		return slices.Clone(restarted)
+		return slices.Compact(slices.Clone(restarted))
 	}
 }
