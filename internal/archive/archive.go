@@ -14,8 +14,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-// window is how far back the compressor looks, and bounds the memory of both directions.
-const window = 4 << 20
+// window is how far back the compressor looks. An archive that asks for more than mostWindow is refused, which bounds a reader's memory.
+const window, mostWindow = 1 << 20, 8 << 20
 
 // ErrDamaged is the answer for a database that is cut short or altered.
 var ErrDamaged = errors.New("the database does not match the hash that etcd gave it")
@@ -46,7 +46,7 @@ func Open(stored io.Reader, identities []age.Identity, read func(io.Reader) erro
 	if err != nil {
 		return fmt.Errorf("it cannot be decrypted: %w", err)
 	}
-	content, err := zstd.NewReader(decrypted, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(2*window))
+	content, err := zstd.NewReader(decrypted, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(mostWindow))
 	if err != nil {
 		return err
 	}

@@ -24,8 +24,8 @@ const (
 	format = 1
 	// A snapshot is three objects. The manifest is written last and deleted first, so one that is listed is whole.
 	databaseSuffix, detailsSuffix, manifestSuffix = ".db.zst.age", ".details.zst.age", ".json"
-	// partSize is what an upload holds in memory. S3 takes 10,000 parts, so a snapshot may have 80 GiB.
-	partSize = 8 << 20
+	// partSize is what an upload holds in memory, and the least that S3 takes. It takes 10,000 parts, so a snapshot may have 48 GiB.
+	partSize = 5 << 20
 	// mostDetails is above the size of any revision, which fits in a Secret.
 	mostManifest, mostDetails = 64 << 10, 8 << 20
 	// urlLifetime leaves a host hours to come. Temporary credentials can end a URL sooner.

@@ -9,16 +9,15 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 
+	"github.com/prometheus/procfs"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/test/lab"
-	"github.com/keelson/keelson/test/lab/process"
 )
 
 // saving is what one snapshot took. Of the manager's memory, only what it grew by counts.
@@ -91,14 +90,32 @@ func (b bench) saveWithEtcdctl(ctx context.Context, cluster *lab.Cluster) (s sav
 	if err != nil {
 		return s, err
 	}
+	var stderr strings.Builder
 	file := filepath.Join(b.Dir, "snapshot.db")
 	cmd, start := exec.CommandContext(ctx, etcdctl, append(flags, "snapshot", "save", file)...), time.Now()
-	if _, err := process.Output(cmd); err != nil {
+	cmd.Stderr = &stderr
+	if err := cmd.Start(); err != nil {
 		return s, err
 	}
+	peak := make(chan float64, 1)
+	go func() { peak <- peakMiB(cmd.Process.Pid) }()
+	if err := cmd.Wait(); err != nil {
+		return s, fmt.Errorf("etcdctl: %w: %s", err, &stderr)
+	}
 	s.seconds, s.cpu = time.Since(start).Seconds(), (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
-	s.memoryMiB = float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / (1 << 10)
+	s.memoryMiB = <-peak
 	return s, os.Remove(file)
+}
+
+// peakMiB follows a child until it ends. Its rusage would not do, since that starts from the parent's peak.
+func peakMiB(pid int) (peak float64) {
+	child, err := procfs.NewProc(pid)
+	for tick := time.Tick(20 * time.Millisecond); err == nil; <-tick {
+		var status procfs.ProcStatus
+		status, err = child.NewStatus()
+		peak = max(peak, float64(status.VmHWM)/(1<<20))
+	}
+	return peak
 }
 
 func (b bench) saveWithKeelson(ctx context.Context, cluster *lab.Cluster) (s saving, _ error) {
