@@ -111,12 +111,17 @@ func (c *chaos) failOver() {
 	w := c.catch(deleteMachine)
 	c.must(env.SignalController(syscall.SIGSTOP))
 	w.allow()
+	// The standby must write its record before it stops an API server, and a frozen webhook would refuse that.
+	webhooksBack, err := env.ServeWebhooksBeside(c.ctx)
+	c.must(err)
+	c.t.Cleanup(func() { c.must(webhooksBack(context.WithoutCancel(c.ctx))) })
 	c.Eventually(leader).ShouldNot(gomega.Equal(first))
 	standby := leader()
 	c.Eventually(c.machineNames).ShouldNot(gomega.ContainElement(w.object.Name), "the standby finishes the deletion")
 	c.must(env.SignalController(syscall.SIGCONT))
 	c.Eventually(env.Crashed).Should(gomega.MatchError(gomega.ContainSubstring("leader election lost")))
 	c.must(env.RestartController(c.ctx))
+	c.must(webhooksBack(c.ctx))
 
 	c.must(stopStandby())
 	c.Eventually(leader).ShouldNot(gomega.BeElementOf(standby, ""))

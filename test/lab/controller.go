@@ -94,11 +94,28 @@ func (l *Lab) StartBeside(ctx context.Context, controller Controller, args ...st
 	if err != nil {
 		return nil, err
 	}
-	m.name = "beside"
+	m.name = beside
 	if err := l.startManager(ctx, m); err != nil {
 		return nil, err
 	}
 	return func() error { return l.kill(m.name) }, nil
+}
+
+const beside = "beside"
+
+// ServeWebhooksBeside points the controller's webhooks at its standby, as their Service would once the first manager
+// is not ready. The returned function points them back.
+func (l *Lab) ServeWebhooksBeside(ctx context.Context) (back func(context.Context) error, err error) {
+	m, err := l.controllerManager(ctx, l.Controller(), nil)
+	if err != nil {
+		return nil, err
+	}
+	pointAt := func(ctx context.Context, server string) error {
+		provider := l.manifestsOf(m)
+		provider.WebhookURL = l.manifestsOf(manager{name: server}).WebhookURL
+		return errors.Join(provider.RemoveWebhooks(ctx, l.Client), provider.Install(ctx, l.Client))
+	}
+	return func(ctx context.Context) error { return pointAt(ctx, m.name) }, pointAt(ctx, beside)
 }
 
 // asInPod gives a manager a private /var/run, since upstream takes its Lease's namespace only from a Pod's service account.
