@@ -10,7 +10,7 @@ import (
 
 const (
 	// A stream needs more in flight than a probe does.
-	streamWindow, streamBuffer = 1 << 20, 128 << 10
+	streamWindow, streamBuffer = 2 << 20, 128 << 10
 	// streamSilence ends a stream whose port-forward has died without a word.
 	streamSilence = time.Minute
 )

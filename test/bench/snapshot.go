@@ -21,7 +21,7 @@ import (
 )
 
 // saving is what one snapshot took. Of the manager's memory, only what it grew by counts.
-type saving struct{ seconds, memoryMiB, cpu, machineCPU float64 }
+type saving struct{ seconds, memoryMiB, cpu float64 }
 
 // compareSnapshots saves the etcd of one real node by turns with Keelson, and with etcdctl to a local file.
 func (b bench) compareSnapshots(ctx context.Context) error {
@@ -54,7 +54,6 @@ func (b bench) compareSnapshots(ctx context.Context) error {
 		printHeading(fmt.Sprintf("Save a database of %d MiB (runs: %d)", size>>20, b.runs), "Figure", "etcdctl", "Keelson", "Ratio", "Target")
 		printComparison("Time, s", stock, keelson, atMost(1.5), func(s saving) float64 { return s.seconds })
 		printComparison("CPU of the program, s", stock, keelson, target{}, func(s saving) float64 { return s.cpu })
-		printComparison("CPU of the whole machine, s", stock, keelson, target{}, func(s saving) float64 { return s.machineCPU })
 		memory := func(s saving) float64 { return s.memoryMiB }
 		grown := sampleOf(keelson, memory)
 		printRow("Peak memory, and the manager's growth, MiB", sampleOf(stock, memory).String(), grown.String(), "", verdict("under 64", grown.median() < 64))
@@ -91,10 +90,6 @@ func (b bench) saveWithEtcdctl(ctx context.Context, cluster *lab.Cluster) (s sav
 	if err != nil {
 		return s, err
 	}
-	busyBefore, err := machineCPU()
-	if err != nil {
-		return s, err
-	}
 	var stderr strings.Builder
 	file := filepath.Join(b.Dir, "snapshot.db")
 	cmd, start := exec.CommandContext(ctx, etcdctl, append(flags, "snapshot", "save", file)...), time.Now()
@@ -108,20 +103,8 @@ func (b bench) saveWithEtcdctl(ctx context.Context, cluster *lab.Cluster) (s sav
 		return s, fmt.Errorf("etcdctl: %w: %s", err, &stderr)
 	}
 	s.seconds, s.cpu = time.Since(start).Seconds(), (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
-	busy, err := machineCPU()
-	s.memoryMiB, s.machineCPU = <-peak, busy-busyBefore
-	return s, errors.Join(err, os.Remove(file))
-}
-
-// machineCPU returns the seconds that all cores have been busy, which covers the node's programs and the store.
-func machineCPU() (float64, error) {
-	proc, err := procfs.NewDefaultFS()
-	if err != nil {
-		return 0, err
-	}
-	stat, err := proc.Stat()
-	all := stat.CPUTotal
-	return all.User + all.Nice + all.System + all.IRQ + all.SoftIRQ, err
+	s.memoryMiB = <-peak
+	return s, os.Remove(file)
 }
 
 // peakMiB follows a child until it ends. Its rusage would not do, since that starts from the parent's peak.
@@ -139,9 +122,8 @@ func (b bench) saveWithKeelson(ctx context.Context, cluster *lab.Cluster) (s sav
 	if err := b.restart(ctx, lab.Keelson, 1); err != nil {
 		return s, err
 	}
-	busyBefore, busyErr := machineCPU()
 	before, err := b.controllerSpent()
-	if err := errors.Join(busyErr, err); err != nil {
+	if err != nil {
 		return s, err
 	}
 	snapshot := &v1alpha1.EtcdSnapshot{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, GenerateName: "bench-"}, Spec: v1alpha1.EtcdSnapshotSpec{ClusterName: cluster.Name}}
@@ -154,8 +136,7 @@ func (b bench) saveWithKeelson(ctx context.Context, cluster *lab.Cluster) (s sav
 		return s, errors.Join(err, errors.New(snapshot.Status.Message))
 	}
 	say("stored %d MiB", snapshot.Status.Size>>20)
-	busy, busyErr := machineCPU()
 	after, err := b.controllerSpent()
-	s.memoryMiB, s.cpu, s.machineCPU = after.peakMiB-before.peakMiB, after.controllerCPU-before.controllerCPU, busy-busyBefore
-	return s, errors.Join(busyErr, err)
+	s.memoryMiB, s.cpu = after.peakMiB-before.peakMiB, after.controllerCPU-before.controllerCPU
+	return s, err
 }
