@@ -40,16 +40,8 @@ func clusterMatters(before, after *clusterv1.Cluster) bool {
 		!same(before.Status.Initialization, after.Status.Initialization) || !same(before.Status.FailureDomains, after.Status.FailureDomains)
 }
 
-// everyControlPlane maps any object to all control planes.
-func (r *reconciler) everyControlPlane(ctx context.Context, _ client.Object) (requests []ctrl.Request) {
-	var list controlplanev1.KubeadmControlPlaneList
-	if err := r.client.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the control planes to wake")
-	}
-	for i := range list.Items {
-		requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(&list.Items[i])})
-	}
-	return requests
+func (r *reconciler) everyControlPlane(ctx context.Context, object client.Object) []ctrl.Request {
+	return wake.All(r.client, &controlplanev1.KubeadmControlPlaneList{})(ctx, object)
 }
 
 // policyChanged has the index follow the policies, and then wakes every control plane.

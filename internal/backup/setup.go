@@ -52,7 +52,7 @@ func Setup(mgr ctrl.Manager, opts Options) error {
 			For(&clusterv1.Cluster{}, wake.OnChange(func(a, b *clusterv1.Cluster) bool {
 				return a.Generation != b.Generation || !maps.Equal(a.Labels, b.Labels) || !equality.Semantic.DeepEqual(a.Status.Initialization, b.Status.Initialization)
 			})).
-			Watches(&v1alpha1.EtcdPolicy{}, handler.EnqueueRequestsFromMapFunc(s.allClusters)).
+			Watches(&v1alpha1.EtcdPolicy{}, handler.EnqueueRequestsFromMapFunc(wake.All(s.client, &clusterv1.ClusterList{}))).
 			Watches(&v1alpha1.EtcdSnapshot{}, handler.EnqueueRequestsFromMapFunc(ClusterOf), wake.OnChange(SnapshotFinished)).
 			WithOptions(controller.Options{MaxConcurrentReconciles: 10}).Complete(librarian{s}),
 	)
@@ -79,17 +79,6 @@ func ClusterOf(_ context.Context, object client.Object) []ctrl.Request {
 type service struct {
 	Options
 	client, live client.Client
-}
-
-func (s service) allClusters(ctx context.Context, _ client.Object) (requests []ctrl.Request) {
-	var list clusterv1.ClusterList
-	if err := s.client.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the Clusters of an EtcdPolicy")
-	}
-	for i := range list.Items {
-		requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(&list.Items[i])})
-	}
-	return requests
 }
 
 // markOrigin lets observe.IsOriginal tell a request from its copies.

@@ -4,8 +4,11 @@ package wake
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/util/workqueue"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -37,6 +40,24 @@ func ControlPlaneOf(_ context.Context, object client.Object) []ctrl.Request {
 		return nil
 	}
 	return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: cluster.Namespace, Name: cluster.Spec.ControlPlaneRef.Name}}}
+}
+
+// All maps any object to everything that the cache has of one kind. Kind is an empty list of that kind.
+func All(cache client.Reader, kind client.ObjectList) handler.MapFunc {
+	return func(ctx context.Context, _ client.Object) (requests []ctrl.Request) {
+		list := kind.DeepCopyObject().(client.ObjectList)
+		err := cache.List(ctx, list, client.UnsafeDisableDeepCopy)
+		if err == nil {
+			err = meta.EachListItem(list, func(item runtime.Object) error {
+				requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(item.(client.Object))})
+				return nil
+			})
+		}
+		if err != nil {
+			ctrl.LoggerFrom(ctx).Error(err, "Cannot list the objects to wake", "kind", fmt.Sprintf("%T", kind))
+		}
+		return requests
+	}
 }
 
 // Queue is a controller's queue.

@@ -45,28 +45,18 @@ type writtenStatus struct {
 // Setup adds the controller to a manager.
 func Setup(mgr ctrl.Manager) error {
 	r := &policyStatus{client: mgr.GetClient(), written: map[string]writtenStatus{}}
+	allPolicies := wake.All(r.client, &v1alpha1.RolloutPolicyList{})
 	// A count goes through the whole fleet, so the changes of two seconds share one.
-	all := wake.After(2*time.Second, r.allPolicies)
+	all := wake.After(2*time.Second, allPolicies)
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.RolloutPolicy{}).
 		// One policy's edit can close or open a cycle in another.
-		Watches(&v1alpha1.RolloutPolicy{}, handler.EnqueueRequestsFromMapFunc(r.allPolicies), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1alpha1.RolloutPolicy{}, handler.EnqueueRequestsFromMapFunc(allPolicies), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&controlplanev1.KubeadmControlPlane{}, all, wake.OnChange(func(a, b *controlplanev1.KubeadmControlPlane) bool { return status.PhaseOf(a) != status.PhaseOf(b) })).
 		Watches(&clusterv1.Cluster{}, all, wake.OnChange(func(a, b *clusterv1.Cluster) bool {
 			return a.Generation != b.Generation || !maps.Equal(a.Labels, b.Labels)
 		})).
 		Complete(r)
-}
-
-func (r *policyStatus) allPolicies(ctx context.Context, _ client.Object) (requests []ctrl.Request) {
-	var list v1alpha1.RolloutPolicyList
-	if err := r.client.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the policies to count for")
-	}
-	for i := range list.Items {
-		requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(&list.Items[i])})
-	}
-	return requests
 }
 
 // Reconcile updates one policy's status.
