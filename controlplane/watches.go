@@ -1,7 +1,6 @@
 package controlplane
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -73,25 +72,20 @@ func (r *reconciler) hear(queue wake.Queue, request ctrl.Request, changesPlan bo
 	queue.AddAfter(request, mergeFor)
 }
 
+// machineChanged tells the control plane that a Machine belonged to and the one that it belongs to, since a label can change that.
 func (r *reconciler) machineChanged(ctx context.Context, queue wake.Queue, before, after client.Object) {
 	was, _ := before.(*clusterv1.Machine)
 	is, _ := after.(*clusterv1.Machine)
-	for _, request := range r.ofMachine(ctx, cmp.Or(is, was)) {
+	for _, request := range slices.Compact(slices.Concat(r.ofMachine(ctx, was), r.ofMachine(ctx, is))) {
 		kcp := &controlplanev1.KubeadmControlPlane{}
 		err := r.client.Get(ctx, request.NamespacedName, kcp, client.UnsafeDisableDeepCopy)
 		r.hear(queue, request, err != nil || observe.MachineChangesPlan(kcp, was, is))
-	}
-	if was != nil && is != nil && !util.IsControlPlaneMachine(is) {
-		// Taking the label off takes a Machine out of its control plane.
-		for _, request := range r.ofMachine(ctx, was) {
-			queue.Add(request)
-		}
 	}
 }
 
 // ofMachine goes by the Cluster rather than the owner, since orphans matter too.
 func (r *reconciler) ofMachine(ctx context.Context, machine *clusterv1.Machine) []ctrl.Request {
-	if !util.IsControlPlaneMachine(machine) {
+	if machine == nil || !util.IsControlPlaneMachine(machine) {
 		return nil
 	}
 	cluster := &clusterv1.Cluster{}
