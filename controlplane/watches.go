@@ -54,7 +54,7 @@ func (r *reconciler) policyChanged(ctx context.Context, object client.Object) []
 	return r.everyControlPlane(ctx, object)
 }
 
-// turns wakes each control plane that a change in another concerns.
+// turns lets the fleet's index wake a control plane when another one frees a slot, ends a halt or completes a stage.
 func (r *reconciler) turns(_ context.Context, queue wake.Queue) error {
 	r.observer.Fleet.WakeWith(func(key client.ObjectKey) { queue.Add(ctrl.Request{NamespacedName: key}) })
 	return nil
