@@ -72,6 +72,8 @@ lab: build ## Leave a cluster running to try things on, until Ctrl-C.
 release: ## Write a release to dist/. Set VERSION and IMAGE.
 	cd hack && go run ./release -version '$(VERSION)' -image '$(IMAGE)' -platforms '$(PLATFORMS)' -out '$(abspath $(DIST))'
 
+# The linter's cache holds absolute paths, so one that checkouts share reports findings in another checkout's files.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/tools/lint-cache
 lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint on every module.
 	for module in $(MODULES); do (cd $$module && go vet ./... && $(CURDIR)/$(GOLANGCI_LINT) run ./...) || exit 1; done
 
