@@ -114,13 +114,15 @@ func (f *fleet) askForVersion(ctx context.Context, clusters []*lab.Cluster) erro
 
 // upgrade moves clusters to the fleet's version, all at once.
 func (f *fleet) upgrade(ctx context.Context, clusters []*lab.Cluster) (cost, error) {
-	var profiling errgroup.Group
-	profiling.Go(func() error { return f.profile(ctx) })
-	c, err := f.measure(ctx, func() error {
-		if err := f.askForVersion(ctx, clusters); err != nil {
-			return err
-		}
-		return f.awaitSettled(ctx, clusters)
+	var c cost
+	err := f.profiled(ctx, func() (err error) {
+		c, err = f.measure(ctx, func() error {
+			if err := f.askForVersion(ctx, clusters); err != nil {
+				return err
+			}
+			return f.awaitSettled(ctx, clusters)
+		})
+		return err
 	})
 	if err != nil {
 		return c, err
@@ -131,5 +133,5 @@ func (f *fleet) upgrade(ctx context.Context, clusters []*lab.Cluster) (cost, err
 	if err := inParallel(clusters, func(cluster *lab.Cluster) error { return cluster.Settled(ctx) }); err != nil {
 		return c, fmt.Errorf("the status said that the upgrade was done, but: %w", err)
 	}
-	return c, profiling.Wait()
+	return c, nil
 }

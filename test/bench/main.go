@@ -58,7 +58,7 @@ func main() {
 	pflag.Int32Var(&o.replicas, "replicas", 3, "Machines in each simulated control plane")
 	pflag.DurationVar(&o.bootStage, "boot-stage", time.Second, "how long each of a simulated machine's four boot stages takes")
 	pflag.DurationVar(&o.slowBoot, "slow-boot", 10*time.Minute, "how long the Machine of the part boot takes in all")
-	pflag.StringVar(&o.profiles, "profiles", "", "a directory for a CPU and a heap profile of each simulated upgrade, and of admission; taking them costs CPU")
+	pflag.StringVar(&o.profiles, "profiles", "", "a directory for the CPU and heap profiles of each simulated upgrade, and of admission; taking them costs CPU")
 	pflag.Parse()
 	chosen, known := parts[pflag.Arg(0)]
 	if !known || pflag.NArg() != 1 {

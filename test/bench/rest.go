@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/keelson/keelson/test/lab"
 )
 
@@ -17,9 +15,7 @@ func (f *fleet) rest(ctx context.Context) error {
 		return err
 	}
 	printHeading(fmt.Sprintf("%d settled simulated control planes of %d", len(f.clusters), f.replicas), "Figure", "Keelson", "Target")
-	var profiling errgroup.Group
-	profiling.Go(func() error { return f.profile(ctx) })
-	return errors.Join(f.timeAdmission(ctx), profiling.Wait(), f.restartAtRest(ctx))
+	return errors.Join(f.profiled(ctx, func() error { return f.timeAdmission(ctx) }), f.restartAtRest(ctx))
 }
 
 // awaitCalm waits for Cluster API's own controllers, which are still busy when the last control plane has settled.
