@@ -1,12 +1,14 @@
 package controlplane
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -32,6 +34,8 @@ type memory struct {
 	announced approval.Approval
 	// behind is true from the start of a pass until it finds the last pass's writes in the cache.
 	behind atomic.Bool
+	// departedNodes are those whose changes wake no pass. A pass that is still reading has none.
+	departedNodes atomic.Pointer[[]string]
 	// status is the last that was found stored, or sent to be.
 	status atomic.Pointer[controlplanev1.KubeadmControlPlaneStatus]
 }
@@ -72,4 +76,10 @@ func (m *memories) find(key client.ObjectKey) *memory {
 func (m *memories) awaits(kcp *controlplanev1.KubeadmControlPlane) bool {
 	known := m.find(client.ObjectKeyFromObject(kcp))
 	return known == nil || known.behind.Load() || !equality.Semantic.DeepEqual(known.status.Load(), &kcp.Status)
+}
+
+// hasDeparted reports whether a control plane's last pass found that a Node is of no more interest.
+func (m *memories) hasDeparted(key client.ObjectKey, node string) bool {
+	known := m.find(key)
+	return known != nil && slices.Contains(ptr.Deref(known.departedNodes.Load(), nil), node)
 }

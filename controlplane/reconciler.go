@@ -72,6 +72,7 @@ func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey) (time.
 	// This comes before the reads, so that nothing can reach the cache unheard between a read and the sleep that follows it.
 	if memory := r.memories.find(key); memory != nil {
 		memory.behind.Store(true)
+		memory.departedNodes.Store(nil)
 		memory.owed.collect()
 	}
 	kcp := &controlplanev1.KubeadmControlPlane{}
@@ -135,7 +136,7 @@ func (r *reconciler) pass(ctx context.Context, state *observe.State, memory *mem
 	retryUpkeep, upkeepErr := r.keeper.Run(ctx, state, &memory.upkeep)
 	r.announceApproval(ctx, state.KCP, &memory.announced)
 	r.workers.without(func() { r.observer.Workload(ctx, state) })
-	watchErr := r.watchWorkload(ctx, state)
+	watchErr := r.watchWorkload(ctx, state, memory)
 
 	d := decide(state, memory)
 	if d.Changes() || d.Skips.Changes() {

@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/conditions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -32,7 +32,7 @@ type owedStatus struct {
 	since time.Time
 	// heard is when a watch first brought news that it woke no pass for.
 	heard atomic.Pointer[time.Time]
-	// yielded is true if the last pass left the status to the next because a Machine changed under it.
+	// yielded is true if a pass has left this status to the next because a Machine changed under it.
 	yielded bool
 }
 
@@ -60,39 +60,34 @@ func (r *reconciler) report(ctx context.Context, state *observe.State, pass stat
 		seen = append(seen, m.Machine)
 	}
 	defer func() { memory.writes.saw(r.clock.Now(), seen...) }()
-	mayPutOff := memory.owed.mayPutOff(now) && succeeded
-	// A change is followed at once by another pass, which reports its outcome rather than what led to it.
-	// The end of kubeadm init is the exception, since Cluster API starts the workers on that word.
-	if mayPutOff && pass.Changes() && (pass.Initialized == plan.InitDone) == (state.Observation.Past.Reported == plan.InitDone) {
-		return 0, nil
-	}
 	report := status.Compute(ctx, state, pass)
 	if succeeded {
 		report.KCP.Status.ObservedGeneration = report.KCP.Generation
 	}
-	if left := memory.owed.since.Add(mergeFor).Sub(now); succeeded && left > 0 && report.Passing() {
-		return left, nil
+	var putOff bool
+	if memory.owed.mayPutOff(now) && succeeded {
+		due, putOff = r.putOff(ctx, state, pass, report, &memory.owed, now)
 	}
-	// A Machine that changed during this pass brings another pass too. Yielding twice in a row would let a busy Machine hold the status up.
-	memory.owed.yielded = mayPutOff && !memory.owed.yielded && slices.ContainsFunc(state.Machines, func(m revision.Machine) bool { return outdated(ctx, r.client, m.Machine) })
-	if memory.owed.yielded {
-		return soon, nil
+	due = sooner(due, report.Expires())
+	for i, machine := range report.Machines {
+		retry := raceRetry
+		if !report.MachineIsUrgent(i) {
+			if retry = mergeFor; putOff || !report.MachineIsDue(i) {
+				continue
+			}
+		}
+		stored := state.Machines[i].Machine
+		err, seen = errors.Join(err, apply.RebasedMachineConditions(ctx, r.client, stored, machine)), append(seen, machine)
+		if machine.ResourceVersion == stored.ResourceVersion {
+			// The write that won the race may be one that wakes nobody.
+			due = sooner(due, retry)
+		}
+	}
+	if putOff {
+		return due, err
 	}
 
-	memory.owed.since = time.Time{}
-	for i, machine := range report.Machines {
-		stored := state.Machines[i].Machine
-		if equality.Semantic.DeepEqual(stored.Status, machine.Status) {
-			continue
-		}
-		if !outdated(ctx, r.client, stored) {
-			err, seen = errors.Join(err, apply.MachineConditions(ctx, r.client, stored, machine)), append(seen, machine)
-		}
-		if machine.ResourceVersion == stored.ResourceVersion && report.MachineIsUrgent(i) {
-			// The write that won the race may be one that wakes nobody for a while.
-			due = raceRetry
-		}
-	}
+	memory.owed.since, memory.owed.yielded = time.Time{}, false
 	memory.status.Store(report.KCP.Status.DeepCopy())
 	if equality.Semantic.DeepEqual(state.KCP.Status, report.KCP.Status) {
 		// The watch may have just let an earlier pass's status go by.
@@ -107,6 +102,28 @@ func (r *reconciler) report(ctx context.Context, state *observe.State, pass stat
 	return sooner(due, soonIf(!written && outdated(ctx, r.client, state.KCP))), err
 }
 
+// putOff reports whether a pass leaves all but the urgent Machines to a later one, and how soon that one must come.
+func (r *reconciler) putOff(ctx context.Context, state *observe.State, pass status.Pass, report *status.Report, owed *owedStatus, now time.Time) (due time.Duration, ok bool) {
+	overtaken := func(m revision.Machine) bool {
+		cached := &clusterv1.Machine{}
+		return r.client.Get(ctx, client.ObjectKeyFromObject(m), cached, client.UnsafeDisableDeepCopy) == nil &&
+			apply.IsNewer(cached, m) && observe.MachineChange(state.KCP, m.Machine, cached) == observe.Decisive
+	}
+	switch left := owed.since.Add(mergeFor).Sub(now); {
+	case pass.Changes() && (pass.Initialized == plan.InitDone) == (state.Observation.Past.Reported == plan.InitDone):
+		// A change is followed at once by another pass, which reports its outcome rather than what led to it.
+		// The end of kubeadm init is the exception, since Cluster API starts the workers on that word.
+		return 0, true
+	case left > 0 && report.Passing():
+		return left, true
+	case !owed.yielded && slices.ContainsFunc(state.Machines, overtaken):
+		// Such a Machine brings another pass too. Yielding twice in a row would let a busy Machine hold the status up.
+		owed.yielded = true
+		return soon, true
+	}
+	return 0, false
+}
+
 func soonIf(again bool) time.Duration {
 	if again {
 		return soon
@@ -114,15 +131,8 @@ func soonIf(again bool) time.Duration {
 	return 0
 }
 
-// outdated reports whether the cache has a newer version of an object, in which case the API server would refuse a write to this one.
-func outdated[T any, Object interface {
-	*T
-	client.Object
-}](ctx context.Context, cache client.Reader, object Object) bool {
-	cached := Object(new(T))
-	if cache.Get(ctx, client.ObjectKeyFromObject(object), cached, client.UnsafeDisableDeepCopy) != nil {
-		return false
-	}
-	order, err := resourceversion.CompareResourceVersion(cached.GetResourceVersion(), object.GetResourceVersion())
-	return err == nil && order > 0
+// outdated reports whether the cache has a newer version of a control plane, in which case the API server would refuse a write to this one.
+func outdated(ctx context.Context, cache client.Reader, kcp *controlplanev1.KubeadmControlPlane) bool {
+	cached := &controlplanev1.KubeadmControlPlane{}
+	return cache.Get(ctx, client.ObjectKeyFromObject(kcp), cached, client.UnsafeDisableDeepCopy) == nil && apply.IsNewer(cached, kcp)
 }

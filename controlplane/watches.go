@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -20,6 +21,7 @@ import (
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/policy"
+	"github.com/keelson/keelson/internal/status"
 	"github.com/keelson/keelson/internal/wake"
 )
 
@@ -60,16 +62,15 @@ func (r *reconciler) turns(_ context.Context, queue wake.Queue) error {
 	return nil
 }
 
-// hear wakes the loop at once for news that the planner reads, or that a pass is waiting for. What only the status shows
-// can wait until the status is due.
-func (r *reconciler) hear(queue wake.Queue, request ctrl.Request, changesPlan bool) {
-	memory := r.memories.find(request.NamespacedName)
-	if changesPlan || memory == nil || memory.behind.Load() {
+// hear wakes the loop at once for news that is decisive, or that a pass is waiting for. Other news can wait until the status is due.
+func (r *reconciler) hear(queue wake.Queue, request ctrl.Request, news observe.Bearing) {
+	switch memory := r.memories.find(request.NamespacedName); {
+	case news == observe.Decisive || memory == nil || memory.behind.Load():
 		queue.Add(request)
-		return
+	case news == observe.Noted:
+		memory.owed.heard.CompareAndSwap(nil, new(r.clock.Now()))
+		queue.AddAfter(request, mergeFor)
 	}
-	memory.owed.heard.CompareAndSwap(nil, new(r.clock.Now()))
-	queue.AddAfter(request, mergeFor)
 }
 
 // machineChanged tells the control plane that a Machine belonged to and the one that it belongs to, since a label can change that.
@@ -78,8 +79,14 @@ func (r *reconciler) machineChanged(ctx context.Context, queue wake.Queue, befor
 	is, _ := after.(*clusterv1.Machine)
 	for _, request := range slices.Compact(slices.Concat(r.ofMachine(ctx, was), r.ofMachine(ctx, is))) {
 		kcp := &controlplanev1.KubeadmControlPlane{}
-		err := r.client.Get(ctx, request.NamespacedName, kcp, client.UnsafeDisableDeepCopy)
-		r.hear(queue, request, err != nil || observe.MachineChangesPlan(kcp, was, is))
+		news := observe.Decisive
+		if r.client.Get(ctx, request.NamespacedName, kcp, client.UnsafeDisableDeepCopy) == nil {
+			news = observe.MachineChange(kcp, was, is)
+		}
+		if news == observe.Unread && status.ShowsChange(was, is, r.clock.Now()) {
+			news = observe.Noted
+		}
+		r.hear(queue, request, news)
 	}
 }
 
@@ -96,17 +103,26 @@ func (r *reconciler) ofMachine(ctx context.Context, machine *clusterv1.Machine) 
 }
 
 // watchWorkload has a workload cluster's static Pods and control-plane Nodes wake the loop. Asking twice costs nothing.
-func (r *reconciler) watchWorkload(ctx context.Context, state *observe.State) error {
+func (r *reconciler) watchWorkload(ctx context.Context, state *observe.State, memory *memory) error {
+	memory.departedNodes.Store(new(state.DepartedNodes()))
 	if state.Workload == nil {
 		return nil
 	}
 	cluster, own := client.ObjectKeyFromObject(state.Cluster), ctrl.Request{NamespacedName: client.ObjectKeyFromObject(state.KCP)}
-	podChanged := wake.Handler(func(_ context.Context, queue wake.Queue, before, after client.Object) {
+	// The handlers outlive this pass, and so must not hold on to its State.
+	cache, externalEtcd := state.Workload.Cached, state.Observation.ExternalEtcd
+	podChanged := wake.Handler(func(ctx context.Context, queue wake.Queue, before, after client.Object) {
 		was, _ := before.(*corev1.Pod)
 		is, _ := after.(*corev1.Pod)
-		r.hear(queue, own, observe.PodRuns(was) != observe.PodRuns(is))
+		if !r.memories.hasDeparted(own.NamespacedName, observe.NodeOfPod(cmp.Or(is, was))) {
+			r.hear(queue, own, observe.PodChange(ctx, cache, was, is, externalEtcd))
+		}
 	})
-	nodeChanged := wake.Handler(func(_ context.Context, queue wake.Queue, _, _ client.Object) { queue.Add(own) })
+	nodeChanged := wake.Handler(func(_ context.Context, queue wake.Queue, before, after client.Object) {
+		if !r.memories.hasDeparted(own.NamespacedName, cmp.Or(after, before).GetName()) {
+			queue.Add(own)
+		}
+	})
 	watch := func(name string, kind client.Object, changed handler.EventHandler, predicates ...predicate.Predicate) error {
 		err := r.clusters.Watch(ctx, cluster, clustercache.NewWatcher(clustercache.WatcherOptions{
 			Name: name + "-" + state.KCP.Name, Watcher: r.controller, Kind: kind, Predicates: predicates, EventHandler: changed,

@@ -13,8 +13,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/conditions"
+	v1beta1conditions "sigs.k8s.io/cluster-api/util/conditions/deprecated/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -41,6 +44,35 @@ func MachineConditions(ctx context.Context, c client.Client, stored, changed *cl
 	}
 	version := metav1.ObjectMeta{ResourceVersion: stored.ResourceVersion}
 	return patchStatusIfUnchanged(ctx, c, changed, &clusterv1.Machine{ObjectMeta: version, Status: stored.Status}, &clusterv1.Machine{ObjectMeta: version, Status: changed.Status})
+}
+
+// RebasedMachineConditions is MachineConditions for a reading that c may have overtaken. It makes the same changes to the
+// newer Machine, so that the write is not refused, unless someone else has changed the same conditions.
+func RebasedMachineConditions(ctx context.Context, c client.Client, stored, changed *clusterv1.Machine) error {
+	latest := &clusterv1.Machine{}
+	if c.Get(ctx, client.ObjectKeyFromObject(stored), latest) != nil || !IsNewer(latest, stored) {
+		return MachineConditions(ctx, c, stored, changed)
+	}
+	current, currentErr := conditions.NewPatch(stored, changed)
+	deprecated, deprecatedErr := v1beta1conditions.NewPatch(stored, changed)
+	if err := errors.Join(currentErr, deprecatedErr); err != nil {
+		return fmt.Errorf("comparing the conditions of %s: %w", stored.Name, err)
+	}
+	rebased := latest.DeepCopy()
+	if clashes := latest.UID != stored.UID || current.Apply(rebased) != nil || deprecated.Apply(rebased) != nil; clashes {
+		return nil
+	}
+	err := MachineConditions(ctx, c, latest, rebased)
+	if rebased.ResourceVersion != latest.ResourceVersion {
+		changed.ResourceVersion = rebased.ResourceVersion
+	}
+	return err
+}
+
+// IsNewer reports whether one version of an object was stored after another.
+func IsNewer(a, b metav1.Object) bool {
+	order, err := resourceversion.CompareResourceVersion(a.GetResourceVersion(), b.GetResourceVersion())
+	return err == nil && order > 0
 }
 
 func patchStatusIfUnchanged(ctx context.Context, c client.Client, object, before, after client.Object) error {
@@ -88,14 +120,20 @@ func conditionOperations(stored, changed *clusterv1.Machine) ([]jsonpatch.Operat
 	return slices.Concat(sameMachine, current, deprecated), currentOK && deprecatedOK
 }
 
-// listOperations replaces a condition only if its place still holds that type with that status, and inserts one only
-// before the same neighbour, so that a repeat cannot add it twice. It declines to append, remove or reorder.
+// listOperations replaces a condition only if its place still holds that type with that status. It inserts one only before
+// the same neighbour or at the same end, so that a repeat cannot add it twice. It declines to start a list, remove or reorder.
 func listOperations[Condition any](path string, stored, changed []Condition, read func(Condition) (kind, status string)) (operations []jsonpatch.Operation, ok bool) {
+	if len(stored) == 0 {
+		return nil, len(changed) == 0
+	}
 	for i, condition := range changed {
-		if len(stored) == 0 {
-			return nil, false
-		}
 		place := fmt.Sprint(path, "/", i)
+		if len(stored) == 0 {
+			// A JSON patch cannot test a list's length, but it can test where a marker has landed.
+			const marker = "end"
+			operations = append(operations, jsonpatch.NewOperation("add", path+"/-", marker), jsonpatch.NewOperation("test", place, marker), jsonpatch.NewOperation("replace", place, condition))
+			continue
+		}
 		kind, _ := read(condition)
 		storedKind, storedStatus := read(stored[0])
 		switch inPlace := jsonpatch.NewOperation("test", place+"/type", storedKind); {

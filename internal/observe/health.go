@@ -3,6 +3,7 @@ package observe
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -37,16 +38,52 @@ func nodeHealth(ctx context.Context, reader client.Reader, m *plan.Machine, pods
 	if slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnreachable }) {
 		return nil
 	}
-	running := func(component string) bool {
-		return slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return pod.Name == component+"-"+m.Node && PodRuns(&pod) })
-	}
-	all := running("kube-apiserver") && running("kube-controller-manager") && running("kube-scheduler") && (externalEtcd || running("etcd"))
-	m.Components, m.NodeReady = health(all), health(ready.Status == corev1.ConditionTrue)
+	m.Components, m.NodeReady = health(componentsRun(pods, m.Node, externalEtcd)), health(ready.Status == corev1.ConditionTrue)
 	return nil
 }
 
-// PodRuns reports whether a Pod, which may be nil, is running and Ready. The planner knows no more of a static Pod.
-func PodRuns(pod *corev1.Pod) bool {
+func staticPods(ctx context.Context, reader client.Reader) ([]corev1.Pod, error) {
+	var pods corev1.PodList
+	err := reader.List(ctx, &pods, client.InNamespace(metav1.NamespaceSystem), client.MatchingLabels{"tier": "control-plane"}, client.UnsafeDisableDeepCopy)
+	return pods.Items, err
+}
+
+func componentsRun(pods []corev1.Pod, node string, externalEtcd bool) bool {
+	running := func(component string) bool {
+		return slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return pod.Name == component+"-"+node && podRuns(&pod) })
+	}
+	return running("kube-apiserver") && running("kube-controller-manager") && running("kube-scheduler") && (externalEtcd || running("etcd"))
+}
+
+// PodChange judges an update of a static Pod, which cache has already. Before is nil for a create, and after for a delete.
+func PodChange(ctx context.Context, cache client.Reader, before, after *corev1.Pod, externalEtcd bool) Bearing {
+	pods, err := staticPods(ctx, cache)
+	if err != nil {
+		return Decisive
+	}
+	return podChange(pods, before, after, externalEtcd)
+}
+
+func podChange(pods []corev1.Pod, before, after *corev1.Pod, externalEtcd bool) Bearing {
+	// The planner knows only whether all of a Node's Pods run.
+	if podRuns(before) == podRuns(after) || (podRuns(after) && !componentsRun(pods, NodeOfPod(after), externalEtcd)) {
+		return Noted
+	}
+	return Decisive
+}
+
+// NodeOfPod goes by a static Pod's name, since the cache keeps little else of its spec.
+func NodeOfPod(pod *corev1.Pod) string {
+	for _, component := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "etcd"} {
+		if node, found := strings.CutPrefix(pod.Name, component+"-"); found {
+			return node
+		}
+	}
+	return ""
+}
+
+// podRuns reports whether a Pod, which may be nil, is running and Ready.
+func podRuns(pod *corev1.Pod) bool {
 	return pod != nil && pod.Status.Phase == corev1.PodRunning &&
 		slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
 }

@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	"sigs.k8s.io/cluster-api/util/secret"
@@ -134,8 +133,8 @@ func (o *Observer) connect(ctx context.Context, state *State, uncached bool) (w 
 	if uncached {
 		reader = w.Client
 	}
-	var pods corev1.PodList
-	if err := reader.List(ctx, &pods, client.InNamespace(metav1.NamespaceSystem), client.MatchingLabels{"tier": "control-plane"}, client.UnsafeDisableDeepCopy); err != nil {
+	pods, err := staticPods(ctx, reader)
+	if err != nil {
 		return nil, nil, err
 	}
 	machines = slices.Clone(state.Observation.Machines)
@@ -146,7 +145,7 @@ func (o *Observer) connect(ctx context.Context, state *State, uncached bool) (w 
 				return nil, nil, err
 			}
 		}
-		if err := nodeHealth(ctx, reader, m, pods.Items, state.Observation.ExternalEtcd); err != nil {
+		if err := nodeHealth(ctx, reader, m, pods, state.Observation.ExternalEtcd); err != nil {
 			return nil, nil, err
 		}
 		if state.Observation.AsksAboutAPIServer(*m) {
@@ -190,7 +189,7 @@ func (o *Observer) probe(ctx context.Context, state, earlier *State) (_ plan.Etc
 	var nodes, dead []string
 	for _, m := range state.Observation.Machines {
 		// A Machine that has been let go would only cost a timeout. If it is still listed, it is asked after all.
-		if m.Node != "" && (m.Hooked || !m.Deleting) {
+		if m.Node != "" && !isLetGo(m) {
 			nodes = append(nodes, m.Node)
 		}
 	}

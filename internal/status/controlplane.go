@@ -48,8 +48,8 @@ func (r *Report) setControlPlane() {
 		r.flag(controlplanev1.KubeadmControlPlaneCertificatesAvailableCondition, len(missing) == 0, clusterv1.AvailableReason, clusterv1.NotAvailableReason,
 			when(len(missing) > 0, "Missing Secrets: "+strings.Join(missing, ", ")))
 	}
-	r.aggregate(clusterv1.MachinesReadyCondition, clusterv1.MachineReadyCondition, clusterv1.ReadyReason, clusterv1.NotReadyReason, clusterv1.ReadyUnknownReason)
-	r.aggregate(clusterv1.MachinesUpToDateCondition, clusterv1.MachineUpToDateCondition, clusterv1.UpToDateReason, clusterv1.NotUpToDateReason, clusterv1.UpToDateUnknownReason)
+	r.aggregate(r.quotedMachines(), clusterv1.MachinesReadyCondition, clusterv1.MachineReadyCondition, clusterv1.ReadyReason, clusterv1.NotReadyReason, clusterv1.ReadyUnknownReason)
+	r.aggregate(r.Machines, clusterv1.MachinesUpToDateCondition, clusterv1.MachineUpToDateCondition, clusterv1.UpToDateReason, clusterv1.NotUpToDateReason, clusterv1.UpToDateUnknownReason)
 	r.setProgress()
 	r.setRemediating()
 	r.setRollout()
@@ -122,13 +122,13 @@ func (r *Report) setLastRemediation() {
 	}
 }
 
-func (r *Report) aggregate(target, source, trueReason, falseReason, unknownReason string) {
-	if len(r.Machines) == 0 {
+func (r *Report) aggregate(machines []*clusterv1.Machine, target, source, trueReason, falseReason, unknownReason string) {
+	if len(machines) == 0 {
 		set(r.KCP, target, metav1.ConditionTrue, clusterv1.NoReplicasReason, "")
 		return
 	}
 	reasons := conditions.ComputeReasonFunc(conditions.GetDefaultComputeMergeReasonFunc(falseReason, unknownReason, trueReason))
-	summary, err := conditions.NewAggregateCondition(r.Machines, source, conditions.CustomMergeStrategy{MergeStrategy: conditions.DefaultMergeStrategy(reasons)})
+	summary, err := conditions.NewAggregateCondition(machines, source, conditions.CustomMergeStrategy{MergeStrategy: conditions.DefaultMergeStrategy(reasons)})
 	if err != nil {
 		set(r.KCP, target, metav1.ConditionUnknown, clusterv1.InternalErrorReason, err.Error())
 		return

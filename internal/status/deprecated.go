@@ -42,9 +42,8 @@ func (r *Report) setDeprecated() {
 	mirror(kcp, controlplanev1.KubeadmControlPlaneCertificatesAvailableCondition, controlplanev1.CertificatesAvailableV1Beta1Condition,
 		controlplanev1.CertificatesGenerationFailedV1Beta1Reason, controlplanev1.CertificatesGenerationFailedV1Beta1Reason)
 
-	// In a fixed order, or the summary would name another Machine on every pass.
 	var getters []v1beta1conditions.Getter
-	for _, machine := range r.Machines {
+	for _, machine := range r.quotedMachines() {
 		getters = append(getters, machine)
 	}
 	v1beta1conditions.SetAggregate(kcp, controlplanev1.MachinesReadyV1Beta1Condition, getters, v1beta1conditions.AddSourceRef())

@@ -28,17 +28,14 @@ var healthConditions = []string{
 	controlplanev1.KubeadmControlPlaneMachineEtcdMemberHealthyCondition,
 }
 
-// Passing reports whether the new statuses differ from the stored ones, but only in what nothing waits on.
+// Passing reports whether the new statuses have news, beside an urgent Machine's, and nothing waits on any of that news.
 func (r *Report) Passing() bool {
 	if r.pass.Action != plan.Wait || controlPlaneIsUrgent(r.state.KCP, r.KCP) {
 		return false
 	}
 	differs := !equality.Semantic.DeepEqual(r.state.KCP.Status, r.KCP.Status)
-	for i, machine := range r.Machines {
-		if r.MachineIsUrgent(i) {
-			return false
-		}
-		differs = differs || !equality.Semantic.DeepEqual(r.state.Machines[i].Status, machine.Status)
+	for i := range r.Machines {
+		differs = differs || (r.MachineIsDue(i) && !r.MachineIsUrgent(i))
 	}
 	return differs
 }
