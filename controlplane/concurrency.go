@@ -1,31 +1,56 @@
 package controlplane
 
-import "context"
+import (
+	"context"
+	"time"
+
+	"k8s.io/utils/clock"
+)
 
 // passesPerWorker is how many passes may be under way for each worker. The others wait for a workload cluster, or for a worker.
 // More would weaken the queue's priorities, since passes get their workers in the order in which they ask.
 const passesPerWorker = 5
 
-// workers bounds the passes that are at work. A pass gives up its worker while it first asks its workload cluster, so
-// that silent clusters, each of which takes ten seconds to give up on, do not starve the rest.
+// hangsAfter tells a cluster whose connections hang from one that refuses them, or that has no Machine to ask.
+const hangsAfter = time.Second
+
+// workers bounds the passes that are at work.
 type workers chan struct{}
 
-// take reports whether a worker came free before the context ended.
-func (w workers) take(ctx context.Context) bool {
+// shift is one pass's use of a worker.
+type shift struct {
+	workers workers
+	clock   clock.PassiveClock
+	working bool
+}
+
+// begin waits until a worker is free.
+func (s *shift) begin(ctx context.Context) error {
 	select {
-	case w <- struct{}{}:
-		return true
+	case s.workers <- struct{}{}:
+		s.working = true
+		return nil
 	case <-ctx.Done():
-		return false
+		return ctx.Err()
 	}
 }
 
-func (w workers) release() { <-w }
+// end frees the pass's worker, if the pass has one.
+func (s *shift) end() {
+	if s.working {
+		s.working = false
+		<-s.workers
+	}
+}
 
-// without lends the caller's worker out for as long as wait takes.
-func (w workers) without(wait func()) {
-	w.release()
-	// The caller releases a worker whatever happens, a panic included, so it must get one back.
-	defer func() { w <- struct{}{} }()
-	wait()
+// awaitCluster frees the worker while ask waits for a workload cluster, so that silent clusters, each of which takes ten
+// seconds to give up on, do not starve the rest. After a cluster that hangs, the pass goes on with no worker: the reading
+// that confirms a step would hang as well, and a wait for a worker between that reading and the step would make it stale.
+func (s *shift) awaitCluster(ctx context.Context, ask func() (answered bool)) error {
+	s.end()
+	asked := s.clock.Now()
+	if !ask() && s.clock.Since(asked) >= hangsAfter {
+		return nil
+	}
+	return s.begin(ctx)
 }

@@ -1,7 +1,6 @@
 package controlplane
 
 import (
-	"context"
 	"errors"
 	"testing"
 	"time"
@@ -94,15 +93,6 @@ func TestARoutineWaitGetsOneEventAfterThirtySeconds(t *testing.T) {
 	g.Expect(last.isDue("joining", true, start.Add(time.Hour))).To(BeFalse())
 	g.Expect(last.dueIn(start.Add(time.Hour))).To(BeZero())
 	g.Expect(last.isDue("no quorum", false, start.Add(time.Hour))).To(BeTrue())
-}
-
-func TestAPassThatWaitsForItsClusterHoldsNoWorker(t *testing.T) {
-	g, one := NewWithT(t), make(workers, 1)
-	g.Expect(one.take(t.Context())).To(BeTrue())
-	one.without(func() { g.Expect(one).To(BeEmpty()) })
-	ended, cancel := context.WithCancel(t.Context())
-	cancel()
-	g.Expect(one.take(ended)).To(BeFalse())
 }
 
 func TestAPassWaitsForTheCacheForASecondAtMost(t *testing.T) {

@@ -57,18 +57,19 @@ type reconciler struct {
 
 // Reconcile takes one step for one control plane.
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	if !r.workers.take(ctx) {
-		return ctrl.Result{}, ctx.Err()
+	shift := &shift{workers: r.workers, clock: r.clock}
+	if err := shift.begin(ctx); err != nil {
+		return ctrl.Result{}, err
 	}
-	defer r.workers.release()
-	after, err := r.reconcile(ctx, req.NamespacedName)
+	defer shift.end()
+	after, err := r.reconcile(ctx, req.NamespacedName, shift)
 	if err != nil {
 		return ctrl.Result{}, err
 	}
 	return ctrl.Result{RequeueAfter: after}, nil
 }
 
-func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey) (time.Duration, error) {
+func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey, shift *shift) (time.Duration, error) {
 	// This comes before the reads, so that nothing can reach the cache unheard between a read and the sleep that follows it.
 	if memory := r.memories.find(key); memory != nil {
 		memory.behind.Store(true)
@@ -112,7 +113,7 @@ func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey) (time.
 		return cachePatience, nil
 	}
 	memory.behind.Store(false)
-	after, err := r.pass(ctx, state, memory)
+	after, err := r.pass(ctx, state, memory, shift)
 	if memory.writes.routineConflict(err) {
 		return raceRetry, nil
 	}
@@ -131,11 +132,16 @@ func (r *reconciler) takeCharge(ctx context.Context, kcp *controlplanev1.Kubeadm
 }
 
 // pass goes once round the loop, and returns how long the loop may sleep if no watch wakes it.
-func (r *reconciler) pass(ctx context.Context, state *observe.State, memory *memory) (time.Duration, error) {
+func (r *reconciler) pass(ctx context.Context, state *observe.State, memory *memory, shift *shift) (time.Duration, error) {
 	// A failure in upkeep must not hold up a step, nor a long wait starve upkeep.
 	retryUpkeep, upkeepErr := r.keeper.Run(ctx, state, &memory.upkeep)
 	r.announceApproval(ctx, state.KCP, &memory.announced)
-	r.workers.without(func() { r.observer.Workload(ctx, state) })
+	if err := shift.awaitCluster(ctx, func() bool {
+		r.observer.Workload(ctx, state)
+		return state.Observation.Reachable
+	}); err != nil {
+		return 0, err
+	}
 	watchErr := r.watchWorkload(ctx, state, memory)
 
 	d := decide(state, memory)
