@@ -7,8 +7,6 @@ import (
 	"github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
@@ -44,25 +42,26 @@ func (s story) expectNoHelperPod() {
 	s.Expect(s.workload().CoreV1().Pods(metav1.NamespaceAll).List(s.ctx, metav1.ListOptions{LabelSelector: helperPods})).To(gomega.HaveField("Items", gomega.BeEmpty()))
 }
 
-func (s story) changeMotd(text string) {
-	s.t.Helper()
-	s.patch(func(kcp *controlplanev1.KubeadmControlPlane) {
-		kcp.Spec.KubeadmConfigSpec.Files = []bootstrapv1.File{{Path: "/etc/motd", Content: text}}
-	})
-}
-
 func TestAPIServerIsStoppedBeforeItsMemberGoes(t *testing.T) {
 	const name = "stop"
-	s := newCluster(t, lab.ClusterSpec{Name: name, Labels: map[string]string{"test": name}, Images: []string{env.NodeHelperArchive()}})
+	s, git := newClassCluster(t, name, lab.ClusterSpec{Images: []string{env.NodeHelperArchive()}}, lab.TopologySpec{Labels: map[string]string{"test": name}})
 	s.stopAPIServers()
+	git.commit(s)
+	s.deleteAtEnd()
 	s.settle()
+	// rollOut gives the class a new control-plane template, whose nodes run only that command and so import no image.
+	rollOut := func(s story, template, command string) observation {
+		o := s.observe()
+		git.class.ControlPlane.Name = template
+		git.class.ControlPlane.Spec.Template.Spec.KubeadmConfigSpec.PreKubeadmCommands = []string{command}
+		git.commit(s)
+		o.awaitCreated(1)
+		s.settle()
+		return o
+	}
 
 	s.chapter("the only API server hands over, and no write fails", func(s story) {
-		o := s.observe()
-		s.patch(func(kcp *controlplanev1.KubeadmControlPlane) {
-			kcp.Spec.KubeadmConfigSpec.PreKubeadmCommands = []string{"true"}
-		})
-		s.settle()
+		o := rollOut(s, "second", "echo second")
 		s.Expect(o.writer.Stop(s.ctx)).To(gomega.And(gomega.HaveField("Failed", gomega.BeEmpty()), gomega.HaveField("Lost", gomega.BeEmpty())))
 		s.Expect(strings.Join(s.eventReasons(), " ")).To(gomega.MatchRegexp(`StopAPIServer .*DeleteStopPod .*RemoveMember`))
 		s.Expect(s.eventReasons()).NotTo(gomega.ContainElement("APIServerNotStopped"))
@@ -70,8 +69,7 @@ func TestAPIServerIsStoppedBeforeItsMemberGoes(t *testing.T) {
 	})
 	// The Machine that the first chapter made has imported no image.
 	s.chapter("a Machine that cannot pull the image goes all the same", func(s story) {
-		s.changeMotd("new")
-		s.settle()
+		rollOut(s, "third", "echo third").finish()
 		s.Expect(s.eventReasons()).To(gomega.ContainElement("APIServerNotStopped"))
 		s.expectNoHelperPod()
 		s.expectEtcdMatchesMachines()
