@@ -18,7 +18,7 @@ func (b bench) compareSlowBoots(ctx context.Context) error {
 		return err
 	}
 	cluster := f.clusters[0]
-	slow := lab.NewSimulatedTemplate(cluster.Namespace, "slow", b.slowBoot/4)
+	slow := lab.NewSimulatedTemplate(cluster.Namespace, "slow", b.slowBoot/lab.StagesInTurn)
 	if err := b.Client.Create(ctx, slow); err != nil {
 		return err
 	}
@@ -38,6 +38,9 @@ func (b bench) compareSlowBoots(ctx context.Context) error {
 		})
 		if err != nil {
 			return err
+		}
+		if c.wall < b.slowBoot {
+			return fmt.Errorf("the upgrade took %s, so the Machine cannot have taken %s to boot", c.wall, b.slowBoot)
 		}
 		costs[controller] = []cost{c}
 	}

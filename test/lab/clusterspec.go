@@ -154,6 +154,9 @@ func (l *Lab) NewMachineTemplate(namespace, name string) *unstructured.Unstructu
 	return newInfrastructure(provider.MachineTemplateKind, namespace, name, map[string]any{"template": map[string]any{"spec": map[string]any{}}})
 }
 
+// StagesInTurn is the length of a simulated boot, in stages: after the VM and the Node, etcd and the API server start together.
+const StagesInTurn = 3
+
 // NewSimulatedTemplate returns a template for simulated machines that boot in four stages of the same length.
 func NewSimulatedTemplate(namespace, name string, stage time.Duration) *unstructured.Unstructured {
 	stages := map[string]any{}
