@@ -64,7 +64,8 @@ func replaceBrokenSurgeFirst(s story) {
 
 	s.patch(func(kcp *controlplanev1.KubeadmControlPlane) {
 		runBeforeKubeadm()(kcp)
-		setEventTTL(kcp, "not-a-duration")
+		// The webhook lets this through as a duration, and only the API server knows that it may not be negative.
+		setRequestTimeout(kcp, "-1s")
 	})
 	badFlag := o.awaitCreated(2)
 	s.Expect(o.deleted()).To(gomega.Equal([]string{neverJoins}), "deleted Machines")
@@ -72,7 +73,7 @@ func replaceBrokenSurgeFirst(s story) {
 	s.Eventually(func() any { return s.etcd().Members }).
 		Should(gomega.ContainElement(gomega.And(gomega.HaveField("Name", badFlag), gomega.HaveField("IsLearner", false))))
 
-	s.patch(func(kcp *controlplanev1.KubeadmControlPlane) { setEventTTL(kcp, "2h") })
+	s.patch(func(kcp *controlplanev1.KubeadmControlPlane) { setRequestTimeout(kcp, "2m") })
 	s.settle()
 	history := o.finish()
 	s.Expect(history.Deleted).To(gomega.HaveLen(5))
@@ -89,9 +90,9 @@ func runBeforeKubeadm(commands ...string) func(*controlplanev1.KubeadmControlPla
 	}
 }
 
-func setEventTTL(kcp *controlplanev1.KubeadmControlPlane, value string) {
+func setRequestTimeout(kcp *controlplanev1.KubeadmControlPlane, value string) {
 	args := &kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.APIServer.ExtraArgs
-	*args = append(slices.DeleteFunc(*args, func(arg bootstrapv1.Arg) bool { return arg.Name == "event-ttl" }), lab.Arg("event-ttl", value))
+	*args = append(slices.DeleteFunc(*args, func(arg bootstrapv1.Arg) bool { return arg.Name == "request-timeout" }), lab.Arg("request-timeout", value))
 }
 
 // controlPlaneConditions are all true once a Machine's control plane runs, whether or not its Node is Ready.
