@@ -95,7 +95,11 @@ func documented(t *testing.T, page, heading string) string {
 // installKeelson follows docs/install.md, and adds the lab's infrastructure provider.
 func installKeelson(t *testing.T, m *lab.Management, exports string) {
 	t.Helper()
-	shell(t, m, exports+"\n"+documented(t, "install.md", "Install")+"clusterctl init --infrastructure "+clusterctl.Infrastructure)
+	shell(t, m, exports+"\n"+documented(t, "install.md", "Install"))
+	// clusterctl init looks for cert-manager by creating an Issuer in this namespace, and then deletes the namespace.
+	// While that deletion lasts, the next init would conclude that cert-manager is missing and try to download it.
+	shell(t, m, "kubectl wait --for=delete namespace/cert-manager-test --timeout=3m")
+	shell(t, m, "clusterctl init --infrastructure "+clusterctl.Infrastructure)
 	awaitWebhooks(t, m)
 }
 
