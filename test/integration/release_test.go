@@ -39,21 +39,40 @@ type storedSecret struct {
 	Data   map[string]string `json:"data"`
 }
 
-// TestHandoverFromTheRelease upgrades the manager under a control plane that the released one has left half-way.
+// TestHandoverFromTheRelease upgrades the manager under a control plane that the released one has left half-way,
+// and another that waits for its slot.
 func TestHandoverFromTheRelease(t *testing.T) {
 	g := NewWithT(t)
 	t.Cleanup(func() { g.Expect(env.SwapController(context.Background(), lab.Keelson)).To(Succeed()) })
 	g.Expect(env.SwapController(t.Context(), lab.Released)).To(Succeed())
+	queued := newCluster(t, lab.ClusterSpec{Name: "release-queued", Labels: map[string]string{"test": "release"}, Mutate: withFile("old")})
 	s, leaving := leaveHalfWay(t, "release")
+	queued.settle()
+	queued.patch(withFile("new"))
+	queued.awaitHeld(v1alpha1.FleetBudgetReason)
 	stored := s.storedByKeelson()
 	if *rewriteFixture {
 		text, err := yaml.Marshal(stored)
 		s.must(err)
 		s.must(os.WriteFile(releaseFixture, append([]byte("# Written by TestHandoverFromTheRelease with -rewrite, from the manager of commit "+tools.ReleasedCommit+".\n"), text...), 0o600))
 	}
-	history := s.record()
+	history, queuedHistory := s.record(), queued.record()
+	// The release labelled no slot. The pause keeps today's manager from adding the label, as a busy one might be slow to.
+	s.pause()
 	s.must(env.SwapController(s.ctx, lab.Keelson))
+	queued.patch(withFile("newer"))
+	queued.awaitHeld(v1alpha1.FleetBudgetReason)
+	queued.expectUntouched(queuedHistory)
+	s.Expect(s.kcp().Labels).NotTo(HaveKey(v1alpha1.SlotLabel))
+	s.must(s.cluster.SetPaused(s.ctx, false))
 	s.expectToCarryOn(stored, leaving, history)
+	queued.Eventually(queued.files).Should(ConsistOf("newer"))
+
+	s.Eventually(s.files).Should(ConsistOf("first", "second && <more>", "second && <more>"))
+	undo := s.writeManifest(manifestOf(lab.ClusterSpec{Name: "release", Replicas: 3, Mutate: withFile("second && <more>")}))
+	s.Expect(decodeRun[printedPlan](s, s.keelson("plan", "-f", undo, "-o", "json")).ControlPlanes).To(ConsistOf(And(
+		HaveField("Revision", stored.ControlPlane[v1alpha1.AdmittedRevisionAnnotation]), HaveField("Deletes", ConsistOf(HaveField("Name", s.names()[0]))),
+	)), "plan must know the revision that the release stored, and the one Machine that lacks it")
 }
 
 // TestWhatTheReleaseStoredStillServes needs no history: it puts what that manager once stored in place of today's.
