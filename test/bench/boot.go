@@ -50,5 +50,6 @@ func (b bench) compareSlowBoots(ctx context.Context) error {
 	printComparison("Requests to the workload cluster", upstream, keelson, atMost(1), func(c cost) float64 { return c.workloadRequests })
 	printComparison("Passes", upstream, keelson, target{}, func(c cost) float64 { return c.passes })
 	printComparison("Wall time, s", upstream, keelson, target{}, func(c cost) float64 { return c.wall.Seconds() })
+	printCounts("Requests to the workload cluster, port-forwards included", "Upstream", "Keelson", upstream[0].trace.requests, keelson[0].trace.requests)
 	return nil
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/keelson/keelson/test/lab"
@@ -39,26 +38,20 @@ func (b bench) compareFleets(ctx context.Context) error {
 	printComparison("Management API server's CPU, s", upstream, keelson, target{}, func(c cost) float64 { return c.serverCPU })
 	printComparison("CPU of etcd and the other managers, s", upstream, keelson, target{}, func(c cost) float64 { return c.otherCPU })
 
-	printHeading("Writes for each control plane, as a mean", "Request", "Upstream", "Keelson")
-	ofUpstream, ofKeelson := b.writesByKind(upstream), b.writesByKind(keelson)
-	kinds := maps.Clone(ofUpstream)
-	maps.Copy(kinds, ofKeelson)
-	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
-		printRow(kind, number(ofUpstream[kind]), number(ofKeelson[kind]))
-	}
+	printCounts("Writes for each control plane, as a mean", "Upstream", "Keelson", b.writesByKind(upstream), b.writesByKind(keelson))
 	return nil
 }
 
-func (b bench) writesByKind(costs []cost) map[string]float64 {
-	means := map[string]float64{}
+func (b bench) writesByKind(costs []cost) counts {
+	totals := counts{}
 	for _, c := range costs {
 		for _, write := range c.writes {
 			kind := write.Resource + " " + write.Verb
 			if write.Refused {
 				kind += ", refused"
 			}
-			means[kind] += 1 / float64(len(costs)*b.fleet)
+			totals[kind]++
 		}
 	}
-	return means
+	return totals.dividedBy(len(costs) * b.fleet)
 }

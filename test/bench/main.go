@@ -21,6 +21,7 @@ type options struct {
 	fleet, small, large int
 	replicas            int32
 	profiles            string
+	trace               bool
 	bootStage, slowBoot time.Duration
 }
 
@@ -59,6 +60,7 @@ func main() {
 	pflag.DurationVar(&o.bootStage, "boot-stage", time.Second, "how long each of a simulated machine's four boot stages takes")
 	pflag.DurationVar(&o.slowBoot, "slow-boot", 10*time.Minute, "how long the Machine of the part boot takes in all")
 	pflag.StringVar(&o.profiles, "profiles", "", "a directory for the CPU and heap profiles of each simulated upgrade, and of admission; taking them costs CPU")
+	pflag.BoolVar(&o.trace, "trace", false, "count by kind the requests of the part boot and the passes of scale, from a verbose log that costs CPU")
 	pflag.Parse()
 	chosen, known := parts[pflag.Arg(0)]
 	if !known || pflag.NArg() != 1 {

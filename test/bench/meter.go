@@ -25,6 +25,7 @@ type cost struct {
 	allWrites float64
 	// passes counts the controller's reconciles of control planes, and workloadRequests its requests to workload clusters' API servers.
 	passes, workloadRequests float64
+	trace                    trace
 }
 
 // measure times work. The other figures also cover what the controller writes in its wake.
@@ -45,6 +46,10 @@ func (b bench) measure(ctx context.Context, work func() error) (cost, error) {
 	if err != nil {
 		return cost{}, err
 	}
+	endTrace, err := b.startTrace()
+	if err != nil {
+		return cost{}, err
+	}
 	start := time.Now()
 	if err := work(); err != nil {
 		return cost{}, err
@@ -56,12 +61,13 @@ func (b bench) measure(ctx context.Context, work func() error) (cost, error) {
 	}
 	after, spentErr := b.spent()
 	counted, countErr := b.scrape(ctx)
+	traced, traceErr := endTrace()
 	served, err := b.writesServed(ctx)
 	return cost{
-		wall: wall, writes: writes, allWrites: served - servedBefore, peakMiB: after.peakMiB,
+		wall: wall, writes: writes, trace: traced, allWrites: served - servedBefore, peakMiB: after.peakMiB,
 		passes: counted.passes() - countedBefore.passes(), workloadRequests: b.workloadRequests(counted) - b.workloadRequests(countedBefore),
 		controllerCPU: after.controllerCPU - before.controllerCPU, serverCPU: after.serverCPU - before.serverCPU, otherCPU: after.otherCPU - before.otherCPU,
-	}, errors.Join(spentErr, countErr, err)
+	}, errors.Join(spentErr, countErr, traceErr, err)
 }
 
 func (b bench) awaitQuiet(ctx context.Context, log *lab.WriteLog) (all []lab.Write, err error) {
@@ -127,6 +133,9 @@ func (b bench) restart(ctx context.Context, controller lab.Controller, clusters 
 	}
 	if b.profiles != "" {
 		args = append(args, "--profiler-address="+b.ProfilerAddress())
+	}
+	if b.trace {
+		args = append(args, traceFlags...)
 	}
 	if err := b.SwapController(ctx, controller, args...); err != nil {
 		return err

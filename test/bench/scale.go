@@ -57,6 +57,8 @@ func (b bench) scale(ctx context.Context) error {
 	printComparison("Peak controller memory, MiB", small, large, growth, func(c shares) float64 { return c.whole.peakMiB })
 	printComparison("Wall time, s", small, large, target{}, func(c shares) float64 { return c.whole.wall.Seconds() })
 	printRow(fmt.Sprint("Version edits refused, ", editsAtOnce, " at once"), "", fmt.Sprint(f.refusals.Load()), "", verdict("none", f.refusals.Load() == 0))
+	printCounts("Passes for each, in the first run", fmt.Sprint(b.small), fmt.Sprint(b.large),
+		small[0].whole.trace.passes.dividedBy(b.small), large[0].whole.trace.passes.dividedBy(b.large))
 	return f.rest(ctx)
 }
 

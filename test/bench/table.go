@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // sample holds one figure from each run.
@@ -91,4 +93,28 @@ func printRow(cells ...string) {
 // printComparison prints a row for one figure of two series of runs.
 func printComparison[Run any](name string, base, other []Run, t target, figure func(Run) float64) {
 	printRow(comparison(name, sampleOf(base, figure), sampleOf(other, figure), t)...)
+}
+
+// counts says how often each kind of thing happened.
+type counts map[string]float64
+
+// dividedBy returns the counts for each of so many.
+func (c counts) dividedBy(n int) counts {
+	each := counts{}
+	for kind, count := range c {
+		each[kind] = count / float64(n)
+	}
+	return each
+}
+
+// printCounts prints two sets of counts side by side, if there are any.
+func printCounts(title, baseName, otherName string, base, other counts) {
+	kinds := sets.KeySet(base).Union(sets.KeySet(other))
+	if len(kinds) == 0 {
+		return
+	}
+	printHeading(title, "Kind", baseName, otherName)
+	for _, kind := range sets.List(kinds) {
+		printRow(kind, number(base[kind]), number(other[kind]))
+	}
 }
