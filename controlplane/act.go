@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/apply"
 	"github.com/keelson/keelson/internal/metrics"
 	"github.com/keelson/keelson/internal/nodehelper"
 	"github.com/keelson/keelson/internal/observe"
@@ -144,9 +145,7 @@ func (r *reconciler) releaseHook(ctx context.Context, machine *clusterv1.Machine
 	if _, hooked := machine.Annotations[controlplanev1.PreTerminateHookCleanupAnnotation]; !hooked {
 		return nil
 	}
-	base := machine.DeepCopy()
-	delete(machine.Annotations, controlplanev1.PreTerminateHookCleanupAnnotation)
-	return client.IgnoreNotFound(r.client.Patch(ctx, machine, client.MergeFrom(base)))
+	return client.IgnoreNotFound(apply.RemoveAnnotation(ctx, r.client, machine, controlplanev1.PreTerminateHookCleanupAnnotation))
 }
 
 // patchControlPlane changes the control plane's metadata, provided that nothing in it has changed since it was read.

@@ -1,5 +1,6 @@
 // Package apply writes Machines and their KubeadmConfigs and InfraMachines by server-side apply, under the
-// field managers that upstream uses, and only when the write would change something.
+// field managers that upstream uses, and only when the write would change something. It also has the patches
+// that must leave other writers' fields alone.
 package apply
 
 import (

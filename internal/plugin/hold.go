@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/apply"
 	"github.com/keelson/keelson/internal/gitops"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
@@ -109,7 +110,7 @@ func proposeResume(ctx context.Context, m *management, kcp *controlplanev1.Kubea
 			if err != nil {
 				return "", err
 			}
-			if err := m.client.Patch(ctx, e.cluster, client.MergeFrom(cluster), fieldOwner); err != nil {
+			if err := apply.RemoveAnnotation(ctx, m.client, e.cluster, v1alpha1.HoldAnnotation, fieldOwner); err != nil {
 				return "", fmt.Errorf("%s is still on hold, because Cluster %s was not changed: %s", name, cluster.Name, refusal(err))
 			}
 			return done, nil
