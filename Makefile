@@ -12,7 +12,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 MODULES := . test hack
 # The integration tests that fit in a CI run: one or two for each promise, and those that cost next to nothing.
 CORE_TESTS := CreateRollAndScale CreatesThatFail ControlPlaneIsDeleted TheFinalizerGoes ARestoreThatBrings WhatTheReleaseStored InitData \
-	HoldStops HoldSurvivesFlux WorkersAreRepaired AVersionTakenBack OnlyAnApproval BudgetGives AMisspeltKind DoomedSpec PluginAsATenant \
+	HoldStops HoldSurvives WorkersAreRepaired AVersionTakenBack OnlyAnApproval BudgetGives AMisspeltKind DoomedSpec PluginAsATenant \
 	ComponentsKeep CRDsHave SamplesAre BadPolicy MachineConditions
 CORE_PATTERN := ^Test($(subst $() ,|,$(strip $(CORE_TESTS))))
 CONTROLLER_GEN := bin/tools/controller-gen-v0.21.0

@@ -54,6 +54,7 @@ func Setup(mgr ctrl.Manager, opts Options) error {
 	server.Register(defaultsPath, defaultsWebhook(scheme))
 	server.Register(scalePath, &admission.Webhook{Handler: &scaleWebhook{reader: reader, decoder: admission.NewDecoder(scheme)}})
 	server.Register(clusterPath, admission.WithValidator[*clusterv1.Cluster](scheme, &clusterWebhook{live: readingFrom{mgr.GetClient(), cachedCRDs{reader, prompt.cache}}, inspector: &inspector, preview: opts.Preview}))
+	server.Register(stalePatchPath, admission.WithValidator[*clusterv1.Cluster](scheme, stalePatchGuard{}))
 	server.Register(machinePath, admission.WithValidator[*clusterv1.Machine](scheme, &machineWebhook{rule: workers}))
 	server.Register(machinePoolPath, admission.WithValidator[*clusterv1.MachinePool](scheme, &machinePoolWebhook{rule: workers}))
 	server.Register(poolDeferralPath, &admission.Webhook{Handler: &poolDeferral{rule: workers, decoder: admission.NewDecoder(scheme)}})
