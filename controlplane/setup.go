@@ -68,6 +68,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) (err error) {
 		Watches(&clusterv1.Machine{}, wake.Handler(r.machineChanged)).
 		Watches(&clusterv1.MachineSet{}, handler.EnqueueRequestsFromMapFunc(r.ofMachineSet), wake.OnChange(machineSetMatters)).
 		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(wake.ControlPlaneOf), wake.OnChange(clusterMatters)).
+		Watches(&corev1.Namespace{}, wake.Relabelled(r.client, &controlplanev1.KubeadmControlPlaneList{})).
 		WatchesRawSource(source.Func(r.turns)).
 		Watches(&coordinationv1.Lease{}, handler.EnqueueRequestsFromMapFunc(r.everyControlPlane), builder.WithPredicates(leaseEnded)).
 		WatchesRawSource(opts.Clusters.GetClusterSource("kubeadmcontrolplane", wake.ControlPlaneOf, clustercache.WatchForProbeFailure(opts.GracePeriod))).

@@ -10,6 +10,7 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -32,12 +33,7 @@ var (
 	// approving are the annotations that let a change through. Taking one away lets nothing through, so anyone may.
 	approving = []string{v1alpha1.ApprovedRevisionAnnotation, v1alpha1.ExpeditedRevisionAnnotation}
 	// keelsonsOwn are those that Keelson itself writes on a control plane or a Machine.
-	keelsonsOwn = []string{
-		v1alpha1.AdmittedRevisionAnnotation, v1alpha1.PendingRevisionAnnotation, v1alpha1.ReplacementAnnotation, v1alpha1.SlotClaimAnnotation,
-		v1alpha1.NextMachineAnnotation, v1alpha1.OriginAnnotation, v1alpha1.WaitingSinceAnnotation, v1alpha1.ArrivedAnnotation, v1alpha1.SettledAnnotation,
-		v1alpha1.StoppingAnnotation, v1alpha1.RestoreAnnotation, v1alpha1.RestoredFromAnnotation, v1alpha1.DefragmentingAnnotation,
-		v1alpha1.RevisionAnnotation, v1alpha1.CreatedAnnotation,
-	}
+	keelsonsOwn     = slices.Concat(v1alpha1.RecordAnnotations, v1alpha1.MachineAnnotations)
 	annotationsPath = field.NewPath("metadata", "annotations")
 )
 
@@ -103,10 +99,17 @@ func (w *restrictedWebhook) check(ctx context.Context, request admission.Request
 }
 
 func (w *restrictedWebhook) guardedEdits(ctx context.Context, request admission.Request) ([]guardedEdit, error) {
+	namespace := &corev1.Namespace{}
+	if err := w.reader.Get(ctx, client.ObjectKey{Name: request.Namespace}, namespace); err != nil {
+		return nil, fmt.Errorf("reading the namespace: %w", err)
+	}
+	subjectOf := func(cluster *clusterv1.Cluster) policy.Subject {
+		return policy.Subject{ClusterLabels: cluster.Labels, NamespaceLabels: namespace.Labels}
+	}
 	if request.Kind.Kind == "Cluster" {
 		before, after := &clusterv1.Cluster{}, &clusterv1.Cluster{}
 		err := errors.Join(w.decoder.DecodeRaw(request.OldObject, before), w.decoder.DecodeRaw(request.Object, after))
-		return guardedOnCluster(before, after), err
+		return guardedOnCluster(before, after, subjectOf(before), subjectOf(after)), err
 	}
 	var before, after metav1.PartialObjectMetadata
 	if err := errors.Join(json.Unmarshal(request.OldObject.Raw, &before), json.Unmarshal(request.Object.Raw, &after)); err != nil {
@@ -124,22 +127,22 @@ func (w *restrictedWebhook) guardedEdits(ctx context.Context, request admission.
 		if !refers && before.Labels[clusterv1.ClusterNameLabel] != cluster.Name && !slices.Contains(ownerNames(&before, "Cluster"), cluster.Name) {
 			continue
 		}
-		edits = append(edits, guardedAnnotations(annotationsPath, before.Annotations, after.Annotations, handedDown(cluster), cluster)...)
+		edits = append(edits, guardedAnnotations(annotationsPath, before.Annotations, after.Annotations, handedDown(cluster), subjectOf(cluster))...)
 	}
 	return edits, nil
 }
 
-func guardedOnCluster(before, after *clusterv1.Cluster) []guardedEdit {
-	leaving := guardedEdit{field.NewPath("metadata", "labels"), "leaving it", func(p policy.Policy) bool { return p.Selects(before.Labels) && !p.Selects(after.Labels) }}
+func guardedOnCluster(before, after *clusterv1.Cluster, was, is policy.Subject) []guardedEdit {
+	leaving := guardedEdit{field.NewPath("metadata", "labels"), "leaving it", func(p policy.Policy) bool { return p.Selects(was) && !p.Selects(is) }}
 	path := specPath.Child("topology", "controlPlane", "metadata", "annotations")
-	return append(guardedAnnotations(path, handedDown(before), handedDown(after), nil, before, after), leaving)
+	return append(guardedAnnotations(path, handedDown(before), handedDown(after), nil, was, is), leaving)
 }
 
 // guardedAnnotations returns the edits of annotations that concern the policies of any of the Clusters. A value that
 // is in copied was judged when it was put into the topology, so Cluster API's copy of it passes.
-func guardedAnnotations(path *field.Path, before, after, copied map[string]string, clusters ...*clusterv1.Cluster) (edits []guardedEdit) {
+func guardedAnnotations(path *field.Path, before, after, copied map[string]string, clusters ...policy.Subject) (edits []guardedEdit) {
 	concerns := func(p policy.Policy) bool {
-		return slices.ContainsFunc(clusters, func(cluster *clusterv1.Cluster) bool { return p.Selects(cluster.Labels) })
+		return slices.ContainsFunc(clusters, p.Selects)
 	}
 	for _, key := range approving {
 		if value := after[key]; value != "" && value != before[key] && value != copied[key] {

@@ -12,12 +12,16 @@ const (
 	// AllowFeatureGatesAnnotation, on a KubeadmControlPlane or its Cluster, lists kubeadm feature gates to accept
 	// unchecked, separated by commas.
 	AllowFeatureGatesAnnotation = "keelson.cluster.x-k8s.io/allow-feature-gates"
+	// AllowDeletionAnnotation, on a Cluster, lets that Cluster, or its control plane alone, be deleted. Its value is the Cluster's name.
+	AllowDeletionAnnotation = "keelson.cluster.x-k8s.io/allow-deletion"
 )
 
 // Annotations that Keelson sets.
 const (
 	// RevisionAnnotation, on a Machine, names the revision that it was built from.
 	RevisionAnnotation = "keelson.cluster.x-k8s.io/revision"
+	// RevisionDigestAnnotation, on a Machine, is the whole hash of which that revision's name is the beginning.
+	RevisionDigestAnnotation = "keelson.cluster.x-k8s.io/revision-digest"
 	// CreatedAnnotation, on a Machine, keeps its first creation time, which clusterctl move resets.
 	CreatedAnnotation = "keelson.cluster.x-k8s.io/created"
 	// AdmittedRevisionAnnotation, on a KubeadmControlPlane, names the revision that Machines are built from.
@@ -45,6 +49,19 @@ const (
 	SettledAnnotation = "keelson.cluster.x-k8s.io/settled"
 	// WaitingSinceAnnotation, on a KubeadmControlPlane, is its place in the queue for a slot.
 	WaitingSinceAnnotation = "keelson.cluster.x-k8s.io/waiting-since"
+	// RecordAnnotation, on a KubeadmControlPlane, holds as versioned JSON the parts of Keelson's record that have no annotation of their own.
+	RecordAnnotation = "keelson.cluster.x-k8s.io/record"
+)
+
+var (
+	// RecordAnnotations are all that Keelson's controller stores on a KubeadmControlPlane.
+	RecordAnnotations = []string{
+		RecordAnnotation, OriginAnnotation, AdmittedRevisionAnnotation, PendingRevisionAnnotation, ReplacementAnnotation,
+		SlotClaimAnnotation, WaitingSinceAnnotation, ArrivedAnnotation, SettledAnnotation, NextMachineAnnotation,
+		StoppingAnnotation, RestoreAnnotation, DefragmentingAnnotation,
+	}
+	// MachineAnnotations are all that it stores on a Machine.
+	MachineAnnotations = []string{RevisionAnnotation, RevisionDigestAnnotation, CreatedAnnotation, RestoredFromAnnotation}
 )
 
 // SlotLabel is on a KubeadmControlPlane while it holds or claims a slot, so that its peers can list just those.

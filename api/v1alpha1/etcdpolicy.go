@@ -97,8 +97,13 @@ type Defragment struct {
 
 // EtcdPolicySpec says how the stacked etcd of some Clusters is looked after.
 type EtcdPolicySpec struct {
-	// clusterSelector picks Clusters by their labels, in every namespace. An empty selector picks all.
+	// clusterSelector picks Clusters by their labels. An empty selector picks all.
 	ClusterSelector metav1.LabelSelector `json:"clusterSelector"`
+
+	// namespaceSelector keeps the policy to the namespaces with these labels, which a tenant cannot choose as they can
+	// a Cluster's. Absent means every namespace.
+	// +optional
+	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
 
 	// +optional
 	Snapshots *Snapshots `json:"snapshots,omitempty"`

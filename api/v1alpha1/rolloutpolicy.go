@@ -82,8 +82,13 @@ type Removal struct {
 
 // RolloutPolicySpec says when, and how fast, control-plane Machines may be replaced.
 type RolloutPolicySpec struct {
-	// clusterSelector picks Clusters by their labels, in every namespace. An empty selector picks all.
+	// clusterSelector picks Clusters by their labels. An empty selector picks all.
 	ClusterSelector metav1.LabelSelector `json:"clusterSelector"`
+
+	// namespaceSelector keeps the policy to the namespaces with these labels, which a tenant cannot choose as they can
+	// a Cluster's. Absent means every namespace.
+	// +optional
+	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
 
 	// start says what a change waits for: nothing, the next version change, or an approval of its revision.
 	// +optional
@@ -110,6 +115,10 @@ type RolloutPolicySpec struct {
 	// the verb approve on this policy.
 	// +optional
 	Restricted bool `json:"restricted,omitempty"`
+
+	// protectDeletion refuses the deletion of a selected Cluster, unless that has the allow-deletion annotation.
+	// +optional
+	ProtectDeletion bool `json:"protectDeletion,omitempty"`
 
 	// removal applies to every Machine that leaves, in a rollout or not.
 	// +optional

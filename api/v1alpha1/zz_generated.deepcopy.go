@@ -102,6 +102,11 @@ func (in *EtcdPolicyList) DeepCopyObject() runtime.Object {
 func (in *EtcdPolicySpec) DeepCopyInto(out *EtcdPolicySpec) {
 	*out = *in
 	in.ClusterSelector.DeepCopyInto(&out.ClusterSelector)
+	if in.NamespaceSelector != nil {
+		in, out := &in.NamespaceSelector, &out.NamespaceSelector
+		*out = new(v1.LabelSelector)
+		(*in).DeepCopyInto(*out)
+	}
 	if in.Snapshots != nil {
 		in, out := &in.Snapshots, &out.Snapshots
 		*out = new(Snapshots)
@@ -433,6 +438,11 @@ func (in *RolloutPolicyList) DeepCopyObject() runtime.Object {
 func (in *RolloutPolicySpec) DeepCopyInto(out *RolloutPolicySpec) {
 	*out = *in
 	in.ClusterSelector.DeepCopyInto(&out.ClusterSelector)
+	if in.NamespaceSelector != nil {
+		in, out := &in.NamespaceSelector, &out.NamespaceSelector
+		*out = new(v1.LabelSelector)
+		(*in).DeepCopyInto(*out)
+	}
 	if in.Windows != nil {
 		in, out := &in.Windows, &out.Windows
 		*out = make([]Window, len(*in))

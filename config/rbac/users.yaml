@@ -39,3 +39,4 @@ kind: ClusterRole
 metadata: {name: system-policy-viewer}
 rules:
   - {apiGroups: [keelson.cluster.x-k8s.io], resources: [rolloutpolicies, etcdpolicies], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [get]}

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/fleet"
 	"github.com/keelson/keelson/internal/metrics"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
@@ -42,7 +43,11 @@ func (l librarian) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Re
 	cluster, kcp, err := l.controlPlaneOf(ctx, l.client, request.NamespacedName)
 	var wanted policy.Etcd
 	if err == nil && cluster.DeletionTimestamp.IsZero() {
-		wanted = policy.EtcdFor(policies.Items, cluster.Labels)
+		subject, err := fleet.SubjectOf(ctx, l.client, cluster)
+		if err != nil {
+			return ctrl.Result{}, err
+		}
+		wanted = policy.EtcdFor(policies.Items, subject)
 	}
 	if wanted.Snapshots == nil {
 		metrics.ForgetSnapshots(request.NamespacedName)

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
@@ -53,6 +54,7 @@ func Setup(mgr ctrl.Manager, opts Options) error {
 				return a.Generation != b.Generation || !maps.Equal(a.Labels, b.Labels) || !equality.Semantic.DeepEqual(a.Status.Initialization, b.Status.Initialization)
 			})).
 			Watches(&v1alpha1.EtcdPolicy{}, handler.EnqueueRequestsFromMapFunc(wake.All(s.client, &clusterv1.ClusterList{}))).
+			Watches(&corev1.Namespace{}, wake.Relabelled(s.client, &clusterv1.ClusterList{})).
 			Watches(&v1alpha1.EtcdSnapshot{}, handler.EnqueueRequestsFromMapFunc(ClusterOf), wake.OnChange(SnapshotFinished)).
 			WithOptions(controller.Options{MaxConcurrentReconciles: 10}).Complete(librarian{s}),
 	)

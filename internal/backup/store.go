@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/fleet"
 	"github.com/keelson/keelson/internal/policy"
 )
 
@@ -40,14 +41,17 @@ func OpenCatalogue(ctx context.Context, live client.Reader, cluster *clusterv1.C
 	if err := live.List(ctx, &policies); err != nil {
 		return nil, fmt.Errorf("listing EtcdPolicies: %w", err)
 	}
-	c := &Catalogue{Policy: policy.EtcdFor(policies.Items, cluster.Labels)}
+	subject, err := fleet.SubjectOf(ctx, live, cluster)
+	if err != nil {
+		return nil, err
+	}
+	c := &Catalogue{Policy: policy.EtcdFor(policies.Items, subject)}
 	switch {
 	case c.Policy.Snapshots == nil:
 		return nil, fmt.Errorf("no EtcdPolicy with spec.snapshots selects Cluster %s: create one, or label the Cluster for one", cluster.Name)
 	case c.Policy.Problem != "":
 		return nil, errors.New(c.Policy.Problem)
 	}
-	var err error
 	if c.keys, err = ReadKeys(ctx, live, client.ObjectKeyFromObject(cluster)); err != nil {
 		return nil, err
 	}

@@ -34,7 +34,7 @@ func New(policies []policy.Policy) *Index {
 
 func selecting(policies []policy.Policy, e *entry) (names []string, key string) {
 	for _, p := range policies {
-		if e != nil && p.Selects(e.Labels) {
+		if e != nil && p.Selects(e.Subject) {
 			names = append(names, p.Name)
 		}
 	}
@@ -55,7 +55,7 @@ func (gs groups) add(policies []policy.Policy, e *entry) {
 // groupsUnder returns the groups that some policies make. Those are the Index's own unless the caller has seen an edit
 // of a policy sooner or later than the Index has, or asks about an edit that is not stored.
 func (x *Index) groupsUnder(policies []policy.Policy) groups {
-	if slices.EqualFunc(x.policies, policies, func(a, b policy.Policy) bool { return a.Name == b.Name && a.Selector.String() == b.Selector.String() }) {
+	if slices.EqualFunc(x.policies, policies, func(a, b policy.Policy) bool { return a.Name == b.Name && a.Scope.Equal(b.Scope) }) {
 		return x.groups
 	}
 	regrouped := groups{}
@@ -161,7 +161,7 @@ func (x *Index) StageMembers(policies []policy.Policy, later policy.Policy, aske
 	for _, e := range slices.Compact(witnesses) {
 		if e.Key != asker {
 			members = append(members, plan.StageMember{
-				Name: e.name, Version: e.Stage.Version, Trouble: e.Stage.Trouble.String(), SettledSince: e.Stage.SettledSince, AlsoLater: later.Selects(e.Labels),
+				Name: e.name, Version: e.Stage.Version, Trouble: e.Stage.Trouble.String(), SettledSince: e.Stage.SettledSince, AlsoLater: later.Selects(e.Subject),
 			})
 		}
 	}

@@ -27,7 +27,9 @@ var (
 	older      = semver.Version{Major: 1, Minor: 33}
 	newer      = semver.Version{Major: 1, Minor: 34}
 	longAgo    = now.Add(-24 * time.Hour)
-	labelledAs = func(name string) labels.Selector { return labels.SelectorFromSet(labels.Set{name: "yes"}) }
+	labelledAs = func(name string) policy.Scope {
+		return policy.Scope{Clusters: labels.SelectorFromSet(labels.Set{name: "yes"})}
+	}
 )
 
 func keyOf(i int) types.NamespacedName {
@@ -52,7 +54,7 @@ func wanting(member fleet.Member, policies []policy.Policy) plan.Observation {
 }
 
 func selecting(policies []policy.Policy, member fleet.Member) []policy.Policy {
-	return slices.DeleteFunc(slices.Clone(policies), func(p policy.Policy) bool { return !p.Selects(member.Labels) })
+	return slices.DeleteFunc(slices.Clone(policies), func(p policy.Policy) bool { return !p.Selects(member.Subject) })
 }
 
 // decideByIndex asks the planner about a Member, showing it only what the Index picks out.
@@ -61,7 +63,7 @@ func decideByIndex(index *fleet.Index, policies []policy.Policy, member fleet.Me
 	o.Fleet.Peers = index.Peers(policies, member.Key)
 	for _, p := range o.Fleet.Policies {
 		if p.After != "" {
-			o.Fleet.Stages = append(o.Fleet.Stages, plan.Stage{Later: p, Within: labelledAs(p.After).Matches(labels.Set(member.Labels)), Members: index.StageMembers(policies, p, member.Key)})
+			o.Fleet.Stages = append(o.Fleet.Stages, plan.Stage{Later: p, Within: labelledAs(p.After).Selects(member.Subject), Members: index.StageMembers(policies, p, member.Key)})
 		}
 	}
 	return plan.Next(o)
@@ -79,11 +81,11 @@ func decideByAll(all map[types.NamespacedName]fleet.Member, policies []policy.Po
 		if p.After == "" {
 			continue
 		}
-		stage := plan.Stage{Later: p, Within: member.Labels[p.After] != ""}
+		stage := plan.Stage{Later: p, Within: member.Subject.ClusterLabels[p.After] != ""}
 		for _, m := range others {
-			if m.Stage.Counts && m.Labels[p.After] != "" {
+			if m.Stage.Counts && m.Subject.ClusterLabels[p.After] != "" {
 				stage.Members = append(stage.Members, plan.StageMember{
-					Name: m.Key.String(), Version: m.Stage.Version, Trouble: m.Stage.Trouble.String(), SettledSince: m.Stage.SettledSince, AlsoLater: p.Selects(m.Labels),
+					Name: m.Key.String(), Version: m.Stage.Version, Trouble: m.Stage.Trouble.String(), SettledSince: m.Stage.SettledSince, AlsoLater: p.Selects(m.Subject),
 				})
 			}
 		}
@@ -107,7 +109,7 @@ func outcome(d plan.Decision) string {
 
 func randomPolicies(r *rand.Rand) (policies []policy.Policy) {
 	for _, name := range []string{"a", "b", "c"} {
-		p := policy.Policy{Name: name, Selector: labelledAs(name), MaxConcurrent: r.IntN(4), ProgressDeadline: time.Duration(r.IntN(2)) * time.Hour}
+		p := policy.Policy{Name: name, Scope: labelledAs(name), MaxConcurrent: r.IntN(4), ProgressDeadline: time.Duration(r.IntN(2)) * time.Hour}
 		if r.IntN(8) == 0 {
 			p.Freezes = []policy.Freeze{{From: longAgo, Until: now.Add(time.Hour)}}
 		}
@@ -120,9 +122,9 @@ func randomPolicies(r *rand.Rand) (policies []policy.Policy) {
 }
 
 func randomMember(r *rand.Rand, key types.NamespacedName) fleet.Member {
-	m := fleet.Member{Key: key, Labels: map[string]string{}, Stage: fleet.Showing{Counts: r.IntN(10) > 0, Version: newer, SettledSince: longAgo.Add(time.Duration(r.IntN(60)) * time.Minute)}}
+	m := fleet.Member{Key: key, Subject: policy.Subject{ClusterLabels: map[string]string{}}, Stage: fleet.Showing{Counts: r.IntN(10) > 0, Version: newer, SettledSince: longAgo.Add(time.Duration(r.IntN(60)) * time.Minute)}}
 	for range 1 + r.IntN(3)/2 {
-		m.Labels[string(rune('a'+r.IntN(3)))] = "yes"
+		m.Subject.ClusterLabels[string(rune('a'+r.IntN(3)))] = "yes"
 	}
 	switch r.IntN(60) {
 	case 0, 1, 2:
@@ -224,17 +226,17 @@ type queue struct {
 const slots = 10
 
 func newQueue(waiting int) *queue {
-	q := &queue{policies: []policy.Policy{{Name: "a", Selector: labelledAs("a"), MaxConcurrent: slots}, {Name: "b", Selector: labelledAs("b"), After: "a"}}}
+	q := &queue{policies: []policy.Policy{{Name: "a", Scope: labelledAs("a"), MaxConcurrent: slots}, {Name: "b", Scope: labelledAs("b"), After: "a"}}}
 	q.index = fleet.New(q.policies)
 	for i := range slots + waiting {
-		m := fleet.Member{Key: keyOf(i), Labels: map[string]string{"a": "yes"}}
+		m := fleet.Member{Key: keyOf(i), Subject: policy.Subject{ClusterLabels: map[string]string{"a": "yes"}}}
 		if i < slots {
 			q.members = append(q.members, rolling(m))
 		} else {
 			q.members = append(q.members, queued(m, i))
 		}
 		q.index.Add(q.members[i])
-		q.index.Add(fleet.Member{Key: keyOf(-1 - i), Labels: map[string]string{"b": "yes"}, AwaitsStage: true})
+		q.index.Add(fleet.Member{Key: keyOf(-1 - i), Subject: policy.Subject{ClusterLabels: map[string]string{"b": "yes"}}, AwaitsStage: true})
 	}
 	return q
 }

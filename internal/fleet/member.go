@@ -1,20 +1,21 @@
 package fleet
 
 import (
-	"maps"
 	"time"
 
 	"github.com/blang/semver/v4"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/keelson/keelson/internal/policy"
 )
 
 // Member is all that other control planes need to know of one.
 type Member struct {
 	Key types.NamespacedName
-	// Labels are its Cluster's. The Index never changes them.
-	Labels map[string]string
-	Slot   Slot
-	Stage  Showing
+	// Subject has the labels of its Cluster and its namespace. The Index never changes them.
+	Subject policy.Subject
+	Slot    Slot
+	Stage   Showing
 	// AwaitsStage is true while it has a pending revision and comes after another stage.
 	AwaitsStage bool
 }
@@ -77,6 +78,6 @@ func (t Trouble) passes() bool { return t == Unseen || t == Queued || t == Rolli
 // same may take equal times in different zones for different, which only costs an update.
 func (m *Member) same(other *Member) bool {
 	a, b := m.Stage, other.Stage
-	return m.Slot == other.Slot && m.AwaitsStage == other.AwaitsStage && maps.Equal(m.Labels, other.Labels) &&
+	return m.Slot == other.Slot && m.AwaitsStage == other.AwaitsStage && m.Subject.Equal(other.Subject) &&
 		a.Counts == b.Counts && a.Trouble == b.Trouble && a.Version.Equals(b.Version) && a.SettledSince.Equal(b.SettledSince)
 }

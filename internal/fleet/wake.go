@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -49,7 +48,7 @@ func (c change) beginsWait() bool {
 		return false
 	}
 	was := &entry{}
-	if c.before != nil && maps.Equal(c.before.Labels, c.after.Labels) {
+	if c.before != nil && c.before.Subject.Equal(c.after.Subject) {
 		was = c.before
 	}
 	return (c.after.AwaitsStage && !was.AwaitsStage) || (c.after.queuesForOther() && !was.queuesForOther())
@@ -58,7 +57,7 @@ func (c change) beginsWait() bool {
 // haltedBy names the policies that a Member, which may be nil, halts.
 func (x *Index) haltedBy(e *entry, now time.Time) (names []string) {
 	for _, p := range x.policies {
-		if e != nil && p.Overdue(e.Slot.Started, now) && p.Selects(e.Labels) {
+		if e != nil && p.Overdue(e.Slot.Started, now) && p.Selects(e.Subject) {
 			names = append(names, p.Name)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	toolscache "k8s.io/client-go/tools/cache"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
@@ -18,7 +19,7 @@ import (
 )
 
 // Describe works out the Member of a control plane and its Cluster.
-type Describe func(*controlplanev1.KubeadmControlPlane, *clusterv1.Cluster) Member
+type Describe func(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, namespaceLabels map[string]string) Member
 
 // Watched is an Index that a cache's watches keep.
 type Watched struct {
@@ -26,12 +27,13 @@ type Watched struct {
 	describe      Describe
 	registrations []toolscache.ResourceEventHandlerRegistration
 
-	// events guards the rest, and keeps the two watches from storing one Member out of order.
+	// events guards the rest, and keeps the watches from storing one Member out of order.
 	events        sync.Mutex
 	controlPlanes map[types.NamespacedName]*controlplanev1.KubeadmControlPlane
 	// clusters has, for each control plane, the Clusters that name it. More than one is a mistake, which must not hide the first.
-	clusters map[types.NamespacedName][]*clusterv1.Cluster
-	wake     func(types.NamespacedName)
+	clusters        map[types.NamespacedName][]*clusterv1.Cluster
+	namespaceLabels map[string]map[string]string
+	wake            func(types.NamespacedName)
 }
 
 // Watch returns an Index that follows a cache, once that has started.
@@ -39,6 +41,10 @@ func Watch(ctx context.Context, informers cache.Informers, describe Describe) (*
 	w := &Watched{
 		Index: New(nil), describe: describe, wake: func(types.NamespacedName) {},
 		controlPlanes: map[types.NamespacedName]*controlplanev1.KubeadmControlPlane{}, clusters: map[types.NamespacedName][]*clusterv1.Cluster{},
+		namespaceLabels: map[string]map[string]string{},
+	}
+	if err := follow(ctx, w, informers, &corev1.Namespace{}, w.namespaceChanged); err != nil {
+		return nil, err
 	}
 	if err := follow(ctx, w, informers, &controlplanev1.KubeadmControlPlane{}, w.controlPlaneChanged); err != nil {
 		return nil, err
@@ -78,6 +84,21 @@ func follow[Kind client.Object](ctx context.Context, w *Watched, informers cache
 	return err
 }
 
+func (w *Watched) namespaceChanged(namespace *corev1.Namespace, exists bool) (keys []types.NamespacedName) {
+	if !exists {
+		// Either an update is about to give the new labels, or the namespace has gone, and its control planes before it.
+		delete(w.namespaceLabels, namespace.Name)
+		return nil
+	}
+	w.namespaceLabels[namespace.Name] = namespace.Labels
+	for key := range w.controlPlanes {
+		if key.Namespace == namespace.Name {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
 func (w *Watched) controlPlaneChanged(kcp *controlplanev1.KubeadmControlPlane, exists bool) []types.NamespacedName {
 	key := client.ObjectKeyFromObject(kcp)
 	if w.controlPlanes[key] = kcp; !exists {
@@ -104,7 +125,7 @@ func (w *Watched) clusterChanged(ctx context.Context, cluster *clusterv1.Cluster
 func (w *Watched) store(key types.NamespacedName) {
 	var member *Member
 	if kcp, clusters := w.controlPlanes[key], w.clusters[key]; kcp != nil && len(clusters) > 0 {
-		member = new(w.describe(kcp, ClusterOf(kcp, clusters)))
+		member = new(w.describe(kcp, ClusterOf(kcp, clusters), w.namespaceLabels[key.Namespace]))
 	}
 	for _, concerned := range w.Set(key, member, time.Now()) {
 		w.wake(concerned)

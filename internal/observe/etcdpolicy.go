@@ -39,7 +39,15 @@ func (o *Observer) etcdPolicy(ctx context.Context, reader client.Reader, state *
 	}
 	var policies v1alpha1.EtcdPolicyList
 	s.EtcdPolicyUnreadable = o.listEtcdKind(ctx, reader, "EtcdPolicies", &policies)
-	if s.EtcdPolicy = policy.EtcdFor(policies.Items, state.Cluster.Labels); s.EtcdPolicy.Snapshots == nil {
+	if len(policies.Items) == 0 {
+		return
+	}
+	subject, err := o.subjectOf(ctx, state.Cluster)
+	if err != nil {
+		s.EtcdPolicyUnreadable = state.cannotRead(ctx, "The Cluster's namespace", err)
+		return
+	}
+	if s.EtcdPolicy = policy.EtcdFor(policies.Items, subject); s.EtcdPolicy.Snapshots == nil {
 		return
 	}
 	var snapshots v1alpha1.EtcdSnapshotList

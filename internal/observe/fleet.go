@@ -68,10 +68,22 @@ func (o *Observer) listFleet(ctx context.Context, reader client.Reader, state *S
 	for i := range controlPlanes.Items {
 		kcp := &controlPlanes.Items[i]
 		if candidates := naming[client.ObjectKeyFromObject(kcp)]; len(candidates) > 0 {
-			index.Add(Member(kcp, fleet.ClusterOf(kcp, candidates)))
+			o.addMember(ctx, state, index, kcp, fleet.ClusterOf(kcp, candidates))
 		}
 	}
 	return index
+}
+
+// addMember reads a namespace only if some policy goes by its labels, since outside the manager each is a request.
+func (o *Observer) addMember(ctx context.Context, state *State, index *fleet.Index, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster) {
+	var subject policy.Subject
+	if slices.ContainsFunc(state.policies, func(p policy.Policy) bool { return p.Namespaces != nil }) {
+		var err error
+		if subject, err = o.subjectOf(ctx, cluster); err != nil {
+			fleetUnreadable(ctx, state, "The namespaces", err)
+		}
+	}
+	index.Add(Member(kcp, cluster, subject.NamespaceLabels))
 }
 
 // confirmSlots adds, to the reading that may turn a claim into a slot, every claim and slot stored before that reading.
@@ -90,7 +102,7 @@ func (o *Observer) confirmSlots(ctx context.Context, state *State) {
 		if client.IgnoreNotFound(err) != nil {
 			fleetUnreadable(ctx, state, "The other Clusters", err)
 		} else if cluster != nil {
-			live.Add(Member(kcp, cluster))
+			o.addMember(ctx, state, live, kcp, cluster)
 		}
 	}
 	peers := &state.Observation.Fleet.Peers

@@ -11,14 +11,16 @@ import (
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/fleet"
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/policy"
 )
 
 // Member reads back from a control plane's status and record what its own Decision was.
-func Member(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster) fleet.Member {
+func Member(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, namespaceLabels map[string]string) fleet.Member {
 	record, held := ReadRecord(kcp), conditions.GetReason(kcp, v1alpha1.RolloutHeldCondition)
 	member := fleet.Member{
-		Key: client.ObjectKeyFromObject(kcp), Labels: cluster.Labels, AwaitsStage: record.Arrived != plan.Since{},
-		Stage: fleet.Showing{Counts: cluster.DeletionTimestamp.IsZero(), Trouble: trouble(kcp, cluster, record)},
+		Key: client.ObjectKeyFromObject(kcp), AwaitsStage: record.Arrived != plan.Since{},
+		Subject: policy.Subject{ClusterLabels: cluster.Labels, NamespaceLabels: namespaceLabels},
+		Stage:   fleet.Showing{Counts: cluster.DeletionTimestamp.IsZero(), Trouble: trouble(kcp, cluster, record)},
 	}
 	if len(kcp.Status.Versions) > 0 {
 		member.Stage.Version, _ = semver.ParseTolerant(kcp.Status.Versions[0].Version) // One that does not parse is older than any.

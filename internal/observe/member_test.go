@@ -19,8 +19,8 @@ func TestAnExpeditedRevisionWaitsForASlotWhileAnEarlierRolloutIsFrozen(t *testin
 	g, kcp, since := NewWithT(t), &controlplanev1.KubeadmControlPlane{}, time.Unix(1e9, 0).UTC()
 	WriteRecord(kcp, plan.Record{Admitted: "bad", Pending: "fix", WaitingSince: since})
 	conditions.Set(kcp, metav1.Condition{Type: v1alpha1.RolloutHeldCondition, Status: metav1.ConditionTrue, Reason: v1alpha1.FrozenReason})
-	g.Expect(Member(kcp, &clusterv1.Cluster{}).Slot).To(Equal(fleet.Slot{WaitingSince: since}))
+	g.Expect(Member(kcp, &clusterv1.Cluster{}, nil).Slot).To(Equal(fleet.Slot{WaitingSince: since}))
 	kcp.Annotations[v1alpha1.ExpeditedRevisionAnnotation] = "fix"
-	g.Expect(Member(kcp, &clusterv1.Cluster{}).Slot).To(Equal(fleet.Slot{WaitingSince: since, ForBudget: true}))
-	g.Expect(Member(kcp, &clusterv1.Cluster{Spec: clusterv1.ClusterSpec{Paused: new(true)}}).Slot).To(BeZero())
+	g.Expect(Member(kcp, &clusterv1.Cluster{}, nil).Slot).To(Equal(fleet.Slot{WaitingSince: since, ForBudget: true}))
+	g.Expect(Member(kcp, &clusterv1.Cluster{Spec: clusterv1.ClusterSpec{Paused: new(true)}}, nil).Slot).To(BeZero())
 }

@@ -97,6 +97,8 @@ type State struct {
 	details []machineDetails
 	// policies are all that are valid, whether or not they select the Cluster.
 	policies []policy.Policy
+	// subject is what the RolloutPolicies select the Cluster by. It is read only if there are any.
+	subject policy.Subject
 	// historyUnread says why History could not be read.
 	historyUnread string
 	results       *ResultCache

@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/fleet"
 	"github.com/keelson/keelson/internal/policy"
 )
 
@@ -25,17 +28,33 @@ func (o *Observer) policies(ctx context.Context, reader client.Reader, state *St
 		fleetUnreadable(ctx, state, "RolloutPolicies", err)
 		return
 	}
-	fleet := &state.Observation.Fleet
+	if len(list.Items) == 0 {
+		return
+	}
+	if state.subject, err = o.subjectOf(ctx, state.Cluster); err != nil {
+		fleetUnreadable(ctx, state, "The Cluster's namespace and its labels", err)
+		return
+	}
+	facts := &state.Observation.Fleet
 	state.policies = ValidPolicies(list.Items, func(p policy.Policy, cause error) {
-		if p.Selects(state.Cluster.Labels) {
-			fleet.Unreadable = fmt.Sprintf("No rollout starts until RolloutPolicy %s is corrected or deleted: %v", p.Name, cause)
+		if p.Selects(state.subject) {
+			facts.Unreadable = fmt.Sprintf("No rollout starts until RolloutPolicy %s is corrected or deleted: %v", p.Name, cause)
 		}
 	})
 	for _, p := range state.policies {
-		if p.Selects(state.Cluster.Labels) {
-			fleet.Policies = append(fleet.Policies, p)
+		if p.Selects(state.subject) {
+			facts.Policies = append(facts.Policies, p)
 		}
 	}
+}
+
+// subjectOf asks the API server about a namespace that is too new for the cache.
+func (o *Observer) subjectOf(ctx context.Context, cluster *clusterv1.Cluster) (policy.Subject, error) {
+	subject, err := fleet.SubjectOf(ctx, o.Cached, cluster)
+	if apierrors.IsNotFound(err) {
+		return fleet.SubjectOf(ctx, o.Live, cluster)
+	}
+	return subject, err
 }
 
 // ValidPolicies sorts some policies by name, and returns those that parse. It calls invalid for each of the others.

@@ -21,7 +21,7 @@ func (state *State) readStages(index *fleet.Index) {
 		return
 	}
 	s := &state.Observation
-	selects := func(p policy.Policy) bool { return p.Selects(state.Cluster.Labels) }
+	selects := func(p policy.Policy) bool { return p.Selects(state.subject) }
 	s.Fleet.Stages = nil
 	for _, own := range s.Fleet.Policies {
 		if own.After == "" {

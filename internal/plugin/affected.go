@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/internal/convert"
+	"github.com/keelson/keelson/internal/fleet"
 	"github.com/keelson/keelson/internal/keptsecret"
 	"github.com/keelson/keelson/internal/policy"
 	"github.com/keelson/keelson/internal/topology"
@@ -220,7 +221,11 @@ func (r *reach) addFleet(ctx context.Context) error {
 		var warnings []string
 		policyChanges := false
 		for _, edited := range r.policies {
-			was, is := edited.before != nil && edited.before.Selects(cluster.Labels), edited.after.Selects(cluster.Labels)
+			labels, err := fleet.SubjectOf(ctx, r.client, cluster)
+			if err != nil {
+				return err
+			}
+			was, is := edited.before != nil && edited.before.Selects(labels), edited.after.Selects(labels)
 			if policyChanges = policyChanges || was || is; was && !is {
 				warnings = append(warnings, fmt.Sprintf("RolloutPolicy %s would no longer select it", edited.after.Name))
 			}

@@ -28,6 +28,8 @@ type rights struct {
 	client.WithWatch
 	// policiesHidden is set once the RolloutPolicies were denied, and peersHidden once other control planes or Clusters were.
 	policiesHidden, peersHidden atomic.Bool
+	// namespaceHidden is set once a namespace was denied. That matters only if some policy selectsByNamespace.
+	namespaceHidden, selectsByNamespace atomic.Bool
 	// secrets holds a func() bool for each namespace.
 	secrets sync.Map
 }
@@ -39,6 +41,12 @@ func (r *rights) Get(ctx context.Context, key client.ObjectKey, into client.Obje
 		return apierrors.NewForbidden(corev1.Resource("secrets"), key.Name, errors.New("you may not read Secrets"))
 	}
 	err := r.WithWatch.Get(ctx, key, into, options...)
+	if namespace, ok := into.(*corev1.Namespace); ok && (apierrors.IsForbidden(err) || apierrors.IsNotFound(err)) {
+		// The API server gives this one label to every namespace, and so to one that a plan's input has yet to create.
+		namespace.Name, namespace.Labels = key.Name, map[string]string{corev1.LabelMetadataName: key.Name}
+		r.namespaceHidden.CompareAndSwap(false, apierrors.IsForbidden(err))
+		return nil
+	}
 	if !apierrors.IsForbidden(err) {
 		return err
 	}
@@ -54,6 +62,10 @@ func (r *rights) Get(ctx context.Context, key client.ObjectKey, into client.Obje
 // List implements client.Reader.
 func (r *rights) List(ctx context.Context, into client.ObjectList, options ...client.ListOption) error {
 	err := r.WithWatch.List(ctx, into, options...)
+	byNamespace := func(p v1alpha1.RolloutPolicy) bool { return p.Spec.NamespaceSelector != nil }
+	if policies, ok := into.(*v1alpha1.RolloutPolicyList); ok && slices.ContainsFunc(policies.Items, byNamespace) {
+		r.selectsByNamespace.Store(true)
+	}
 	if apierrors.IsForbidden(err) {
 		switch into.(type) {
 		case *v1alpha1.RolloutPolicyList:
@@ -102,6 +114,8 @@ func (r *rights) hiddenGates(fleet plan.Fleet) string {
 	switch {
 	case r.policiesHidden.Load():
 		return "you may not read RolloutPolicies"
+	case r.namespaceHidden.Load() && r.selectsByNamespace.Load():
+		return "you may not read the labels of its namespace, which a RolloutPolicy selects by"
 	case r.peersHidden.Load() && slices.ContainsFunc(fleet.Policies, sharedWithPeers):
 		return "you may not read the other control planes that share its RolloutPolicies"
 	}

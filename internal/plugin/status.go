@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/fleet"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/plugin/report"
@@ -91,31 +92,38 @@ func (m *management) statusOf(ctx context.Context, name string, o statusOptions,
 }
 
 // addPolicies names the policies of each control plane, or notes that the user may not see them. It returns all policies.
-func (m *management) addPolicies(ctx context.Context, fleet *report.Fleet) ([]v1alpha1.RolloutPolicy, error) {
-	if fleet.Controller != report.Keelson {
+func (m *management) addPolicies(ctx context.Context, shown *report.Fleet) ([]v1alpha1.RolloutPolicy, error) {
+	if shown.Controller != report.Keelson {
 		return nil, nil
 	}
 	var policies v1alpha1.RolloutPolicyList
 	var clusters clusterv1.ClusterList
 	err := m.client.List(ctx, &policies)
 	if err == nil && len(policies.Items) > 0 {
-		err = m.client.List(ctx, &clusters, client.InNamespace(fleet.Namespace))
+		err = m.client.List(ctx, &clusters, client.InNamespace(shown.Namespace))
 	}
-	if fleet.PoliciesHidden = apierrors.IsForbidden(err); fleet.PoliciesHidden {
+	if shown.PoliciesHidden = apierrors.IsForbidden(err); shown.PoliciesHidden {
 		return nil, nil
 	}
 	if err != nil {
 		return nil, fmt.Errorf("looking for the RolloutPolicies that apply: %w", err)
 	}
-	labelsOf := map[client.ObjectKey]map[string]string{}
+	namespaces := &readOnce{WithWatch: m.client}
+	subjects := map[client.ObjectKey]policy.Subject{}
 	for i := range clusters.Items {
-		labelsOf[client.ObjectKeyFromObject(&clusters.Items[i])] = clusters.Items[i].Labels
+		cluster, subject := &clusters.Items[i], policy.Subject{ClusterLabels: clusters.Items[i].Labels}
+		if m.rights.selectsByNamespace.Load() {
+			if subject, err = fleet.SubjectOf(ctx, namespaces, cluster); err != nil {
+				return nil, err
+			}
+		}
+		subjects[client.ObjectKeyFromObject(cluster)] = subject
 	}
 	for i := range policies.Items {
 		parsed, _ := policy.Parse(&policies.Items[i]) // The selector is usable in any case.
-		for j := range fleet.ControlPlanes {
-			s := &fleet.ControlPlanes[j]
-			if labels, owned := labelsOf[client.ObjectKey{Namespace: s.Namespace, Name: s.Cluster}]; owned && parsed.Selects(labels) {
+		for j := range shown.ControlPlanes {
+			s := &shown.ControlPlanes[j]
+			if subject, owned := subjects[client.ObjectKey{Namespace: s.Namespace, Name: s.Cluster}]; owned && parsed.Selects(subject) {
 				s.Policies = append(s.Policies, parsed.Name)
 			}
 		}

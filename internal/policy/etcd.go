@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/api/v1alpha1"
@@ -39,9 +37,7 @@ type Defragment struct {
 // ParseEtcd reads one EtcdPolicy.
 func ParseEtcd(object *v1alpha1.EtcdPolicy) (p Etcd, errs field.ErrorList) {
 	spec := field.NewPath("spec")
-	if _, err := metav1.LabelSelectorAsSelector(&object.Spec.ClusterSelector); err != nil {
-		errs = append(errs, field.Invalid(spec.Child("clusterSelector"), field.OmitValueType{}, fmt.Sprintf("%v; correct it, or use {} for every Cluster", err)))
-	}
+	_, errs = parseScope(object.Spec.ClusterSelector, object.Spec.NamespaceSelector)
 	if snapshots := object.Spec.Snapshots; snapshots != nil {
 		if p.Snapshots, p.SnapshotsBy = snapshots, object.Name; snapshots.Every != "" {
 			p.Every = parseDuration(snapshots.Every, time.Minute, spec.Child("snapshots", "every"), &errs)
@@ -75,9 +71,9 @@ func checkStore(store v1alpha1.Store, at *field.Path) (errs field.ErrorList) {
 
 // EtcdFor picks, for snapshots and for defragmentation each, the first policy by name that selects a Cluster and asks for it.
 // A selector that cannot be read selects every Cluster, so that the damage shows.
-func EtcdFor(policies []v1alpha1.EtcdPolicy, clusterLabels map[string]string) (chosen Etcd) {
+func EtcdFor(policies []v1alpha1.EtcdPolicy, subject Subject) (chosen Etcd) {
 	for _, object := range slices.SortedFunc(slices.Values(policies), func(a, b v1alpha1.EtcdPolicy) int { return cmp.Compare(a.Name, b.Name) }) {
-		if selector, err := metav1.LabelSelectorAsSelector(&object.Spec.ClusterSelector); err == nil && !selector.Matches(labels.Set(clusterLabels)) {
+		if scope, _ := parseScope(object.Spec.ClusterSelector, object.Spec.NamespaceSelector); !scope.Selects(subject) {
 			continue
 		}
 		p, errs := ParseEtcd(&object)

@@ -39,6 +39,6 @@ func TestTheFirstEtcdPolicyByNameCountsForEachPart(t *testing.T) {
 		etcdPolicy(t, "c", "{"+store+", defragment: {freePercent: 50, minSize: 1Ki}}"),
 		etcdPolicy(t, "b", store),
 		etcdPolicy(t, "a", "{"+store+", clusterSelector: {matchLabels: {env: dev}}}"),
-	}, map[string]string{"env": "production"})
+	}, policy.Subject{ClusterLabels: map[string]string{"env": "production"}})
 	NewWithT(t).Expect(chosen).To(And(HaveField("SnapshotsBy", "b"), HaveField("Defragment", policy.Defragment{FreePercent: 50, MinSize: 1024})))
 }

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/api/v1alpha1"
@@ -14,8 +12,8 @@ import (
 
 // Policy is a parsed RolloutPolicy. A zero limit is no limit.
 type Policy struct {
-	Name             string
-	Selector         labels.Selector
+	Name string
+	Scope
 	Start            v1alpha1.Start
 	Windows          []Window
 	MaxConcurrent    int
@@ -23,25 +21,18 @@ type Policy struct {
 	ProgressDeadline time.Duration
 	Freezes          []Freeze
 	// After names the policy of the earlier stage, if there is one.
-	After      string
-	Bake       time.Duration
-	Restricted bool
-	Removal    Removal
+	After           string
+	Bake            time.Duration
+	Restricted      bool
+	ProtectDeletion bool
+	Removal         Removal
 }
 
-// Parse reads a RolloutPolicy. Even with errors, Selector is usable: one that cannot be read selects every Cluster,
-// so that a damaged policy holds too much rather than too little.
+// Parse reads a RolloutPolicy. Its Scope is usable even with errors.
 func Parse(object *v1alpha1.RolloutPolicy) (Policy, field.ErrorList) {
 	spec, path := object.Spec, field.NewPath("spec")
-	p := Policy{Name: object.Name, Start: spec.Start, Restricted: spec.Restricted}
-	var errs field.ErrorList
-
-	selector, err := metav1.LabelSelectorAsSelector(&spec.ClusterSelector)
-	if err != nil {
-		selector = labels.Everything()
-		errs = append(errs, field.Invalid(path.Child("clusterSelector"), field.OmitValueType{}, fmt.Sprintf("%v; correct it, or use {} for every Cluster", err)))
-	}
-	p.Selector = selector
+	scope, errs := parseScope(spec.ClusterSelector, spec.NamespaceSelector)
+	p := Policy{Name: object.Name, Scope: scope, Start: spec.Start, Restricted: spec.Restricted, ProtectDeletion: spec.ProtectDeletion}
 	if spec.MaxConcurrent != nil {
 		p.MaxConcurrent = int(*spec.MaxConcurrent)
 	}
@@ -80,11 +71,6 @@ func parseDuration(text v1alpha1.Duration, least time.Duration, path *field.Path
 		return duration
 	}
 	return 0
-}
-
-// Selects reports whether the policy applies to a Cluster with these labels.
-func (p Policy) Selects(clusterLabels map[string]string) bool {
-	return p.Selector.Matches(labels.Set(clusterLabels))
 }
 
 // Overdue reports whether a replacement is past the deadline. A zero start is no replacement.

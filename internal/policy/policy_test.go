@@ -122,10 +122,11 @@ func TestBadPoliciesNameTheFieldAndTheWayOut(t *testing.T) {
 		{v1alpha1.RolloutPolicySpec{Soak: "2"}, "spec.soak", "90m"},
 		{v1alpha1.RolloutPolicySpec{Soak: "1h", ProgressDeadline: "30m"}, "spec.progressDeadline", "longer than spec.soak"},
 		{v1alpha1.RolloutPolicySpec{ClusterSelector: metav1.LabelSelector{MatchLabels: map[string]string{"a b": "c"}}}, "spec.clusterSelector", "use {}"},
+		{v1alpha1.RolloutPolicySpec{NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"a b": "c"}}}, "spec.namespaceSelector", "use {}"},
 	} {
 		p, errs := policy.Parse(&v1alpha1.RolloutPolicy{Spec: c.spec})
 		g := NewWithT(t)
 		g.Expect(errs).To(ConsistOf(And(HaveField("Field", c.field), HaveField("Detail", ContainSubstring(c.hint)))), "%+v", c.spec)
-		g.Expect(p.Selects(nil)).To(BeTrue(), "a policy that cannot be read still applies")
+		g.Expect(p.Selects(policy.Subject{})).To(BeTrue(), "a policy that cannot be read still applies")
 	}
 }

@@ -37,7 +37,7 @@ func (r Releases) ByPolicy(ctx context.Context, before, after *v1alpha1.RolloutP
 	// Live, because one commit often changes several policies.
 	err := r.Live.List(ctx, &policies)
 	if err == nil {
-		err = r.Cached.List(ctx, &clusters, client.MatchingLabelsSelector{Selector: old.Selector})
+		err = r.Cached.List(ctx, &clusters, client.MatchingLabelsSelector{Selector: old.Clusters})
 	}
 	if err != nil {
 		log.FromContext(ctx).Error(err, "Cannot preview a change of a policy")

@@ -5,9 +5,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/util/workqueue"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -44,20 +46,36 @@ func ControlPlaneOf(_ context.Context, object client.Object) []ctrl.Request {
 
 // All maps any object to everything that the cache has of one kind. Kind is an empty list of that kind.
 func All(cache client.Reader, kind client.ObjectList) handler.MapFunc {
-	return func(ctx context.Context, _ client.Object) (requests []ctrl.Request) {
-		list := kind.DeepCopyObject().(client.ObjectList)
-		err := cache.List(ctx, list, client.UnsafeDisableDeepCopy)
-		if err == nil {
-			err = meta.EachListItem(list, func(item runtime.Object) error {
-				requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(item.(client.Object))})
-				return nil
-			})
-		}
-		if err != nil {
-			ctrl.LoggerFrom(ctx).Error(err, "Cannot list the objects to wake", "kind", fmt.Sprintf("%T", kind))
-		}
-		return requests
+	return func(ctx context.Context, _ client.Object) []ctrl.Request {
+		return allIn(ctx, cache, kind, metav1.NamespaceAll)
 	}
+}
+
+// Relabelled wakes everything of one kind in a namespace whose labels have changed, since policies select by them.
+func Relabelled(cache client.Reader, kind client.ObjectList) handler.EventHandler {
+	return Handler(func(ctx context.Context, queue Queue, before, after client.Object) {
+		if before == nil || after == nil || maps.Equal(before.GetLabels(), after.GetLabels()) {
+			return
+		}
+		for _, request := range allIn(ctx, cache, kind, after.GetName()) {
+			queue.Add(request)
+		}
+	})
+}
+
+func allIn(ctx context.Context, cache client.Reader, kind client.ObjectList, namespace string) (requests []ctrl.Request) {
+	list := kind.DeepCopyObject().(client.ObjectList)
+	err := cache.List(ctx, list, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)
+	if err == nil {
+		err = meta.EachListItem(list, func(item runtime.Object) error {
+			requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(item.(client.Object))})
+			return nil
+		})
+	}
+	if err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the objects to wake", "kind", fmt.Sprintf("%T", kind))
+	}
+	return requests
 }
 
 // Queue is a controller's queue.

@@ -96,8 +96,8 @@ spec:
                 - policy
                 type: object
               clusterSelector:
-                description: clusterSelector picks Clusters by their labels, in every
-                  namespace. An empty selector picks all.
+                description: clusterSelector picks Clusters by their labels. An empty
+                  selector picks all.
                 properties:
                   matchExpressions:
                     description: matchExpressions is a list of label selector requirements.
@@ -177,12 +177,64 @@ spec:
                 format: int32
                 minimum: 1
                 type: integer
+              namespaceSelector:
+                description: |-
+                  namespaceSelector keeps the policy to the namespaces with these labels, which a tenant cannot choose as they can
+                  a Cluster's. Absent means every namespace.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
               progressDeadline:
                 description: progressDeadline is how long one replacement, soak included,
                   may take before it counts as stalled.
                 maxLength: 32
                 minLength: 1
                 type: string
+              protectDeletion:
+                description: protectDeletion refuses the deletion of a selected Cluster,
+                  unless that has the allow-deletion annotation.
+                type: boolean
               removal:
                 description: removal applies to every Machine that leaves, in a rollout
                   or not.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/fleet"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/policy"
 	"github.com/keelson/keelson/internal/status"
@@ -56,6 +58,7 @@ func Setup(mgr ctrl.Manager) error {
 		Watches(&clusterv1.Cluster{}, all, wake.OnChange(func(a, b *clusterv1.Cluster) bool {
 			return a.Generation != b.Generation || !maps.Equal(a.Labels, b.Labels)
 		})).
+		Watches(&corev1.Namespace{}, all, builder.WithPredicates(predicate.LabelChangedPredicate{})).
 		Complete(r)
 }
 
@@ -112,11 +115,18 @@ func (r *policyStatus) Reconcile(ctx context.Context, req ctrl.Request) (result 
 // count also names the control planes that are stalled.
 func (r *policyStatus) count(ctx context.Context, p policy.Policy) (counts map[plan.Phase]int32, stalled []string, _ error) {
 	var clusters clusterv1.ClusterList
-	if err := r.client.List(ctx, &clusters, client.MatchingLabelsSelector{Selector: p.Selector}, client.UnsafeDisableDeepCopy); err != nil {
+	if err := r.client.List(ctx, &clusters, client.MatchingLabelsSelector{Selector: p.Clusters}, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, nil, fmt.Errorf("listing the policy's Clusters: %w", err)
 	}
 	counts = map[plan.Phase]int32{}
 	for i := range clusters.Items {
+		subject, err := fleet.SubjectOf(ctx, r.client, &clusters.Items[i])
+		if err != nil {
+			return nil, nil, err
+		}
+		if !p.Selects(subject) {
+			continue
+		}
 		for _, request := range wake.ControlPlaneOf(ctx, &clusters.Items[i]) {
 			kcp := &controlplanev1.KubeadmControlPlane{}
 			if err := r.client.Get(ctx, request.NamespacedName, kcp, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
