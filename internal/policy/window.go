@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 	_ "time/tzdata" // The manager's image has no zone files.
 
@@ -13,18 +14,31 @@ import (
 	"github.com/keelson/keelson/api/v1alpha1"
 )
 
-// Window is a recurring span of time.
-type Window struct {
+// Window is a recurring span of time. Windows with the same spec share one recurrence, and so what is known of it.
+type Window struct{ *recurrence }
+
+type recurrence struct {
 	// schedule runs on wall-clock readings written as UTC, so that the cron library never meets a clock change.
 	schedule cron.Schedule
 	zone     *time.Location
 	duration time.Duration
+	// id is a number that no other recurrence in this process has.
+	id uint64
+	// lastState is the state that was last worked out.
+	lastState atomic.Pointer[windowState]
+}
+
+// windowState is what a window is at every moment of a span of time. From is part of that span, and until is not.
+type windowState struct {
+	from, until time.Time
+	open        bool
+	nextOpening time.Time
 }
 
 var cronParser = cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow)
 
-func parseWindow(spec v1alpha1.Window, path *field.Path, errs *field.ErrorList) Window {
-	window := Window{duration: parseDuration(spec.Duration, time.Second, path.Child("duration"), errs)}
+func parseNewWindow(spec v1alpha1.Window, path *field.Path, errs *field.ErrorList) Window {
+	window := Window{&recurrence{duration: parseDuration(spec.Duration, time.Second, path.Child("duration"), errs)}}
 
 	zone, err := time.LoadLocation(spec.TimeZone)
 	if err != nil || spec.TimeZone == "Local" {
@@ -87,41 +101,36 @@ func (w Window) instant(wall time.Time) time.Time {
 	return wall.Add(-offsets[0])
 }
 
-func (w Window) open(now time.Time) bool {
-	opening := w.openingAfter(now.Add(-w.duration))
-	return !opening.IsZero() && !opening.After(now)
+// stateAt searches the schedule only if the window has opened or closed since it was last asked.
+func (w Window) stateAt(now time.Time) *windowState {
+	if last := w.lastState.Load(); last != nil && !now.Before(last.from) && now.Before(last.until) {
+		return last
+	}
+	// Round drops the monotonic reading, since windows follow the wall clock even when that is set back.
+	state := &windowState{from: now.Round(0), nextOpening: w.openingAfter(now.Add(-w.duration))}
+	state.until = state.nextOpening
+	if opened := state.nextOpening; !opened.IsZero() && !opened.After(now) {
+		state.open, state.nextOpening, state.until = true, w.openingAfter(now), opened.Add(w.duration)
+		if state.nextOpening.Before(state.until) {
+			state.until = state.nextOpening
+		}
+	}
+	w.lastState.Store(state)
+	return state
 }
 
 // Open reports whether the windows let a replacement start now.
 func (p Policy) Open(now time.Time) bool {
-	return len(p.Windows) == 0 || slices.ContainsFunc(p.Windows, func(w Window) bool { return w.open(now) })
+	return len(p.Windows) == 0 || slices.ContainsFunc(p.Windows, func(w Window) bool { return w.stateAt(now).open })
 }
 
 // NextOpening returns when a window next opens after now, or zero if there is none.
 func (p Policy) NextOpening(now time.Time) time.Time {
 	var first time.Time
 	for _, w := range p.Windows {
-		if opening := w.openingAfter(now); !opening.IsZero() && (first.IsZero() || opening.Before(first)) {
+		if opening := w.stateAt(now).nextOpening; !opening.IsZero() && (first.IsZero() || opening.Before(first)) {
 			first = opening
 		}
 	}
 	return first
-}
-
-// NextOpenInAll returns the first time from now at which every policy is open and none is frozen, or zero if their next 500 openings hold none.
-func NextOpenInAll(policies []Policy, now time.Time) time.Time {
-	for range 500 {
-		if thaw := lastThaw(policies, now); thaw.After(now) {
-			now = thaw
-			continue
-		}
-		closed := slices.IndexFunc(policies, func(p Policy) bool { return !p.Open(now) })
-		if closed < 0 {
-			return now
-		}
-		if now = policies[closed].NextOpening(now); now.IsZero() {
-			break
-		}
-	}
-	return time.Time{}
 }
