@@ -10,4 +10,5 @@ const (
 	ClusterUnreachableReason = "ClusterUnreachable"
 	EtcdUnreachableReason    = "EtcdUnreachable"
 	QuorumLostReason         = "QuorumLost"
+	KubeconfigRefusedReason  = "KubeconfigRefused"
 )

@@ -13,6 +13,7 @@ import (
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/versionfacts"
+	"github.com/keelson/keelson/internal/workloadconfig"
 )
 
 // checker finds out whether an EtcdRestore can work, and touches no Machine. The control plane's loop takes it from there.
@@ -61,6 +62,11 @@ func (c checker) check(ctx context.Context, restore *v1alpha1.EtcdRestore) (none
 	}
 	if !cluster.DeletionTimestamp.IsZero() || !kcp.DeletionTimestamp.IsZero() {
 		return none, errors.New("the cluster is being deleted")
+	}
+	// A cluster that Keelson will not connect to may be well, and its silence must not pass for the loss of its quorum.
+	_, err = workloadconfig.Read(ctx, c.live, client.ObjectKeyFromObject(cluster))
+	if refusal, refused := errors.AsType[workloadconfig.Refusal](err); refused {
+		return none, fmt.Errorf("the cluster cannot be asked whether it still runs: %w. Correct or delete that Secret first", refusal)
 	}
 	if err := c.report(ctx, restore, v1alpha1.RestoreChecking, "Downloading and verifying snapshot "+restore.Spec.Snapshot); err != nil {
 		return none, err

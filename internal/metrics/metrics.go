@@ -109,7 +109,10 @@ func (f fleet) Collect(out chan<- prometheus.Metric) {
 		return // Until the cache has synced there is no count, rather than a wrong one.
 	}
 	phases := map[plan.Phase]float64{plan.PhaseCurrent: 0, plan.PhaseHeld: 0, plan.PhaseRolling: 0, plan.PhaseStalled: 0, phaseDown: 0}
-	outages := map[string]float64{v1alpha1.QuorumLostReason: 0, v1alpha1.ClusterUnreachableReason: 0, v1alpha1.EtcdUnreachableReason: 0}
+	outages := map[string]float64{
+		v1alpha1.QuorumLostReason: 0, v1alpha1.ClusterUnreachableReason: 0, v1alpha1.EtcdUnreachableReason: 0,
+		v1alpha1.KubeconfigRefusedReason: 0,
+	}
 	holds, withoutSnapshot := map[string]float64{}, map[string]float64{}
 	var waiting float64
 	var longest time.Duration

@@ -3,6 +3,7 @@ package observe
 import (
 	"bytes"
 	"context"
+	"errors"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/workloadconfig"
 )
 
 // ReportedOutage returns the outage in a control plane's status, or the zero value.
@@ -23,6 +25,14 @@ func ReportedOutage(kcp *controlplanev1.KubeadmControlPlane) plan.Outage {
 		return plan.Outage{}
 	}
 	return plan.Outage{Reason: c.Reason, Message: c.Message, Since: c.LastTransitionTime.Time}
+}
+
+// kubeconfigRefusal says why no connection is made with a cluster's kubeconfig Secret. ClusterCache would only log that.
+// It is empty if the Secret is sound, or is missing, which upkeep mends.
+func (o *Observer) kubeconfigRefusal(ctx context.Context, state *State) string {
+	_, err := workloadconfig.Read(ctx, o.Cached, client.ObjectKeyFromObject(state.Cluster))
+	refusal, _ := errors.AsType[workloadconfig.Refusal](err)
+	return string(refusal)
 }
 
 // apiLacksEtcd asks a cluster that has failed a read whether etcd is the cause, since an API server's readiness needs no

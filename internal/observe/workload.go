@@ -65,6 +65,7 @@ func (o *Observer) workload(ctx context.Context, state, earlier *State) {
 		if !errors.Is(err, clustercache.ErrClusterNotConnected) {
 			log.FromContext(ctx).V(2).Info("The workload cluster does not answer", "err", err)
 		}
+		s.KubeconfigRefusal = o.kubeconfigRefusal(ctx, state)
 		s.APILacksEtcd, s.Recovery.AnswersAnew = o.apiLacksEtcd(ctx, state), o.answersAnew(ctx, state)
 		return
 	}

@@ -12,6 +12,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/keelson/keelson/internal/plan"
@@ -30,7 +31,8 @@ func TestTheDefaultLogSaysWhyAClusterDoesNotAnswer(t *testing.T) {
 	logged := func(cause error) (lines []string) {
 		logger := funcr.New(func(_, line string) { lines = append(lines, line) }, funcr.Options{Verbosity: 2})
 		state := &State{Cluster: &clusterv1.Cluster{}, Observation: plan.Observation{Machines: []plan.Machine{{Name: "a"}}}}
-		(&Observer{Clusters: failingClusters{err: cause}}).Workload(log.IntoContext(t.Context(), logger), state)
+		observer := &Observer{Cached: fake.NewFakeClient(), Clusters: failingClusters{err: cause}}
+		observer.Workload(log.IntoContext(t.Context(), logger), state)
 		return lines
 	}
 	g := NewWithT(t)

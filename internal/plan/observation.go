@@ -59,6 +59,8 @@ type Observation struct {
 	Past Past
 	// Reachable is true when the workload cluster's API answered while this Observation was taken.
 	Reachable bool
+	// KubeconfigRefusal says why a cluster that is not Reachable is not even tried with its kubeconfig Secret.
+	KubeconfigRefusal string
 	// APILacksEtcd is true when the API servers serve no reads, and all say that etcd is the cause.
 	// LastOutage is what the status reports.
 	APILacksEtcd bool

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -52,15 +53,21 @@ var outageWords = map[string]struct{ summary, wayOut string }{
 		"The cluster's API server does not answer",
 		"Check the load balancer, the kubeconfig Secret and the control-plane hosts. An API server also stops once etcd has lost its quorum, so delete no Machine",
 	},
+	v1alpha1.KubeconfigRefusedReason: {
+		"Keelson does not connect to the cluster",
+		"Correct that Secret, or delete it to have a new one made",
+	},
 	v1alpha1.EtcdUnreachableReason: {
 		"The cluster's API server answers, but its etcd cannot be asked",
 		"Keelson reaches etcd by port-forward, with the etcd CA Secret, and repairs nothing until it can",
 	},
 }
 
-// outage returns nil for a cluster that answers, or has never done so.
+// outage returns nil for a cluster that answers, or has never done so. A refused kubeconfig is an outage even then,
+// since the end of kubeadm init would never be seen.
 func (o *Observation) outage() *Outage {
-	if o.Past.Reported != InitDone || (o.Reachable && (o.ExternalEtcd || o.Etcd.Known)) {
+	refused := o.KubeconfigRefusal != ""
+	if (o.Past.Reported != InitDone && !refused) || (o.Reachable && (o.ExternalEtcd || o.Etcd.Known)) {
 		return nil
 	}
 	outage := &Outage{Reason: v1alpha1.ClusterUnreachableReason, Since: o.LastOutage.Since}
@@ -70,6 +77,8 @@ func (o *Observation) outage() *Outage {
 	outage.Lasting = o.Now.Sub(outage.Since) >= outagePatience
 	leaderless := slices.ContainsFunc(o.Etcd.Silent, func(s Silence) bool { return s.Leaderless })
 	switch {
+	case refused:
+		outage.Reason = v1alpha1.KubeconfigRefusedReason
 	// An API server that has had no etcd for a while stops answering at all, which is no news about the quorum.
 	case o.APILacksEtcd, leaderless && outage.Lasting, !o.Reachable && o.LastOutage.Reason == v1alpha1.QuorumLostReason:
 		outage.Reason = v1alpha1.QuorumLostReason
@@ -77,8 +86,8 @@ func (o *Observation) outage() *Outage {
 		outage.Reason = v1alpha1.EtcdUnreachableReason
 	}
 	words := outageWords[outage.Reason]
-	if silences := o.Etcd.Silences(); silences != "" {
-		words.summary += ": " + silences
+	if cause := cmp.Or(o.KubeconfigRefusal, o.Etcd.Silences()); cause != "" {
+		words.summary += ": " + cause
 	}
 	outage.Message = words.summary + ". " + words.wayOut
 	return outage

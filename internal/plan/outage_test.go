@@ -55,6 +55,16 @@ func TestOutage(t *testing.T) {
 	}
 }
 
+func TestARefusedKubeconfigIsAnOutageFromTheStart(t *testing.T) {
+	for _, settings := range []string{"unreachable", "uninitialized unreachable"} {
+		o := observedOutage(t, settings, three)
+		o.KubeconfigRefusal, o.LastOutage.Reason = "it sets tokenFile", v1alpha1.QuorumLostReason
+		NewWithT(t).Expect(plan.Next(o).Outage).To(And(
+			HaveField("Reason", v1alpha1.KubeconfigRefusedReason), HaveField("Message", ContainSubstring(o.KubeconfigRefusal)),
+		), settings)
+	}
+}
+
 func TestForecastWaitsForAReportedOutage(t *testing.T) {
 	g, o := NewWithT(t), observedOutage(t, "unreachable spec=B", three)
 	g.Expect(plan.Predict(o).Waiting).To(BeEmpty())

@@ -8,8 +8,8 @@ import (
 )
 
 func (r *Report) setOutage() {
-	if r.pass.Reconnecting && r.pass.Outage != nil {
-		// A manager that has yet to connect knows nothing new.
+	if r.pass.Reconnecting && r.pass.Outage != nil && r.pass.Outage.Reason != v1alpha1.KubeconfigRefusedReason {
+		// A manager that has yet to connect knows nothing new, unless it will not even try.
 		return
 	}
 	outage := cmp.Or(r.pass.Outage, &plan.Outage{})

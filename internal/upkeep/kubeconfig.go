@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/workloadconfig"
 )
 
 // keepKubeconfig makes the admin kubeconfig, and renews it when half of its year is left.
@@ -42,6 +43,11 @@ func (k Keeper) keepKubeconfig(ctx context.Context, state *observe.State, memory
 	if stored.ResourceVersion == memory.kubeconfigVersion && state.Observation.Now.Sub(memory.kubeconfigChecked) < time.Hour {
 		return nil
 	}
+	// Cluster API's helpers decode the kubeconfig with no limit on its size, and take its cluster's entry for granted.
+	decoded, err := workloadconfig.Decode(stored.Data[secret.KubeconfigDataName])
+	if err != nil {
+		return fmt.Errorf("renewing the kubeconfig of Cluster %s: %w. Delete that Secret to have a new one made", cluster.Name, err)
+	}
 	expiring, err := kubeconfig.NeedsClientCertRotation(stored, certs.ClientCertificateRenewalDuration)
 	if err != nil {
 		// The cause can quote the kubeconfig.
@@ -50,6 +56,9 @@ func (k Keeper) keepKubeconfig(ctx context.Context, state *observe.State, memory
 	if !expiring {
 		memory.kubeconfigVersion, memory.kubeconfigChecked = stored.ResourceVersion, state.Observation.Now
 		return nil
+	}
+	if decoded.Clusters[cluster.Name] == nil {
+		return fmt.Errorf("the Secret %s has no cluster named %s, so it cannot be renewed: delete it to have a new one made", stored.Name, cluster.Name)
 	}
 	log.FromContext(ctx).Info("Renewing the kubeconfig", "secret", stored.Name)
 	return kubeconfig.RegenerateSecret(ctx, k.Live, stored, algorithm)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/keelson/keelson/internal/upstream"
 	"github.com/keelson/keelson/internal/wake"
+	"github.com/keelson/keelson/internal/workloadconfig"
 )
 
 // The first try to connect always comes before the API server is up, and ClusterCache's fixed pause of 30 s would idle
@@ -25,7 +26,7 @@ func connectClusters(ctx context.Context, mgr ctrl.Manager, secrets client.Reade
 		_, err := clusters.GetRESTConfig(ctx, cluster)
 		return err == nil
 	}
-	opts := clustercache.Options{SecretClient: secrets, WatchFilterValue: o.watchFilter}
+	opts := clustercache.Options{SecretClient: workloadconfig.Secrets{Management: secrets}, WatchFilterValue: o.watchFilter}
 	opts.Cache, opts.Client = upstream.ClusterCacheOptions(name, o.clusterQPS, o.clusterBurst)
 	clusters, err = clustercache.SetupWithManager(ctx, mgr, opts, controller.Options{
 		MaxConcurrentReconciles: o.clusterConcurrency,
