@@ -38,6 +38,10 @@ func (s Set) behind(name string, machines []revision.Machine) bootedWith {
 				continue
 			}
 			got, isRecorded := recorded[m.Name][r.Key]
+			if !isRecorded && !s.isKept(r) {
+				// The key has yet to be copied, and a Machine that is older than its first copy counts as having got that.
+				continue
+			}
 			if !isRecorded {
 				got = digest(kept.Data[r.Key])
 			}

@@ -11,11 +11,12 @@ import (
 
 // Inline puts the content of every referenced Secret into a spec, from the copy where the original is gone.
 func Inline(ctx context.Context, live client.Reader, kcp *controlplanev1.KubeadmControlPlane, spec *bootstrapv1.KubeadmConfigSpec) error {
-	set, err := ReadCopies(ctx, live, kcp)
+	references := References(spec)
+	set, err := ReadCopies(ctx, live, kcp, references)
 	if err != nil {
 		return err
 	}
-	for _, reference := range References(spec) {
+	for _, reference := range references {
 		if err := set.ReadOriginal(ctx, live, client.ObjectKey{Namespace: kcp.Namespace, Name: reference.Secret}); err != nil {
 			return err
 		}

@@ -1,4 +1,4 @@
-// Package keptsecret keeps a copy of each Secret that a control plane's files and users refer to. Providers and Git
+// Package keptsecret keeps a copy of the keys that a control plane's files and users take from Secrets. Providers and Git
 // delete such a Secret once the spec has moved on, while a held control plane still builds Machines that need it.
 package keptsecret
 
@@ -6,10 +6,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
@@ -58,13 +60,21 @@ func References(spec *bootstrapv1.KubeadmConfigSpec) []Reference {
 type Set struct {
 	// originals and copies are by the original's name. An original that does not exist is nil.
 	originals, copies map[string]*corev1.Secret
+	// keysInUse has, by the original's name, the keys that anything refers to.
+	keysInUse map[string]sets.Set[string]
 	// restored names the Secrets that this control plane has put back.
 	restored []string
 }
 
-// ReadCopies starts a Set with the control plane's copies.
-func ReadCopies(ctx context.Context, reader client.Reader, kcp *controlplanev1.KubeadmControlPlane) (Set, error) {
-	set := Set{originals: map[string]*corev1.Secret{}, copies: map[string]*corev1.Secret{}}
+// ReadCopies starts a Set with the control plane's copies. inUse has every Reference that the Set will be asked about or is to keep.
+func ReadCopies(ctx context.Context, reader client.Reader, kcp *controlplanev1.KubeadmControlPlane, inUse []Reference) (Set, error) {
+	set := Set{originals: map[string]*corev1.Secret{}, copies: map[string]*corev1.Secret{}, keysInUse: map[string]sets.Set[string]{}}
+	for _, r := range inUse {
+		if set.keysInUse[r.Secret] == nil {
+			set.keysInUse[r.Secret] = sets.New[string]()
+		}
+		set.keysInUse[r.Secret].Insert(r.Key)
+	}
 	var list corev1.SecretList
 	own := client.MatchingLabels{clusterv1.MachineControlPlaneNameLabel: format.MustFormatValue(kcp.Name)}
 	if err := reader.List(ctx, &list, client.InNamespace(kcp.Namespace), own, client.HasLabels{roleLabel}); err != nil {
@@ -91,13 +101,31 @@ func (s Set) ReadOriginal(ctx context.Context, live client.Reader, key client.Ob
 		return nil
 	}
 	original := &corev1.Secret{}
-	if err := live.Get(ctx, key, original); apierrors.IsNotFound(err) {
+	switch err := live.Get(ctx, key, original); {
+	case apierrors.IsNotFound(err):
 		original = nil
-	} else if err != nil {
+	case err != nil:
 		return err
+	default:
+		// The other keys go at once, since hundreds of Secrets of a megabyte each would be held for the whole pass.
+		maps.DeleteFunc(original.Data, func(dataKey string, _ []byte) bool {
+			r := Reference{Secret: key.Name, Key: dataKey}
+			return !s.isInUse(r) && !s.isKept(r)
+		})
 	}
 	s.originals[key.Name] = original
 	return nil
+}
+
+func (s Set) isInUse(r Reference) bool { return s.keysInUse[r.Secret].Has(r.Key) }
+
+func (s Set) isKept(r Reference) bool {
+	kept := s.copies[r.Secret]
+	if kept == nil {
+		return false
+	}
+	_, hasKey := kept.Data[r.Key]
+	return hasKey
 }
 
 // Availability says whether a new Machine could get what a Reference names.

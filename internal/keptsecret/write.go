@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -29,6 +30,8 @@ type Keeper struct {
 	KCP     *controlplanev1.KubeadmControlPlane
 	Cluster string
 	Set     Set
+	// KnowsAllUses is true if the Set was told of every Reference. Until then no copy is deleted, and none loses a key for being unused.
+	KnowsAllUses bool
 }
 
 // names returns those of the originals that were read, sorted.
@@ -45,7 +48,8 @@ func (k Keeper) metadata(name, role string) metav1.ObjectMeta {
 	}}
 }
 
-// Keep brings the copies in line with the originals that were read. It writes only what differs.
+// Keep brings the copies in line with the originals that were read, and deletes those that nothing refers to. It writes only what differs.
+// A copy whose original is gone stays as it is, even if an earlier release made it of the whole Secret.
 func (k Keeper) Keep(ctx context.Context, machines []revision.Machine) (err error) {
 	for _, name := range k.Set.names() {
 		original := k.Set.originals[name]
@@ -58,6 +62,11 @@ func (k Keeper) Keep(ctx context.Context, machines []revision.Machine) (err erro
 			err = errors.Join(err, k.disown(ctx, original))
 		}
 	}
+	for name, kept := range k.Set.copies {
+		if k.KnowsAllUses && k.Set.keysInUse[name] == nil {
+			err = errors.Join(err, k.delete(ctx, kept))
+		}
+	}
 	return err
 }
 
@@ -67,7 +76,10 @@ func (k Keeper) copy(ctx context.Context, original *corev1.Secret, machines []re
 		return err
 	}
 	name := revision.OwnedName(k.KCP.Name, "-kept-"+digest([]byte(original.Name)))
-	wanted := &corev1.Secret{ObjectMeta: k.metadata(name, copyRole), Type: Type, Data: original.Data}
+	wanted := &corev1.Secret{ObjectMeta: k.metadata(name, copyRole), Type: Type, Data: maps.Clone(original.Data)}
+	if k.KnowsAllUses {
+		maps.DeleteFunc(wanted.Data, func(key string, _ []byte) bool { return !k.Set.isInUse(Reference{Secret: original.Name, Key: key}) })
+	}
 	wanted.Annotations = map[string]string{nameAnnotation: original.Name, typeAnnotation: string(original.Type), bootedAnnotation: string(booted)}
 
 	if stored := k.Set.copies[original.Name]; stored == nil {
@@ -86,25 +98,17 @@ func (k Keeper) copy(ctx context.Context, original *corev1.Secret, machines []re
 	return nil
 }
 
-// Prune deletes the copies that none of the revisions refers to.
-func (k Keeper) Prune(ctx context.Context, revisions []revision.Revision) (err error) {
-	unused := maps.Clone(k.Set.copies)
-	for i := range revisions {
-		for _, r := range References(&revisions[i].KubeadmConfigSpec) {
-			delete(unused, r.Secret)
-		}
-	}
-	for _, kept := range unused {
-		err = errors.Join(err, k.delete(ctx, kept))
-	}
-	return err
-}
-
 // Restore creates a Secret that is OnlyKept again. It overwrites nothing.
 func (k Keeper) Restore(ctx context.Context, name string) error {
 	kept := k.Set.copies[name]
 	restored := &corev1.Secret{ObjectMeta: k.metadata(name, restoredRole), Type: corev1.SecretType(kept.Annotations[typeAnnotation]), Data: kept.Data}
-	if err := k.Live.Create(ctx, restored, fieldOwner); client.IgnoreAlreadyExists(err) != nil {
+	err := k.Live.Create(ctx, restored, fieldOwner)
+	if apierrors.IsInvalid(err) {
+		// A type such as kubernetes.io/tls insists on keys that may not be in use, and so not in the copy.
+		restored.Type = corev1.SecretTypeOpaque
+		err = k.Live.Create(ctx, restored, fieldOwner)
+	}
+	if client.IgnoreAlreadyExists(err) != nil {
 		return fmt.Errorf("putting back Secret %s: %w", name, err)
 	}
 	return nil

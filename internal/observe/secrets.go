@@ -20,13 +20,11 @@ import (
 // The copies may come from a cache: a stale answer only delays a restore, and nothing is built or deleted until the original exists.
 func (o *Observer) referencedSecrets(ctx context.Context, state *State) {
 	s := &state.Observation
-	refers := func(r revision.Revision) bool { return len(keptsecret.References(&r.KubeadmConfigSpec)) > 0 }
-	if !refers(state.Spec) && !refers(state.Admitted) && !slices.ContainsFunc(state.History, func(stored revision.Stored) bool { return refers(stored.Revision) }) {
-		return
-	}
+	// The copies are read even if nothing refers to a Secret, since some may be left of an edit that was reverted.
 	var err error
+	state.Secrets, err = keptsecret.ReadCopies(ctx, o.Cached, state.KCP, state.secretKeysInUse())
 	// Only a user of the plugin lacks the right, and that says nothing of a Secret. A manager without it reads no CA, and so builds nothing.
-	if state.Secrets, err = keptsecret.ReadCopies(ctx, o.Cached, state.KCP); err != nil && !apierrors.IsForbidden(err) {
+	if err != nil && !apierrors.IsForbidden(err) {
 		state.cannotRead(ctx, "The copies of referenced Secrets", err)
 	}
 	o.checkSecrets(ctx, state, state.Spec, &s.Spec)
@@ -35,6 +33,23 @@ func (o *Observer) referencedSecrets(ctx context.Context, state *State) {
 	for i := range s.Machines {
 		s.Machines[i].ChangedSecrets = changed[s.Machines[i].Name]
 	}
+}
+
+// secretKeysInUse includes what the stored revisions refer to, so that undo works, and what the Machines booted with.
+func (s *State) secretKeysInUse() (references []keptsecret.Reference) {
+	revisions := []revision.Revision{s.Spec, s.Admitted, s.Fallback}
+	for _, stored := range s.History {
+		revisions = append(revisions, stored.Revision)
+	}
+	for i := range revisions {
+		references = append(references, keptsecret.References(&revisions[i].KubeadmConfigSpec)...)
+	}
+	for _, m := range s.Machines {
+		if m.Config != nil {
+			references = append(references, keptsecret.References(&m.Config.Spec)...)
+		}
+	}
+	return references
 }
 
 func (o *Observer) checkSecrets(ctx context.Context, state *State, r revision.Revision, summary *plan.Revision) {
