@@ -23,6 +23,7 @@ import (
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/archive"
 	"github.com/keelson/keelson/internal/backup"
+	"github.com/keelson/keelson/internal/bounded"
 	"github.com/keelson/keelson/internal/filetemplate"
 	"github.com/keelson/keelson/internal/keptsecret"
 	"github.com/keelson/keelson/internal/nodehelper"
@@ -169,6 +170,7 @@ func (r *reconciler) tendEtcd(ctx context.Context, state *observe.State, d plan.
 		if stepErr != nil && !report.Phase.Final() {
 			restore.Status.Message += ". That has failed, and is tried again: the manager's log has the cause"
 		}
+		restore.Status.Message = bounded.Message(restore.Status.Message)
 		if report.Phase == v1alpha1.RestoreRebuilding && state.Observation.Recovery.ServesSnapshot {
 			restore.Status.Workers = state.RestoredWorkers[:min(len(state.RestoredWorkers), mostWorkers)]
 		}

@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/bounded"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/wake"
 )
@@ -120,5 +121,5 @@ func (s service) controlPlaneOf(ctx context.Context, reader client.Reader, key c
 
 // sentence makes an error fit for a status.
 func sentence(err error) string {
-	return fmt.Sprintf("%.2000s", strings.ReplaceAll(err.Error(), "\n", "; "))
+	return bounded.Message(strings.ReplaceAll(err.Error(), "\n", "; "))
 }

@@ -17,7 +17,7 @@ type SecretWork struct {
 
 // awaitSecrets is the wait for the admitted revision's lost Secrets, which has them put back.
 func (o *Observation) awaitSecrets() *Step {
-	return poll(WaitingForSecret, "Putting back Secret %s, which revision %s needs", strings.Join(o.Admitted.LostSecrets, ", "), o.Admitted.Name)
+	return poll(WaitingForSecret, "Putting back Secret %s, which revision %s needs", abridge(o.Admitted.LostSecrets), o.Admitted.Name)
 }
 
 // secretWork puts a Secret back only for a Machine that is about to read it, since its owner deleted it for a reason.
@@ -43,12 +43,17 @@ func (o *Observation) ChangedSecrets() string {
 			machines[name] = append(machines[name], m.Name)
 		}
 	}
-	var sentences []string
-	for _, name := range slices.Sorted(maps.Keys(machines)) {
-		sentences = append(sentences, fmt.Sprintf("Secret %s has changed since Machine %s booted", name, strings.Join(machines[name], ", ")))
-	}
-	if len(sentences) == 0 {
+	if len(machines) == 0 {
 		return ""
+	}
+	const mostNamed = 4
+	var sentences []string
+	for i, name := range slices.Sorted(maps.Keys(machines)) {
+		if i == mostNamed {
+			sentences = append(sentences, "The same is true of "+Count(len(machines)-mostNamed, "more Secret"))
+			break
+		}
+		sentences = append(sentences, fmt.Sprintf("Secret %s has changed since Machine %s booted", name, strings.Join(machines[name], ", ")))
 	}
 	return strings.Join(sentences, ". ") + ". New Machines get the new content, and kubectl keelson restart replaces the others"
 }

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"fmt"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -34,4 +35,13 @@ func TestALostSecretIsPutBackOnlyForAMachineThatNeedsIt(t *testing.T) {
 			g.Expect(d.Reason == plan.WaitingForSecret).To(Equal(c.waits), d.Message)
 		})
 	}
+}
+
+func TestManyChangedSecretsAreCountedRatherThanNamed(t *testing.T) {
+	o := observed(t, "a\nb\nc\n")
+	for i := range 200 {
+		o.Machines[0].ChangedSecrets = append(o.Machines[0].ChangedSecrets, fmt.Sprintf("s%03d", i))
+	}
+	NewWithT(t).Expect(o.ChangedSecrets()).To(ContainSubstring(
+		"Secret s003 has changed since Machine a booted. The same is true of 196 more Secrets. New Machines get the new content"))
 }

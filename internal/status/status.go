@@ -69,6 +69,7 @@ func Compute(ctx context.Context, state *observe.State, pass Pass) *Report {
 	r.setWarnings()
 	r.setSecretsCurrent()
 	r.setDeprecated()
+	r.boundMessages()
 	return r
 }
 

@@ -1,0 +1,27 @@
+package bounded_test
+
+import (
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/keelson/keelson/internal/bounded"
+)
+
+func TestALongMessageKeepsItsCauseAndItsWayOut(t *testing.T) {
+	g := NewWithT(t)
+	for _, filler := range []string{"x", "é", "世", "🚢", "a\xff"} {
+		message := bounded.Message("The cause: " + strings.Repeat(filler, 50_000) + ". The way out")
+		g.Expect(message).To(And(HavePrefix("The cause: "), ContainSubstring("[...]"), HaveSuffix(". The way out"), Satisfy(utf8.ValidString)))
+		g.Expect(len(message)).To(BeNumerically("<=", bounded.MostBytes))
+		g.Expect(bounded.Message(message)).To(Equal(message), "a second cut changes nothing")
+	}
+}
+
+func TestAMessageThatFitsIsUnchanged(t *testing.T) {
+	for _, message := range []string{"", "* two\n* lines", strings.Repeat("x", bounded.MostBytes)} {
+		NewWithT(t).Expect(bounded.Message(message)).To(Equal(message))
+	}
+}
