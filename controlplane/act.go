@@ -152,8 +152,15 @@ func (r *reconciler) releaseHook(ctx context.Context, machine *clusterv1.Machine
 func (r *reconciler) patchControlPlane(ctx context.Context, state *observe.State, change func(*controlplanev1.KubeadmControlPlane)) error {
 	changed := state.KCP.DeepCopy()
 	change(changed)
+	setAside, err := r.makeRoom(ctx, changed)
+	if err != nil {
+		return err
+	}
 	if err := r.client.Patch(ctx, changed, client.MergeFromWithOptions(state.KCP, client.MergeFromWithOptimisticLock{})); err != nil {
 		return err
+	}
+	if setAside != "" {
+		r.event(ctx, changed, corev1.EventTypeWarning, "AnnotationsSetAside", setAside)
 	}
 	state.KCP = changed
 	return nil
