@@ -16,8 +16,9 @@ import (
 	"github.com/keelson/keelson/internal/versionfacts"
 )
 
-// judgePending says why the Machines of a pending revision would not come up, if that is known.
+// judgePending says why the Machines of a pending revision, or a new cluster's first, would not come up, if that is known.
 func (o *Observer) judgePending(state *State) {
+	o.judgeFirstMachine(state)
 	s := &state.Observation
 	if o.Versions == nil || s.Spec.Name == s.Admitted.Name {
 		return
