@@ -53,7 +53,8 @@ func TestMigration(t *testing.T) {
 	s.chapter("removal leaves nothing of Keelson's", func(s story) {
 		shell(s.t, seed, documented(s.t, "install.md", "Keeping your clusters"))
 		left, err := seed.Kubectl(s.ctx, "get", "--all-namespaces", "--output=name",
-			"namespaces,crds,clusterroles,clusterrolebindings,mutatingwebhookconfigurations,validatingwebhookconfigurations,secrets")
+			"namespaces,crds,clusterroles,clusterrolebindings,mutatingwebhookconfigurations,validatingwebhookconfigurations,"+
+				"validatingadmissionpolicies,validatingadmissionpolicybindings,secrets")
 		s.must(err)
 		s.Expect(left).NotTo(gomega.MatchRegexp("keelson|-revision-"))
 		expectNoReplacement(s, "alone")

@@ -53,7 +53,7 @@ func newClass(t *testing.T, name string, versions []string, replicas ...int32) *
 	}
 	t.Cleanup(func() {
 		// All at once, before each is waited for.
-		c.must(env.Client.DeleteAllOf(context.Background(), &clusterv1.Cluster{}, client.InNamespace(name)))
+		c.must(env.DeleteClusters(context.Background(), name))
 	})
 	c.each(story.settle)
 	return c

@@ -55,7 +55,7 @@ func newFleetRepo(t *testing.T, owner *lab.Management, namespace string, version
 	}
 	t.Cleanup(func() {
 		ctx := context.WithoutCancel(r.ctx)
-		r.must(env.Client.DeleteAllOf(ctx, &clusterv1.Cluster{}, client.InNamespace(namespace)))
+		r.must(env.DeleteClusters(ctx, namespace))
 		if r.policy != nil {
 			r.must(client.IgnoreNotFound(env.Client.Delete(ctx, r.policy)))
 		}

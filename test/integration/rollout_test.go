@@ -262,6 +262,7 @@ func TestControlPlaneIsDeletedAfterItsWorkers(t *testing.T) {
 	s.settle()
 	s.Eventually(s.cluster.Workers).WithContext(s.ctx).WithTimeout(time.Minute).Should(HaveLen(1))
 	history := s.record()
+	s.must(s.cluster.AllowDeletion(s.ctx))
 	s.must(env.Client.Delete(s.ctx, s.kcp()))
 	s.Eventually(s.condition(clusterv1.DeletingCondition)).Should(HavePrefix("True/WaitingForWorkersDeletion"))
 	s.expectUntouched(history)

@@ -56,7 +56,7 @@ func newWave(t *testing.T, name string) *wave {
 	w.commit("first")
 	w.each(story.deleteAtEnd)
 	t.Cleanup(func() {
-		w.must(env.Client.DeleteAllOf(context.Background(), &clusterv1.Cluster{}, client.InNamespace(name)))
+		w.must(env.DeleteClusters(context.Background(), name))
 	})
 	w.each(story.settle)
 	return w

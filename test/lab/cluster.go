@@ -170,10 +170,9 @@ func (c *Cluster) WaitSettled(ctx context.Context) error {
 	return c.waitFor(ctx, "settle", c.Settled)
 }
 
-// Delete deletes the Cluster and waits until it is gone.
+// Delete deletes the Cluster, even if it is held or protected, and waits until it is gone.
 func (c *Cluster) Delete(ctx context.Context) error {
-	cluster := &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: c.Name}}
-	if err := c.home.Client.Delete(ctx, cluster); client.IgnoreNotFound(err) != nil {
+	if err := c.BeginDeletion(ctx); err != nil {
 		return err
 	}
 	if err := c.waitFor(ctx, "go", func(ctx context.Context) error {
