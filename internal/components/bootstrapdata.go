@@ -9,6 +9,8 @@ import (
 
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	"sigs.k8s.io/yaml"
+
+	"github.com/keelson/keelson/internal/yamlsize"
 )
 
 var (
@@ -86,13 +88,19 @@ func outdents(content string) bool {
 	if !strings.HasPrefix(strings.TrimLeft(content, "\n"), " ") {
 		return false
 	}
-	return !parses(yaml.YAMLToJSON([]byte("content: |\n  " + strings.ReplaceAll(content, "\n", "\n  ") + "\nnext: key")))
+	return !isYAML("content: |\n  " + strings.ReplaceAll(content, "\n", "\n  ") + "\nnext: key")
+}
+
+// isYAML does not decode a text whose aliases would multiply it, which no field of a file or of a user has any use for.
+func isYAML(text string) bool {
+	const mostGrowth = 8
+	return yamlsize.Check([]byte(text), mostGrowth*len(text)) == nil && parses(yaml.YAMLToJSON([]byte(text)))
 }
 
 // checkUnquoted judges a value that the bootstrap provider puts in the cloud-config without quotes.
 func (j *judge) checkUnquoted(path, prefix, value string) {
 	// A value of several lines may count on the indentation around it.
-	if value == "" || strings.Contains(strings.TrimSpace(value), "\n") || parses(yaml.YAMLToJSON([]byte(prefix+value))) {
+	if value == "" || strings.Contains(strings.TrimSpace(value), "\n") || isYAML(prefix+value) {
 		return
 	}
 	j.refuseField(path, value, `the value goes into the cloud-config without quotes, where it is invalid YAML, so cloud-init would run nothing: `+

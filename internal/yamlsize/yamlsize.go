@@ -5,17 +5,45 @@ package yamlsize
 import (
 	"bytes"
 	"fmt"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// Check refuses a text that would be longer than limit bytes with its aliases written out. The error quotes
+// MostMarks bounds the Marks of a text. A decoder needs up to a kilobyte for each, however short the value is.
+const MostMarks = 400_000
+
+// Marks counts the characters that can start an entry of a list or of a mapping, in YAML or in JSON. Every value but the
+// outermost needs one, so this bounds their number with no parsing. Those inside a string count as well.
+func Marks(text []byte) int {
+	marks := 0
+	for i, char := range text {
+		switch char {
+		case ',', ':', '[', '{', '?':
+			marks++
+		case '-':
+			// The dash of a list has white space after it, which need not be ASCII.
+			if i+1 == len(text) || text[i+1] <= ' ' || text[i+1] >= utf8.RuneSelf {
+				marks++
+			}
+		}
+	}
+	return marks
+}
+
+// Check refuses a text that has too many Marks, or that would be longer than limit bytes with its aliases written out. The error quotes
 // nothing. Text that is not YAML passes if it is short enough, since the caller's decoder explains that better.
 func Check(text []byte, limit int) error {
 	stated := resource.NewQuantity(int64(limit), resource.BinarySI)
 	if len(text) > limit {
 		return fmt.Errorf("it is larger than the limit of %sB: shorten it", stated)
+	}
+	if Marks(text) > MostMarks {
+		return fmt.Errorf("it has more than the limit of %d entries, going by its commas, colons, dashes and brackets: split it", MostMarks)
+	}
+	if !bytes.ContainsRune(text, '*') {
+		return nil // It has no alias.
 	}
 	size, sizes := 0, map[*yaml.Node]int{}
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); size <= limit; {

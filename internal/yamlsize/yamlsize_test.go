@@ -27,11 +27,19 @@ func TestCheck(t *testing.T) {
 		"an anchor that holds self": {"a: &a [*a]", ""},
 		"a long text":               {strings.Repeat("x", 17<<10), "it is larger than the limit of 16KiB"},
 		"no YAML":                   {"a: [", ""},
+		"no alias":                  {strings.Repeat("- x\n", 4000), ""},
 	} {
 		want := Succeed()
 		if c.want != "" {
 			want = MatchError(ContainSubstring(c.want))
 		}
 		NewWithT(t).Expect(yamlsize.Check([]byte(c.text), 16<<10)).To(want, name)
+	}
+}
+
+func TestEveryKindOfEntryIsCounted(t *testing.T) {
+	for _, entry := range []string{"- a\n", "-\n", "-\u0085", "a: b\n", "? a\n", "a,", "[", "{"} {
+		text := strings.Repeat(entry, yamlsize.MostMarks+1)
+		NewWithT(t).Expect(yamlsize.Check([]byte(text), 32<<20)).To(MatchError(ContainSubstring("limit of 400000 entries")), entry)
 	}
 }

@@ -2,8 +2,10 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -34,18 +36,14 @@ func (r *reader) parse(name string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	for _, c := range split(whole) {
-		if err := yamlsize.Check([]byte(c.text), MaxBytes); err != nil {
-			return fmt.Errorf("%s: this document cannot be read: %w", c.start, err)
-		}
+	for c := range split(whole) {
 		values, err := toJSON(c)
 		if err != nil {
 			return err
 		}
 		for _, value := range values {
-			// Many documents can each stay under the limit.
-			if r.expanded += len(value.text); r.expanded > MaxBytes {
-				return fmt.Errorf("%s: with its YAML aliases written out, the input passes the limit of %d MiB here: repeat fewer or smaller anchors", value.start, MaxBytes>>20)
+			if err := r.count(value); err != nil {
+				return err
 			}
 			var decoded any
 			if kubejson.Unmarshal([]byte(value.text), &decoded) != nil {
@@ -53,6 +51,9 @@ func (r *reader) parse(name string, data []byte) error {
 			}
 			if r.documents, err = appendObjects(r.documents, decoded, value.start, "this document"); err != nil {
 				return err
+			}
+			if len(r.documents) > mostObjects {
+				return tooManyObjects(value.start)
 			}
 		}
 	}
@@ -79,52 +80,61 @@ func decodeText(name string, data []byte) (chunk, error) {
 	return whole, nil
 }
 
-var documentMarker = regexp.MustCompile(`^(---|\.\.\.)(\s|#|$)`)
+func isDocumentMarker(line string) bool {
+	if !strings.HasPrefix(line, "---") && !strings.HasPrefix(line, "...") {
+		return false
+	}
+	rest := line[len("---"):]
+	return rest == "" || strings.ContainsAny(rest[:1], " \t\n#")
+}
 
 // split cuts at document markers. Each chunk starts at its first line with content, so that it has a useful Position.
-func split(whole chunk) []chunk {
-	var chunks []chunk
-	var text strings.Builder
-	start, number := whole.start, 0
-	flush := func() {
-		if text.Len() > 0 {
-			chunks = append(chunks, chunk{start, text.String()})
-			text.Reset()
-		}
-	}
-	for line := range strings.Lines(whole.text) {
-		number++
-		if documentMarker.MatchString(line) {
-			flush()
-			line = line[len("---"):]
-		}
-		if text.Len() == 0 {
-			if content := strings.TrimSpace(line); content == "" || content[0] == '#' || strings.HasPrefix(line, "%YAML") {
-				continue
+func split(whole chunk) iter.Seq[chunk] {
+	return func(yield func(chunk) bool) {
+		var text strings.Builder
+		start, number := whole.start, 0
+		for line := range strings.Lines(whole.text) {
+			number++
+			if isDocumentMarker(line) {
+				if text.Len() > 0 && !yield(chunk{start, text.String()}) {
+					return
+				}
+				text.Reset()
+				line = line[len("---"):]
 			}
-			start.Line = number
+			if text.Len() == 0 {
+				if content := strings.TrimSpace(line); content == "" || content[0] == '#' || strings.HasPrefix(line, "%YAML") {
+					continue
+				}
+				start.Line = number
+			}
+			text.WriteString(line)
 		}
-		text.WriteString(line)
+		if text.Len() > 0 {
+			yield(chunk{start, text.String()})
+		}
 	}
-	flush()
-	return chunks
 }
 
 // toJSON returns the JSON values of a document: one for YAML, and any number for a stream of JSON.
 func toJSON(c chunk) ([]chunk, error) {
+	var notJSON error
 	if looksLikeJSON.MatchString(c.text) {
 		values, err := jsonStream(c)
 		if err == nil || len(values) > 0 {
 			return values, err
 		}
 		// YAML's flow style starts the same way.
-		if converted, yamlErr := yaml.YAMLToJSON([]byte(c.text)); yamlErr == nil {
-			return []chunk{{c.start, string(converted)}}, nil
-		}
-		return nil, err
+		notJSON = err
+	}
+	if err := yamlsize.Check([]byte(c.text), MaxBytes); err != nil {
+		return nil, cmp.Or(notJSON, fmt.Errorf("%s: this document cannot be read: %w", c.start, err))
 	}
 	converted, err := yaml.YAMLToJSON([]byte(c.text))
-	if err != nil {
+	switch {
+	case err != nil && notJSON != nil:
+		return nil, notJSON
+	case err != nil:
 		return nil, explainYAML(c, err)
 	}
 	return []chunk{{c.start, string(converted)}}, repeatedSection(c)
@@ -146,6 +156,9 @@ func jsonStream(c chunk) (values []chunk, err error) {
 		}
 		if err != nil {
 			return values, explainJSON(rest)
+		}
+		if len(values) == mostObjects {
+			return values, tooManyObjects(rest.start)
 		}
 		end := int(decoder.InputOffset()) - consumed
 		values = append(values, chunk{rest.at(end - len(raw)), string(raw)})

@@ -65,9 +65,9 @@ func Read(paths []string, recursive bool, stdin io.Reader) ([]Document, error) {
 }
 
 type reader struct {
-	// room is how many more bytes may be read. Expanded counts those of the documents so far, with aliases written out.
-	room      int64
-	expanded  int
+	// room is how many more bytes may be read.
+	room int64
+	totals
 	documents []Document
 }
 
@@ -112,7 +112,7 @@ func (r *reader) stream(name string, in io.Reader) error {
 		return unreadable(name, err)
 	}
 	if r.room -= int64(len(data)); r.room < 0 {
-		return fmt.Errorf("%s takes the input past the limit of %d MiB: give only the files with control planes, their Clusters and templates", name, MaxBytes>>20)
+		return fmt.Errorf("%s takes the input past the limit of %d MiB: %s", name, MaxBytes>>20, wayOut)
 	}
 	return r.parse(name, data)
 }

@@ -184,3 +184,30 @@ func TestReadPaths(t *testing.T) {
 	g.Expect(in(true, "only")).Error().To(MatchError(HavePrefix(filepath.Join(dir, "only/deep/4.yaml:1: "))))
 	g.Expect(in(false, "missing.yaml")).Error().To(MatchError(os.ErrNotExist))
 }
+
+func TestReadRefusesAFloodOfValuesBeforeDecodingIt(t *testing.T) {
+	flood := func(item string) string { return strings.Repeat(item, 30<<20/len(item)) }
+	for name, c := range map[string]struct{ text, cause string }{
+		"one YAML list":  {flood("- a\n"), "limit of 400000 entries"},
+		"in flow style":  {"[" + flood("a,") + "]", "limit of 400000 entries"},
+		"a List":         {"apiVersion: v1\nkind: List\nitems:\n" + flood("- "+aJSON+"\n"), "limit of 400000 entries"},
+		"one JSON list":  {`{"items": [` + flood("{},") + "{}]}", "limit of 2000000 keys and values"},
+		"a JSON stream":  {flood(aJSON), "limit of 20000 documents"},
+		"many documents": {flood("---\nnull\n"), "limit of 20000 documents"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := NewWithT(t)
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			_, err := read(c.text)
+			runtime.ReadMemStats(&after)
+			g.Expect(after.TotalAlloc - before.TotalAlloc).To(BeNumerically("<", 768<<20))
+			g.Expect(err).To(MatchError(And(HavePrefix("standard input:"), ContainSubstring(c.cause))))
+		})
+	}
+}
+
+func TestReadTakesTheListOfALargeFleet(t *testing.T) {
+	item := "- apiVersion: v1\n  kind: A\n  spec:\n" + strings.Repeat("  - name: some-flag\n    value: some-value\n", 50)
+	NewWithT(t).Expect(read("apiVersion: v1\nkind: List\nitems:\n" + strings.Repeat(item, 2000))).To(HaveLen(2000))
+}
