@@ -96,10 +96,10 @@ func (r *reconciler) applyDependents(ctx context.Context, c client.Client, state
 
 // rehearseCreate tells the planner if the API server would refuse to build the admitted revision.
 func (r *reconciler) rehearseCreate(ctx context.Context, state *observe.State) {
-	machine, err := upstream.NewMachine(state.Effective, state.Cluster, "")
-	if err == nil {
-		_, err = r.applyDependents(ctx, client.NewDryRunClient(r.client), state, true, machine.Name)
+	if state.Observation.Admitted.Unbuildable != "" {
+		return // The planner knows already, and there may be no name to try.
 	}
+	_, err := r.applyDependents(ctx, client.NewDryRunClient(r.client), state, true, state.Observation.UnusedName)
 	if err != nil {
 		log.FromContext(ctx).Error(err, "The dry run of a new Machine failed")
 		state.Observation.Admitted.Unbuildable = fmt.Sprintf("a dry run of the infrastructure machine and KubeadmConfig of revision %s fails: "+

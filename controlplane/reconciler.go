@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 
+	"github.com/keelson/keelson/internal/confine"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/status"
@@ -62,7 +63,8 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{}, err
 	}
 	defer shift.end()
-	after, err := r.reconcile(ctx, req.NamespacedName, shift)
+	// A pass has one of the workers, which every tenant needs.
+	after, err := r.reconcile(confine.Impatient(ctx), req.NamespacedName, shift)
 	if err != nil {
 		return ctrl.Result{}, err
 	}

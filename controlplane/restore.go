@@ -24,6 +24,7 @@ import (
 	"github.com/keelson/keelson/internal/archive"
 	"github.com/keelson/keelson/internal/backup"
 	"github.com/keelson/keelson/internal/bounded"
+	"github.com/keelson/keelson/internal/confine"
 	"github.com/keelson/keelson/internal/filetemplate"
 	"github.com/keelson/keelson/internal/keptsecret"
 	"github.com/keelson/keelson/internal/nodehelper"
@@ -122,7 +123,7 @@ func (r *reconciler) restoreData(ctx context.Context, state *observe.State, conf
 		err = keptsecret.Inline(ctx, r.observer.Live, state.KCP, spec)
 	}
 	if err == nil {
-		err = filetemplate.RenderInPlace(spec.Files, version)
+		err = filetemplate.RenderInPlace(ctx, state.KCP.Namespace, spec.Files, version)
 	}
 	certificates := secret.NewCertificatesForInitialControlPlane(&spec.ClusterConfiguration)
 	if err == nil {
@@ -134,12 +135,15 @@ func (r *reconciler) restoreData(ctx context.Context, state *observe.State, conf
 	if err != nil {
 		return nil, err
 	}
-	data, err := upstream.InitData(*spec, state.Cluster, state.Admitted.Version, certificates)
-	if err != nil {
+	data, err := upstream.InitData(ctx, *spec, state.Cluster, state.Admitted.Version, certificates)
+	if confine.IsLimit(err) {
+		return nil, fmt.Errorf("its bootstrap data %w: look for large files, and for YAML aliases in Ignition's additionalConfig", err)
+	}
+	if _, invalid := errors.AsType[*confine.WorkError](err); invalid {
 		// The renderers' errors can quote the data.
 		return nil, errors.New("its bootstrap data cannot be rendered")
 	}
-	return data, nil
+	return data, err
 }
 
 // deleteStaleNodes also deletes their mirror Pods at once, since kubeadm join finds etcd's members by those.

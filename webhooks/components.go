@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/internal/components"
+	"github.com/keelson/keelson/internal/confine"
 	"github.com/keelson/keelson/internal/topology"
 	"github.com/keelson/keelson/internal/upgradepath"
 	"github.com/keelson/keelson/internal/versionfacts"
@@ -34,6 +35,9 @@ func tellsComponentsMore(before, after *controlplanev1.KubeadmControlPlane) bool
 
 // checkComponents takes a nil cluster where there is none yet, and a nil before on a create.
 func (w *controlPlaneWebhook) checkComponents(ctx context.Context, found *findings, cluster *clusterv1.Cluster, before, after *controlplanev1.KubeadmControlPlane) (err error) {
+	if err := found.checkFileTemplates(ctx, before, after); err != nil {
+		return err
+	}
 	facts := versionfacts.Overrides(cluster, after)
 	if cluster != nil {
 		if facts.Machines, err = w.inspector.JoinedSpecs(ctx, cluster); err != nil {
@@ -70,6 +74,17 @@ func (w *clusterWebhook) checkComponents(ctx context.Context, found *findings, c
 		versions = []string{cluster.Spec.Topology.Version}
 	}
 	desired, unevaluated := topology.ControlPlanesAt(ctx, w.live, cluster, versions)
+	switch {
+	case confine.IsLimit(unevaluated):
+		found.refuse(field.Forbidden(topologyVersionPath, unevaluated.Error()))
+		return nil
+	case unevaluated != nil && ctx.Err() != nil:
+		// On a busy manager the request can end before the class has reached a limit, and that must not let the class through.
+		return unevaluated
+	}
+	if err := found.checkFileTemplatesOfSteps(ctx, kcp, desired); err != nil {
+		return err
+	}
 	steps, facts := make([]components.Spec, len(versions)), versionfacts.Overrides(cluster, kcp)
 	facts.Allowed = append(facts.Allowed, components.Allowed(handedDown(cluster))...)
 	for i, version := range versions {

@@ -7,13 +7,10 @@
 package filetemplate
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
-	"text/template"
 
 	"github.com/blang/semver/v4"
 	corev1 "k8s.io/api/core/v1"
@@ -44,83 +41,47 @@ type Rendered map[string][]byte
 
 // Pin renders a KubeadmConfig's templated files for a version, and points their entries at the result, which is then to be stored.
 func Pin(ctx context.Context, live client.Reader, config *bootstrapv1.KubeadmConfig, version semver.Version) (Rendered, error) {
+	templates, err := templatesOf(config.Spec.Files, func(from bootstrapv1.SecretFileSource) ([]byte, error) {
+		source := &corev1.Secret{}
+		if err := live.Get(ctx, client.ObjectKey{Namespace: config.Namespace, Name: from.Name}, source); err != nil {
+			return nil, err
+		}
+		content, found := source.Data[from.Key]
+		if !found {
+			return nil, fmt.Errorf("the Secret %s has no key %q", from.Name, from.Key)
+		}
+		return content, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	contents, err := render(ctx, config.Namespace, templates, version)
+	if err != nil {
+		return nil, err
+	}
 	rendered := Rendered{}
-	for i, file := range config.Spec.Files {
-		if !IsTemplate(file) {
-			continue
-		}
-		text := file.Content
-		if from := file.ContentFrom.Secret; from.Name != "" {
-			source := &corev1.Secret{}
-			if err := live.Get(ctx, client.ObjectKey{Namespace: config.Namespace, Name: from.Name}, source); err != nil {
-				return nil, fmt.Errorf("reading the template of file %q: %w", file.Path, err)
-			}
-			content, found := source.Data[from.Key]
-			if !found {
-				return nil, fmt.Errorf("the Secret %s has no key %q, which file %q needs", from.Name, from.Key, file.Path)
-			}
-			text = string(content)
-		}
-		key := fmt.Sprintf("file-%d", i)
-		var err error
-		if rendered[key], err = render(text, version); err != nil {
-			return nil, fmt.Errorf("file %q %w", file.Path, err)
-		}
+	for i, content := range contents {
+		file, key := &config.Spec.Files[i], fmt.Sprintf("file-%d", i)
+		rendered[key] = content
 		if rendered[key+entrySuffix], err = json.Marshal(file); err != nil {
 			return nil, err
 		}
 		file.Content, file.ContentFormat, file.ContentFrom.Secret = "", "", bootstrapv1.SecretFileSource{Name: secretName(config), Key: key}
-		config.Spec.Files[i] = file
 	}
 	return rendered, nil
 }
 
-var (
-	errTooLarge = errors.New("renders to more than the 1 MiB that a Secret holds: shorten it")
-	// errInvalid stands in for the library's error, which quotes the file.
-	errInvalid = errors.New("is no valid Go template: correct it, or take contentFormat: Template off it")
-)
-
-// render offers the one variable that the KubeadmConfig API documents.
-func render(text string, version semver.Version) ([]byte, error) {
-	out := &secretSized{}
-	parsed, err := template.New("").Parse(text)
-	if err == nil {
-		err = parsed.Execute(out, map[string]any{"controlPlane": map[string]any{"version": "v" + version.String()}})
-	}
-	switch {
-	case errors.Is(err, errTooLarge):
-		return nil, errTooLarge
-	case err != nil:
-		return nil, errInvalid
-	}
-	// Nil would be left out of the Secret.
-	return append([]byte{}, out.content.Bytes()...), nil
-}
-
 // RenderInPlace renders the templated files of a spec whose files all have their content in them.
-func RenderInPlace(files []bootstrapv1.File, version semver.Version) error {
-	for i, file := range files {
-		if !IsTemplate(file) {
-			continue
-		}
-		content, err := render(file.Content, version)
-		if err != nil {
-			return fmt.Errorf("file %q %w", file.Path, err)
-		}
+func RenderInPlace(ctx context.Context, namespace string, files []bootstrapv1.File, version semver.Version) error {
+	templates, err := templatesOf(files, nil)
+	if err != nil {
+		return err
+	}
+	contents, err := render(ctx, namespace, templates, version)
+	for i, content := range contents {
 		files[i].Content, files[i].ContentFormat = string(content), ""
 	}
-	return nil
-}
-
-// secretSized is a buffer that refuses to outgrow a Secret.
-type secretSized struct{ content bytes.Buffer }
-
-func (s *secretSized) Write(more []byte) (int, error) {
-	if s.content.Len()+len(more) > corev1.MaxSecretSize {
-		return 0, errTooLarge
-	}
-	return s.content.Write(more)
+	return err
 }
 
 // Store writes the Secret, if any file was pinned. The KubeadmConfig must exist, and takes the Secret with it when it goes.

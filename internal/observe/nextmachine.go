@@ -3,12 +3,14 @@ package observe
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keelson/keelson/internal/confine"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/upstream"
 )
@@ -16,11 +18,18 @@ import (
 // nextMachine draws a name for a further Machine, and checks that the stored name has not gone to someone else's.
 func (o *Observer) nextMachine(ctx context.Context, state *State) {
 	s := &state.Observation
-	if fresh, err := upstream.NewMachine(state.Effective, state.Cluster, ""); err != nil {
-		s.Admitted.Unbuildable = cmp.Or(s.Admitted.Unbuildable, "no name can be made from spec.machineNaming.template: correct it")
-	} else {
-		s.UnusedName = fresh.Name
+	var problem string
+	var err error
+	s.UnusedName, err = upstream.MachineName(ctx, state.Effective, state.Cluster)
+	switch _, invalid := errors.AsType[*confine.WorkError](err); {
+	case invalid:
+		problem = "no name can be made from spec.machineNaming.template: correct it"
+	case confine.IsLimit(err):
+		problem = "spec.machineNaming.template " + err.Error() + ": take out the loop or the growing value"
+	case err != nil:
+		problem = state.cannotRead(ctx, "The output of spec.machineNaming.template", err)
 	}
+	s.Admitted.Unbuildable = cmp.Or(s.Admitted.Unbuildable, problem)
 
 	name := s.Record.NextMachine.Name
 	if name == "" || slices.ContainsFunc(s.Machines, func(m plan.Machine) bool { return m.Name == name }) {

@@ -177,6 +177,7 @@ func (o *Observer) management(ctx context.Context, from Freshness, kcp *controlp
 		o.referencedSecrets(ctx, state)
 	}
 	if !o.GatesOnly {
+		state.fileTemplates(ctx)
 		o.machineSets(ctx, reader, state)
 	}
 	o.etcdPolicy(ctx, reader, state)

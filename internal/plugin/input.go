@@ -307,7 +307,7 @@ func (in *input) acceptHere(ctx context.Context, change applied) (before, after 
 		}
 	}
 	is.Spec.Topology = undefaulted.Spec.Topology
-	if err := topology.Accept(ctx, in.client, workloadReaders{in.management}, was, is); err != nil {
+	if err := topology.Accept(ctx, &in.guard, in.client, workloadReaders{in.management}, was, is); err != nil {
 		return nil, nil, err
 	}
 	if was != nil {

@@ -27,6 +27,7 @@ type planner struct {
 	*management
 	stored *readOnce
 	merger *localapply.Merger
+	guard  topology.Guard
 	tell   func(format string, args ...any)
 
 	// positions has every object of the input, and refused those that would not be stored.

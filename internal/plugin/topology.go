@@ -23,7 +23,8 @@ import (
 // still an edit to plan.
 func (p *planner) applyClass(ctx context.Context, s *subject) (bool, error) {
 	var warnings []string
-	steps, err := topology.Evaluator{Client: p.client, Merger: p.merger}.Steps(collectWarnings(ctx, &warnings), s.cluster)
+	evaluator := topology.Evaluator{Client: p.client, Merger: p.merger, Guard: &p.guard}
+	steps, err := evaluator.Steps(collectWarnings(ctx, &warnings), s.cluster)
 	cannotTell, isBlind := errors.AsType[*topology.CannotTellError](err)
 	missing, isMissing := errors.AsType[*topology.MissingError](err)
 	refused, isRefused := errors.AsType[*topology.RefusedError](err)

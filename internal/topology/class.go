@@ -50,7 +50,8 @@ func IsCoreRefusal(err error) bool {
 
 // Accept runs core's admission of a Cluster here, for a class that the reader has and the API server does not have yet.
 // It sets the defaults in after. Before is nil for a new Cluster. The workloads are asked only about MachinePools.
-func Accept(ctx context.Context, reader client.Reader, workloads admission.ClusterCacheReader, before, after *clusterv1.Cluster) error {
+func Accept(ctx context.Context, guard *Guard, reader client.Reader, workloads admission.ClusterCacheReader,
+	before, after *clusterv1.Cluster) error {
 	class := &clusterv1.ClusterClass{}
 	if err := reader.Get(ctx, after.GetClassKey(), class); err != nil {
 		return fmt.Errorf("reading ClusterClass %s: %w", after.GetClassKey(), err)
@@ -58,10 +59,9 @@ func Accept(ctx context.Context, reader client.Reader, workloads admission.Clust
 	core := &admission.Cluster{Client: reader, ClusterCacheReader: workloads}
 	// An extension may define variables that are not known here.
 	if !hasExternalPatches(class) {
-		if errs := core.DefaultAndValidateVariables(ctx, after, before, class); len(errs) > 0 {
-			return errs.ToAggregate()
-		}
-		if err := core.Default(ctx, after); err != nil {
+		// Core's Default does no more than this, but would evaluate the variables outside the limits.
+		after.Spec.Topology.Version = "v" + strings.TrimPrefix(after.Spec.Topology.Version, "v")
+		if err := defaultVariables(ctx, guard, class, before, after); err != nil {
 			return err
 		}
 	}

@@ -41,6 +41,9 @@ func (e *RefusedError) Error() string {
 	return e.What + ": " + quotedTemplate.ReplaceAllString(e.Cause.Error(), "$1")
 }
 
+// Unwrap lets confine.IsLimit see the cause.
+func (e *RefusedError) Unwrap() error { return e.Cause }
+
 // IsAnswer tells one of this package's errors, which another try would give again, from a request that failed.
 func IsAnswer(err error) bool {
 	_, cannotTell := errors.AsType[*CannotTellError](err)

@@ -1,24 +1,25 @@
 // Package topology works out what Cluster API's topology controller ("core") would make of a Cluster's control plane.
-// It runs core's own code for the variables, the patches and the upgrade plan, and stores nothing.
+// It runs core's own code for the variables, the patches and the upgrade plan, under the limits of package confine, and stores nothing.
 package topology
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/cluster-api/controllers/clustercache"
-	"sigs.k8s.io/cluster-api/core/webhooks/admission"
-	"sigs.k8s.io/cluster-api/exp/topology/desiredstate"
-	"sigs.k8s.io/cluster-api/exp/topology/scope"
+	"sigs.k8s.io/cluster-api/util/contract"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keelson/keelson/internal/confine"
 	"github.com/keelson/keelson/internal/localapply"
 )
 
@@ -32,6 +33,7 @@ type Evaluator struct {
 	// Client may serve classes and templates that are not stored yet. It is sent no write but a dry run.
 	Client client.Client
 	Merger *localapply.Merger
+	Guard  *Guard
 }
 
 // Step is a control plane as core leaves it until its Machines have caught up. An upgrade has one for each version.
@@ -56,6 +58,8 @@ type evaluation struct {
 	class   *clusterv1.ClusterClass
 	// The class's three templates.
 	controlPlaneTemplate, machineTemplate, clusterTemplate *unstructured.Unstructured
+	// contractLabels are those of the control plane's CRD.
+	contractLabels map[string]string
 }
 
 // Steps returns what core would do to the control plane of a Cluster, which need not be the stored one. There is at
@@ -101,8 +105,8 @@ func (e Evaluator) begin(ctx context.Context, cluster *clusterv1.Cluster) (*eval
 	if err := v.readClass(ctx); err != nil {
 		return nil, err
 	}
-	if errs := (&admission.Cluster{}).DefaultAndValidateVariables(ctx, v.cluster, nil, v.class); len(errs) > 0 {
-		return nil, v.refused("its variables do not fit the ClusterClass", errs.ToAggregate())
+	if err := defaultVariables(ctx, v.Guard, v.class, nil, v.cluster); err != nil {
+		return nil, v.failure("its variables do not fit the ClusterClass", err)
 	}
 	v.cluster.Spec.Topology.Workers = clusterv1.WorkersTopology{}
 	return v, nil
@@ -110,11 +114,11 @@ func (e Evaluator) begin(ctx context.Context, cluster *clusterv1.Cluster) (*eval
 
 // next returns what core would write, given the current control plane and template. Stored says that those are real.
 func (v *evaluation) next(ctx context.Context, current Step, stored bool) (Step, error) {
-	desired, waits, err := v.desire(ctx, current.ControlPlane)
-	if err != nil || waits {
+	desired, err := v.desire(ctx, current.ControlPlane)
+	if err != nil || desired.Waits {
 		return current, err
 	}
-	step, err := v.storeTemplate(ctx, current.Template, desired.InfrastructureMachineTemplate)
+	step, err := v.storeTemplate(ctx, current.Template, desired.Template)
 	if err != nil {
 		return step, err
 	}
@@ -124,33 +128,28 @@ func (v *evaluation) next(ctx context.Context, current Step, stored bool) (Step,
 		if err := unstructured.SetNestedField(renamed.Object, step.Template.GetName(), templateNamePath(renamed)...); err != nil {
 			return step, err
 		}
-		if desired, _, err = v.desire(ctx, renamed); err != nil {
+		if desired, err = v.desire(ctx, renamed); err != nil {
 			return step, err
 		}
 	}
-	return v.storeControlPlane(ctx, step, current.ControlPlane, desired.Object, stored)
+	return v.storeControlPlane(ctx, step, current.ControlPlane, desired.ControlPlane, stored)
 }
 
-// desire returns core's desired state, given the current control plane or nil. Core waits, and writes nothing to a
-// control plane, while that has yet to reach its own version and a newer one is asked for.
-func (v *evaluation) desire(ctx context.Context, current *unstructured.Unstructured) (_ *scope.ControlPlaneState, waits bool, _ error) {
-	// Only MachinePools would make the generator ask a workload cluster.
-	generator, err := desiredstate.NewGenerator(v.Client, struct{ clustercache.ClusterCache }{}, nil, nil, nil)
-	if err != nil {
-		return nil, false, err
+// desire returns core's desired state, given the current control plane or nil.
+func (v *evaluation) desire(ctx context.Context, current *unstructured.Unstructured) (desiredState, error) {
+	desired, err := run(ctx, v.Guard, v.cluster, generating, generation{
+		Cluster: v.cluster, Class: v.class, ContractLabels: v.contractLabels, Current: current,
+		ControlPlaneTemplate: v.controlPlaneTemplate, MachineTemplate: v.machineTemplate, ClusterTemplate: v.clusterTemplate,
+	})
+	return desired, v.failure("Cluster API could not apply the ClusterClass", err)
+}
+
+// failure turns the error of one of this package's jobs into a refusal, unless the job came to no verdict.
+func (v *evaluation) failure(what string, err error) error {
+	if _, refused := errors.AsType[*confine.WorkError](err); refused || confine.IsLimit(err) {
+		return v.refused(what, err)
 	}
-	// The generator writes to the templates that it is given.
-	s := scope.New(v.cluster.DeepCopy())
-	s.Current.ControlPlane = &scope.ControlPlaneState{Object: current}
-	s.Blueprint = &scope.ClusterBlueprint{
-		Topology: s.Current.Cluster.Spec.Topology, ClusterClass: v.class, InfrastructureClusterTemplate: v.clusterTemplate.DeepCopy(),
-		ControlPlane: &scope.ControlPlaneBlueprint{Template: v.controlPlaneTemplate.DeepCopy(), InfrastructureMachineTemplate: v.machineTemplate.DeepCopy()},
-	}
-	desired, err := generator.Generate(ctx, s)
-	if err != nil {
-		return nil, false, v.refused("Cluster API could not apply the ClusterClass", err)
-	}
-	return desired.ControlPlane, s.UpgradeTracker.ControlPlane.IsPendingUpgrade, nil
+	return err
 }
 
 func (v *evaluation) readClass(ctx context.Context) (err error) {
@@ -175,6 +174,18 @@ func (v *evaluation) readClass(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	return v.readContract(ctx)
+}
+
+// readContract reads the labels by which core tells the contract of each of the control plane's API versions.
+func (v *evaluation) readContract(ctx context.Context) error {
+	crd := &metav1.PartialObjectMetadata{}
+	crd.SetGroupVersionKind(apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"))
+	key := client.ObjectKey{Name: contract.CalculateCRDName(controlPlaneKind.Group, controlPlaneKind.Kind)}
+	if err := v.Client.Get(ctx, key, crd); err != nil {
+		return fmt.Errorf("reading the CRD of %s: %w", controlPlaneKind.Kind, err)
+	}
+	v.contractLabels = crd.Labels
 	return nil
 }
 

@@ -82,13 +82,13 @@ func (v *evaluation) storeControlPlane(ctx context.Context, step Step, current, 
 
 // create returns the one Step of a Cluster that has no control plane yet.
 func (v *evaluation) create(ctx context.Context) (Step, error) {
-	desired, _, err := v.desire(ctx, nil)
+	desired, err := v.desire(ctx, nil)
 	if err != nil {
 		return Step{}, err
 	}
-	intent := intentOf(desired.Object)
+	intent := intentOf(desired.ControlPlane)
 	v.lendOverrides(intent, intent.GetAnnotations())
-	step := Step{ControlPlane: desired.Object, Template: desired.InfrastructureMachineTemplate, Changed: true, Estimated: true}
+	step := Step{ControlPlane: desired.ControlPlane, Template: desired.Template, Changed: true, Estimated: true}
 	return step, v.tryAsNew(ctx, "its control plane would be refused", intent)
 }
 

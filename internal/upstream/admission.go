@@ -39,14 +39,28 @@ func Default(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane) error
 
 // ValidateCreate returns the stock objections to a new control plane.
 func ValidateCreate(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane) (field.ErrorList, error) {
-	_, refusal := (&stock.KubeadmControlPlane{}).ValidateCreate(ctx, withStrategy(kcp))
-	return fieldErrors(refusal)
+	_, refusal := (&stock.KubeadmControlPlane{}).ValidateCreate(ctx, forStock(kcp))
+	errs, err := fieldErrors(refusal)
+	if err != nil {
+		return nil, err
+	}
+	naming, err := validateNaming(ctx, kcp.Namespace, field.NewPath("spec"), kcp.Spec.MachineNaming)
+	return append(errs, naming...), err
 }
 
 // ValidateUpdate returns the stock objections to an edit, less those that the stored object already raised.
 // It does not judge the step between the two versions, which takes knowledge of the running Machines.
 func ValidateUpdate(ctx context.Context, before, after *controlplanev1.KubeadmControlPlane) (field.ErrorList, error) {
-	before, after = withStrategy(before), withStrategy(after)
+	errs, err := newObjections(ctx, forStock(before), forStock(after))
+	if err != nil || before.Spec.MachineNaming == after.Spec.MachineNaming {
+		return errs, err
+	}
+	naming, err := validateNaming(ctx, after.Namespace, field.NewPath("spec"), after.Spec.MachineNaming)
+	return append(errs, naming...), err
+}
+
+// newObjections writes to the two control planes.
+func newObjections(ctx context.Context, before, after *controlplanev1.KubeadmControlPlane) (field.ErrorList, error) {
 	keepSections(&before.Spec.KubeadmConfigSpec)
 	keepSections(&after.Spec.KubeadmConfigSpec)
 
@@ -72,11 +86,18 @@ func ValidateUpdate(ctx context.Context, before, after *controlplanev1.KubeadmCo
 
 // ValidateTemplateCreate returns the stock objections to a new template.
 func ValidateTemplateCreate(ctx context.Context, template *controlplanev1.KubeadmControlPlaneTemplate) (field.ErrorList, error) {
-	_, refusal := (&stock.KubeadmControlPlaneTemplate{}).ValidateCreate(ctx, template)
+	unnamed := template.DeepCopy()
+	unnamed.Spec.Template.Spec.MachineNaming = controlplanev1.MachineNamingSpec{}
+	_, refusal := (&stock.KubeadmControlPlaneTemplate{}).ValidateCreate(ctx, unnamed)
 	if single, ok := errors.AsType[*field.Error](refusal); ok {
 		return field.ErrorList{single}, nil
 	}
-	return fieldErrors(refusal)
+	errs, err := fieldErrors(refusal)
+	if err != nil {
+		return nil, err
+	}
+	naming, err := validateNaming(ctx, template.Namespace, field.NewPath("spec", "template", "spec"), template.Spec.Template.Spec.MachineNaming)
+	return append(errs, naming...), err
 }
 
 // TemplateSpecChanged reports whether an edit changes the immutable part of a template. The stock refusal is not
@@ -87,9 +108,11 @@ func TemplateSpecChanged(ctx context.Context, before, after *controlplanev1.Kube
 	return len(causes) > 0, err
 }
 
-// withStrategy returns a copy that has a rollout strategy. Without one, the stock check skips certificate lifetimes.
-func withStrategy(kcp *controlplanev1.KubeadmControlPlane) *controlplanev1.KubeadmControlPlane {
+// forStock returns a copy that has a rollout strategy, without which the stock check skips certificate lifetimes.
+// The copy has no naming template, which the stock check would run outside any limit.
+func forStock(kcp *controlplanev1.KubeadmControlPlane) *controlplanev1.KubeadmControlPlane {
 	kcp = kcp.DeepCopy()
+	kcp.Spec.MachineNaming = controlplanev1.MachineNamingSpec{}
 	if kcp.Spec.Rollout.Strategy.Type == "" {
 		kcp.Spec.Rollout.Strategy.Type = controlplanev1.RollingUpdateStrategyType
 	}

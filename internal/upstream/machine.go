@@ -17,9 +17,12 @@ import (
 	"sigs.k8s.io/cluster-api/controlplane/kubeadm/pkg/desiredstate"
 )
 
-// NewMachine returns a Machine with a fresh name and no references yet.
+// NewMachine returns a Machine with no references yet, to be given a name that MachineName has drawn.
 func NewMachine(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, failureDomain string) (*clusterv1.Machine, error) {
-	return desiredstate.ComputeDesiredMachine(kcp, cluster, failureDomain, nil)
+	// The naming template would run outside any limit.
+	unnamed := *kcp
+	unnamed.Spec.MachineNaming = controlplanev1.MachineNamingSpec{}
+	return desiredstate.ComputeDesiredMachine(&unnamed, cluster, failureDomain, nil)
 }
 
 // UpdatedMachine returns what to apply to an existing Machine so that its in-place fields follow the control plane.

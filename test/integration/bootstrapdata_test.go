@@ -57,15 +57,15 @@ func TestInitDataIsTheBootstrapProviders(t *testing.T) {
 
 			spec := s.config(machine.Name).Spec
 			s.must(keptsecret.Inline(t.Context(), env.Client, s.kcp(), &spec))
-			s.must(filetemplate.RenderInPlace(spec.Files, semver.MustParse(lab.NewVersion[1:])))
+			s.must(filetemplate.RenderInPlace(s.ctx, name, spec.Files, semver.MustParse(lab.NewVersion[1:])))
 			certificates := secret.NewCertificatesForInitialControlPlane(&spec.ClusterConfiguration)
 			s.must(certificates.Lookup(t.Context(), env.Client, s.cluster.Key()))
-			own, err := upstream.InitData(spec, get(s, name, &clusterv1.Cluster{}), lab.NewVersion, certificates)
+			own, err := upstream.InitData(s.ctx, spec, get(s, name, &clusterv1.Cluster{}), lab.NewVersion, certificates)
 			s.must(err)
 			s.Expect(string(own)).To(Equal(string(get(s, *machine.Spec.Bootstrap.DataSecretName, &corev1.Secret{}).Data["value"])))
 
 			s.must(nodehelper.AddRestore(&spec, "keelson", archive.Ticket{URL: "https://s3.example.com/{{"}))
-			restoring, err := upstream.InitData(spec, cluster, lab.NewVersion, certificates)
+			restoring, err := upstream.InitData(s.ctx, spec, cluster, lab.NewVersion, certificates)
 			s.Expect(string(restoring), err).To(saying("/etc/kubernetes/keelson-restore/ticket.json", "/etc/kubernetes/keelson-patches/etcd"))
 		})
 	}

@@ -1,0 +1,95 @@
+package topology
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/controllers/clustercache"
+	"sigs.k8s.io/cluster-api/core/webhooks/admission"
+	"sigs.k8s.io/cluster-api/exp/topology/desiredstate"
+	"sigs.k8s.io/cluster-api/exp/topology/scope"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson/keelson/internal/confine"
+)
+
+// These are the two parts of core's code that run what a class's author wrote: the defaults, patterns and CEL rules of its
+// variables, and its patches and naming templates.
+var (
+	defaulting = confine.NewJob("class-variables", defaultAndValidate)
+	generating = confine.NewJob("class-patches", generate)
+)
+
+// defaultVariables gives after's variables their defaults, and checks them. Before is nil unless an edit is to be judged.
+func defaultVariables(ctx context.Context, guard *Guard, class *clusterv1.ClusterClass, before, after *clusterv1.Cluster) error {
+	topology, err := run(ctx, guard, after, defaulting, variableCheck{Definitions: class.Status.Variables, Before: before, After: after})
+	if err == nil {
+		after.Spec.Topology = topology
+	}
+	return err
+}
+
+type variableCheck struct {
+	Definitions   []clusterv1.ClusterClassStatusVariable
+	Before, After *clusterv1.Cluster
+}
+
+func defaultAndValidate(in variableCheck) (clusterv1.Topology, error) {
+	class := &clusterv1.ClusterClass{Status: clusterv1.ClusterClassStatus{Variables: in.Definitions}}
+	errs := (&admission.Cluster{}).DefaultAndValidateVariables(context.Background(), in.After, in.Before, class)
+	return in.After.Spec.Topology, errs.ToAggregate()
+}
+
+// generation is all that core needs to work out a control plane.
+type generation struct {
+	Cluster *clusterv1.Cluster
+	Class   *clusterv1.ClusterClass
+	// The class's three templates.
+	ControlPlaneTemplate, MachineTemplate, ClusterTemplate *unstructured.Unstructured
+	// Current is the control plane, or nil if there is none.
+	Current        *unstructured.Unstructured
+	ContractLabels map[string]string
+}
+
+// desiredState is the control plane and the machine template that core wants.
+type desiredState struct {
+	ControlPlane, Template *unstructured.Unstructured
+	// Waits says that core writes nothing to the control plane, which has yet to reach its own version while a newer one is asked for.
+	Waits bool
+}
+
+func generate(in generation) (desiredState, error) {
+	// Only MachinePools would make the generator ask a workload cluster.
+	noWorkloads := struct{ clustercache.ClusterCache }{}
+	generator, err := desiredstate.NewGenerator(contractReader{labels: in.ContractLabels}, noWorkloads, nil, nil, nil)
+	if err != nil {
+		return desiredState{}, err
+	}
+	s := scope.New(in.Cluster)
+	s.Current.ControlPlane = &scope.ControlPlaneState{Object: in.Current}
+	s.Blueprint = &scope.ClusterBlueprint{
+		Topology: s.Current.Cluster.Spec.Topology, ClusterClass: in.Class, InfrastructureClusterTemplate: in.ClusterTemplate,
+		ControlPlane: &scope.ControlPlaneBlueprint{Template: in.ControlPlaneTemplate, InfrastructureMachineTemplate: in.MachineTemplate},
+	}
+	desired, err := generator.Generate(context.Background(), s)
+	if err != nil {
+		return desiredState{}, err
+	}
+	return desiredState{
+		ControlPlane: desired.ControlPlane.Object, Template: desired.ControlPlane.InfrastructureMachineTemplate,
+		Waits: s.UpgradeTracker.ControlPlane.IsPendingUpgrade,
+	}, nil
+}
+
+// contractReader answers the only request that the generator makes for a Cluster without workers: for the control plane's CRD.
+type contractReader struct {
+	client.Client
+	labels map[string]string
+}
+
+// Get implements client.Reader.
+func (r contractReader) Get(_ context.Context, _ client.ObjectKey, crd client.Object, _ ...client.GetOption) error {
+	crd.SetLabels(r.labels)
+	return nil
+}
