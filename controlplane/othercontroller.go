@@ -3,11 +3,13 @@ package controlplane
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/observe"
@@ -15,13 +17,28 @@ import (
 
 // +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,verbs=list;watch
 
+// upstreamWatch is what this manager knows of upstream's.
+type upstreamWatch struct {
+	leases observe.LeaseFinder
+	// yieldedTo is the Lease that last kept this manager from acting.
+	yieldedTo atomic.Pointer[client.ObjectKey]
+}
+
+// endsYielding reports whether a deleted Lease is worth waking every control plane for. A tenant could otherwise keep the
+// whole fleet busy, by creating and deleting one.
+func (w *upstreamWatch) endsYielding(deleted event.DeleteEvent) bool {
+	lease := w.yieldedTo.Load()
+	return lease != nil && *lease == client.ObjectKeyFromObject(deleted.Object)
+}
+
 // yieldToUpstream returns how long to keep off a control plane because upstream's manager is running.
 // It says so in an event: a condition would have the two controllers overwrite each other's status.
 func (r *reconciler) yieldToUpstream(ctx context.Context, reader client.Reader, kcp *controlplanev1.KubeadmControlPlane, last *lastEvent) (time.Duration, error) {
-	lease, active, err := observe.ActiveLease(ctx, reader, observe.UpstreamLease)
+	lease, active, err := r.upstream.leases.Active(ctx, reader, observe.UpstreamLease)
 	if !active {
 		return 0, err
 	}
+	r.upstream.yieldedTo.Store(&lease.Key)
 	r.say(ctx, kcp, last, corev1.EventTypeWarning, v1alpha1.OtherControllerReason, fmt.Sprintf(
 		"Keelson acts on nothing while Cluster API's own control-plane manager renews the Lease %s: remove one of the two providers", lease.Key))
 	return max(soon, lease.Expires.Sub(r.clock.Now())), nil

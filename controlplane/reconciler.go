@@ -54,6 +54,7 @@ type reconciler struct {
 
 	workers  workers
 	memories memories
+	upstream upstreamWatch
 }
 
 // Reconcile takes one step for one control plane.

@@ -54,6 +54,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) (err error) {
 		watchFilter: opts.WatchFilter, gracePeriod: opts.GracePeriod, confirmLead: opts.ConfirmLead,
 		keeper: upkeep.Keeper{Client: opts.Observer.Cached, Live: opts.Observer.Live}, clock: clock.RealClock{}, workers: make(workers, opts.Concurrency),
 	}
+	r.upstream.leases.Live = opts.Observer.Live
 	byName := func(lease client.Object) []string { return []string{lease.GetName()} }
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &coordinationv1.Lease{}, "metadata.name", byName); err != nil {
 		return fmt.Errorf("indexing Leases: %w", err)
@@ -61,6 +62,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) (err error) {
 	leaseEnded := predicate.Funcs{
 		CreateFunc: func(event.CreateEvent) bool { return false },
 		UpdateFunc: func(event.UpdateEvent) bool { return false },
+		DeleteFunc: r.upstream.endsYielding,
 	}
 	r.controller, err = ctrl.NewControllerManagedBy(mgr).
 		For(&controlplanev1.KubeadmControlPlane{}, wake.OnChange(r.controlPlaneMatters)).

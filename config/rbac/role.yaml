@@ -231,3 +231,10 @@ rules:
   - coreproviders
   verbs:
   - list
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - clusterrolebindings
+  - clusterroles
+  verbs:
+  - list

@@ -53,7 +53,7 @@ func findInstallation(ctx context.Context, c client.Client) (found installation,
 		return nil
 	}
 	lease, active, err := observe.ActiveLease(ctx, c, observe.UpstreamLease)
-	if err := allowForbidden("Leases", err); err != nil {
+	if err := allowForbidden("Leases, ClusterRoles, ClusterRoleBindings", err); err != nil {
 		return found, err
 	}
 	if active {

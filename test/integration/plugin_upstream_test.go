@@ -83,13 +83,16 @@ func TestPluginAcrossControllers(t *testing.T) {
 		s.must(env.Client.Status().Update(s.ctx, current))
 	})
 	step("doctor sees two controllers", func(s story) {
+		const installedIn = "other-providers"
+		s.must(env.EnsureNamespace(s.ctx, installedIn))
+		s.must(env.GrantUpstreamRights(s.ctx, installedIn))
 		lease := &coordinationv1.Lease{
-			ObjectMeta: metav1.ObjectMeta{Namespace: spec.Name, Name: "kubeadm-control-plane-manager-leader-election-capi"},
+			ObjectMeta: metav1.ObjectMeta{Namespace: installedIn, Name: "kubeadm-control-plane-manager-leader-election-capi"},
 			Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("upstream"), LeaseDurationSeconds: new(int32(600)), RenewTime: new(metav1.NowMicro())},
 		}
 		s.must(env.Client.Create(s.ctx, lease))
 		defer func() { s.must(env.Client.Delete(s.ctx, lease)) }()
-		s.Expect(s.keelson("doctor")).To(exits(1, "TwoControllers", spec.Name+"/"+lease.Name))
+		s.Expect(s.keelson("doctor")).To(exits(1, "TwoControllers", installedIn+"/"+lease.Name))
 	})
 
 	s.must(env.SwapController(s.ctx, lab.Upstream))

@@ -149,7 +149,7 @@ func (l *Lab) controllerManager(ctx context.Context, controller Controller, args
 		if slices.Contains(args, "--leader-elect") {
 			err = asInPod(&m)
 		}
-		return m, errors.Join(err, l.EnsureNamespace(ctx, UpstreamNamespace))
+		return m, errors.Join(err, l.EnsureNamespace(ctx, UpstreamNamespace), l.GrantUpstreamRights(ctx, UpstreamNamespace))
 	}
 	if controller == Keelson && l.Nodes() == Kubeadm {
 		m.args = append([]string{"--node-helper-image=" + nodeHelperImage}, args...)
