@@ -4,6 +4,7 @@ package main
 import (
 	"context"
 	"os"
+	"runtime/debug"
 
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // The kubeconfigs that kubectl takes.
@@ -11,6 +12,12 @@ import (
 	"github.com/keelson/keelson/internal/plugin"
 )
 
+// collectAt keeps garbage from doubling the memory that the largest input needs. It is no cap: the collector only runs sooner.
+const collectAt = 640 << 20
+
 func main() {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(collectAt)
+	}
 	os.Exit(plugin.Run(context.Background(), os.Args[1:], genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
 }

@@ -8,7 +8,9 @@ import (
 
 // What it costs to hold the input depends on how many values it has, more than on its size.
 const (
-	// mostMarks bounds the yamlsize.Marks of all the input as JSON, where a line of YAML has about two.
+	// mostYAMLBytes is for one document, with its aliases written out. As JSON, a character can take six bytes.
+	mostYAMLBytes = 16 << 20
+	// mostMarks bounds the yamlsize.Marks of all the input, both as it is written and as JSON, where a line of YAML has about two.
 	mostMarks = 2_000_000
 	// mostObjects bounds the documents, and also the objects in them.
 	mostObjects = 20_000
@@ -16,11 +18,24 @@ const (
 
 const wayOut = "give only the files with control planes, their Clusters and templates"
 
-// totals are of the documents so far, with their aliases written out. Many documents can each stay under the limits for one.
-type totals struct{ bytes, marks, values int }
+// totals are of the documents so far. Many documents can each stay under the limits for one.
+type totals struct {
+	writtenMarks int
+	// These are of the documents as JSON, and so with their aliases written out.
+	bytes, marks, values int
+}
 
-// count adds a document, as JSON that has yet to be decoded.
-func (t *totals) count(value chunk) error {
+// countWritten adds a document that has yet to be parsed.
+func (t *totals) countWritten(document chunk) error {
+	t.writtenMarks += yamlsize.Marks([]byte(document.text))
+	if t.writtenMarks > mostMarks {
+		return tooManyMarks(document.start)
+	}
+	return nil
+}
+
+// countExpanded adds a document, as JSON that has yet to be decoded.
+func (t *totals) countExpanded(value chunk) error {
 	t.bytes += len(value.text)
 	t.marks += yamlsize.Marks([]byte(value.text))
 	t.values++
@@ -29,11 +44,15 @@ func (t *totals) count(value chunk) error {
 		return fmt.Errorf("%s: with its YAML aliases written out, the input passes the limit of %d MiB here: repeat fewer or smaller anchors",
 			value.start, MaxBytes>>20)
 	case t.marks > mostMarks:
-		return fmt.Errorf("%s: the input passes the limit of %d keys and values here: %s", value.start, mostMarks, wayOut)
+		return tooManyMarks(value.start)
 	case t.values > mostObjects:
 		return tooManyObjects(value.start)
 	}
 	return nil
+}
+
+func tooManyMarks(at Position) error {
+	return fmt.Errorf("%s: the input passes the limit of %d keys and values here: %s", at, mostMarks, wayOut)
 }
 
 func tooManyObjects(at Position) error {

@@ -37,12 +37,15 @@ func (r *reader) parse(name string, data []byte) error {
 		return err
 	}
 	for c := range split(whole) {
+		if err := r.countWritten(c); err != nil {
+			return err
+		}
 		values, err := toJSON(c)
 		if err != nil {
 			return err
 		}
 		for _, value := range values {
-			if err := r.count(value); err != nil {
+			if err := r.countExpanded(value); err != nil {
 				return err
 			}
 			var decoded any
@@ -127,7 +130,7 @@ func toJSON(c chunk) ([]chunk, error) {
 		// YAML's flow style starts the same way.
 		notJSON = err
 	}
-	if err := yamlsize.Check([]byte(c.text), MaxBytes); err != nil {
+	if err := yamlsize.Check([]byte(c.text), mostYAMLBytes); err != nil {
 		return nil, cmp.Or(notJSON, fmt.Errorf("%s: this document cannot be read: %w", c.start, err))
 	}
 	converted, err := yaml.YAMLToJSON([]byte(c.text))

@@ -119,7 +119,7 @@ func TestReadNamesTheLineAndCauseButNoValue(t *testing.T) {
 		"JSON cut short":      {aJSON + "\n{\n\"key\": \"" + secret, 3, "unexpected end"},
 		"Latin-1":             {before + "key: " + secret + "\xfc", 6, "UTF-8"},
 		"escape character":    {before + "key: \x1b[31m" + secret, 6, "U+001B"},
-		"alias bomb":          {aliasBomb(9), 1, "limit of 32MiB"},
+		"alias bomb":          {aliasBomb(9), 1, "limit of 16MiB"},
 		"small alias bomb":    {aliasBomb(6), 1, "repeats itself"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -152,7 +152,7 @@ func TestReadRefusesARepeatedAnchorBeforeExpandingIt(t *testing.T) {
 		runtime.ReadMemStats(&before)
 		_, err := read(text)
 		runtime.ReadMemStats(&after)
-		g.Expect(err).To(MatchError(And(HavePrefix("standard input:%d: ", line), ContainSubstring("aliases make it larger than the limit of 32MiB"))))
+		g.Expect(err).To(MatchError(And(HavePrefix("standard input:%d: ", line), ContainSubstring("aliases make it larger than the limit of 16MiB"))))
 		g.Expect(after.TotalAlloc-before.TotalAlloc).To(BeNumerically("<", 100<<20), "written out, the document has 900 MB")
 	}
 	g.Expect(read(strings.Repeat(repeating(12)+"---\n", 3))).Error().To(MatchError(ContainSubstring("passes the limit of 32 MiB")))
@@ -188,11 +188,12 @@ func TestReadPaths(t *testing.T) {
 func TestReadRefusesAFloodOfValuesBeforeDecodingIt(t *testing.T) {
 	flood := func(item string) string { return strings.Repeat(item, 30<<20/len(item)) }
 	for name, c := range map[string]struct{ text, cause string }{
-		"one YAML list":  {flood("- a\n"), "limit of 400000 entries"},
-		"in flow style":  {"[" + flood("a,") + "]", "limit of 400000 entries"},
-		"a List":         {"apiVersion: v1\nkind: List\nitems:\n" + flood("- "+aJSON+"\n"), "limit of 400000 entries"},
+		"one YAML list":  {flood("- a\n"), "limit of 2000000 keys and values"},
+		"in flow style":  {"[" + flood("a,") + "]", "limit of 2000000 keys and values"},
+		"a shorter list": {strings.Repeat("- a\n", 1_000_000), "limit of 400000 entries"},
+		"long items":     {flood("- " + strings.Repeat("<", 100) + "\n"), "limit of 16MiB"},
 		"one JSON list":  {`{"items": [` + flood("{},") + "{}]}", "limit of 2000000 keys and values"},
-		"a JSON stream":  {flood(aJSON), "limit of 20000 documents"},
+		"a JSON stream":  {strings.Repeat(aJSON, 500_000), "limit of 20000 documents"},
 		"many documents": {flood("---\nnull\n"), "limit of 20000 documents"},
 	} {
 		t.Run(name, func(t *testing.T) {
