@@ -40,7 +40,7 @@ const endless = "{{ range 100000000000 }}{{ end }}"
 var swelling = map[string]string{
 	"doubling":       `{{ $s := "padding" }}{{ range 40 }}{{ $s = print $s $s }}{{ end }}`,
 	"one allocation": `{{ len (repeat "x" 3000000000) }}`,
-	"beyond any":     `{{ len (repeat "x" 100000000000000) }}`,
+	"beyond any":     `{{ len (repeat "x" 1000000000000) }}`,
 	"output":         `{{ $s := repeat "x" 100000 }}{{ range 100000 }}{{ $s }}{{ end }}`,
 }
 
