@@ -170,7 +170,7 @@ func planMachine(kcp *controlplanev1.KubeadmControlPlane, read revision.Machine,
 		Revision:             read.Revision(),
 		AwaitsBootstrap:      !read.Bootstrapped(),
 		Complete:             read.Complete(),
-		CertificatesExpire:   machine.Status.CertificatesExpiryDate.Time,
+		CertificatesExpire:   certificatesExpire(kcp, machine),
 		Restored:             metav1.HasAnnotation(machine.ObjectMeta, v1alpha1.RestoredFromAnnotation),
 		UpdatingInPlace:      updatingInPlace(machine),
 		FailureDomain:        machine.Spec.FailureDomain,
@@ -209,6 +209,16 @@ func planMachine(kcp *controlplanev1.KubeadmControlPlane, read revision.Machine,
 		}
 	}
 	return m
+}
+
+// certificatesExpire is zero while the Machine's status shows a date that an earlier release handed down from the spec.
+func certificatesExpire(kcp *controlplanev1.KubeadmControlPlane, machine *clusterv1.Machine) time.Time {
+	shown := machine.Status.CertificatesExpiryDate.Time
+	inSpec := kcp.Spec.MachineTemplate.ObjectMeta.Annotations[clusterv1.MachineCertificatesExpiryDateAnnotation]
+	if handedDown, err := time.Parse(time.RFC3339, inSpec); err == nil && handedDown.Equal(shown) {
+		return time.Time{}
+	}
+	return shown
 }
 
 // provisioned returns when a Machine's host came to exist, or zero. A condition that has changed since gives a later time,

@@ -20,19 +20,19 @@ import (
 // NewMachine returns a Machine with no references yet, to be given a name that MachineName has drawn.
 func NewMachine(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, failureDomain string) (*clusterv1.Machine, error) {
 	// The naming template would run outside any limit.
-	unnamed := *kcp
+	unnamed := withoutFindings(kcp)
 	unnamed.Spec.MachineNaming = controlplanev1.MachineNamingSpec{}
-	return desiredstate.ComputeDesiredMachine(&unnamed, cluster, failureDomain, nil)
+	return desiredstate.ComputeDesiredMachine(unnamed, cluster, failureDomain, nil)
 }
 
 // UpdatedMachine returns what to apply to an existing Machine so that its in-place fields follow the control plane.
 func UpdatedMachine(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, machine *clusterv1.Machine) (*clusterv1.Machine, error) {
-	return desiredstate.ComputeDesiredMachine(kcp, cluster, machine.Spec.FailureDomain, machine)
+	return desiredstate.ComputeDesiredMachine(withoutFindings(kcp), cluster, machine.Spec.FailureDomain, machine)
 }
 
 // NewKubeadmConfig returns the KubeadmConfig for kubeadm join, or for kubeadm init.
 func NewKubeadmConfig(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, join bool, name string) (*bootstrapv1.KubeadmConfig, error) {
-	return desiredstate.ComputeDesiredKubeadmConfig(kcp, cluster, join, name, nil)
+	return desiredstate.ComputeDesiredKubeadmConfig(withoutFindings(kcp), cluster, join, name, nil)
 }
 
 // NewInfraMachine clones a template that need not exist any more, which upstream's own function would insist on reading.
@@ -48,7 +48,7 @@ func NewInfraMachine(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1
 
 // Metadata returns the labels and annotations that a Machine's KubeadmConfig and InfraMachine carry.
 func Metadata(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster) (labels, annotations map[string]string) {
-	return desiredstate.ControlPlaneMachineLabels(kcp, cluster.Name), desiredstate.ControlPlaneMachineAnnotations(kcp)
+	return desiredstate.ControlPlaneMachineLabels(kcp, cluster.Name), desiredstate.ControlPlaneMachineAnnotations(withoutFindings(kcp))
 }
 
 // FeatureGates returns the owner's kubeadm gates together with those that upstream adds for the version.

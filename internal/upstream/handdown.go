@@ -1,0 +1,33 @@
+package upstream
+
+import (
+	"maps"
+	"slices"
+
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	runtimev1 "sigs.k8s.io/cluster-api/api/runtime/v1beta2"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+)
+
+// findings are the annotations that state a fact about one Machine, on which the planner acts. From the spec they would
+// reach every Machine, each replacement too, and get past every gate.
+var findings = append([]string{
+	clusterv1.MachineCertificatesExpiryDateAnnotation,
+	clusterv1.RemediateMachineAnnotation,
+	clusterv1.UpdateInProgressAnnotation,
+	clusterv1.TemplateClonedFromNameAnnotation,
+	clusterv1.TemplateClonedFromGroupKindAnnotation,
+	controlplanev1.RemediationForAnnotation,
+	runtimev1.PendingHooksAnnotation,
+}, v1alpha1.MachineAnnotations...)
+
+// withoutFindings returns a shallow copy of a control plane whose spec hands none of them down.
+func withoutFindings(kcp *controlplanev1.KubeadmControlPlane) *controlplanev1.KubeadmControlPlane {
+	filtered := *kcp
+	handedDown := &filtered.Spec.MachineTemplate.ObjectMeta
+	handedDown.Annotations = maps.Clone(handedDown.Annotations)
+	maps.DeleteFunc(handedDown.Annotations, func(key, _ string) bool { return slices.Contains(findings, key) })
+	return &filtered
+}
