@@ -43,6 +43,11 @@ func (o *Observer) machines(ctx context.Context, reader client.Reader, state *St
 	if err := reader.List(ctx, &list, client.InNamespace(state.KCP.Namespace), selector); err != nil {
 		return fmt.Errorf("listing control-plane Machines: %w", err)
 	}
+	unlabelled, err := o.unlabelledMachines(ctx, state, list.Items)
+	if err != nil {
+		return fmt.Errorf("looking for control-plane Machines that have lost their label: %w", err)
+	}
+	list.Items = append(list.Items, unlabelled...)
 	slices.SortFunc(list.Items, func(a, b clusterv1.Machine) int {
 		return cmp.Or(Created(&a).Compare(Created(&b)), cmp.Compare(a.Name, b.Name))
 	})
@@ -60,6 +65,44 @@ func (o *Observer) machines(ctx context.Context, reader client.Reader, state *St
 		}
 	}
 	return nil
+}
+
+// MachinesByControlPlane names an index of Machines by the name of the control plane that controls them.
+const MachinesByControlPlane = "controlPlane"
+
+// ControlPlaneOf gives a Machine's keys in that index.
+func ControlPlaneOf(machine client.Object) []string {
+	if owner := metav1.GetControllerOfNoCopy(machine); owner != nil && owner.Kind == "KubeadmControlPlane" {
+		return []string{owner.Name}
+	}
+	return nil
+}
+
+// unlabelledMachines returns the control plane's own Machines that a list by label has missed. Left out, each would
+// lose its etcd member as a stray. Upkeep puts the labels back.
+func (o *Observer) unlabelledMachines(ctx context.Context, state *State, listed []clusterv1.Machine) (missed []clusterv1.Machine, _ error) {
+	if !o.IndexesMachines {
+		return nil, nil
+	}
+	var owned clusterv1.MachineList
+	byOwner := client.MatchingFields{MachinesByControlPlane: state.KCP.Name}
+	if err := o.Cached.List(ctx, &owned, client.InNamespace(state.KCP.Namespace), byOwner, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, err
+	}
+	for i := range owned.Items {
+		key := client.ObjectKeyFromObject(&owned.Items[i])
+		if slices.ContainsFunc(listed, func(m clusterv1.Machine) bool { return m.Name == key.Name }) {
+			continue
+		}
+		// The cache may still have one that is gone, and keeps only part of one that looks like a worker.
+		var machine clusterv1.Machine
+		if err := o.Live.Get(ctx, key, &machine); err == nil {
+			missed = append(missed, machine)
+		} else if !apierrors.IsNotFound(err) {
+			return nil, err
+		}
+	}
+	return missed, nil
 }
 
 // RefersTo reports whether an owner reference names a control plane. The UID is left out, since a restore changes it.

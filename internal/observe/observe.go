@@ -50,6 +50,8 @@ type Observer struct {
 	NodeHelperImage string
 	// PoliciesCached, if not nil, is set once the policies are watched. A cache that cannot list them would block instead of failing.
 	PoliciesCached *atomic.Bool
+	// IndexesMachines is true if Cached has the index MachinesByControlPlane.
+	IndexesMachines bool
 	// TendsEtcd reads the snapshots and the EtcdRestores in every pass, as only the controller needs to.
 	TendsEtcd bool
 	// EtcdKindsCached is to the three kinds about etcd what PoliciesCached is to the policies.

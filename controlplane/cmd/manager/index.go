@@ -8,6 +8,8 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson/keelson/internal/observe"
 )
 
 // indexedCache finds one cluster's Machines, MachineSets and revisions without going through all of its namespace's.
@@ -25,7 +27,12 @@ func withIndexes(ctx context.Context, c cache.Cache) (client.Reader, error) {
 	index := func(kind client.Object, label string) error {
 		return c.IndexField(ctx, kind, label, func(object client.Object) []string { return []string{object.GetLabels()[label]} })
 	}
-	return indexedCache{c}, errors.Join(index(&clusterv1.Machine{}, machinesBy), index(&clusterv1.MachineSet{}, machinesBy), index(&corev1.Secret{}, secretsBy))
+	return indexedCache{c}, errors.Join(
+		index(&clusterv1.Machine{}, machinesBy),
+		index(&clusterv1.MachineSet{}, machinesBy),
+		index(&corev1.Secret{}, secretsBy),
+		c.IndexField(ctx, &clusterv1.Machine{}, observe.MachinesByControlPlane, observe.ControlPlaneOf),
+	)
 }
 
 func (c indexedCache) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {

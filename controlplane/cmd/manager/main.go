@@ -165,7 +165,7 @@ func setup(ctx context.Context, mgr ctrl.Manager, o *options, election *election
 	inspector := &versionfacts.Inspector{Client: cached, APIReader: live, Clusters: clusters, Blocked: o.blocked}
 	observer := &observe.Observer{
 		Cached: cached, Live: live, Clusters: clusters, Versions: inspector, Namespace: o.namespace, PoliciesCached: new(atomic.Bool),
-		Fleet: index, TendsEtcd: true, EtcdKindsCached: new(atomic.Bool),
+		Fleet: index, TendsEtcd: true, IndexesMachines: true, EtcdKindsCached: new(atomic.Bool),
 		Etcd: &etcd.Pool{DialTimeout: o.etcdDialTimeout, CallTimeout: o.etcdCallTimeout}, NodeHelperImage: nodeHelperImage(ctx, live, o.nodeHelperImage),
 	}
 	previewer := preview.Previewer{Observer: &observe.Observer{Cached: cached, Live: live, Fleet: index, PoliciesCached: observer.PoliciesCached, EtcdKindsCached: observer.EtcdKindsCached}}
