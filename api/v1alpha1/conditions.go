@@ -64,3 +64,13 @@ const (
 	PolicyFrozenCondition  = "Frozen"
 	PolicyHaltedCondition  = "Halted"
 )
+
+// CertificatesExpiringCondition is on a KubeadmControlPlane, and true, only while a Machine's certificates or one of the
+// cluster's certificate authorities near their end.
+const CertificatesExpiringCondition = "CertificatesExpiring"
+
+// Reasons of CertificatesExpiringCondition.
+const (
+	MachineCertificatesExpireReason = "MachineCertificatesExpire"
+	AuthorityExpiresReason          = "AuthorityExpires"
+)

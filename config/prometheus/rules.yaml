@@ -43,6 +43,20 @@ spec:
           annotations:
             summary: A control-plane change has been held for over two weeks, so its Machines are repaired at an old revision.
             description: Run kubectl keelson status -A --by-policy, then approve the change or take it back.
+        - alert: KeelsonCertificatesExpire
+          expr: min(keelson_earliest_expiry_timestamp_seconds{kind="machine"}) - time() < 21 * 24 * 3600
+          for: 1h
+          labels: {severity: critical}
+          annotations:
+            summary: A control-plane Machine's certificates expire within three weeks, and its cluster then stops.
+            description: That control plane's CertificatesExpiring condition names the Machine, and says what to do.
+        - alert: KeelsonAuthorityExpires
+          expr: min(keelson_earliest_expiry_timestamp_seconds{kind="authority"}) - time() < 180 * 24 * 3600
+          for: 1h
+          labels: {severity: warning}
+          annotations:
+            summary: A cluster's certificate authority expires within half a year.
+            description: That control plane's CertificatesExpiring condition names the Secret, and says what to do.
         - alert: KeelsonSnapshotMissing
           expr: max by (reason) (keelson_control_planes_without_snapshot{reason!="ExternalEtcd"}) > 0
           for: 30m

@@ -99,6 +99,7 @@ func (fleet) Describe(descriptions chan<- *prometheus.Desc) {
 	descriptions <- pending
 	descriptions <- oldest
 	descriptions <- uncovered
+	descriptions <- earliestExpiry
 }
 
 func (f fleet) Collect(out chan<- prometheus.Metric) {
@@ -151,4 +152,5 @@ func (f fleet) Collect(out chan<- prometheus.Metric) {
 	}
 	out <- prometheus.MustNewConstMetric(pending, prometheus.GaugeValue, waiting)
 	out <- prometheus.MustNewConstMetric(oldest, prometheus.GaugeValue, longest.Seconds())
+	f.collectExpiry(ctx, out)
 }

@@ -210,6 +210,7 @@ func (o *Observer) certificates(ctx context.Context, state *State) {
 			facts.Missing, facts.Generable = append(facts.Missing, name), facts.Generable || !external
 		}
 	}
+	facts.Authorities = state.authorityLives()
 }
 
 // versionFacts spares the reads, one of which goes to the workload cluster, where no rule could object.

@@ -14,12 +14,14 @@ import (
 )
 
 // ResultCache spares a reading of a control plane the work that the last one did on the same objects.
-// Its zero value is ready for use. Confirm goes without, so no change rests on it.
+// Its zero value is ready for use. Confirm goes without, so no change rests on it, but for the check of the authorities.
 type ResultCache struct {
 	revisions   generations[objectVersion, revision.Stored]
 	differences generations[comparison, []string]
 	alignments  generations[alignmentBasis, kubeadmconfig.Alignment]
 	providerIDs generations[specVersion, string]
+	authorities generations[authorityVersions, authorityCheck]
+	lives       generations[objectVersion, plan.Authority]
 }
 
 // generations holds the results that this reading and the last one asked for.
@@ -32,6 +34,8 @@ func (r *ResultCache) startReading() {
 	r.differences.turn()
 	r.alignments.turn()
 	r.providerIDs.turn()
+	r.authorities.turn()
+	r.lives.turn()
 }
 
 func (r *generations[Key, Value]) turn() {
@@ -39,7 +43,10 @@ func (r *generations[Key, Value]) turn() {
 }
 
 func (r *generations[Key, Value]) get(key Key, compute func() (Value, error)) (value Value, err error) {
-	value, known := r.last[key]
+	value, known := r.current[key]
+	if !known {
+		value, known = r.last[key]
+	}
 	if !known {
 		if value, err = compute(); err != nil {
 			return value, err

@@ -45,6 +45,8 @@ type Workload struct {
 	ConfigProblem error
 	// DNSWithheld is true if KubeadmConfig leaves out the spec's dns settings, because CoreDNS cannot be moved to them.
 	DNSWithheld bool
+	// UncheckedAuthorities names the Secrets that could not be compared with what the cluster trusts.
+	UncheckedAuthorities []string
 }
 
 // Workload adds what the workload cluster says. One that does not answer leaves all health unknown.
@@ -73,6 +75,7 @@ func (o *Observer) workload(ctx context.Context, state, earlier *State) {
 	if s.KubeadmConfig == plan.ConfigBlank && !s.ConfigUsable() {
 		w.ConfigProblem = errEmptiedKubeadmConfig
 	}
+	state.checkAuthorities(ctx, earlier)
 	if !s.ExternalEtcd && s.Initialized() {
 		s.Etcd, w.EtcdProblem = o.probe(ctx, state, earlier)
 		etcdSpace(ctx, state)

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -28,11 +27,10 @@ func awaitKubeadmConfig() *Step {
 
 // cannotBuild returns what keeps any Machine from being made at the admitted revision, or nil.
 func (o *Observation) cannotBuild() *Step {
+	if blocked := o.lacksCertificates(); blocked != nil {
+		return blocked
+	}
 	switch {
-	case o.Certificates.Problem != "":
-		return poll(WaitingForCertificates, "No Machine can be created: %s", o.Certificates.Problem)
-	case len(o.Certificates.Missing) > 0:
-		return poll(WaitingForCertificates, "Waiting for Secret %s: a certificate authority in use is never made anew, so restore it", strings.Join(o.Certificates.Missing, ", "))
 	case o.Admitted.Unbuildable != "":
 		return poll(WaitingForTemplate, "No Machine can be created: %s", o.Admitted.Unbuildable)
 	case len(o.Admitted.LostSecrets) > 0:

@@ -108,21 +108,11 @@ type Observation struct {
 	NextMachineNameTaken bool
 }
 
-// Certificates is what is known of the Secrets with the cluster's certificate authorities.
-type Certificates struct {
-	// Wanted is true once the Cluster's infrastructure exists.
-	Wanted bool
-	// Missing names the Secrets that a new Machine would need and that do not exist.
-	Missing []string
-	// Generable is true if Keelson could make some of the missing ones. Those of external etcd are the owner's to supply.
-	Generable bool
-	// Problem says why the Secrets could not be read.
-	Problem string
-}
-
 // Revision is the planner's view of one revision.
 type Revision struct {
-	Name    string
+	Name string
+	// Digest is the hash of its whole content. It is empty while its template cannot be read.
+	Digest  string
 	Version semver.Version
 	// EtcdTag is the tag of etcd's image, if the revision pins one.
 	EtcdTag string

@@ -101,6 +101,9 @@ func (o *Observation) unsafeToRemediate(m Machine) *Deferral {
 	case !o.Reachable || (!o.ExternalEtcd && !o.Etcd.Known):
 		return later("Waiting for the cluster's API server and etcd to answer")
 	}
+	if blocked := o.lacksCertificates(); blocked != nil && !faulty {
+		return later(blocked.Message)
+	}
 	if other, ok := find(o.Machines, func(other Machine) bool { return o.stillComingUp(other) && !other.FailedHealthCheck }); ok {
 		return &Deferral{Message: "Waiting for Machine " + other.Name + " to finish joining", Until: o.earliest(o.joinDeadline(other))}
 	}

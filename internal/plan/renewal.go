@@ -23,16 +23,30 @@ func (o *Observation) dueAtBirth(m Machine) bool {
 	return !m.CertificatesExpire.Add(-o.RenewBefore).After(birth)
 }
 
+// certificateLife returns how long a Machine's certificates last. Its age says too much if someone has renewed them by hand.
+func (o *Observation) certificateLife(m Machine) time.Duration {
+	life := m.CertificatesExpire.Sub(m.Created)
+	if o.Admitted.CertificateValidity > 0 {
+		return min(life, o.Admitted.CertificateValidity)
+	}
+	return life
+}
+
 // renewalTime returns when a Machine is replaced for its certificates. Zero is never.
 func (o *Observation) renewalTime(m Machine) time.Time {
 	switch {
-	case o.RenewBefore == 0 || m.CertificatesExpire.IsZero():
+	case m.CertificatesExpire.IsZero():
 		return time.Time{}
 	case o.dueAtBirth(m):
 		// A bad setting must not let the certificates expire either, so they are renewed in the last tenth of their life.
 		return m.CertificatesExpire.Add(-m.CertificatesExpire.Sub(m.Created) / 10)
+	case o.RenewBefore > 0:
+		return m.CertificatesExpire.Add(-o.RenewBefore)
+	case !o.ungated():
+		// A gate may be keeping back the very change that would have renewed them.
+		return m.CertificatesExpire.Add(-o.certificateLife(m) / 10)
 	}
-	return m.CertificatesExpire.Add(-o.RenewBefore)
+	return time.Time{}
 }
 
 func (o *Observation) certificatesExpiring(m Machine) bool {
@@ -52,4 +66,35 @@ func (o *Observation) renewalHold() *Hold {
 		Message: fmt.Sprintf("Its successor would be too, so it stays until %s: set certificatesExpiryDays below the %d days that its certificates last",
 			utc(o.renewalTime(m)), m.CertificatesExpire.Sub(m.Created).Round(day)/day),
 	}
+}
+
+// ExpiryWarning is the news that certificates near their end. The zero value is none.
+type ExpiryWarning struct {
+	// Reason is a reason of the CertificatesExpiring condition.
+	Reason, Message string
+}
+
+// ExpiryWarning names the first to expire of the Machines in the last fifth of their certificates' life, and of the
+// authorities in the last tenth of theirs. With kubeadm's defaults that is 73 days and a year before the end.
+func (o *Observation) ExpiryWarning() (warning ExpiryWarning) {
+	var first time.Time
+	consider := func(expires time.Time, notice time.Duration, reason, message string) {
+		if !expires.IsZero() && !o.Now.Before(expires.Add(-notice)) && (first.IsZero() || expires.Before(first)) {
+			first, warning = expires, ExpiryWarning{Reason: reason, Message: message}
+		}
+	}
+	for _, m := range filter(o.Machines, func(m Machine) bool { return !m.Deleting }) {
+		wayOut := "nothing renews them, so set spec.rollout.before.certificatesExpiryDays, or run kubectl keelson restart"
+		if at := o.renewalTime(m); !at.IsZero() {
+			wayOut = "it is due for replacement from " + utc(at)
+		}
+		consider(m.CertificatesExpire, o.certificateLife(m)/5, v1alpha1.MachineCertificatesExpireReason,
+			fmt.Sprintf("The certificates of Machine %s last until %s: %s", m.Name, utc(m.CertificatesExpire), wayOut))
+	}
+	for _, a := range o.Certificates.Authorities {
+		consider(a.Expires, a.Expires.Sub(a.Issued)/10, v1alpha1.AuthorityExpiresReason, fmt.Sprintf(
+			"The certificate authority in Secret %s lasts until %s: sign it anew with the same key, put that in the Secret, and run kubectl keelson restart",
+			a.Secret, utc(a.Expires)))
+	}
+	return warning
 }

@@ -56,7 +56,7 @@ func (c *checkup) controlPlane(ctx context.Context, kcp *controlplanev1.KubeadmC
 		}
 	}
 	c.checkKubeadmConfig(ctx, state)
-	c.checkAuthorities(ctx, state)
+	c.checkAuthorities(state)
 	return nil
 }
 

@@ -27,6 +27,8 @@ func (r *Report) setWarnings() {
 	default:
 		set(r.KCP, v1alpha1.SnapshotCurrentCondition, metav1.ConditionFalse, snapshots.Reason, snapshots.Message)
 	}
+	expiry := r.observed.ExpiryWarning()
+	r.warn(v1alpha1.CertificatesExpiringCondition, expiry.Reason, expiry.Message)
 	var stranded []string
 	for _, m := range r.observed.Stranded() {
 		stranded = append(stranded, fmt.Sprintf("Machine %s is in %q", m.Name, m.FailureDomain))
