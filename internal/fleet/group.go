@@ -107,7 +107,10 @@ func (g *group) contenders(own []policy.Policy) []*entry {
 }
 
 func (e *entry) peer(own []policy.Policy) plan.Peer {
-	return plan.Peer{Name: e.name, Policies: own, Started: e.Slot.Started, Claims: e.Slot.Claims, WaitingSince: e.Slot.WaitingSince}
+	return plan.Peer{
+		Name: e.name, Policies: own,
+		Started: e.Slot.Started, Unwatched: e.Slot.Unwatched, Claims: e.Slot.Claims, WaitingSince: e.Slot.WaitingSince,
+	}
 }
 
 // witnesses returns those that a promotion could wait for, again with one to spare.

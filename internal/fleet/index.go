@@ -128,13 +128,17 @@ func (x *Index) replace(key types.NamespacedName, member *Member) change {
 }
 
 // Peers returns what plan.Fleet needs as its Peers, for the control plane with this key.
-func (x *Index) Peers(policies []policy.Policy, asker types.NamespacedName) (peers []plan.Peer) {
+//
+// It leaves out the Unseen, whose slots anyone could have made up. But a move or a restore brings a whole namespace at
+// once and without its statuses, so one that has justArrived takes the word of those beside it.
+func (x *Index) Peers(policies []policy.Policy, asker types.NamespacedName, justArrived bool) (peers []plan.Peer) {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	for _, g := range x.groupsUnder(policies) {
 		own := g.among(policies)
 		for _, e := range g.contenders(own) {
-			if e.Key != asker {
+			believed := !e.Slot.Unseen || (justArrived && e.Key.Namespace == asker.Namespace)
+			if e.Key != asker && believed {
 				peers = append(peers, e.peer(own))
 			}
 		}

@@ -60,7 +60,7 @@ func selecting(policies []policy.Policy, member fleet.Member) []policy.Policy {
 // decideByIndex asks the planner about a Member, showing it only what the Index picks out.
 func decideByIndex(index *fleet.Index, policies []policy.Policy, member fleet.Member) plan.Decision {
 	o := wanting(member, policies)
-	o.Fleet.Peers = index.Peers(policies, member.Key)
+	o.Fleet.Peers = index.Peers(policies, member.Key, false)
 	for _, p := range o.Fleet.Policies {
 		if p.After != "" {
 			o.Fleet.Stages = append(o.Fleet.Stages, plan.Stage{Later: p, Within: labelledAs(p.After).Selects(member.Subject), Members: index.StageMembers(policies, p, member.Key)})

@@ -71,6 +71,9 @@ func (x *Index) whoseTurn(now time.Time) (next []*entry) {
 	for _, g := range x.groups {
 		own := g.among(x.policies)
 		for _, e := range g.contenders(own) {
+			if e.Slot.Unseen {
+				continue
+			}
 			if peers = append(peers, e.peer(own)); e.queuesForBudget() {
 				sleeping[e.name] = e
 			}

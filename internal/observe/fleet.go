@@ -39,7 +39,7 @@ func (o *Observer) others(ctx context.Context, state *State, from Freshness) {
 		return
 	}
 	if state.readStages(index); outdated {
-		s.Fleet.Peers = index.Peers(state.policies, client.ObjectKeyFromObject(state.KCP))
+		s.Fleet.Peers = index.Peers(state.policies, client.ObjectKeyFromObject(state.KCP), s.JustArrived())
 	}
 	if outdated && from != fromCache && s.Record.Claim {
 		o.confirmSlots(ctx, state)
@@ -105,8 +105,9 @@ func (o *Observer) confirmSlots(ctx context.Context, state *State) {
 			o.addMember(ctx, state, live, kcp, cluster)
 		}
 	}
-	peers := &state.Observation.Fleet.Peers
-	for _, holder := range live.Peers(state.policies, client.ObjectKeyFromObject(state.KCP)) {
+	s := &state.Observation
+	peers := &s.Fleet.Peers
+	for _, holder := range live.Peers(state.policies, client.ObjectKeyFromObject(state.KCP), s.JustArrived()) {
 		*peers = append(slices.DeleteFunc(*peers, func(peer plan.Peer) bool { return peer.Name == holder.Name }), holder)
 	}
 }

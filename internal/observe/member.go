@@ -32,6 +32,12 @@ func Member(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster,
 		return member
 	}
 	member.Slot = fleet.Slot{Started: record.Replacement.Started, Claims: record.Claim}
+	if member.Slot != (fleet.Slot{}) {
+		// A status cannot be created with its object, as a record can.
+		member.Slot.Unseen = reportedInit(kcp) != plan.InitDone
+		stalled := conditions.IsTrue(kcp, v1alpha1.RolloutStalledCondition)
+		member.Slot.Unwatched = !member.Slot.Unseen && !stalled && annotations.IsPaused(cluster, kcp)
+	}
 	// A claim is stored before the condition that would show its owner in the queue.
 	if (plan.Queues(held) || record.Claim) && !annotations.IsPaused(cluster, kcp) {
 		// A freeze or a window that holds an earlier rollout comes first in the condition, but does not hold an expedited revision.

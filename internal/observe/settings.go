@@ -38,7 +38,7 @@ func settings(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluste
 		LastOutage:       ReportedOutage(kcp),
 		Certificates:     plan.Certificates{Wanted: ptr.Deref(cluster.Status.Initialization.InfrastructureProvisioned, false)},
 		Past: plan.Past{
-			UID: string(kcp.UID), Reported: reportedInit(kcp), LastArrival: kcp.CreationTimestamp.Time,
+			UID: string(kcp.UID), Created: kcp.CreationTimestamp.Time, Reported: reportedInit(kcp), LastArrival: kcp.CreationTimestamp.Time,
 			ClusterInitialized: ptr.Deref(cluster.Status.Initialization.ControlPlaneInitialized, false),
 		},
 		Retry: plan.RetryLimits{

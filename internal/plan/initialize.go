@@ -19,8 +19,9 @@ const (
 
 // Past is the evidence of what happened to a control plane before this Observation.
 type Past struct {
-	// UID is that of the control plane's object.
-	UID string
+	// UID and Created are those of the control plane's object.
+	UID     string
+	Created time.Time
 	// Reported is what its stored status says.
 	Reported InitReport
 	// ClusterInitialized is what the Cluster's status says.

@@ -112,7 +112,8 @@ func (o *Observation) steer(d *Decision) *Step {
 	d.Secrets = o.secretWork(step, d.Gates)
 	_, d.Deferred = o.remediation()
 	d.Stalled, d.Outage = o.stall(step), o.outage()
-	return step.until(o.earliest(step.Until, d.Held.until(), d.Deferred.until(), o.deadline(), o.stopDeadline(), o.SnapshotHealth().Until, o.nextSpaceCheck(), o.nextDue(), o.nextChance(changeGates)))
+	return step.until(o.earliest(step.Until, d.Held.until(), d.Deferred.until(), o.deadline(), o.stopDeadline(), o.SnapshotHealth().Until,
+		o.nextSpaceCheck(), o.nextDue(), o.nextChance(changeGates), o.arrivalEnds()))
 }
 
 func (o *Observation) rolling(anyHeld, rolloutHeld bool) bool {

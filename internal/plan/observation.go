@@ -255,6 +255,8 @@ type Peer struct {
 	Policies []policy.Policy
 	// Started is when its replacement began. It is zero if the peer holds no slot.
 	Started time.Time
+	// Unwatched is true while it is paused and was not seen to stall before that. Its deadline then passes and halts nobody.
+	Unwatched bool
 	// Claims is true while it has asked for a slot and has yet to take it.
 	Claims bool
 	// WaitingSince is zero unless only a window, a halt or the budget is in its way. It is zero while the peer is paused.

@@ -32,6 +32,19 @@ func (o *Observation) AwaitsFirstMachine() bool {
 	return len(o.Machines) == 0 && o.recreated()
 }
 
+// JustArrived reports whether the control plane was moved or restored so lately that others may still be on their way.
+func (o *Observation) JustArrived() bool {
+	return o.Now.Before(o.arrivalEnds())
+}
+
+// arrivalEnds is zero for a control plane that has no Machine older than its own object.
+func (o *Observation) arrivalEnds() time.Time {
+	if !slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.Created.Before(o.Past.Created) }) {
+		return time.Time{}
+	}
+	return o.Past.Created.Add(restorePatience)
+}
+
 func (o *Observation) awaitRestoredMachines() *Step {
 	if o.AwaitsFirstMachine() {
 		wayOut := "remove its " + v1alpha1.OriginAnnotation + " and " + v1alpha1.AdmittedRevisionAnnotation + " annotations"

@@ -128,7 +128,7 @@ func (o *Observation) isAhead(peer Peer) bool {
 
 // halter returns a control plane whose stall halts a policy.
 func halter(peers []Peer, p policy.Policy, now time.Time) (Peer, bool) {
-	return find(peers, func(peer Peer) bool { return p.Overdue(peer.Started, now) && peer.in(p.Name) })
+	return find(peers, func(peer Peer) bool { return !peer.Unwatched && p.Overdue(peer.Started, now) && peer.in(p.Name) })
 }
 
 // haltHold keeps further control planes from starting. Those that already hold a slot go on.
