@@ -51,7 +51,7 @@ func (r *reconciler) applyParts(ctx context.Context, c client.Client, state *obs
 		return nil, nil, err
 	}
 	machine.Name = step.Machine
-	machine.Annotations[v1alpha1.RevisionAnnotation] = state.Admitted.Name
+	revision.Stamp(machine, state.Admitted.Name, state.Admitted.MachineDigest)
 	machine.Annotations[v1alpha1.CreatedAnnotation] = r.clock.Now().UTC().Format(time.RFC3339)
 	made, err := r.applyDependents(ctx, c, state, join, machine.Name)
 	if err != nil {

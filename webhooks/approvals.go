@@ -16,6 +16,8 @@ import (
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/approval"
+	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/revision"
 )
 
 const (
@@ -25,8 +27,9 @@ const (
 
 // approvalRecorder writes down who gave an approval, which only the API server's request shows.
 type approvalRecorder struct {
-	reader  client.Reader
-	decoder admission.Decoder
+	reader   client.Reader
+	observer *observe.Observer
+	decoder  admission.Decoder
 }
 
 // onControlPlane records an approval that an edit of a control plane gives.
@@ -52,6 +55,10 @@ func (w approvalRecorder) onControlPlane(ctx context.Context, request admission.
 		if given[i].Version = after.Spec.Version; given[i].Through == after.Spec.Version {
 			given[i].Through = ""
 		}
+		// A name is too short to stand for the content, so the approval is tied to what the approver has before them.
+		if revision.ShortName(given[i].Revision) == revision.Of(after).Name {
+			given[i].Digest = w.observer.SpecRevision(ctx, after).Digest()
+		}
 	}
 	return recordApprovals(given, before.Annotations, after.Annotations)
 }
@@ -63,7 +70,7 @@ func throughTopology(given approval.Approval, cluster *clusterv1.Cluster) approv
 	if given.Expedited {
 		key = v1alpha1.ExpeditedRevisionAnnotation
 	}
-	if original, ok := approval.Read(cluster.Annotations).Of(given.Revision); ok && handedDown(cluster)[key] == given.Revision {
+	if original, ok := approval.Read(cluster.Annotations).Of(given.Revision, given.Expedited); ok && handedDown(cluster)[key] == given.Revision {
 		original.Expedited = given.Expedited
 		return original
 	}
@@ -95,7 +102,8 @@ func handedDown(cluster *clusterv1.Cluster) map[string]string {
 
 func signed(given approval.Log, request admission.Request) approval.Log {
 	for i := range given {
-		given[i].By, given[i].At = request.UserInfo.Username, time.Now().UTC().Truncate(time.Second)
+		// The time tells one approval of a revision from the next.
+		given[i].By, given[i].At = request.UserInfo.Username, time.Now().UTC().Truncate(time.Millisecond)
 	}
 	return given
 }

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/preview"
 	"github.com/keelson/keelson/internal/upstream"
 	"github.com/keelson/keelson/internal/versionfacts"
@@ -60,7 +61,8 @@ func Setup(mgr ctrl.Manager, opts Options) error {
 	server.Register(poolDeferralPath, &admission.Webhook{Handler: &poolDeferral{rule: workers, decoder: admission.NewDecoder(scheme)}})
 	server.Register(lentSkipPath, &admission.Webhook{Handler: admission.HandlerFunc(guardLentSkip)})
 	server.Register(restrictedPath, &admission.Webhook{Handler: &restrictedWebhook{reader: reader, writer: mgr.GetClient(), decoder: admission.NewDecoder(scheme)}})
-	approvals := approvalRecorder{reader: reader, decoder: admission.NewDecoder(scheme)}
+	uncached := readingFrom{mgr.GetClient(), cachedCRDs{reader, prompt.cache}}
+	approvals := approvalRecorder{reader: reader, observer: &observe.Observer{Cached: uncached, Live: uncached}, decoder: admission.NewDecoder(scheme)}
 	server.Register(controlPlaneApprovalsPath, &admission.Webhook{Handler: admission.HandlerFunc(approvals.onControlPlane)})
 	server.Register(clusterApprovalsPath, &admission.Webhook{Handler: admission.HandlerFunc(approvals.onCluster)})
 

@@ -18,6 +18,7 @@ const (
 	VersionBlockedReason        = "VersionBlocked"
 	VersionSkewReason           = "VersionSkew"
 	PolicyUnreadableReason      = "PolicyUnreadable"
+	AwaitingPolicyReason        = "AwaitingPolicy"
 	RevisionUnavailableReason   = "RevisionUnavailable"
 	DueAtBirthReason            = "CertificatesDueAtBirth"
 	OtherControllerReason       = "OtherControllerActive"

@@ -30,7 +30,7 @@ spec:
             summary: A control-plane replacement is past its progressDeadline, and halts its policy.
             description: Run kubectl keelson status -A, and read that control plane's RolloutStalled condition.
         - alert: KeelsonHeldByAFault
-          expr: max by (reason) (keelson_control_planes_held{reason=~"PolicyUnreadable|RevisionUnavailable|VersionBlocked"}) > 0
+          expr: max by (reason) (keelson_control_planes_held{reason=~"PolicyUnreadable|AwaitingPolicy|RevisionUnavailable|VersionBlocked"}) > 0
           for: 15m
           labels: {severity: warning}
           annotations:

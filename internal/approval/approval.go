@@ -13,6 +13,9 @@ import (
 // kept is as many as there are stored revisions.
 const kept = 10
 
+// MaxRevisionLength is that of a digest, which is the longest way to name a revision.
+const MaxRevisionLength = 64
+
 // Approval is one person's consent to one revision. Its JSON form is stored in an annotation, and must stay readable.
 type Approval struct {
 	Revision  string    `json:"revision"`
@@ -23,6 +26,8 @@ type Approval struct {
 	// Version is the control plane's version at that time, and Through its topology's, if that was further ahead.
 	Version string `json:"version,omitempty"`
 	Through string `json:"through,omitempty"`
+	// Digest is that of the control plane's spec at that time. It is empty if the approval came ahead of its spec.
+	Digest string `json:"digest,omitempty"`
 }
 
 // Log is the last approvals, the newest first.
@@ -48,16 +53,16 @@ func Given(before, after map[string]string) (given Log) {
 	// Both are bounded, so that ten approvals always fit in an annotation.
 	reason := fmt.Sprintf("%.500s", changed(v1alpha1.ApprovalReasonAnnotation))
 	for _, key := range []string{v1alpha1.ExpeditedRevisionAnnotation, v1alpha1.ApprovedRevisionAnnotation} {
-		if revision := fmt.Sprintf("%.64s", changed(key)); revision != "" && (len(given) == 0 || given[0].Revision != revision) {
+		if revision := fmt.Sprintf("%.*s", MaxRevisionLength, changed(key)); revision != "" && (len(given) == 0 || given[0].Revision != revision) {
 			given = append(given, Approval{Revision: revision, Expedited: key == v1alpha1.ExpeditedRevisionAnnotation, Reason: reason})
 		}
 	}
 	return given
 }
 
-// Of returns the newest approval of a revision.
-func (l Log) Of(revision string) (Approval, bool) {
-	if i := slices.IndexFunc(l, func(a Approval) bool { return a.Revision == revision }); i >= 0 {
+// Of returns the newest approval of a revision, or the newest that expedites it.
+func (l Log) Of(revision string, expedited bool) (Approval, bool) {
+	if i := slices.IndexFunc(l, func(a Approval) bool { return a.Revision == revision && (a.Expedited || !expedited) }); i >= 0 {
 		return l[i], true
 	}
 	return Approval{}, false

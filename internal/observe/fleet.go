@@ -22,7 +22,7 @@ func (o *Observer) others(ctx context.Context, state *State, from Freshness) {
 	s.Fleet.IsStage = slices.ContainsFunc(state.policies, func(later policy.Policy) bool {
 		return slices.ContainsFunc(s.Fleet.Policies, func(own policy.Policy) bool { return later.After == own.Name })
 	})
-	outdated := slices.ContainsFunc(s.Verdicts(), plan.Verdict.Outdated)
+	outdated := s.ChangesOnlySettings() || slices.ContainsFunc(s.Verdicts(), plan.Verdict.Outdated)
 	if len(s.Fleet.Policies) == 0 || (!outdated && !state.awaitsStage()) {
 		return
 	}

@@ -19,6 +19,19 @@ type remediationJSON struct {
 	RetryCount int       `json:"retryCount"`
 }
 
+// recordVersion is that of recordJSON. A reader ignores fields that it does not know, so only a change of meaning raises it.
+const recordVersion = 1
+
+// recordJSON is the value of the record annotation.
+type recordJSON struct {
+	Version         int           `json:"version"`
+	Digest          string        `json:"digest,omitempty"`
+	Approved        plan.Approval `json:"approved,omitzero"`
+	Expedited       plan.Approval `json:"expedited,omitzero"`
+	Policies        plan.Names    `json:"policies,omitempty"`
+	AwaitedPolicies plan.Names    `json:"awaitedPolicies,omitempty"`
+}
+
 // ReadRecord reads the planner's memory from a control plane's annotations. What cannot be read counts as absent.
 func ReadRecord(kcp metav1.Object) plan.Record {
 	annotations := kcp.GetAnnotations()
@@ -35,6 +48,11 @@ func ReadRecord(kcp metav1.Object) plan.Record {
 		Defragmentation: readJSON[plan.Defragmentation](annotations[v1alpha1.DefragmentingAnnotation]),
 		Remediation:     readRemediation(annotations[controlplanev1.RemediationInProgressAnnotation]),
 	}
+	if rest := readJSON[recordJSON](annotations[v1alpha1.RecordAnnotation]); rest.Version == recordVersion {
+		record.Digest, record.Approved, record.Expedited = rest.Digest, rest.Approved, rest.Expedited
+		record.Policies, record.AwaitedPolicies = rest.Policies, rest.AwaitedPolicies
+	}
+	record.Approved.Given, record.Expedited.Given = record.Approved.Given.UTC(), record.Expedited.Given.UTC()
 	record.Replacement.Started, record.Arrived.Time, record.Settled.Time = record.Replacement.Started.UTC(), record.Arrived.Time.UTC(), record.Settled.Time.UTC()
 	record.Stop.Started, record.Defragmentation.Started = record.Stop.Started.UTC(), record.Defragmentation.Started.UTC()
 	if since, err := time.Parse(time.RFC3339, annotations[v1alpha1.WaitingSinceAnnotation]); err == nil {
@@ -47,7 +65,7 @@ func ReadRecord(kcp metav1.Object) plan.Record {
 	return record
 }
 
-func readJSON[Part plan.Origin | plan.Replacement | plan.NextMachine | plan.Since | plan.Stop | plan.Restore | plan.Defragmentation | remediationJSON](text string) Part {
+func readJSON[Part any](text string) Part {
 	var part, none Part
 	if text == "" || json.Unmarshal([]byte(text), &part) != nil {
 		return none
@@ -84,6 +102,9 @@ func WriteRecord(kcp *controlplanev1.KubeadmControlPlane, record plan.Record) {
 	defragmentation, _ := json.Marshal(record.Defragmentation)
 	next, _ := json.Marshal(record.NextMachine)
 	remediation, _ := json.Marshal(remediationJSON{record.Remediation.Machine, record.Remediation.At, record.Remediation.Retries})
+	rest := recordJSON{recordVersion, record.Digest, record.Approved, record.Expedited, record.Policies, record.AwaitedPolicies}
+	encodedRest, _ := json.Marshal(rest)
+	set(v1alpha1.RecordAnnotation, string(encodedRest), rest != recordJSON{Version: recordVersion})
 	set(v1alpha1.OriginAnnotation, string(origin), record.Origin != plan.Origin{})
 	set(v1alpha1.SlotClaimAnnotation, "true", record.Claim)
 	set(v1alpha1.NextMachineAnnotation, string(next), record.NextMachine != plan.NextMachine{})

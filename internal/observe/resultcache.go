@@ -10,6 +10,7 @@ import (
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 
 	"github.com/keelson/keelson/internal/kubeadmconfig"
+	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/revision"
 )
 
@@ -85,10 +86,11 @@ func (s *State) nameSuffices(r revision.Revision) bool {
 
 // comparison is all that Revision.Differences goes by.
 type comparison struct {
-	revision, recorded    string
-	kcp, cluster, machine specVersion
-	config, infra         string
-	twin                  bool
+	revision, recorded             string
+	revisionDigest, recordedDigest string
+	kcp, cluster, machine          specVersion
+	config, infra                  string
+	twin                           bool
 }
 
 func (s *State) differences(ctx context.Context, r revision.Revision, m revision.Machine, twin bool) ([]string, error) {
@@ -97,6 +99,7 @@ func (s *State) differences(ctx context.Context, r revision.Revision, m revision
 		return compare()
 	}
 	basis := comparison{revision: r.Name, recorded: m.Revision(), twin: twin, kcp: specOf(s.KCP), cluster: specOf(s.Cluster), machine: specOf(m)}
+	basis.revisionDigest, basis.recordedDigest = r.MachineDigest, m.Digest
 	basis.config, basis.infra = m.DependentVersions()
 	return s.results.differences.get(basis, compare)
 }

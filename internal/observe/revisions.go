@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/blang/semver/v4"
@@ -26,30 +27,59 @@ func (o *Observer) compareWithSpec(ctx context.Context, reader client.Reader, st
 	var noTemplate string
 	state.Template, noTemplate = o.template(ctx, state, state.KCP.Spec.MachineTemplate.Spec.InfrastructureRef)
 	state.Spec = revision.Of(state.KCP).WithTemplate(state.Template)
+	o.history(ctx, reader, state)
 	s.Spec = summarize(state.Spec, noTemplate)
+	s.Spec.Unbuildable = cmp.Or(s.Spec.Unbuildable, state.historyUnread)
+	s.ApprovedChain = state.approvedChain()
 
-	var err error
+	state.Outdated = map[string][]string{}
+	for i, m := range state.Machines {
+		state.Outdated[m.Name] = state.compare(ctx, state.Spec, m)
+		if s.Machines[i].MatchesSpec = len(state.Outdated[m.Name]) == 0; m.Revision() == "" {
+			s.Machines[i].Recovered = state.recovered(m).Name
+		}
+	}
+}
+
+// history reads the stored revisions, which give the spec's its name and the older Machines their digests.
+func (o *Observer) history(ctx context.Context, reader client.Reader, state *State) {
+	s := &state.Observation
+	if !o.WithoutSecrets {
+		stored, err := revision.Load(ctx, reader, state.KCP, state.decode)
+		if err != nil {
+			// With no witness, the record is neither followed nor corrected.
+			state.historyUnread = state.cannotRead(ctx, "The revision Secrets", err)
+			s.History, s.Incomparable = []string{s.Record.Admitted}, state.historyUnread
+		}
+		state.History = stored.WithSettingsFilled(state.Spec)
+	}
+	for i, m := range state.Machines {
+		state.Machines[i].Digest = state.History.DigestOf(m)
+	}
+	state.Spec = state.named(state.Spec)
 	if o.WithoutSecrets {
 		state.History = historyFromMachines(state)
-	} else if state.History, err = revision.Load(ctx, reader, state.KCP, state.decode); err != nil {
-		// With no witness, the record is neither followed nor corrected.
-		s.Incomparable = state.cannotRead(ctx, "The revision Secrets", err)
-		s.History, s.Spec.Unbuildable = []string{s.Record.Admitted}, cmp.Or(s.Spec.Unbuildable, s.Incomparable)
-		state.historyUnread = s.Incomparable
 	}
 	for _, stored := range state.History {
 		if stored.Damage == nil {
 			s.History = append(s.History, stored.Name)
 		}
 	}
+}
 
-	state.Outdated = map[string][]string{}
-	for i, m := range state.Machines {
-		state.Outdated[m.Name] = state.compare(ctx, state.Spec, m)
-		if s.Machines[i].MatchesSpec = len(state.Outdated[m.Name]) == 0; m.Revision() == "" {
-			s.Machines[i].Recovered = revision.Recover(state.KCP, m).Name
-		}
+// named returns a revision under the name that it has on this control plane.
+func (s *State) named(r revision.Revision) revision.Revision {
+	record := s.Observation.Record
+	return s.History.Name(r, s.Machines, revision.Admission{Name: record.Admitted, Digest: record.Digest})
+}
+
+// recovered returns the revision that a Machine shows. That is the spec's in name too if the two would make the same Machine.
+func (s *State) recovered(m revision.Machine) revision.Revision {
+	r := revision.Recover(s.KCP, m)
+	if r.MachineDigest == s.Spec.MachineDigest {
+		return r.WithName(s.Spec.Name)
 	}
+	return r
 }
 
 // compareWithAdmitted loads the revisions that the planner picks as admitted and as its fallback.
@@ -65,20 +95,28 @@ func (o *Observer) compareWithAdmitted(ctx context.Context, state *State) {
 			s.Machines[i].MatchesAdmitted = len(state.compare(ctx, state.Admitted, m)) == 0
 		}
 	}
-	if pending {
-		from := state.Admitted
-		if s.FromClusterClass && revision.SameTemplateContent(from, state.Spec) {
-			from.InfrastructureRef = state.Spec.InfrastructureRef
-		}
-		s.Changes = revision.Changes(from, state.Spec)
-		s.ChangesOnlyVersion = state.Spec.AtVersion(state.Admitted.Version).Name == state.Admitted.Name
-	}
-
 	state.Effective = state.Admitted.Into(state.KCP)
-	if state.Admitted.Version != state.Spec.Version {
-		// The spec's dns settings may need the version that still waits.
+	if !pending {
+		return
+	}
+	s.Changes = state.changesSince(state.Admitted)
+	s.RevertsThroughClass = s.FromClusterClass && slices.ContainsFunc(state.Machines, func(m revision.Machine) bool {
+		built, isStored := state.History.Find(m.Revision())
+		return isStored && len(state.Outdated[m.Name]) == 0 && len(state.changesSince(built.Revision)) == 0
+	})
+	s.ChangesOnlyVersion = state.named(state.Spec.AtVersion(state.Admitted.Version)).Name == state.Admitted.Name
+	if !state.Admitted.Known.DNS {
+		// Effective has the spec's dns settings, which may be part of what waits.
 		metav1.SetMetaDataAnnotation(&state.Effective.ObjectMeta, controlplanev1.SkipCoreDNSAnnotation, "")
 	}
+}
+
+// changesSince names the fields in which the spec differs from a revision. The name that a ClusterClass gives a template is none.
+func (s *State) changesSince(r revision.Revision) []string {
+	if s.Observation.FromClusterClass && revision.SameTemplateContent(r, s.Spec) {
+		r.InfrastructureRef = s.Spec.InfrastructureRef
+	}
+	return revision.Changes(r, s.Spec)
 }
 
 // compare says how a Machine falls short of a revision. One that cannot be compared neither passes for current nor is replaced.
@@ -107,14 +145,15 @@ func (o *Observer) revisionFrom(ctx context.Context, state *State, source int) (
 	if !found || stored.Damage != nil {
 		// Recover fills from the spec whatever the Machine does not show, which would let a held change through.
 		s.Unmanageable = cmp.Or(s.Unmanageable, state.details[source].unread)
-		r = revision.Recover(state.KCP, m)
+		r = state.recovered(m)
 		// The name is kept, so that Machines built for a repair count as equal to the others.
-		if r.Name = cmp.Or(m.Revision(), r.Name); m.Revision() != "" && m.Revision() == s.Record.Admitted {
+		r = r.WithName(cmp.Or(m.Revision(), r.Name))
+		if m.Revision() != "" && m.Revision() == s.Record.Admitted {
 			damage = cmp.Or(state.historyUnread, describeDamage(state.KCP, r.Name, stored.Damage))
 		}
 	}
 	template, noTemplate := o.template(ctx, state, r.InfrastructureRef)
-	r = r.WithTemplate(template)
+	r = r.Following(template)
 	summary := summarize(r, noTemplate)
 	summary.Damage, summary.Unbuildable = damage, cmp.Or(summary.Unbuildable, state.historyUnread)
 	return r, summary
@@ -134,7 +173,7 @@ func summarize(r revision.Revision, noTemplate string) plan.Revision {
 	kind := r.InfrastructureRef.GroupKind()
 	kind.Kind = strings.TrimSuffix(kind.Kind, clusterv1.TemplateSuffix)
 	summary := plan.Revision{
-		Name: r.Name, InfrastructureKind: kind.String(), EtcdTag: r.KubeadmConfigSpec.ClusterConfiguration.Etcd.Local.ImageTag,
+		Name: r.Name, Digest: r.Digest(), InfrastructureKind: kind.String(), EtcdTag: r.KubeadmConfigSpec.ClusterConfiguration.Etcd.Local.ImageTag,
 		CertificateValidity: days(cmp.Or(r.KubeadmConfigSpec.ClusterConfiguration.CertificateValidityPeriodDays, defaultValidityDays)),
 	}
 	var err error
@@ -157,4 +196,15 @@ func (s *State) Revision(name string) revision.Revision {
 		return s.Admitted
 	}
 	return s.Fallback
+}
+
+// MachineDigest returns the digest that goes with the name which a Machine is to record, or nothing if that is not known.
+func (s *State) MachineDigest(m revision.Machine, name string) string {
+	if name == m.Revision() && m.Digest != "" {
+		return m.Digest
+	}
+	if r := s.Revision(name); r.Name == name {
+		return r.MachineDigest
+	}
+	return ""
 }

@@ -18,7 +18,7 @@ func historyFromMachines(state *State) (history revision.History) {
 		if _, known := history.Find(name); known || name == "" {
 			return
 		}
-		if content.Name = name; name == state.Spec.Name {
+		if content = content.WithName(name); name == state.Spec.Name {
 			content = state.Spec
 		}
 		unread := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: revision.SecretName(state.KCP.Name, name), OwnerReferences: []metav1.OwnerReference{*owner}}}

@@ -7,6 +7,10 @@ import (
 
 // admit decides which revision Machines are built from next, and returns the gates that keep it from being the spec's.
 func (o *Observation) admit(record *Record) []Hold {
+	if o.lostEveryMachine() {
+		record.Admitted = o.Record.Admitted
+		return nil
+	}
 	if o.Spec.Name == o.Admitted.Name {
 		// The cluster can have become a management cluster since. Going back keeps repair working.
 		if o.admittedVersionUnstarted() && o.versionRefusal(o.Admitted) != nil {
@@ -15,15 +19,15 @@ func (o *Observation) admit(record *Record) []Hold {
 		return nil
 	}
 
-	replacesAny := slices.ContainsFunc(o.Machines, func(m Machine) bool { return !m.MatchesSpec })
+	replacesAny := o.specReplacesMachines()
 	kind := newRevision
 	switch {
-	case !replacesAny:
+	case !replacesAny && len(o.Changes) == 0:
 		kind = renaming
 	case o.specMayRescue():
 		kind = rescue
 	}
-	if shut := o.shutGates(kind | o.hastening(o.Spec.Name)); len(shut) > 0 {
+	if shut := o.shutGates(kind | o.hastening(o.Spec)); len(shut) > 0 {
 		// Once a Machine has joined at a version there is no way back, so a version that is withdrawn goes at once.
 		if o.versionWithdrawn() && !o.admittedVersionJoined() {
 			o.fallBack(record)
@@ -42,6 +46,33 @@ func (o *Observation) admit(record *Record) []Hold {
 	}
 	record.Admitted = o.Spec.Name
 	return nil
+}
+
+// lostEveryMachine reports whether a cluster that has run has no Machine to show. No gate can then tell what the spec
+// would change, so nothing is admitted: the Machines may only be hidden, and would find the spec in force when they came back.
+func (o *Observation) lostEveryMachine() bool {
+	return len(o.Machines) == 0 && o.Initialized()
+}
+
+func (o *Observation) specReplacesMachines() bool {
+	return slices.ContainsFunc(o.Machines, func(m Machine) bool { return !m.MatchesSpec })
+}
+
+// ChangesOnlySettings reports whether a pending revision changes something, and yet replaces no Machine.
+func (o *Observation) ChangesOnlySettings() bool {
+	return len(o.Changes) > 0 && !o.specReplacesMachines()
+}
+
+// keepDigest notes the admitted revision's digest, which changes without an admission when a provider converts its template.
+func (o *Observation) keepDigest(record *Record) {
+	if record.Admitted != o.Record.Admitted {
+		record.Digest = ""
+	}
+	for _, r := range []Revision{o.Fallback, o.Spec, o.Admitted} {
+		if r.Name == record.Admitted && r.Digest != "" {
+			record.Digest = r.Digest
+		}
+	}
 }
 
 func (o *Observation) fallBack(record *Record) {
@@ -84,7 +115,7 @@ func (s *Step) advances() bool {
 // withSpecAdmitted returns a copy of the Observation as it will be once the spec is admitted and kubeadm-config has followed.
 func (o *Observation) withSpecAdmitted() *Observation {
 	admitted := *o
-	admitted.Admitted, admitted.Machines = o.Spec, slices.Clone(o.Machines)
+	admitted.Admitted, admitted.Machines, admitted.Changes = o.Spec, slices.Clone(o.Machines), nil
 	for i := range admitted.Machines {
 		admitted.Machines[i].MatchesAdmitted = admitted.Machines[i].MatchesSpec
 	}

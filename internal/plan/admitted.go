@@ -90,7 +90,7 @@ func (o *Observation) admittedLast(name string) bool {
 }
 
 func (o *Observation) governed() bool {
-	return len(o.Fleet.Policies) > 0 || o.Fleet.Unreadable != ""
+	return len(o.Fleet.Policies) > 0 || o.Fleet.Unreadable != "" || len(o.AwaitedPolicies()) > 0
 }
 
 // ungated reports whether no hold and no policy applies. A revision then rolls even if its Secret cannot be written.
@@ -110,7 +110,7 @@ func (o *Observation) dropForeignReplacement() {
 // RecordStands reports whether the stored record names the revision in force, with every Machine accounted for.
 // Only then may upkeep write down anything that follows from the admitted revision.
 func (o *Observation) RecordStands() bool {
-	return o.Record.Admitted == o.Admitted.Name && o.Incomparable == "" && !o.recreated()
+	return o.Record.Admitted == o.Admitted.Name && o.Incomparable == "" && !o.recreated() && !o.lostEveryMachine()
 }
 
 // Stamp returns the revision that a Machine is to record. It is empty while that cannot be told.

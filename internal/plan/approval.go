@@ -1,31 +1,136 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
+	"time"
 
 	"github.com/blang/semver/v4"
 
 	"github.com/keelson/keelson/internal/policy"
 )
 
-// UpgradeChain is the upgrade that an approved revision was the first step of. The zero value is none.
-type UpgradeChain struct {
-	// From is the approved revision's version, and Through the topology's version when the approval was given.
-	From, Through semver.Version
-	// Unchanged is true if the spec differs from the approved revision in nothing but its version.
-	Unchanged bool
+// Approval is one person's consent to one rollout of one content. The zero value is none.
+//
+// Its annotation is the owner's, and Git would put it back if Keelson removed it. So the annotation stays, and the
+// Record says which content it was given for and whether it has been used.
+type Approval struct {
+	// Revision is a name or a digest.
+	Revision string `json:"revision"`
+	// Digest is that of the spec which had this name when the approval was given, or else when one was first seen to have it.
+	Digest string `json:"digest,omitempty"`
+	// Given tells one approval of a revision from the next. It is zero for one that the control plane was created with.
+	Given time.Time `json:"given,omitzero"`
+	Spent bool      `json:"spent,omitempty"`
 }
 
-// specApproved reports whether an approval names the spec's revision, or an earlier step of the same upgrade.
-func (o *Observation) specApproved() bool {
+// UpgradeChain is the upgrade that an approved revision was the first step of. The zero value is none.
+type UpgradeChain struct {
+	// Approved is the Revision of that Approval.
+	Approved string
+	// FirstStep is the spec at the approved revision's version, and so is that revision if nothing else has changed since.
+	FirstStep Revision
+	// Through is the topology's version when the approval was given.
+	Through semver.Version
+}
+
+// names reports whether an approval, spent or not, was given for a revision.
+func (a Approval) names(r Revision) bool {
+	named := a.Revision != "" && (a.Revision == r.Name || a.Revision == r.Digest)
+	return named && (a.Digest == "" || r.Digest == "" || a.Digest == r.Digest)
+}
+
+// covers reports whether an approval still lets a revision through.
+func (a Approval) covers(r Revision) bool {
+	return !a.Spent && a.names(r)
+}
+
+// known returns what is known of the approval that an annotation gives.
+func (o *Observation) known(given, recorded Approval) Approval {
+	isNew := given.Revision != recorded.Revision || (!given.Given.IsZero() && !given.Given.Equal(recorded.Given))
+	if !isNew {
+		return recorded
+	}
+	// A record with no digest is from a release that spent no approval, so one that is of no use now is an old one.
+	given.Spent = o.Record.Digest == "" && given.Revision != "" && !o.approvesSpec(given) && !given.names(o.Admitted)
+	return given
+}
+
+func (o *Observation) approved() Approval  { return o.known(o.Approved, o.Record.Approved) }
+func (o *Observation) expedited() Approval { return o.known(o.Expedited, o.Record.Expedited) }
+
+// beganUpgrade reports whether an approval was for the first step of an upgrade, of which only the version has changed since.
+func (o *Observation) beganUpgrade(a Approval) bool {
+	return a.Revision == o.ApprovedChain.Approved && a.covers(o.ApprovedChain.FirstStep)
+}
+
+// approvesSpec reports whether an approval covers the spec's revision, or an earlier step of the same upgrade.
+func (o *Observation) approvesSpec(a Approval) bool {
 	chain, version := o.ApprovedChain, o.Spec.Version
-	return o.Approved == o.Spec.Name || o.Expedited == o.Spec.Name || (chain.Unchanged && version.GT(chain.From) && version.LTE(chain.Through))
+	return a.covers(o.Spec) || (o.beganUpgrade(a) && version.GT(chain.FirstStep.Version) && version.LTE(chain.Through))
+}
+
+func (o *Observation) specApproved() bool {
+	return o.approvesSpec(o.approved()) || o.approvesSpec(o.expedited())
+}
+
+// Stands reports whether the annotation that approves, or the one that expedites, still covers the spec's revision.
+func (o *Observation) Stands(expedites bool) bool {
+	if expedites {
+		return o.expedited().covers(o.Spec)
+	}
+	return o.approved().covers(o.Spec)
+}
+
+// lapsedApproval says why an annotation that names the spec's revision does not let it through. It is empty if none does.
+func (o *Observation) lapsedApproval() string {
+	const again = ": approve it again with kubectl keelson approve, or remove the annotation and set it anew"
+	for _, a := range []Approval{o.approved(), o.expedited()} {
+		switch {
+		case a.Spent && a.names(o.Spec):
+			return ". Its earlier approval is spent" + again
+		case a.Revision == o.Spec.Name && !a.names(o.Spec):
+			return ". Its content has changed since it was approved" + again
+		}
+	}
+	return ""
+}
+
+// keepApprovals ties each approval to its content, and marks it as spent once it has been used.
+func (o *Observation) keepApprovals(record *Record) {
+	keep := func(given Approval, recorded *Approval) {
+		// One that has been taken back stays on record, since Cluster API copies a topology's to the control plane again.
+		if given.Revision == "" {
+			given = *recorded
+		}
+		a := o.known(given, *recorded)
+		if a.covers(o.Spec) {
+			a.Digest = cmp.Or(a.Digest, o.Spec.Digest)
+		}
+		a.Spent = a.Spent || (a.Revision != "" && o.usedUp(a, record.Admitted))
+		*recorded = a
+	}
+	keep(o.Approved, &record.Approved)
+	keep(o.Expedited, &record.Expedited)
+}
+
+// usedUp reports whether an approval's rollout has ended, or another revision is being admitted.
+func (o *Observation) usedUp(a Approval, admitted string) bool {
+	forAdmitted := admitted == o.Admitted.Name && a.covers(o.Admitted)
+	switch {
+	case o.Spec.Name != o.Admitted.Name && o.approvesSpec(a):
+		return false
+	case !forAdmitted && !o.approvesSpec(a):
+		return o.Record.Admitted != "" && admitted != o.Record.Admitted
+	}
+	hasFurtherSteps := o.beganUpgrade(a) && o.Admitted.Version.LT(o.ApprovedChain.Through)
+	return !o.RollsOutAdmitted() && !hasFurtherSteps
 }
 
 // hastening returns the kind of work to add for a revision that is expedited. A restart or a renewal that comes
 // due after its rollout is not part of the emergency.
-func (o *Observation) hastening(revision string) workKind {
-	if revision == "" || o.Expedited != revision || (revision == o.Admitted.Name && !o.RollsOutAdmitted()) {
+func (o *Observation) hastening(r Revision) workKind {
+	if !o.expedited().covers(r) || (r.Name == o.Admitted.Name && !o.RollsOutAdmitted()) {
 		return 0
 	}
 	return expedited
@@ -39,6 +144,8 @@ func (o *Observation) RollsOutAdmitted() bool {
 // rescueRestricted reports whether a restricted policy keeps a stall from letting the spec through. Otherwise whoever may
 // edit the control plane could get any change past the approvers, by breaking a rollout first.
 func (o *Observation) rescueRestricted() bool {
-	reverts := slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.MatchesSpec }) || slices.Index(o.History, o.Spec.Name) == 1
+	// A Machine that merely matches the spec is no proof of a revert, since a match leaves out the settings.
+	hasSpec := func(m Machine) bool { return cmp.Or(m.Revision, m.Recovered) == o.Spec.Name }
+	reverts := slices.ContainsFunc(o.Machines, hasSpec) || slices.Index(o.History, o.Spec.Name) == 1 || o.RevertsThroughClass
 	return !reverts && !o.specApproved() && slices.ContainsFunc(o.Fleet.Policies, func(p policy.Policy) bool { return p.Restricted })
 }

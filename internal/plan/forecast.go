@@ -42,6 +42,7 @@ func Predict(o Observation) Forecast {
 	}
 	f.Machines = o.Verdicts()
 	// A restore or a move delays a rollout, but changes nothing about it.
+	o.keepPolicies(&o.Record)
 	o.Record.Origin = o.origin()
 	outage := o.reportedOutage()
 	if !o.Reachable {
@@ -65,6 +66,7 @@ func Predict(o Observation) Forecast {
 	free := o.withSpecAdmitted().withUnusedName()
 	free.Holds, free.Fleet, free.TopologyVersion, free.Fallback, free.Incomparable = nil, Fleet{}, "", Revision{}, ""
 	free.VersionFacts, free.VersionFactsProblem, free.Admitted.Unbuildable, free.Record.NextMachine = versions.Facts{}, "", "", NextMachine{}
+	free.Record.AwaitedPolicies = ""
 	// Each Machine costs a handful of steps. The bound only guards against a fault in the planner.
 	for range 20 * (len(o.Machines) + o.Replicas) {
 		d := Next(free)

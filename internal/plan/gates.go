@@ -25,7 +25,7 @@ type workKind uint8
 
 const (
 	// newRevision admits the spec. A rescue does so while a stalled rollout has a failing Machine, and a renaming
-	// when every Machine matches the spec already.
+	// when the spec changes nothing but the name of a template, and every Machine matches it already.
 	newRevision workKind = 1 << iota
 	rescue
 	renaming
@@ -54,6 +54,7 @@ var gates = []struct {
 	{(*Observation).unstorableHold, anyReplacement},
 	{(*Observation).incomparableHold, 0},
 	{(*Observation).unreadableHold, renaming | rescue | endOfStall},
+	{(*Observation).awaitedPolicyHold, renaming | renewal},
 	{(*Observation).startHold, renaming | rescue | anyReplacement},
 	{(*Observation).freezeHold, renaming | rescue | endOfStall | renewal | expedited},
 	{(*Observation).windowHold, renaming | rescue | endOfStall | renewal | expedited},
@@ -74,7 +75,7 @@ func (o *Observation) shutGates(kind workKind) []Hold {
 			shut = append(shut, *hold)
 		}
 	}
-	if len(shut) > 0 {
+	if len(shut) > 0 && (kind&anyReplacement != 0 || o.specReplacesMachines()) {
 		if hold := o.budgetHold(); hold != nil {
 			shut = append(shut, *hold)
 		}
@@ -97,7 +98,7 @@ func (o *Observation) rolloutGates() []Hold {
 			kind = endOfStall
 		}
 	}
-	shut := o.shutGates(kind | o.hastening(o.Admitted.Name))
+	shut := o.shutGates(kind | o.hastening(o.Admitted))
 	if len(shut) == 0 {
 		return nil
 	}
@@ -114,6 +115,9 @@ func about(shut []Hold, pending string) []Hold {
 func (o *Observation) pendingChange() string {
 	outdated := howMany(o.Machines, func(m Machine) bool { return !m.MatchesSpec && !m.Deleting })
 	text := "Revision " + o.Spec.Name + " would replace " + Count(outdated, "Machine")
+	if o.ChangesOnlySettings() {
+		text = "Revision " + o.Spec.Name + " would replace no Machine, but change settings"
+	}
 	if len(o.Changes) > 0 {
 		text += " (" + abridge(o.Changes) + ")"
 	}
@@ -209,16 +213,16 @@ func (o *Observation) startHold() *Hold {
 	waits := func(start v1alpha1.Start) (policy.Policy, bool) {
 		return find(o.Fleet.Policies, func(p policy.Policy) bool { return p.Start == start })
 	}
-	const approval = "the annotation " + v1alpha1.ApprovedRevisionAnnotation + "="
+	approval := "the annotation " + v1alpha1.ApprovedRevisionAnnotation + "=" + o.Spec.Name + o.lapsedApproval()
 	if p, ok := waits(v1alpha1.StartOnApproval); ok {
-		return &Hold{Reason: v1alpha1.AwaitingApprovalReason, Message: "RolloutPolicy " + p.Name + " waits for " + approval + o.Spec.Name}
+		return &Hold{Reason: v1alpha1.AwaitingApprovalReason, Message: "RolloutPolicy " + p.Name + " waits for " + approval}
 	}
 	// The Machines are the measure, and not the admitted revision, whose version may have been taken back.
 	sameVersion := func(m Machine) bool {
 		return !m.MatchesSpec && m.Version.Equals(o.Spec.Version) && slices.Equal(m.Version.Build, o.Spec.Version.Build)
 	}
-	if p, ok := waits(v1alpha1.StartWithVersionChange); ok && slices.ContainsFunc(o.Machines, sameVersion) {
-		return &Hold{Reason: v1alpha1.AwaitingVersionChangeReason, Message: "RolloutPolicy " + p.Name + " waits for the next version change, or for " + approval + o.Spec.Name}
+	if p, ok := waits(v1alpha1.StartWithVersionChange); ok && (slices.ContainsFunc(o.Machines, sameVersion) || o.ChangesOnlySettings()) {
+		return &Hold{Reason: v1alpha1.AwaitingVersionChangeReason, Message: "RolloutPolicy " + p.Name + " waits for the next version change, or for " + approval}
 	}
 	return nil
 }

@@ -94,6 +94,11 @@ func (o *Observation) steer(d *Decision) *Step {
 	}))
 	d.Rolling = o.rolling(len(d.Gates) > 0, len(rolloutGates) > 0)
 	o.tidy(record, step, firstOf(d.Gates))
+	if !o.lostEveryMachine() {
+		o.keepDigest(record)
+		o.keepApprovals(record)
+	}
+	o.keepPolicies(record)
 	o.keepStop(record, step)
 	o.keepDefragmentation(record, step)
 	o.askForUpgradeSnapshot(d, changeGates)

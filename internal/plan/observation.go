@@ -80,15 +80,17 @@ type Observation struct {
 	Changes []string
 	// ChangesOnlyVersion is true if nothing else differs between the two.
 	ChangesOnlyVersion bool
-	VersionFacts       versions.Facts
+	// RevertsThroughClass is true if Spec is a Machine's revision again, but for the name that a ClusterClass gave its template.
+	RevertsThroughClass bool
+	VersionFacts        versions.Facts
 	// VersionFactsProblem says why VersionFacts could not be gathered.
 	VersionFactsProblem string
 
 	MachineSets MachineSets
 
 	Holds []ManualHold
-	// Approved and Expedited name a revision each.
-	Approved, Expedited string
+	// Approved and Expedited are as their annotations give them. The Record knows whether they are spent.
+	Approved, Expedited Approval
 	ApprovedChain       UpgradeChain
 	Fleet               Fleet
 	Record              Record

@@ -66,7 +66,16 @@ func (p *parser) revision(text string) plan.Revision {
 	if err != nil {
 		p.t.Fatal(err)
 	}
-	return plan.Revision{Name: name, Version: version, CertificateValidity: year}
+	return plan.Revision{Name: name, Digest: "content-" + name, Version: version, CertificateValidity: year}
+}
+
+// approval reads NAME, or NAME:OTHER for an approval that was given while the content of OTHER had that name.
+func (p *parser) approval(text string) plan.Approval {
+	name, content, _ := strings.Cut(text, ":")
+	if content != "" {
+		content = p.revision(content).Digest
+	}
+	return plan.Approval{Revision: name, Digest: content}
 }
 
 func (p *parser) parse(settings []string, body string) (steps int) {
@@ -78,7 +87,7 @@ func (p *parser) parse(settings []string, body string) (steps int) {
 		RenewBefore: 7 * 24 * time.Hour, UnusedName: "new1", HasNodeHelper: true,
 	}
 	p.policies, steps = map[string]policy.Policy{}, 60
-	var noTemplate, noNewTemplate, refused, justEdited, unstorable bool
+	var noTemplate, noNewTemplate, refused, justEdited, unstorable, olderRecord bool
 	var annotation *string
 	p.apply(settings, words{
 		"steps":     func(v string) { steps = p.number(v) },
@@ -89,11 +98,25 @@ func (p *parser) parse(settings []string, body string) (steps int) {
 		"domains":   func(v string) { s.FailureDomains = strings.Split(v, "") },
 		"after":     func(v string) { s.RolloutAfter = p.at(v) },
 		"hold":      func(v string) { s.Holds = []plan.ManualHold{{Reason: v}} },
-		"approved":  func(v string) { s.Approved = v },
-		"expedited": func(v string) { s.Expedited = v },
+		"approved":  func(v string) { s.Approved = p.approval(v) },
+		"expedited": func(v string) { s.Expedited = p.approval(v) },
 		"chain": func(v string) {
 			from, through, _ := strings.Cut(v, "..")
-			s.ApprovedChain = plan.UpgradeChain{From: p.revision("@" + from).Version, Through: p.revision("@" + through).Version, Unchanged: true}
+			s.ApprovedChain = plan.UpgradeChain{FirstStep: p.revision("first@" + from), Through: p.revision("@" + through).Version, Approved: "first"}
+			s.Approved = p.approval("first")
+		},
+		"spent": func(string) {
+			s.Record.Approved, s.Record.Expedited = s.Approved, s.Expedited
+			s.Record.Approved.Spent, s.Record.Expedited.Spent = s.Approved.Revision != "", s.Expedited.Revision != ""
+		},
+		"given-again":  func(string) { s.Approved.Given, s.Expedited.Given = noon, noon },
+		"older-record": func(string) { olderRecord = true },
+		"changes":      func(v string) { s.Changes = []string{v} },
+		"had-policy":   func(v string) { s.Record.Policies = plan.Names(v) },
+		"wrong-ca":     func(string) { s.Certificates.Wrong = []string{"this-ca"} },
+		"ca-lasts": func(days string) {
+			expires := noon.Add(time.Duration(p.number(days)) * 24 * time.Hour)
+			s.Certificates.Authorities = []plan.Authority{{Secret: "this-ca", Issued: expires.Add(-10 * year), Expires: expires}}
 		},
 		"stopping": func(v string) {
 			name, since, _ := strings.Cut(v, "@")
@@ -179,6 +202,9 @@ func (p *parser) parse(settings []string, body string) (steps int) {
 	if !s.Record.Replacement.Started.IsZero() {
 		s.Record.Replacement.Revision = s.Admitted.Name
 	}
+	if !olderRecord {
+		s.Record.Digest = s.Admitted.Digest
+	}
 	if annotation != nil {
 		s.Record.Admitted = *annotation
 		if !s.Record.Replacement.Started.IsZero() {
@@ -216,7 +242,7 @@ func (p *parser) sourced(source int) plan.Revision {
 		return p.s.Spec
 	}
 	m := p.s.Machines[source]
-	return plan.Revision{Name: m.Revision, Version: m.Version, CertificateValidity: year}
+	return plan.Revision{Name: m.Revision, Digest: "content-" + m.Revision, Version: m.Version, CertificateValidity: year}
 }
 
 func (p *parser) machine(name string, line []string) {
@@ -225,7 +251,7 @@ func (p *parser) machine(name string, line []string) {
 	m := plan.Machine{Name: name, Node: name, Created: dayOld, Provisioned: dayOld, Components: plan.Healthy, NodeReady: plan.Healthy, HealthySince: dayOld, UnhealthySince: noon, Hooked: true}
 	member := plan.Member{ID: plan.MemberID(len(s.Etcd.Members) + 1), Name: name, Alive: true}
 	isMember := !s.ExternalEtcd && s.Past.Reported != plan.InitPending
-	stamped := true
+	stamped, matches := true, false
 	failing := func(since string) { m.Components, m.UnhealthySince = plan.Unhealthy, p.at(cmp.Or(since, "-1h")) }
 	p.apply(line, words{
 		"rev":         func(v string) { built = p.revision(v) },
@@ -233,6 +259,7 @@ func (p *parser) machine(name string, line []string) {
 		"created":     func(v string) { m.Created, m.Provisioned = p.at(v), p.at(v) },
 		"provisioned": func(v string) { m.Provisioned = p.at(v) },
 		"no-host":     func(string) { m.Provisioned = time.Time{} },
+		"matches":     func(string) { matches = true },
 		"in-place":    func(string) { m.UpdatingInPlace = true },
 		"unstamped":   func(string) { stamped = false },
 		"certs-last": func(days string) {
@@ -265,7 +292,7 @@ func (p *parser) machine(name string, line []string) {
 		},
 		"no-hook": func(string) { m.Hooked = false },
 	})
-	m.Version, m.MatchesSpec, m.MatchesAdmitted = built.Version, built.Name == s.Spec.Name, built.Name == s.Admitted.Name
+	m.Version, m.MatchesSpec, m.MatchesAdmitted = built.Version, matches || built.Name == s.Spec.Name, built.Name == s.Admitted.Name
 	if m.Complete, m.Recovered = true, built.Name; stamped {
 		m.Revision = built.Name
 	}
@@ -367,6 +394,7 @@ func (p *parser) peer(name string, line []string) {
 	p.apply(line, words{
 		"in":     func(v string) { peer.Policies = append(peer.Policies, p.policies[v]) },
 		"slot":   func(v string) { peer.Started = p.at(v) },
+		"paused": func(string) { peer.Unwatched = true },
 		"claims": func(string) { peer.Claims = true },
 		"queued": func(v string) { peer.WaitingSince = p.at(v) },
 	})

@@ -8,6 +8,12 @@ import "time"
 type Record struct {
 	Origin            Origin
 	Admitted, Pending string
+	// Digest is the admitted revision's.
+	Digest string
+	// Approved and Expedited are the last approvals that were seen, with what has become of them.
+	Approved, Expedited Approval
+	// Policies are those that select the Cluster. AwaitedPolicies did before it was restored or moved, and have yet to do so again.
+	Policies, AwaitedPolicies Names
 	// WaitingSince is the control plane's place in the queue for a slot, and Claim its announcement that it is about to take one.
 	WaitingSince    time.Time
 	Claim           bool

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"testing"
@@ -17,8 +18,9 @@ var noon = time.Date(2026, time.March, 4, 12, 0, 0, 0, time.UTC)
 //
 // A scenario is a command with the control plane's settings, then a line for each Machine, stray member, policy, peer, restore, snapshot or control plane of an earlier stage.
 // "run" prints every step until the planner waits or rests, in a world where each step succeeds. It leaves out the
-// records that only name the next Machine or set the origin, which "trace" prints too. "predict" prints the forecast,
-// "admitted" the revision in force and "stamps" what each Machine is to record.
+// records that only name the next Machine or keep the origin, the policies and the approvals,
+// which "trace" prints too. "predict" prints the forecast,
+// "admitted" the revision in force, "expiry" the warning about certificates, and "stamps" what each Machine is to record.
 // Machines are healthy, a day old and at the admitted revision unless a word says otherwise, and the first
 // is etcd's leader. A revision is a letter, with @VERSION unless that is 1.33. The time is noon on a Wednesday.
 func TestScenarios(t *testing.T) {
@@ -35,6 +37,9 @@ func TestScenarios(t *testing.T) {
 				return describeForecast(plan.Predict(p.s))
 			case "admitted":
 				return p.sourced(p.s.AdmittedSource()).Name
+			case "expiry":
+				warning := p.s.ExpiryWarning()
+				return cmp.Or(warning.Message, "no warning")
 			case "stamps":
 				return describeStamps(p.s)
 			}
@@ -137,6 +142,9 @@ func describeRecord(r plan.Record) string {
 	if !r.Settled.Time.IsZero() {
 		text += fmt.Sprintf(" settled(%s)", r.Settled.Time.Sub(noon))
 	}
+	if r.AwaitedPolicies != "" {
+		text += " awaits(" + string(r.AwaitedPolicies) + ")"
+	}
 	if r.Stop.Machine != "" {
 		text += " stopping(" + r.Stop.Machine + ")"
 	}
@@ -154,7 +162,8 @@ func describeRecord(r plan.Record) string {
 
 func onlyDetailsDiffer(before, after plan.Record) bool {
 	differs := before != after
-	before.Origin, before.NextMachine = after.Origin, after.NextMachine
+	before.Origin, before.NextMachine, before.Digest, before.Policies = after.Origin, after.NextMachine, after.Digest, after.Policies
+	before.Approved, before.Expedited = after.Approved, after.Expedited
 	return differs && before == after
 }
 
@@ -166,6 +175,11 @@ func describeDetails(d plan.Decision) string {
 	}
 	if !r.NextMachine.Abandoned.IsZero() {
 		text += " abandoned"
+	}
+	for _, a := range []plan.Approval{r.Approved, r.Expedited} {
+		if a.Spent {
+			text += " spent(" + a.Revision + ")"
+		}
 	}
 	if d.Admits {
 		text += ", after storing the revision"

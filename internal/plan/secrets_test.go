@@ -29,6 +29,9 @@ func TestALostSecretIsPutBackOnlyForAMachineThatNeedsIt(t *testing.T) {
 			o := observed(t, c.machines, c.settings...)
 			o.Admitted.LostSecrets, o.Spec.LostSecrets = lost, lost
 			o.Machines[len(o.Machines)-1].AwaitsBootstrap = c.starved
+			for _, p := range o.Fleet.Policies {
+				o.Record.Policies = plan.Names(p.Name)
+			}
 			d, g := plan.Next(o), NewWithT(t)
 			g.Expect(d.Secrets).To(Equal(c.want))
 			g.Expect(d.Changes()).To(BeFalse(), d.Message)

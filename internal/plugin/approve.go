@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/plan"
 )
 
 type approveOptions struct {
@@ -28,7 +29,8 @@ func (a *app) approveCommand() *cobra.Command {
 		Use:   "approve",
 		Short: "Show the pending revision, and let it roll out",
 		Long: `Show the pending revision, and satisfy the start rule of its RolloutPolicies
-for exactly that one. A later edit needs an approval of its own.
+for one rollout of exactly that content. A later edit needs an approval of its
+own.
 
 --now also lets it past freezes, windows and promotion. The version rules, a
 hold, the soak, the budget and a halt still apply.`,
@@ -47,7 +49,7 @@ hold, the soak, the budget and a halt still apply.`,
 			return nil
 		},
 	}
-	cmd.Flags().StringVar(&o.revision, "revision", "", "Approve without asking, if this is the pending one.")
+	cmd.Flags().StringVar(&o.revision, "revision", "", "Approve without asking, if this is the pending one's name or digest.")
 	cmd.Flags().StringVar(&o.reason, "reason", "", "Why, for the event and for history.")
 	cmd.Flags().BoolVar(&o.now, "now", false, "Go past freezes, windows and promotion too.")
 	return a.steer(cmd, s)
@@ -62,18 +64,21 @@ func (o *approveOptions) propose(ctx context.Context, m *management, kcp *contro
 		return proposal{}, err
 	}
 	name, revision := client.ObjectKeyFromObject(kcp), state.Spec.Name
-	if o.revision != "" && o.revision != revision {
+	digest := state.Observation.Spec.Digest
+	if o.revision != "" && o.revision != revision && o.revision != digest {
 		return proposal{}, fmt.Errorf("--revision is %s, but the spec of %s is revision %s: review that one with kubectl keelson plan %[2]s", o.revision, kcp.Name, revision)
 	}
 	// A freeze or a window also stops a rollout that has begun, so an emergency can be about the admitted revision.
-	underWay := state.Observation.RollsOutAdmitted()
+	underWay := state.Observation.RollsOutAdmitted() || len(state.Observation.AwaitedPolicies()) > 0
 	if revision == state.Admitted.Name && (!o.now || !underWay) {
 		return nothingToDo("%s has nothing to approve: revision %s is already admitted.", name, revision), nil
 	}
 	key, verb, done := v1alpha1.ApprovedRevisionAnnotation, "Approve", "Approved"
-	if state.Observation.Approved = revision; o.now {
+	given := plan.Approval{Revision: revision, Digest: digest, Given: state.Observation.Now}
+	stands := state.Observation.Stands(o.now)
+	if state.Observation.Approved = given; o.now {
 		key, verb, done = v1alpha1.ExpeditedRevisionAnnotation, "Expedite", "Expedited"
-		state.Observation.Expedited = revision
+		state.Observation.Expedited = given
 	}
 	outcome, err := m.forecast(ctx, state, kcp)
 	if err != nil {
@@ -87,7 +92,15 @@ func (o *approveOptions) propose(ctx context.Context, m *management, kcp *contro
 		}
 		done += " It still waits at: " + strings.Join(shut, ", ") + "."
 	}
-	p := proposal{outcome: &outcome, carryOut: func(ctx context.Context) (string, error) { return done, o.write(ctx, m, kcp, key, revision) }}
+	p := proposal{outcome: &outcome, carryOut: func(ctx context.Context) (string, error) {
+		// An approval is new only if its edit sets the annotation, so one that is spent or was for other content goes first.
+		if kcp.Annotations[key] == revision && !stands {
+			if err := m.patchAsShown(ctx, kcp, func(kcp *controlplanev1.KubeadmControlPlane) { delete(kcp.Annotations, key) }); err != nil {
+				return done, err
+			}
+		}
+		return done, o.write(ctx, m, kcp, key, revision)
+	}}
 	if o.revision == "" {
 		p.question = verb + " revision " + revision + "?"
 	}

@@ -18,7 +18,7 @@ import (
 
 // forecast puts the planner's prediction for a State into words. Stored is the control plane before any edit.
 func (m *management) forecast(ctx context.Context, state *observe.State, stored *controlplanev1.KubeadmControlPlane) (report.Outcome, error) {
-	outcome := report.Outcome{Namespace: stored.Namespace, Name: stored.Name, Revision: state.Spec.Name}
+	outcome := report.Outcome{Namespace: stored.Namespace, Name: stored.Name, Revision: state.Spec.Name, Digest: state.Observation.Spec.Digest}
 	switch s := state.Observation; {
 	case s.Deleting:
 		outcome.Notes = []string{"It is being deleted, so its spec no longer matters."}
@@ -29,7 +29,9 @@ func (m *management) forecast(ctx context.Context, state *observe.State, stored 
 		}
 		return outcome, nil
 	}
-	if f := predict(state.Observation); len(f.Deletes) == 0 && f.Creates == 0 {
+	if outcome.SettingsOnly = state.Observation.ChangesOnlySettings(); outcome.SettingsOnly {
+		outcome.Causes = slices.Clone(state.Observation.Changes)
+	} else if f := predict(state.Observation); len(f.Deletes) == 0 && f.Creates == 0 {
 		return outcome, nil
 	}
 
@@ -92,7 +94,7 @@ func whyGoing(ctx context.Context, state *observe.State, verdict plan.Verdict, i
 		causes, err = outdatedFields(ctx, state, state.Machines[i], stored)
 		return "outdated", causes, err
 	case verdict.CertificatesExpiring:
-		return "certificates expire", []string{"rollout.before"}, nil
+		return "certificates expire", []string{renewalCause(state.KCP)}, nil
 	case verdict.RestartDue:
 		return "restart", []string{"rollout.after"}, nil
 	case state.Observation.Machines[i].NeedsRemediation:
@@ -101,11 +103,18 @@ func whyGoing(ctx context.Context, state *observe.State, verdict plan.Verdict, i
 	return "surplus", nil, nil
 }
 
+func renewalCause(kcp *controlplanev1.KubeadmControlPlane) string {
+	if kcp.Spec.Rollout.Before.CertificatesExpiryDays == 0 {
+		return "certificates in the last tenth of their life"
+	}
+	return "rollout.before"
+}
+
 // outdatedFields compares the spec with the best account of what a Machine was built from.
 func outdatedFields(ctx context.Context, state *observe.State, machine revision.Machine, stored *controlplanev1.KubeadmControlPlane) ([]string, error) {
 	from := revision.Of(stored)
 	differences, err := from.Differences(ctx, stored, state.Cluster, machine)
-	if recorded, found := state.History.Find(machine.Revision()); found && recorded.Damage == nil && from.Name != recorded.Name {
+	if recorded, found := state.History.Find(machine.Revision()); found && recorded.Damage == nil && from.MachineDigest != recorded.MachineDigest {
 		from = recorded.Revision
 	} else if len(differences) > 0 {
 		from = revision.Recover(state.KCP, machine)

@@ -14,6 +14,7 @@ import (
 var gateCommands = map[string]string{
 	v1alpha1.ManualHoldReason:            "kubectl keelson resume %s -n %s",
 	v1alpha1.AwaitingApprovalReason:      "kubectl keelson approve %s -n %s",
+	v1alpha1.AwaitingPolicyReason:        "kubectl keelson approve %s -n %s --now --reason REASON",
 	v1alpha1.AwaitingVersionChangeReason: "kubectl keelson approve %s -n %s",
 }
 
@@ -32,7 +33,7 @@ func describeGates(kcp *controlplanev1.KubeadmControlPlane, gates []plan.Hold) (
 // doubtGates keeps an outcome from promising a start, or a single hold, where the user cannot see every gate.
 func doubtGates(outcome *report.Outcome, why string) {
 	switch {
-	case why == "" || len(outcome.Deletes) == 0 || outcome.Creates == 0:
+	case why == "" || (!outcome.SettingsOnly && (len(outcome.Deletes) == 0 || outcome.Creates == 0)):
 	case outcome.Held == nil:
 		outcome.When = "cannot tell, so it may start at once: " + why
 	default:

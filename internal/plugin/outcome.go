@@ -47,13 +47,13 @@ func (p *planner) foresee(ctx context.Context, s *subject) error {
 	if outcome.Creates > 0 {
 		p.warnOfMissingSecrets(ctx, s)
 	}
-	if len(outcome.Deletes) == 0 {
+	if len(outcome.Deletes) == 0 && !outcome.SettingsOnly {
 		return nil
 	}
 	if p.controller() == report.Keelson && seesGates {
 		s.warnOfGates(state)
 	}
-	if outcome.Held == nil && !annotations.IsPaused(state.Cluster, state.KCP) {
+	if outcome.Held == nil && len(outcome.Deletes) > 0 && !annotations.IsPaused(state.Cluster, state.KCP) {
 		s.budgets = slices.DeleteFunc(slices.Clone(state.Observation.Fleet.Policies), func(p policy.Policy) bool { return p.MaxConcurrent == 0 })
 	}
 	return nil
@@ -74,7 +74,7 @@ func keelsonAnnotations(object client.Object) map[string]string {
 // takeReportedGates goes by the controller, which can read what this user cannot.
 func (s *subject) takeReportedGates() {
 	gates := status.GatesOf(s.before)
-	if len(gates) == 0 || len(s.outcome.Deletes) == 0 || s.before.Status.ObservedGeneration != s.before.Generation {
+	if len(gates) == 0 || (len(s.outcome.Deletes) == 0 && !s.outcome.SettingsOnly) || s.before.Status.ObservedGeneration != s.before.Generation {
 		return
 	}
 	s.outcome.Gates, s.outcome.When = describeGates(s.before, gates), preview.When(plan.Forecast{Held: &gates[0]}, false)
@@ -125,7 +125,7 @@ func (s *subject) warnOfGates(state *observe.State) {
 		}
 		return
 	}
-	if o.Held == nil || revision.Of(s.before).Name == state.Spec.Name {
+	if o.Held == nil || len(revision.Changes(revision.Of(s.before), state.Spec)) == 0 {
 		return
 	}
 	manual := o.Held.Reason == v1alpha1.ManualHoldReason

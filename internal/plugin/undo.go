@@ -52,7 +52,7 @@ func (a *app) undo(ctx context.Context, m *management, name, wanted string, c co
 	stored, err := undoTarget(state, wanted)
 	target, readsSecrets := stored.Revision, m.rights.readsSecrets(ctx, kcp.Namespace)
 	// A revision that was worked out from a Machine is the real one only if it comes to the same name.
-	if !readsSecrets && (err != nil || (!state.Observation.FromClusterClass && revision.Of(target.Into(kcp)).Name != target.Name)) {
+	if !readsSecrets && (err != nil || (!state.Observation.FromClusterClass && revision.Of(target.Into(kcp)).Name != revision.ShortName(target.Name))) {
 		return fmt.Errorf("cannot tell what the earlier revision of %s held, as you may not read Secrets and no Machine shows all of it: edit the spec instead", kcp.Name)
 	}
 	if err != nil {

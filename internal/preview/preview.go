@@ -54,13 +54,15 @@ func (p Previewer) Warnings(ctx context.Context, before, after *controlplanev1.K
 			outdated++
 		}
 	}
-	if outdated == 0 {
+	effect := fmt.Sprintf("this edit replaces %s: %s", plan.Count(outdated, "control-plane Machine"), abridge(causes))
+	switch {
+	case outdated > 0:
+	case s.ChangesOnlySettings():
+		effect = "this edit replaces no Machine, but changes " + abridge(s.Changes)
+	default:
 		return nil
 	}
-	warnings := []string{
-		fmt.Sprintf("this edit replaces %s: %s", plan.Count(outdated, "control-plane Machine"), abridge(causes)),
-		When(forecast, annotations.IsPaused(cluster, after)),
-	}
+	warnings := []string{effect, When(forecast, annotations.IsPaused(cluster, after))}
 	if forecast.Held != nil {
 		warnings = append(warnings, s.WorkerNotes()...)
 	}
@@ -80,7 +82,7 @@ func Unknown(before, after *controlplanev1.KubeadmControlPlane) []string {
 	return []string{"this edit may replace control-plane Machines (" + abridge(causes) + "); Keelson could not work out which in time: see kubectl keelson plan"}
 }
 
-// Causes names the fields of an edit that can make a Machine outdated. It never gives a file's content.
+// Causes names the fields of an edit that wait at the gates, or can make a Machine outdated. It never gives a file's content.
 func Causes(before, after *controlplanev1.KubeadmControlPlane) []string {
 	causes := revision.Changes(revision.Of(before), revision.Of(after))
 	if was, is := before.Spec.Rollout, after.Spec.Rollout; !is.After.IsZero() && !is.After.Equal(&was.After) {

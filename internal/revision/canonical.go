@@ -19,12 +19,16 @@ func (r Revision) canonical() tree {
 	spec := r.KubeadmConfigSpec.DeepCopy()
 	sortLists(spec)
 	dropOldDefaults(spec)
-	encoded, _ := json.Marshal(tree{ // API types always marshal.
+	ref := r.InfrastructureRef
+	return pruned(tree{
 		"version":           r.Version,
 		"kubeadmConfigSpec": spec,
-		"infrastructureRef": tree{"apiGroup": r.InfrastructureRef.APIGroup, "kind": r.InfrastructureRef.Kind, "name": r.InfrastructureRef.Name},
+		"infrastructureRef": tree{"apiGroup": ref.APIGroup, "kind": ref.Kind, "name": ref.Name},
 	})
-	var decoded tree
+}
+
+func pruned(value any) (decoded tree) {
+	encoded, _ := json.Marshal(value) // API types always marshal.
 	_ = json.Unmarshal(encoded, &decoded)
 	prune(decoded)
 	return decoded
@@ -86,7 +90,11 @@ func Changes(from, to Revision) []string {
 	}
 	if from.InfrastructureRef != to.InfrastructureRef {
 		changes = append(changes, fmt.Sprintf("infrastructureRef %s to %s", from.InfrastructureRef.Name, to.InfrastructureRef.Name))
+	} else if !from.hasTemplateOf(to) && !to.hasTemplateOf(from) {
+		changes = append(changes, fmt.Sprintf("the content of %s %s", to.InfrastructureRef.Kind, to.InfrastructureRef.Name))
 	}
+	from = from.withSettingsOf(to, from.Known.missing())
+	to = to.withSettingsOf(from, to.Known.missing())
 	before, _ := from.canonical()["kubeadmConfigSpec"].(tree)
 	after, _ := to.canonical()["kubeadmConfigSpec"].(tree)
 	return append(changes, diff("", before, after)...)

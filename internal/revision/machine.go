@@ -20,11 +20,38 @@ type Machine struct {
 	*clusterv1.Machine
 	Config *bootstrapv1.KubeadmConfig
 	Infra  *metav1.PartialObjectMetadata
+	// Digest is the MachineDigest of the revision that it records, as History.DigestOf gives it.
+	Digest string
 }
 
 // Revision returns the name of the revision that the Machine records, if any.
 func (m Machine) Revision() string {
 	return m.Annotations[v1alpha1.RevisionAnnotation]
+}
+
+// DigestOf returns the MachineDigest of the revision that a Machine records, or nothing if that is not known.
+// A Machine that an earlier release made records only the name.
+func (h History) DigestOf(m Machine) string {
+	if digest := m.Annotations[v1alpha1.RevisionDigestAnnotation]; belongTogether(m.Revision(), digest) {
+		return digest
+	}
+	stored, _ := h.Find(m.Revision())
+	return stored.MachineDigest
+}
+
+// Stamp records on a Machine the revision that it is built from.
+func Stamp(machine *clusterv1.Machine, name, machineDigest string) {
+	machine.Annotations[v1alpha1.RevisionAnnotation] = name
+	if machineDigest != "" {
+		machine.Annotations[v1alpha1.RevisionDigestAnnotation] = machineDigest
+	}
+}
+
+func (m Machine) records(r Revision) bool {
+	if m.Digest != "" && r.MachineDigest != "" {
+		return m.Digest == r.MachineDigest
+	}
+	return m.Revision() == r.Name
 }
 
 // Complete reports whether both objects are there to be compared.
@@ -66,7 +93,7 @@ func (m Machine) clonedFrom() (clusterv1.ContractVersionedObjectReference, bool)
 // Differences says how a Machine falls short of the revision. A Machine that records the revision has none,
 // whatever a newer library or a mutating webhook would make of its KubeadmConfig.
 func (r Revision) Differences(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, m Machine) ([]string, error) {
-	if m.Revision() == r.Name {
+	if m.records(r) {
 		return nil, nil
 	}
 	wanted, config := r.Into(kcp), m.Config.DeepCopy()
@@ -74,7 +101,7 @@ func (r Revision) Differences(ctx context.Context, kcp *controlplanev1.KubeadmCo
 	if config != nil {
 		sortLists(&config.Spec)
 	}
-	differences, err := r.compare(ctx, wanted, cluster, Machine{m.Machine, config, m.Infra})
+	differences, err := r.compare(ctx, wanted, cluster, Machine{Machine: m.Machine, Config: config, Infra: m.Infra})
 	if len(differences) == 0 && !m.Complete() && m.Revision() != "" {
 		differences = []string{"Revision " + m.Revision() + ", " + r.Name + " required"}
 	}
@@ -114,7 +141,13 @@ func Recover(kcp *controlplanev1.KubeadmControlPlane, m Machine) Revision {
 	if !ok {
 		template = live.InfrastructureRef
 	}
-	return newRevision(cmp.Or(m.Spec.Version, live.Version), spec, template)
+	r := Revision{Version: cmp.Or(m.Spec.Version, live.Version), KubeadmConfigSpec: *spec, InfrastructureRef: template}
+	// The bootstrap provider writes a token and an endpoint into a KubeadmConfig, so it does not show what its owner had set.
+	// It does show whether discovery went by a file, which is the setting that can name a program.
+	r = r.withSettingsOf(live, allSettings).withSettingsOf(Revision{}, KnownSettings{DNS: true})
+	r.KubeadmConfigSpec.JoinConfiguration.Discovery.File = spec.JoinConfiguration.Discovery.File
+	r.Known = KnownSettings{Boot: true}
+	return r.named()
 }
 
 // dropAddedGates takes out the gates that upstream adds by itself, unless the owner sets them too.

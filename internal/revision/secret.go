@@ -98,7 +98,9 @@ func Decode(secret *corev1.Secret) Stored {
 	}
 	if stored.Damage != nil {
 		stored.Revision = Revision{Name: name}
+		return stored
 	}
+	stored.Revision = stored.WithDigest()
 	return stored
 }
 
@@ -152,11 +154,12 @@ func (h History) Mend(ctx context.Context, writer client.Writer, kcp *controlpla
 // store writes a revision's Secret. A resourceVersion, if there is one, is a precondition.
 func (h History) store(ctx context.Context, writer client.Writer, kcp *controlplanev1.KubeadmControlPlane, cluster string, r Revision, sequence int, resourceVersion string) error {
 	existing, exists := h.Find(r.Name)
-	r.Template = cmp.Or(r.Template, existing.Template)
+	if r.Template == nil {
+		r.Template, r.TemplateSource = existing.Template, existing.TemplateSource
+	}
 	payload := r.encode()
-	// The stored bytes may spell the same revision with more escapes.
 	if exists && existing.Damage == nil && existing.Sequence == sequence && metav1.IsControlledBy(existing.Secret, kcp) &&
-		(bytes.Equal(existing.Secret.Data[revisionKey], payload) || bytes.Equal(existing.encode(), payload)) {
+		bytes.Equal(existing.Secret.Data[revisionKey], payload) {
 		return nil
 	}
 	data := map[string][]byte{formatKey: []byte(formatVersion), revisionKey: payload, checksumKey: []byte(checksum(payload)), sequenceKey: []byte(strconv.Itoa(sequence))}

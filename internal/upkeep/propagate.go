@@ -49,7 +49,7 @@ func (k Keeper) propagate(ctx context.Context, state *observe.State, m revision.
 		return k.propagateToDeleting(ctx, m.Machine, desired)
 	}
 	if stamp != "" {
-		desired.Annotations[v1alpha1.RevisionAnnotation] = stamp
+		revision.Stamp(desired, stamp, state.MachineDigest(m, stamp))
 	}
 	desired.Annotations[v1alpha1.CreatedAnnotation] = observe.Created(m.Machine).UTC().Format(time.RFC3339)
 	if err := apply.Machine(ctx, k.Client, m.Machine, desired); err != nil {

@@ -40,6 +40,8 @@ func (v *moves) checkRecord() {
 		v.forbid(w.obstacles&peerStalled != 0 && !w.has(func(m machine) bool { return m.expiring }), obeysHolds, "it takes a slot while the fleet is halted")
 	}
 	v.forbid(w.halfMade && planned.next.id != unborn, noLeftovers, "the name of an InfraMachine with no Machine is forgotten")
+	v.forbid(planned.spendsApproved && v.stillNeeds(w.approved), converges, "an approval is spent too soon")
+	v.forbid(planned.spendsExpedited && v.stillNeeds(w.expedited), converges, "an emergency's approval is spent too soon")
 	if !v.decision.Admits {
 		v.forbid(planned.admitted != w.record.admitted || planned.hasAdmitted != w.record.hasAdmitted, witnessed, "a revision is put on record and not stored")
 		return
@@ -56,6 +58,14 @@ func (v *moves) checkRecord() {
 	v.forbid(w.noTemplate.has(w.spec), repairsIfHeld, "a revision is admitted from which no repair could be built")
 	waits := w.inTheWayOf(w.spec)&(windowClosed|frozen) != 0 || v.unapproved() || v.unpromoted()
 	v.forbid(waits && (!v.needsRescue() || v.rescueIsRestricted()), obeysHolds, "a revision is admitted that the policy does not let start")
+}
+
+// stillNeeds reports whether an approval is for the pending spec, or for a rollout that goes on.
+func (v *moves) stillNeeds(approval revisionSet) bool {
+	w := &v.from
+	waits := func(m machine) bool { return m.life == running && m.revision != v.admitted && v.outdated(m) }
+	goesOn := approval.has(v.admitted) && v.write.record.admitted == v.admitted && w.has(waits)
+	return goesOn || (approval.has(w.spec) && v.admitted != w.spec)
 }
 
 // versionGivenUp reports whether the admitted version is no longer asked for or is refused, and no Machine has joined at it.
@@ -92,7 +102,7 @@ func (v *moves) unapproved() bool {
 	keepsItsVersion := func(m machine) bool {
 		return m.exists() && m.revision != w.spec && m.revision.minor() == w.spec.minor()
 	}
-	return w.approved != w.spec && !w.expedited.has(w.spec) && (v.start == v1alpha1.StartOnApproval || (v.start == v1alpha1.StartWithVersionChange && w.has(keepsItsVersion)))
+	return !w.approved.has(w.spec) && !w.expedited.has(w.spec) && (v.start == v1alpha1.StartOnApproval || (v.start == v1alpha1.StartWithVersionChange && w.has(keepsItsVersion)))
 }
 
 // versionRefused reports whether the spec skips a minor, goes back one, or is blocked.

@@ -226,8 +226,8 @@ func (v *moves) ownerEvents() {
 			})
 		}
 	}
-	if v.start != "" && v.start != v1alpha1.StartImmediately && w.approved != w.spec && v.admitted != w.spec {
-		v.emit(possible, 0, "the owner approves", func(w *world) { w.approved = w.spec })
+	if v.start != "" && v.start != v1alpha1.StartImmediately && !w.approved.has(w.spec) && v.admitted != w.spec {
+		v.emit(possible, 0, "the owner approves", func(w *world) { w.approved = only(w.spec) })
 	}
 	if w.noTemplate|w.refused != 0 {
 		v.emit(possible, 0, "the owner mends the template", func(w *world) { w.noTemplate, w.refused = 0, 0 })

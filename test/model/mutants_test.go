@@ -70,9 +70,17 @@ func unknownIsHealthy(s *plan.Observation) {
 	}
 }
 
+// approveSpec makes up an approval that is on record already, so that the planner has no more to write than it would have had.
+func approveSpec(s *plan.Observation) {
+	if s.Spec.Name != s.Admitted.Name {
+		s.Approved = plan.Approval{Revision: s.Spec.Name}
+		s.Record.Approved = s.Approved
+	}
+}
+
 func anyApprovalCounts(s *plan.Observation) {
-	if s.Approved != original.String() {
-		s.Approved = s.Spec.Name
+	if s.Approved.Revision != "" {
+		approveSpec(s)
 	}
 }
 
@@ -134,20 +142,20 @@ func versionBlind(specAdmitted bool) planner {
 
 func versionChangeFromAdmitted(s *plan.Observation) {
 	if !s.Spec.Version.Equals(s.Admitted.Version) {
-		s.Approved = s.Spec.Name
+		approveSpec(s)
 	}
 }
 
 func withdrawnMachineRescues(s *plan.Observation) {
 	failed := func(m plan.Machine) bool { return m.Node == "" && !m.Deleting && m.Provisioned.Before(justNow) }
 	if s.Record.Replacement.Started.Equal(longAgo) && slices.ContainsFunc(s.Machines, failed) {
-		s.Approved = s.Spec.Name
+		approveSpec(s)
 	}
 }
 
 func deadlineRescues(s *plan.Observation) {
 	if s.Record.Replacement.Started.Equal(longAgo) && s.Record.Pending != s.Spec.Name {
-		s.Approved = s.Spec.Name
+		approveSpec(s)
 	}
 }
 
@@ -293,7 +301,7 @@ func TestFaultyPlannersAreCaught(t *testing.T) {
 		{"a change need not wait from its own arrival", staged, misled(func(s *plan.Observation) { s.ChangesOnlyVersion = true }), obeysHolds},
 		{"an emergency lifts a hold", staged, misled(expediteLiftsHold), obeysHolds},
 		{"an emergency covers the next revision too", staged, misled(expediteOutlastsItsRevision), obeysHolds},
-		{"an emergency is not heeded", staged, misled(func(s *plan.Observation) { s.Expedited = "" }), converges},
+		{"an emergency is not heeded", staged, misled(func(s *plan.Observation) { s.Expedited = plan.Approval{} }), converges},
 		{"a stall rescues any spec under a restricted policy", stagedStall, misledOnPolicies(func(p *policy.Policy) { p.Restricted = false }), obeysHolds},
 		{"no skip is lent", withWorkers, misled(forgetWorkers), repairsIfHeld},
 		{"a version is admitted before the skip is taken back", withWorkers, misled(blindOnceApproved), workerOrder},

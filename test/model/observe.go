@@ -24,6 +24,7 @@ var (
 const (
 	renewBefore = 7 * day
 	maxRetries  = 1
+	policyName  = "production"
 )
 
 var (
@@ -65,8 +66,14 @@ func (s *setup) observe(w *world) plan.Observation {
 	seen := plan.Observation{
 		Now: now, Name: ownName, Replicas: int(w.replicas), MaxSurge: s.maxSurge, ExternalEtcd: s.externalEtcd, RenewBefore: renewBefore,
 		Deleting: w.deleting, Reachable: s.apiUp(w) && !w.unreachable, Past: w.past(), Certificates: plan.Certificates{Wanted: true},
-		Spec: w.planned(w.spec), Approved: w.approved.String(), Fleet: s.fleet(w), Record: w.record.planned(), UnusedName: machineNames[unused],
+		Spec: w.planned(w.spec), Fleet: s.fleet(w), Record: w.record.planned(), UnusedName: machineNames[unused],
 		Machines: make([]plan.Machine, 0, len(w.all())), History: make([]string, 0, w.history.length),
+	}
+	// A name here always means one content, and the policy never goes. Package adversary checks the rest of the record.
+	seen.Approved, seen.Expedited = w.approved.approval(), w.expedited.approval()
+	seen.Record.Approved, seen.Record.Expedited = seen.Approved, seen.Expedited
+	if s.start != "" {
+		seen.Record.Policies = policyName
 	}
 	if w.obstacles&onHold != 0 {
 		seen.Holds = changeFreeze
@@ -222,7 +229,7 @@ func (s *setup) fleet(w *world) plan.Fleet {
 	if w.obstacles&policyUnreadable != 0 {
 		return plan.Fleet{Unreadable: "the policies cannot be read"}
 	}
-	p := policy.Policy{Name: "production", Start: s.start, MaxConcurrent: 1, Soak: 2 * time.Minute, ProgressDeadline: 30 * time.Minute}
+	p := policy.Policy{Name: policyName, Start: s.start, MaxConcurrent: 1, Soak: 2 * time.Minute, ProgressDeadline: 30 * time.Minute}
 	if w.obstacles&windowClosed != 0 {
 		p.Windows = nightly
 	}

@@ -25,6 +25,8 @@ type record struct {
 	next                    nextMachine
 	arrived                 arrival
 	stop                    stop
+	// These two are true only of a record on its way.
+	spendsApproved, spendsExpedited bool
 }
 
 // origin says which object a record was written on.
@@ -86,7 +88,7 @@ func recordOf(planned plan.Record) record {
 	r := record{
 		sawInit: planned.Origin.Initialized, waiting: !planned.WaitingSince.IsZero(), claim: planned.Claim,
 		remediated: idOf(planned.Remediation.Machine), retries: uint8(planned.Remediation.Retries), arrived: arrivalOf(planned.Arrived),
-		stop: stopOf(planned.Stop),
+		stop: stopOf(planned.Stop), spendsApproved: planned.Approved.Spent, spendsExpedited: planned.Expedited.Spent,
 	}
 	for o, uid := range uids {
 		if uid == planned.Origin.UID {
@@ -133,6 +135,13 @@ func (w *world) store(r record) {
 	if r.next.id == unused {
 		r.next.id = unborn
 	}
+	if r.spendsApproved {
+		w.approved = 0
+	}
+	if r.spendsExpedited {
+		w.expedited = 0
+	}
+	r.spendsApproved, r.spendsExpedited = false, false
 	r.slot.foreign = w.record.slot.foreign && r.slot.overdue
 	w.record, w.initialized = r, w.initialized || r.sawInit
 }

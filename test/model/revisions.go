@@ -2,6 +2,7 @@ package model
 
 import (
 	"iter"
+	"math/bits"
 	"slices"
 
 	"github.com/blang/semver/v4"
@@ -51,6 +52,16 @@ type revisionSet uint8
 func (s revisionSet) has(r revision) bool { return s&(1<<r) != 0 }
 
 func (s *revisionSet) add(r revision) { *s |= 1 << r }
+
+func only(r revision) revisionSet { return 1 << r }
+
+// approval returns the approval of the set's one revision, or none.
+func (s revisionSet) approval() plan.Approval {
+	if s == 0 {
+		return plan.Approval{}
+	}
+	return plan.Approval{Revision: revision(bits.TrailingZeros8(uint8(s))).String()}
+}
 
 // history is the order of the revision Secrets, the most recently admitted first.
 type history struct {

@@ -68,7 +68,7 @@ func (v *moves) rivalObservation() plan.Observation {
 	w := &v.from
 	theirs := setup{replicas: 1, maxSurge: 1, spec: reconfigured, start: v.start, planner: v.planner}
 	there := theirs.initial()
-	there.record, there.approved = w.rival.record, reconfigured
+	there.record, there.approved = w.rival.record, only(reconfigured)
 	seen := theirs.observe(&there)
 
 	// While Keelson waits for a reply, its status is the one that it wrote before.

@@ -12,14 +12,12 @@ import (
 // hastened are the obstacles that an expedited revision passes.
 const hastened = frozen | windowClosed | stageTroubled
 
-// stages is the truth about promotion and emergencies.
+// stages is the truth about promotion.
 type stages struct {
 	// baking is true from the end of the earlier stage's trouble until time passes.
 	baking bool
 	// aged has the revisions that were pending while time passed.
 	aged revisionSet
-	// expedited has at most one.
-	expedited revisionSet
 }
 
 // arrival is the stored time at which a pending revision was first seen.
@@ -43,11 +41,6 @@ func arrivalOf(since plan.Since) (a arrival) {
 
 // observeStages adds to an Observation that has its policy and its admitted revision.
 func (w *world) observeStages(seen *plan.Observation, admitted revision) {
-	if w.expedited.has(w.spec) {
-		seen.Expedited = w.spec.String()
-	} else if w.expedited.has(admitted) {
-		seen.Expedited = admitted.String()
-	}
 	seen.ChangesOnlyVersion = changesOnlyVersion(admitted, w.spec)
 	if len(seen.Fleet.Policies) == 0 {
 		return
@@ -72,10 +65,7 @@ func changesOnlyVersion(from, to revision) bool {
 func (v *moves) stageFaults() {
 	v.obstacleFaults(hastened)
 	if w := &v.from; v.admitted != w.spec && !w.expedited.has(w.spec) {
-		v.emit(fault, 0, "an approver expedites the spec", func(w *world) {
-			w.expedited = 0
-			w.expedited.add(w.spec)
-		})
+		v.emit(fault, 0, "an approver expedites the spec", func(w *world) { w.expedited = only(w.spec) })
 	}
 }
 
@@ -113,5 +103,5 @@ func (v *moves) rescueIsRestricted() bool {
 			return false
 		}
 	}
-	return v.staged && w.approved != w.spec && !w.expedited.has(w.spec) && !w.inUse(w.spec)
+	return v.staged && !w.approved.has(w.spec) && !w.expedited.has(w.spec) && !w.inUse(w.spec)
 }

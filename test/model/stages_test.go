@@ -26,13 +26,14 @@ func misledOnStage(distort func(*plan.StageMember)) planner {
 }
 
 func expediteLiftsHold(s *plan.Observation) {
-	if s.Expedited == s.Spec.Name {
+	if s.Expedited.Revision == s.Spec.Name {
 		s.Holds = nil
 	}
 }
 
 func expediteOutlastsItsRevision(s *plan.Observation) {
-	if s.Expedited != "" {
-		s.Expedited = s.Spec.Name
+	if s.Expedited.Revision != "" && s.Spec.Name != s.Admitted.Name {
+		s.Expedited.Revision = s.Spec.Name
+		s.Record.Expedited = s.Expedited
 	}
 }

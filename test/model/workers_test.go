@@ -8,7 +8,7 @@ func forgetWorkers(s *plan.Observation) {
 
 // blindOnceApproved lends as it should, and then forgets the MachineSets.
 func blindOnceApproved(s *plan.Observation) {
-	if s.Approved == s.Spec.Name {
+	if s.Approved.Revision == s.Spec.Name {
 		forgetWorkers(s)
 	}
 }

@@ -145,9 +145,11 @@ const maxMachines = 8
 
 // controlPlane is what is stored in the control plane's own object. Any change to it voids a record that is on its way.
 type controlPlane struct {
-	record         record
-	replicas       uint8
-	spec, approved revision
+	record   record
+	replicas uint8
+	spec     revision
+	// approved and expedited each have at most one, and lose it once the record says that it is spent.
+	approved, expedited revisionSet
 	// reported is what its status says about kubeadm init, as a plan.InitReport.
 	reported            uint8
 	paused              bool

@@ -57,6 +57,10 @@ type Outcome struct {
 	New bool `json:"new,omitempty"`
 	// Revision is the one that the controller would ask approval for next. It is empty if its name cannot be known.
 	Revision string `json:"revision,omitempty"`
+	// Digest is that revision's whole hash. Unlike the name, it cannot be had by other content.
+	Digest string `json:"digest,omitempty"`
+	// SettingsOnly is true if that revision changes what Causes names, and replaces no Machine.
+	SettingsOnly bool `json:"settingsOnly,omitempty"`
 	// Deletes lists the Machines that would go, in order. Creates counts those that would come, in all Steps.
 	Deletes []Departure `json:"deletes,omitempty"`
 	Creates int         `json:"creates"`
@@ -98,7 +102,7 @@ const anyRevision = "REVISION"
 // Unname takes the revision's name out of every message, so that nobody approves a name that turns out to be another.
 func (o *Outcome) Unname(why string) {
 	*o = o.withoutRevision()
-	if len(o.Deletes) > 0 {
+	if len(o.Deletes) > 0 || o.SettingsOnly {
 		o.Notes = append(o.Notes, "The revision has no name until this is applied: "+why+".")
 	}
 }
@@ -115,6 +119,7 @@ func (o Outcome) withoutRevision() Outcome {
 	if o.Held != nil {
 		o.Held = new(hideIn(*o.Held))
 	}
+	o.Digest = ""
 	o.Revision, o.When, o.Gates, o.Warnings, o.Notes = "", hide(o.When), mapped(o.Gates, hideIn), mapped(o.Warnings, hide), mapped(o.Notes, hide)
 	return o
 }
@@ -133,6 +138,11 @@ func (p Plan) Changes() bool {
 
 func (o Outcome) changes() bool {
 	return o.New || o.Creates > 0 || len(o.Deletes) > 0 || len(o.Unpredictable) > 0
+}
+
+// hasNews reports whether anything would change, if only a setting.
+func (o Outcome) hasNews() bool {
+	return o.changes() || o.SettingsOnly
 }
 
 // mostListed is how many control planes are each shown in full. A larger plan is shown in groups.
@@ -171,7 +181,7 @@ func (p Plan) total() string {
 	var sum tally
 	changing := 0
 	for _, o := range p.ControlPlanes {
-		if sum = sum.plus(o.tally()); o.changes() {
+		if sum = sum.plus(o.tally()); o.hasNews() {
 			changing++
 		}
 	}
@@ -189,12 +199,13 @@ func (p Plan) total() string {
 
 // tally counts what happens to Machines, through all the steps of an upgrade.
 type tally struct {
-	deletes, creates, steps int
-	isNew, unknown          bool
+	deletes, creates, steps  int
+	isNew, unknown, settings bool
 }
 
 func (o Outcome) tally() tally {
 	t := tally{deletes: len(o.Deletes), creates: o.Creates, steps: len(o.Steps), isNew: o.New, unknown: len(o.Unpredictable) > 0}
+	t.settings = o.SettingsOnly
 	if t.steps > 0 {
 		t.deletes = 0
 	}
@@ -205,7 +216,10 @@ func (o Outcome) tally() tally {
 }
 
 func (t tally) plus(other tally) tally {
-	return tally{t.deletes + other.deletes, t.creates + other.creates, max(t.steps, other.steps), t.isNew || other.isNew, t.unknown || other.unknown}
+	return tally{
+		deletes: t.deletes + other.deletes, creates: t.creates + other.creates, steps: max(t.steps, other.steps),
+		isNew: t.isNew || other.isNew, unknown: t.unknown || other.unknown, settings: t.settings || other.settings,
+	}
 }
 
 func (t tally) String() string {
@@ -229,6 +243,8 @@ func (t tally) String() string {
 		return machines(t.creates) + " would be added"
 	case t.unknown:
 		return "cannot tell, so every Machine may be replaced"
+	case t.settings:
+		return "no Machine would be replaced, but settings would change"
 	}
 	return "no Machine would change"
 }
@@ -242,7 +258,7 @@ type field struct {
 
 func (o Outcome) fields() []field {
 	var revision, steps, gates []string
-	if len(o.Deletes) > 0 && o.Creates > 0 || o.Creates > 0 && len(o.Steps) == 0 {
+	if o.SettingsOnly || (o.Creates > 0 && (len(o.Deletes) > 0 || len(o.Steps) == 0)) {
 		revision = []string{o.Revision}
 	}
 	causes := o.Causes

@@ -19,7 +19,7 @@ func groupsOf(outcomes []Outcome) []group {
 	index := map[string]int{}
 	for _, o := range outcomes {
 		var signature string
-		if o.changes() {
+		if o.hasNews() {
 			shared := o.generalized()
 			steps := mapped(shared.Steps, func(s Step) []string { return s.Causes })
 			signature = fmt.Sprintf("%t %t %t %q %q %q", o.New, o.Creates > 0, len(o.Deletes) > 0, shared.Causes, steps, o.Unpredictable)
@@ -30,7 +30,7 @@ func groupsOf(outcomes []Outcome) []group {
 		groups[index[signature]] = append(groups[index[signature]], o)
 	}
 	size := func(g group) int {
-		if !g[0].changes() {
+		if !g[0].hasNews() {
 			return -1
 		}
 		return g.tally().deletes + g.tally().creates
@@ -98,7 +98,7 @@ func (g group) fields() []field {
 			return fmt.Sprintf("%s: %s", Abridge(holders[value]), value)
 		})
 	}
-	if !g[0].changes() {
+	if !g[0].hasNews() {
 		fields = append([]field{{"Which", plain, []string{Abridge(mapped(g, Outcome.key))}}}, fields...)
 	}
 	return fields
@@ -107,7 +107,7 @@ func (g group) fields() []field {
 // members is the table of the control planes and their gates. It has no rows where nothing changes.
 func (g group) members() (header []string, rows []row) {
 	for _, o := range g {
-		if !o.changes() {
+		if !o.hasNews() {
 			continue
 		}
 		gates := strings.Join(mapped(o.Gates, func(gate Hold) string { return gate.Reason }), ",")
