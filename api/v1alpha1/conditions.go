@@ -75,3 +75,10 @@ const (
 	MachineCertificatesExpireReason = "MachineCertificatesExpire"
 	AuthorityExpiresReason          = "AuthorityExpires"
 )
+
+// WrongAuthorityCondition is on a KubeadmControlPlane, and true, only while a Secret with a certificate authority or
+// the service-account key is not the one that the cluster uses. No Machine is built until it is put right.
+const WrongAuthorityCondition = "WrongAuthority"
+
+// NotTrustedReason is the reason of WrongAuthorityCondition.
+const NotTrustedReason = "NotTrustedByCluster"

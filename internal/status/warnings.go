@@ -29,6 +29,13 @@ func (r *Report) setWarnings() {
 	}
 	expiry := r.observed.ExpiryWarning()
 	r.warn(v1alpha1.CertificatesExpiringCondition, expiry.Reason, expiry.Message)
+	if r.observed.Reachable {
+		var wrong []string
+		for _, name := range r.observed.Certificates.Wrong {
+			wrong = append(wrong, plan.DescribeWrongAuthority(name))
+		}
+		r.warn(v1alpha1.WrongAuthorityCondition, v1alpha1.NotTrustedReason, sentences(wrong...))
+	}
 	var stranded []string
 	for _, m := range r.observed.Stranded() {
 		stranded = append(stranded, fmt.Sprintf("Machine %s is in %q", m.Name, m.FailureDomain))
