@@ -55,7 +55,7 @@ tables: ## Ask the real programs for their flags, gates and plugins, and write i
 
 model: ## Explore the planner's states to the full bound. SEED changes the random walks.
 	cd test && go test -v -count 1 -parallel 2 -timeout 0 ./model -full -seed $(SEED)
-	cd test && go test -v -count 1 -timeout 0 ./model/recovery -full
+	cd test && go test -v -count 1 -timeout 0 ./model/recovery ./model/adversary -full
 
 chaos: ## Break real nodes and the manager during rollouts. Takes SEED, and CONTROLLER=upstream.
 	cd test && KEELSON_LAB_CONTROLLER=$(CONTROLLER) go test -v -count 1 -timeout 3h -run 'TestChaos/$(RUN)' ./e2e/... -seed $(SEED)
