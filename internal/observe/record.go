@@ -30,6 +30,7 @@ type recordJSON struct {
 	Expedited       plan.Approval `json:"expedited,omitzero"`
 	Policies        plan.Names    `json:"policies,omitempty"`
 	AwaitedPolicies plan.Names    `json:"awaitedPolicies,omitempty"`
+	PastRestores    plan.Names    `json:"pastRestores,omitempty"`
 }
 
 // ReadRecord reads the planner's memory from a control plane's annotations. What cannot be read counts as absent.
@@ -50,7 +51,7 @@ func ReadRecord(kcp metav1.Object) plan.Record {
 	}
 	if rest := readJSON[recordJSON](annotations[v1alpha1.RecordAnnotation]); rest.Version == recordVersion {
 		record.Digest, record.Approved, record.Expedited = rest.Digest, rest.Approved, rest.Expedited
-		record.Policies, record.AwaitedPolicies = rest.Policies, rest.AwaitedPolicies
+		record.Policies, record.AwaitedPolicies, record.PastRestores = rest.Policies, rest.AwaitedPolicies, rest.PastRestores
 	}
 	record.Approved.Given, record.Expedited.Given = record.Approved.Given.UTC(), record.Expedited.Given.UTC()
 	record.Replacement.Started, record.Arrived.Time, record.Settled.Time = record.Replacement.Started.UTC(), record.Arrived.Time.UTC(), record.Settled.Time.UTC()
@@ -102,7 +103,7 @@ func WriteRecord(kcp *controlplanev1.KubeadmControlPlane, record plan.Record) {
 	defragmentation, _ := json.Marshal(record.Defragmentation)
 	next, _ := json.Marshal(record.NextMachine)
 	remediation, _ := json.Marshal(remediationJSON{record.Remediation.Machine, record.Remediation.At, record.Remediation.Retries})
-	rest := recordJSON{recordVersion, record.Digest, record.Approved, record.Expedited, record.Policies, record.AwaitedPolicies}
+	rest := recordJSON{recordVersion, record.Digest, record.Approved, record.Expedited, record.Policies, record.AwaitedPolicies, record.PastRestores}
 	encodedRest, _ := json.Marshal(rest)
 	set(v1alpha1.RecordAnnotation, string(encodedRest), rest != recordJSON{Version: recordVersion})
 	set(v1alpha1.OriginAnnotation, string(origin), record.Origin != plan.Origin{})

@@ -22,12 +22,16 @@ func TestRecordKeepsItsStoredForm(t *testing.T) {
 		NextMachine: plan.NextMachine{Name: "m2", Revision: "a", Init: true, FailureDomain: "z", InfrastructureKind: "VM.example.com", Abandoned: at},
 		Replacement: plan.Replacement{Started: at, Revision: "a", Due: 3, NodesReady: true},
 		Remediation: plan.Remediation{Machine: "m", At: at, Retries: 2},
+		Digest:      "d", Approved: plan.Approval{Revision: "b", Digest: "e", Given: at}, Expedited: plan.Approval{Revision: "a", Spent: true},
+		Policies: "p q", AwaitedPolicies: "r", PastRestores: "outage/s",
 	}
 	kcp := &controlplanev1.KubeadmControlPlane{}
 	observe.WriteRecord(kcp, record)
 	g.Expect(kcp.Annotations).To(Equal(map[string]string{
-		"keelson.cluster.x-k8s.io/admitted-revision":            "a",
-		"keelson.cluster.x-k8s.io/pending-revision":             "b",
+		"keelson.cluster.x-k8s.io/admitted-revision": "a",
+		"keelson.cluster.x-k8s.io/pending-revision":  "b",
+		"keelson.cluster.x-k8s.io/record": `{"version":1,"digest":"d","approved":{"revision":"b","digest":"e","given":"2026-03-04T12:00:00Z"},` +
+			`"expedited":{"revision":"a","spent":true},"policies":"p q","awaitedPolicies":"r","pastRestores":"outage/s"}`,
 		"keelson.cluster.x-k8s.io/slot-claim":                   "true",
 		"keelson.cluster.x-k8s.io/origin":                       `{"uid":"u","initialized":true}`,
 		"keelson.cluster.x-k8s.io/next-machine":                 `{"name":"m2","revision":"a","init":true,"failureDomain":"z","infrastructureKind":"VM.example.com","abandoned":"2026-03-04T12:00:00Z"}`,
@@ -46,7 +50,7 @@ func TestAGarbledRecordCountsAsAbsent(t *testing.T) {
 	for _, text := range []string{"{", "7", `{"name":"../other","started":3,"uid":[],"retryCount":"x"}`} {
 		kcp := &metav1.ObjectMeta{Annotations: map[string]string{}}
 		for _, key := range []string{v1alpha1.OriginAnnotation, v1alpha1.ReplacementAnnotation, v1alpha1.NextMachineAnnotation, v1alpha1.SlotClaimAnnotation,
-			v1alpha1.WaitingSinceAnnotation, controlplanev1.RemediationInProgressAnnotation} {
+			v1alpha1.WaitingSinceAnnotation, v1alpha1.RecordAnnotation, controlplanev1.RemediationInProgressAnnotation} {
 			kcp.Annotations[key] = text
 		}
 		NewWithT(t).Expect(observe.ReadRecord(kcp) == plan.Record{}).To(BeTrue(), text)

@@ -10,7 +10,7 @@ import (
 // A RolloutPolicy is in no namespace, so a namespace that is restored or moved can come back without the policies that
 // held it. To the planner that would look like their deletion. So the Record names them, and a copy of the control plane waits.
 
-// Names is a sorted set of objects' names, joined with spaces so that a Record can be compared.
+// Names is a list of objects' names, joined with spaces so that a Record can be compared.
 type Names string
 
 func namesOf(names []string) Names {

@@ -113,6 +113,7 @@ func (p *parser) parse(settings []string, body string) (steps int) {
 		"older-record": func(string) { olderRecord = true },
 		"changes":      func(v string) { s.Changes = []string{v} },
 		"had-policy":   func(v string) { s.Record.Policies = plan.Names(v) },
+		"ran":          func(v string) { s.Record.PastRestores = plan.Names(v + "/s") },
 		"wrong-ca":     func(string) { s.Certificates.Wrong = []string{"this-ca"} },
 		"ca-lasts": func(days string) {
 			expires := noon.Add(time.Duration(p.number(days)) * 24 * time.Hour)

@@ -15,13 +15,15 @@ type Record struct {
 	// Policies are those that select the Cluster. AwaitedPolicies did before it was restored or moved, and have yet to do so again.
 	Policies, AwaitedPolicies Names
 	// WaitingSince is the control plane's place in the queue for a slot, and Claim its announcement that it is about to take one.
-	WaitingSince    time.Time
-	Claim           bool
-	Replacement     Replacement
-	Remediation     Remediation
-	NextMachine     NextMachine
-	Stop            Stop
-	Restore         Restore
+	WaitingSince time.Time
+	Claim        bool
+	Replacement  Replacement
+	Remediation  Remediation
+	NextMachine  NextMachine
+	Stop         Stop
+	Restore      Restore
+	// PastRestores are the last requests that began, the newest last, so that one which Git makes anew does not run again.
+	PastRestores    Names
 	Defragmentation Defragmentation
 	// Arrived is when the pending revision was first seen, and Settled since when the control plane has been current and available.
 	Arrived, Settled Since

@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/keelson/keelson/api/v1alpha1"
@@ -21,6 +22,8 @@ const (
 	silencePatience = time.Minute
 	// downloadPatience is what the first Machine gets beyond the time for a join.
 	downloadPatience = 20 * time.Minute
+	// restoresRemembered bounds the Record's PastRestores.
+	restoresRemembered = 5
 )
 
 // Recovery is what is known of the cluster's EtcdRestores.
@@ -45,6 +48,9 @@ type RestoreRequest struct {
 	Checked  time.Time
 	Revision string
 }
+
+// identity is what a request keeps when it is deleted and applied again.
+func (r RestoreRequest) identity() string { return r.Name + "/" + r.Snapshot }
 
 // Restore is the record of a restore. It counts only together with its request, so that an old copy of a control plane starts none.
 type Restore struct {
@@ -100,6 +106,8 @@ func (o *Observation) restore(d *Decision) *Step {
 		case request.Phase != v1alpha1.RestoreChecking:
 			return o.inPhase(d, request, v1alpha1.RestoreFailed,
 				wait(WaitingForRestore, "Another restore has taken over, or the control plane's record of this one was lost: create another if the cluster is still down"))
+		case slices.Contains(o.Record.PastRestores.all(), request.identity()):
+			d.report(request, v1alpha1.RestoreRefused, "A request with this name and snapshot has run before: to restore again, give it another name")
 		case request.Checked.IsZero():
 		case o.Restoring() && current.Phase != v1alpha1.RestoreFailed && current.Phase != v1alpha1.RestoreRebuilding:
 			d.report(request, v1alpha1.RestoreRefused, "EtcdRestore %s is under way: wait for it, or delete it first", current.Name)
@@ -107,6 +115,8 @@ func (o *Observation) restore(d *Decision) *Step {
 			// The Origin rules out kubeadm init, whatever becomes of this restore.
 			*record, d.Record.Origin = Restore{UID: request.UID}, Origin{UID: o.Past.UID, Initialized: true}
 			d.Record.Replacement, d.Record.Remediation, d.Record.WaitingSince = Replacement{}, Remediation{}, time.Time{}
+			past := append(o.Record.PastRestores.all(), request.identity())
+			d.Record.PastRestores = Names(strings.Join(past[max(0, len(past)-restoresRemembered):], " "))
 			return wait(WaitingForRestore, "Beginning EtcdRestore %s", request.Name)
 		}
 	}
