@@ -22,9 +22,12 @@ import (
 	"github.com/keelson/keelson/test/lab/tools"
 )
 
-const releaseFixture = "testdata/release.yaml"
+// releases are the commits whose stored objects every later manager must open.
+var releases = []string{"1841a77", tools.ReleasedCommit}
 
-var rewriteFixture = flag.Bool("rewrite", false, "have TestHandoverFromTheRelease write "+releaseFixture)
+func fixtureOf(release string) string { return "testdata/release-" + release + ".yaml" }
+
+var rewriteFixture = flag.Bool("rewrite", false, "have TestHandoverFromTheRelease write the last release's fixture")
 
 // storedByRelease is all that Keelson itself had stored of a control plane, with the Machines oldest first.
 type storedByRelease struct {
@@ -54,11 +57,12 @@ func TestHandoverFromTheRelease(t *testing.T) {
 	if *rewriteFixture {
 		text, err := yaml.Marshal(stored)
 		s.must(err)
-		s.must(os.WriteFile(releaseFixture, append([]byte("# Written by TestHandoverFromTheRelease with -rewrite, from the manager of commit "+tools.ReleasedCommit+".\n"), text...), 0o600))
+		s.must(os.WriteFile(fixtureOf(tools.ReleasedCommit), append([]byte("# Written by TestHandoverFromTheRelease with -rewrite, from the manager of commit "+tools.ReleasedCommit+".\n"), text...), 0o600))
 	}
 	history, queuedHistory := s.record(), queued.record()
-	// The release labelled no slot. The pause keeps today's manager from adding the label, as a busy one might be slow to.
+	// The first release labelled no slot. The pause keeps today's manager from adding the label, as a busy one might be slow to.
 	s.pause()
+	s.patch(func(k *kcp) { delete(k.Labels, v1alpha1.SlotLabel) })
 	s.must(env.SwapController(s.ctx, lab.Keelson))
 	queued.patch(withFile("newer"))
 	queued.awaitHeld(v1alpha1.FleetBudgetReason)
@@ -78,9 +82,18 @@ func TestHandoverFromTheRelease(t *testing.T) {
 // TestWhatTheReleaseStoredStillServes needs no history: it puts what that manager once stored in place of today's.
 func TestWhatTheReleaseStoredStillServes(t *testing.T) {
 	t.Parallel()
-	s, leaving := leaveHalfWay(t, "release-fixture")
+	for _, release := range releases {
+		t.Run(release, func(t *testing.T) {
+			t.Parallel()
+			carryOnFromFixture(t, release)
+		})
+	}
+}
+
+func carryOnFromFixture(t *testing.T, release string) {
+	s, leaving := leaveHalfWay(t, "release-"+release)
 	var stored storedByRelease
-	text, err := os.ReadFile(releaseFixture)
+	text, err := os.ReadFile(fixtureOf(release))
 	s.must(err)
 	s.must(yaml.UnmarshalStrict(text, &stored))
 
@@ -133,13 +146,33 @@ func (s story) expectToCarryOn(stored storedByRelease, leaving string, history f
 	s.Consistently(history).Should(And(HaveField("Created", BeEmpty()), HaveField("Deleted", Or(BeEmpty(), ConsistOf(leaving)))))
 
 	now := s.storedByKeelson()
-	s.Expect(now.Secrets).To(Equal(stored.Secrets))
+	s.Expect(now.Secrets).To(HaveLen(len(stored.Secrets)))
+	for i, secret := range now.Secrets {
+		s.Expect(secret.Labels).To(Equal(stored.Secrets[i].Labels))
+		s.Expect(s.contentOf(secret)).To(Equal(s.contentOf(stored.Secrets[i])))
+	}
+	for _, machine := range now.Machines {
+		s.Expect(machine).To(HaveKeyWithValue(v1alpha1.RevisionDigestAnnotation, HavePrefix(machine[v1alpha1.RevisionAnnotation])))
+		delete(machine, v1alpha1.RevisionDigestAnnotation)
+	}
 	s.Expect(stored.Machines).To(ContainElements(now.Machines))
 	for _, key := range []string{v1alpha1.AdmittedRevisionAnnotation, v1alpha1.PendingRevisionAnnotation} {
 		s.Expect(now.ControlPlane).To(HaveKeyWithValue(key, stored.ControlPlane[key]))
 	}
 	// The spec has moved on, so only the stored revision can have given the repair this content.
 	s.Expect(s.config(s.remediate(s.names()[0])).Spec.Files).To(ConsistOf(HaveField("Content", "second && <more>")))
+}
+
+// contentOf opens a revision's Secret, and leaves out what today's manager adds to one that a release has stored.
+func (s story) contentOf(secret storedSecret) revision.Stored {
+	object := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Labels: secret.Labels}, Data: map[string][]byte{}}
+	for key, value := range secret.Data {
+		object.Data[key] = []byte(value)
+	}
+	stored := revision.Decode(object)
+	s.must(stored.Damage)
+	stored.Secret, stored.Known, stored.TemplateSource = nil, revision.KnownSettings{}, revision.TemplateSource{}
+	return stored
 }
 
 func isKeelsons(key, _ string) bool { return strings.HasPrefix(key, v1alpha1.GroupVersion.Group+"/") }
@@ -164,4 +197,24 @@ func (s story) storedByKeelson() (stored storedByRelease) {
 		stored.Secrets = append(stored.Secrets, storedSecret{Name: secret.Name, Labels: secret.Labels, Data: data})
 	}
 	return stored
+}
+
+// TestSettingsThatTheReleaseFollowedAreNoChange upgrades the manager under a policy. The release stored no dns with a revision.
+func TestSettingsThatTheReleaseFollowedAreNoChange(t *testing.T) {
+	g := NewWithT(t)
+	t.Cleanup(func() { g.Expect(env.SwapController(context.Background(), lab.Keelson)).To(Succeed()) })
+	g.Expect(env.SwapController(t.Context(), lab.Released)).To(Succeed())
+	s := newCluster(t, lab.ClusterSpec{Name: "release-dns"})
+	s.settle()
+	s.bumpCoreDNS()
+	s.addPolicy(v1alpha1.RolloutPolicySpec{Start: v1alpha1.StartOnApproval})
+	admitted, history := s.annotation(v1alpha1.AdmittedRevisionAnnotation)(), s.record()
+
+	s.must(env.SwapController(s.ctx, lab.Keelson))
+	s.Eventually(s.annotation(v1alpha1.RecordAnnotation)).ShouldNot(BeEmpty())
+	s.Expect(s.kcp().Annotations).To(And(HaveKeyWithValue(v1alpha1.AdmittedRevisionAnnotation, admitted), Not(HaveKey(v1alpha1.PendingRevisionAnnotation))))
+	s.patch(func(k *kcp) { k.Spec.KubeadmConfigSpec.ClusterConfiguration.DNS.ImageTag = "v1.11.3" })
+	s.awaitHeld(v1alpha1.AwaitingApprovalReason)
+	s.expectUntouched(history)
+	s.Expect(s.coreDNSImage()).To(HaveSuffix(":v1.11.1"))
 }

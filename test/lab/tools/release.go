@@ -10,7 +10,7 @@ import (
 )
 
 // ReleasedCommit is the last release of Keelson, from which users upgrade.
-const ReleasedCommit = "1841a77"
+const ReleasedCommit = "94f7721"
 
 // Release builds the manager of ReleasedCommit once. It returns the program's path, and the directory of its source.
 func (t *Toolbox) Release(ctx context.Context) (program, source string, err error) {
