@@ -4,9 +4,11 @@ package yamlsize
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"unicode/utf8"
 
+	yamlv2 "go.yaml.in/yaml/v2"
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/api/resource"
 )
@@ -48,13 +50,27 @@ func Check(text []byte, limit int) error {
 	size, sizes := 0, map[*yaml.Node]int{}
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); size <= limit; {
 		var document yaml.Node
-		if decoder.Decode(&document) != nil {
+		if err := decoder.Decode(&document); err != nil && size == 0 && parsesLeniently(text) {
+			return errors.New("its first document has text after it that is not valid YAML: remove that")
+		} else if err != nil {
 			return nil
 		}
 		size += expandedSize(&document, sizes, limit)
 	}
 	return fmt.Errorf("its YAML aliases make it larger than the limit of %sB: repeat fewer or smaller anchors", stated)
 }
+
+// parsesLeniently reports whether Kubernetes' decoder would take a text. That one stops at the end of the first document, while
+// the one that measures looks further ahead, so garbage there would otherwise get a document decoded that was never measured.
+func parsesLeniently(text []byte) bool {
+	return yamlv2.Unmarshal(text, &undecoded{}) == nil
+}
+
+// undecoded has a document parsed, with none of its aliases written out.
+type undecoded struct{}
+
+// UnmarshalYAML implements yamlv2.Unmarshaler.
+func (*undecoded) UnmarshalYAML(func(any) error) error { return nil }
 
 // expandedSize stops counting just past the limit, so that nested aliases cannot overflow the sum.
 // It keeps each anchor's size in sizes, and so visits each node once.

@@ -27,6 +27,8 @@ func TestCheck(t *testing.T) {
 		"an anchor that holds self": {"a: &a [*a]", ""},
 		"a long text":               {strings.Repeat("x", 17<<10), "it is larger than the limit of 16KiB"},
 		"no YAML":                   {"a: [", ""},
+		"garbage after the aliases": {repeated(20) + "--- @", "not valid YAML"},
+		"garbage with an alias":     {"a: [*a", ""},
 		"no alias":                  {strings.Repeat("- x\n", 4000), ""},
 	} {
 		want := Succeed()
