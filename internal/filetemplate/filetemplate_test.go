@@ -67,7 +67,8 @@ func TestTheLimitsHoldForAllFilesTogether(t *testing.T) {
 	g.Expect(check(1, large)).To(Succeed())
 	g.Expect(check(2, large)).To(MatchError(ContainSubstring("more than the 1 MiB")))
 	g.Expect(check(200, large)).To(MatchError(ContainSubstring("limit of 4 MiB")))
-	g.Expect(check(200, "{{ range 100000000000 }}{{ end }}")).To(MatchError(And(ContainSubstring("the 200 files"), ContainSubstring("limit of 1s"))))
+	g.Expect(check(200, "{{ range 100000000000 }}{{ end }}")).To(MatchError(
+		And(ContainSubstring("the 200 files"), ContainSubstring("limit of 1s"))))
 }
 
 func TestCheckRendersNothingTwice(t *testing.T) {

@@ -76,7 +76,8 @@ func TestALargeClassIsWithinTheLimits(t *testing.T) {
 	c, cluster := classOf(func(spec *clusterv1.ClusterClassSpec) {
 		for i := range 100 {
 			name := fmt.Sprint("word", i)
-			addVariable(spec, name, `"hello"`, clusterv1.JSONSchemaProps{Type: "string", XValidations: []clusterv1.ValidationRule{{Rule: "self != ''"}}})
+			rules := []clusterv1.ValidationRule{{Rule: "self != ''"}}
+			addVariable(spec, name, `"hello"`, clusterv1.JSONSchemaProps{Type: "string", XValidations: rules})
 			addCommand(spec, from134, "{{ range until 2 }}{{ upper $."+name+" }}{{ end }}")
 		}
 	})

@@ -96,7 +96,8 @@ func ValidateTemplateCreate(ctx context.Context, template *controlplanev1.Kubead
 	if err != nil {
 		return nil, err
 	}
-	naming, err := validateNaming(ctx, template.Namespace, field.NewPath("spec", "template", "spec"), template.Spec.Template.Spec.MachineNaming)
+	specPath := field.NewPath("spec", "template", "spec")
+	naming, err := validateNaming(ctx, template.Namespace, specPath, template.Spec.Template.Spec.MachineNaming)
 	return append(errs, naming...), err
 }
 

@@ -15,8 +15,12 @@ func (f *fixture) patchedFrom134(path, template string) object {
 	return merged(at("spec.controlPlane.machineInfrastructure.templateRef", ref), at("spec.patches", []object{{
 		"name": "late", "enabledIf": `{{ semverCompare ">=1.34" .builtin.controlPlane.version }}`,
 		"definitions": []object{{
-			"selector":    object{"apiVersion": templates.group + "/v1beta2", "kind": templates.kind, "matchResources": object{"controlPlane": true}},
-			"jsonPatches": []object{{"op": "add", "path": "/spec/template/spec/kubeadmConfigSpec/" + path, "valueFrom": object{"template": template}}},
+			"selector": object{
+				"apiVersion": templates.group + "/v1beta2", "kind": templates.kind, "matchResources": object{"controlPlane": true},
+			},
+			"jsonPatches": []object{{
+				"op": "add", "path": "/spec/template/spec/kubeadmConfigSpec/" + path, "valueFrom": object{"template": template},
+			}},
 		}},
 	}}))
 }

@@ -152,7 +152,8 @@ func TestReadRefusesARepeatedAnchorBeforeExpandingIt(t *testing.T) {
 		runtime.ReadMemStats(&before)
 		_, err := read(text)
 		runtime.ReadMemStats(&after)
-		g.Expect(err).To(MatchError(And(HavePrefix("standard input:%d: ", line), ContainSubstring("aliases make it larger than the limit of 16MiB"))))
+		g.Expect(err).To(MatchError(And(HavePrefix("standard input:%d: ", line),
+			ContainSubstring("aliases make it larger than the limit of 16MiB"))))
 		g.Expect(after.TotalAlloc-before.TotalAlloc).To(BeNumerically("<", 100<<20), "written out, the document has 900 MB")
 	}
 	g.Expect(read(strings.Repeat(repeating(12)+"---\n", 3))).Error().To(MatchError(ContainSubstring("passes the limit of 32 MiB")))
