@@ -26,7 +26,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-const providerLabel = "cluster.x-k8s.io/provider"
+const (
+	providerLabel  = "cluster.x-k8s.io/provider"
+	admissionFiles = "webhook/manifests*.yaml"
+)
 
 // Provider is a Cluster API provider whose manager serves webhooks at a URL.
 type Provider struct {
@@ -40,7 +43,7 @@ type Provider struct {
 	CABundle []byte
 }
 
-// Install creates or updates the provider's CRDs and webhook configurations.
+// Install creates or updates the provider's CRDs, webhook configurations and admission policies.
 func (p Provider) Install(ctx context.Context, c client.Client) error {
 	crds, err := Read[apiextensionsv1.CustomResourceDefinition](filepath.Join(p.ConfigDir, "crd/bases/*.yaml"), "CustomResourceDefinition")
 	if err != nil {
@@ -63,20 +66,22 @@ func (p Provider) Install(ctx context.Context, c client.Client) error {
 	if err := InstallCRDs(ctx, c, crds...); err != nil {
 		return err
 	}
-	return p.installWebhooks(ctx, c)
+	return errors.Join(p.installWebhooks(ctx, c), p.installPolicies(ctx, c))
 }
 
-// RemoveWebhooks deletes the provider's webhook configurations. Its CRDs stay.
+// RemoveWebhooks deletes the provider's webhook configurations and admission policies. Its CRDs stay.
 func (p Provider) RemoveWebhooks(ctx context.Context, c client.Client) error {
 	mine := client.MatchingLabels{providerLabel: p.Name}
 	return errors.Join(
 		c.DeleteAllOf(ctx, &admissionv1.MutatingWebhookConfiguration{}, mine),
 		c.DeleteAllOf(ctx, &admissionv1.ValidatingWebhookConfiguration{}, mine),
+		c.DeleteAllOf(ctx, &admissionv1.ValidatingAdmissionPolicyBinding{}, mine),
+		c.DeleteAllOf(ctx, &admissionv1.ValidatingAdmissionPolicy{}, mine),
 	)
 }
 
 func (p Provider) installWebhooks(ctx context.Context, c client.Client) error {
-	files := filepath.Join(p.ConfigDir, "webhook/manifests*.yaml")
+	files := filepath.Join(p.ConfigDir, admissionFiles)
 	mutating, err := Read[admissionv1.MutatingWebhookConfiguration](files, "MutatingWebhookConfiguration")
 	if err != nil {
 		return err
@@ -100,9 +105,40 @@ func (p Provider) installWebhooks(ctx context.Context, c client.Client) error {
 	}
 	for i, configuration := range configurations {
 		configuration.SetName(fmt.Sprintf("%s-%d-%s", p.Name, i, configuration.GetName()))
-		configuration.SetLabels(map[string]string{providerLabel: p.Name})
-		if err := client.IgnoreAlreadyExists(c.Create(ctx, configuration)); err != nil {
-			return fmt.Errorf("installing %s: %w", configuration.GetName(), err)
+	}
+	return p.create(ctx, c, configurations)
+}
+
+func (p Provider) installPolicies(ctx context.Context, c client.Client) error {
+	files := filepath.Join(p.ConfigDir, admissionFiles)
+	policies, err := Read[admissionv1.ValidatingAdmissionPolicy](files, "ValidatingAdmissionPolicy")
+	if err != nil {
+		return err
+	}
+	bindings, err := Read[admissionv1.ValidatingAdmissionPolicyBinding](files, "ValidatingAdmissionPolicyBinding")
+	if err != nil {
+		return err
+	}
+	prefix := p.Name + "-"
+	var objects []client.Object
+	for _, policy := range policies {
+		policy.Name = prefix + policy.Name
+		objects = append(objects, policy)
+	}
+	for _, binding := range bindings {
+		binding.Name = prefix + binding.Name
+		binding.Spec.PolicyName = prefix + binding.Spec.PolicyName
+		objects = append(objects, binding)
+	}
+	return p.create(ctx, c, objects)
+}
+
+// create labels objects as the provider's, and creates those that do not exist.
+func (p Provider) create(ctx context.Context, c client.Client, objects []client.Object) error {
+	for _, object := range objects {
+		object.SetLabels(map[string]string{providerLabel: p.Name})
+		if err := client.IgnoreAlreadyExists(c.Create(ctx, object)); err != nil {
+			return fmt.Errorf("installing %s: %w", object.GetName(), err)
 		}
 	}
 	return nil
