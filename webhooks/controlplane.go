@@ -17,8 +17,6 @@ import (
 	"github.com/keelson/keelson/internal/versions"
 )
 
-// +kubebuilder:webhook:name=validation.kubeadmcontrolplane.keelson.cluster.x-k8s.io,mutating=false,path=/validate-controlplane-cluster-x-k8s-io-v1beta2-kubeadmcontrolplane,groups=controlplane.cluster.x-k8s.io,versions=v1beta2,resources=kubeadmcontrolplanes,verbs=create;update,matchPolicy=Equivalent,failurePolicy=fail,sideEffects=None,admissionReviewVersions=v1
-
 var (
 	controlPlaneKind = controlplanev1.GroupVersion.WithKind("KubeadmControlPlane").GroupKind()
 	specPath         = field.NewPath("spec")
@@ -55,9 +53,12 @@ func (w *controlPlaneWebhook) ValidateCreate(ctx context.Context, kcp *controlpl
 	if err := w.checkComponents(ctx, &found, cluster, nil, kcp); err != nil {
 		return nil, unchecked(err)
 	}
-	if isPaused(cluster) {
-		found.onlyWarn()
-	} else {
+	switch {
+	case isPaused(cluster):
+		found.onlyWarn(ownerIsPaused)
+	case isCopy(kcp):
+		found.onlyWarn("it seems to be restored from a backup")
+	default:
 		w.checkReferences(ctx, &found, &controlplanev1.KubeadmControlPlane{}, kcp)
 		stock = withoutStrategy(specPath, stock)
 	}

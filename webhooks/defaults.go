@@ -15,8 +15,6 @@ import (
 	"github.com/keelson/keelson/internal/upstream"
 )
 
-// +kubebuilder:webhook:name=default.kubeadmcontrolplane.keelson.cluster.x-k8s.io,mutating=true,path=/mutate-controlplane-cluster-x-k8s-io-v1beta2-kubeadmcontrolplane,groups=controlplane.cluster.x-k8s.io,versions=v1beta2,resources=kubeadmcontrolplanes,verbs=create;update,matchPolicy=Equivalent,failurePolicy=fail,sideEffects=None,admissionReviewVersions=v1
-
 const defaultsPath = "/mutate-controlplane-cluster-x-k8s-io-v1beta2-kubeadmcontrolplane"
 
 // stockDefaults applies the stock defaults and no others, so that the stock controller would see the same object.

@@ -51,11 +51,13 @@ func (f *findings) checkOverride(object metav1.Object) {
 	}
 }
 
+const ownerIsPaused = "its owner is paused"
+
 // onlyWarn turns the refusals so far into warnings. It is for an object that clusterctl move or a restore creates anew:
 // it describes what already runs, and refusing it would strand a cluster half moved.
-func (f *findings) onlyWarn() {
+func (f *findings) onlyWarn(because string) {
 	for _, err := range f.refusals {
-		f.warnings = append(f.warnings, "accepted only because its owner is paused: "+err.Error())
+		f.warnings = append(f.warnings, fmt.Sprintf("accepted only because %s: %v", because, err))
 	}
 	f.refusals = nil
 }

@@ -2,9 +2,12 @@ package webhooks
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
@@ -41,11 +44,30 @@ func referringCluster(ctx context.Context, reader client.Reader, kcp *controlpla
 		return "", fmt.Errorf("listing Clusters: %w", err)
 	}
 	for i := range clusters.Items {
-		if cluster := &clusters.Items[i]; hasKubeadmControlPlane(cluster) && cluster.Spec.ControlPlaneRef.Name == kcp.Name {
+		if cluster := &clusters.Items[i]; refersTo(cluster, kcp.Name) {
 			return cluster.Name, nil
 		}
 	}
 	return "", nil
+}
+
+func refersTo(cluster *clusterv1.Cluster, kcp string) bool {
+	return hasKubeadmControlPlane(cluster) && cluster.Spec.ControlPlaneRef.Name == kcp
+}
+
+// belongsTo reports whether a Cluster refers to a control plane or owns it. Either can be so without the other: Cluster
+// API sets the owner only later, and leaves it when the reference is changed.
+func belongsTo(kcp metav1.Object, cluster *clusterv1.Cluster) bool {
+	return refersTo(cluster, kcp.GetName()) || slices.Contains(ownerNames(kcp, "Cluster"), cluster.Name)
+}
+
+// metadataOf decodes only the metadata of an object in a request. One that the request lacks comes out empty.
+func metadataOf(object runtime.RawExtension) (*metav1.PartialObjectMetadata, error) {
+	metadata := &metav1.PartialObjectMetadata{}
+	if len(object.Raw) == 0 {
+		return metadata, nil
+	}
+	return metadata, json.Unmarshal(object.Raw, metadata)
 }
 
 // getCluster returns nil for a Cluster that does not exist.

@@ -14,7 +14,9 @@ import (
 	"github.com/keelson/keelson/internal/policy"
 )
 
-// +kubebuilder:webhook:verbs=create;update,path=/validate-keelson-cluster-x-k8s-io-v1alpha1-rolloutpolicy,mutating=false,failurePolicy=fail,groups=keelson.cluster.x-k8s.io,resources=rolloutpolicies,versions=v1alpha1,name=validation.rolloutpolicy.keelson.cluster.x-k8s.io,sideEffects=None,admissionReviewVersions=v1
+// The webhook fails open, so that a freeze can be set while Keelson is down. A faulty policy that gets in then lets
+// nothing through: it holds every control plane that it selects, and its Invalid condition says why.
+// +kubebuilder:webhook:verbs=create;update,path=/validate-keelson-cluster-x-k8s-io-v1alpha1-rolloutpolicy,mutating=false,failurePolicy=ignore,timeoutSeconds=3,groups=keelson.cluster.x-k8s.io,resources=rolloutpolicies,versions=v1alpha1,name=validation.rolloutpolicy.keelson.cluster.x-k8s.io,sideEffects=None,admissionReviewVersions=v1
 
 // SetupRolloutPolicy registers the webhook that refuses a policy which cannot be read, or which comes after itself.
 func SetupRolloutPolicy(mgr ctrl.Manager) error {

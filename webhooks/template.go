@@ -54,7 +54,7 @@ func (w *templateWebhook) ValidateCreate(ctx context.Context, template *controlp
 		return nil, unchecked(err)
 	}
 	if paused {
-		found.onlyWarn()
+		found.onlyWarn(ownerIsPaused)
 	} else {
 		stock = withoutStrategy(templateSpecPath, stock)
 	}

@@ -58,7 +58,7 @@ func (r workerRule) check(ctx context.Context, found *findings, edit workerEdit)
 	}
 	found.addVerdict(edit.path, versions.JudgeWorker(kubelet, apiServers))
 	if edit.isCreate && isPaused(cluster) {
-		found.onlyWarn()
+		found.onlyWarn(ownerIsPaused)
 	}
 	return nil
 }

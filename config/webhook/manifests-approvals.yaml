@@ -4,7 +4,7 @@ kind: ValidatingWebhookConfiguration
 metadata:
   name: approvals-validating-webhook-configuration
 webhooks:
-# Both fail closed, or stopping Keelson would be a way past a restricted policy.
+# Fails closed, or stopping Keelson would be a way past a restricted policy.
 - name: restricted.keelson.cluster.x-k8s.io
   admissionReviewVersions: [v1]
   clientConfig:
@@ -24,15 +24,30 @@ webhooks:
   - apiGroups: [cluster.x-k8s.io]
     apiVersions: [v1beta2]
     operations: [UPDATE]
+    resources: [clusters]
+  - apiGroups: [cluster.x-k8s.io]
+    apiVersions: [v1beta2]
+    operations: [CREATE, UPDATE]
     resources: [machines]
   matchConditions:
-  - name: keelson-annotations-change
+  # Anyone may hold, override a check or take an approval back, so none of that waits for Keelson. The annotations are
+  # those of a Cluster's topology, or else the object's own. A Machine also counts once a control plane could claim it.
+  - name: a-guarded-annotation-changes-or-a-machine-joins
     expression: >-
-      [object.metadata.?annotations.orValue({}), oldObject.metadata.?annotations.orValue({})].exists(annotations, annotations.exists(key,
-        key.startsWith('keelson.cluster.x-k8s.io/') && object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]))
+      [[oldObject, object].map(side, side == null ? dyn({}) : request.kind.kind == 'Cluster'
+        ? side.?spec.?topology.?controlPlane.?metadata.?annotations.orValue({})
+        : side.metadata.?annotations.orValue({}))].exists(sides, sides.exists(annotations, annotations.exists(key,
+          key.startsWith('keelson.cluster.x-k8s.io/') && sides[0][?key] != sides[1][?key] &&
+          !key.matches('/(hold|allow-.*|approval-reason|approvals)$') &&
+          (key in sides[1] || !key.matches('/(approved|expedited)-revision$'))))) ||
+      (request.kind.kind == 'Machine' &&
+      [oldObject, object].map(machine, machine != null && machine.metadata.?labels[?'cluster.x-k8s.io/control-plane'].hasValue() &&
+        !machine.metadata.?ownerReferences.orValue([]).exists(owner,
+          owner.?controller.orValue(false) && owner.kind != 'KubeadmControlPlane')) == [false, true])
   - name: user-may-not-approve-on-every-policy
     expression: "!authorizer.group('keelson.cluster.x-k8s.io').resource('rolloutpolicies').check('approve').allowed()"
-- name: restricted.cluster.keelson.cluster.x-k8s.io
+# Fails closed too. It is a webhook of its own for the selector's sake, so that it is sent no other Secret.
+- name: restricted.revision.keelson.cluster.x-k8s.io
   admissionReviewVersions: [v1]
   clientConfig:
     service:
@@ -44,18 +59,44 @@ webhooks:
   sideEffects: None
   timeoutSeconds: 5
   rules:
+  - apiGroups: [""]
+    apiVersions: [v1]
+    operations: [CREATE, UPDATE]
+    resources: [secrets]
+  objectSelector:
+    matchExpressions:
+    - key: keelson.cluster.x-k8s.io/revision
+      operator: Exists
+  matchConditions:
+  - name: content-or-owner-is-new
+    expression: >-
+      oldObject == null || object.?data != oldObject.?data ||
+      ['keelson.cluster.x-k8s.io/revision', 'cluster.x-k8s.io/control-plane-name'].exists(key,
+        object.metadata.?labels[?key] != oldObject.metadata.?labels[?key])
+  - name: user-may-not-approve-on-every-policy
+    expression: "!authorizer.group('keelson.cluster.x-k8s.io').resource('rolloutpolicies').check('approve').allowed()"
+# Fails open, since the admission policy stay-in-restricted-policy applies the same rule while Keelson is down.
+- name: restricted.cluster.keelson.cluster.x-k8s.io
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      name: webhook-service
+      namespace: system
+      path: /validate-restricted
+  failurePolicy: Ignore
+  matchPolicy: Equivalent
+  sideEffects: None
+  timeoutSeconds: 3
+  rules:
   - apiGroups: [cluster.x-k8s.io]
     apiVersions: [v1beta2]
     operations: [UPDATE]
     resources: [clusters]
   matchConditions:
-  - name: labels-or-handed-down-annotations-change
-    expression: >-
-      object.metadata.?labels != oldObject.metadata.?labels ||
-      object.?spec.?topology.?controlPlane.?metadata.?annotations != oldObject.?spec.?topology.?controlPlane.?metadata.?annotations
+  - name: labels-or-control-plane-change
+    expression: object.metadata.?labels != oldObject.metadata.?labels || object.?spec.?controlPlaneRef != oldObject.?spec.?controlPlaneRef
   - name: has-kubeadm-control-plane
-    expression: >-
-      [object, oldObject].exists(cluster, cluster.?spec.?controlPlaneRef.?kind.orValue('') == 'KubeadmControlPlane')
+    expression: oldObject.?spec.?controlPlaneRef.?kind.orValue('') == 'KubeadmControlPlane'
   - name: user-may-not-approve-on-every-policy
     expression: "!authorizer.group('keelson.cluster.x-k8s.io').resource('rolloutpolicies').check('approve').allowed()"
 ---
@@ -82,10 +123,11 @@ webhooks:
     operations: [UPDATE]
     resources: [kubeadmcontrolplanes]
   matchConditions:
-  - name: approvals-change
+  - name: an-approval-is-given-or-the-log-changes
     expression: >-
-      ['approved-revision', 'expedited-revision', 'approvals'].exists(name,
-        object.metadata.?annotations[?('keelson.cluster.x-k8s.io/' + name)] != oldObject.metadata.?annotations[?('keelson.cluster.x-k8s.io/' + name)])
+      object.metadata.?annotations[?'keelson.cluster.x-k8s.io/approvals'] != oldObject.metadata.?annotations[?'keelson.cluster.x-k8s.io/approvals'] ||
+      ['keelson.cluster.x-k8s.io/approved-revision', 'keelson.cluster.x-k8s.io/expedited-revision'].exists(key,
+        object.metadata.?annotations[?key].hasValue() && object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])
 - name: approvals.cluster.keelson.cluster.x-k8s.io
   admissionReviewVersions: [v1]
   clientConfig:
@@ -103,9 +145,9 @@ webhooks:
     operations: [UPDATE]
     resources: [clusters]
   matchConditions:
-  - name: approvals-change
+  - name: an-approval-is-given-or-the-log-changes
     expression: >-
       object.metadata.?annotations[?'keelson.cluster.x-k8s.io/approvals'] != oldObject.metadata.?annotations[?'keelson.cluster.x-k8s.io/approvals'] ||
-      ['approved-revision', 'expedited-revision'].exists(name,
-        object.?spec.?topology.?controlPlane.?metadata.?annotations[?('keelson.cluster.x-k8s.io/' + name)] !=
-        oldObject.?spec.?topology.?controlPlane.?metadata.?annotations[?('keelson.cluster.x-k8s.io/' + name)])
+      ['keelson.cluster.x-k8s.io/approved-revision', 'keelson.cluster.x-k8s.io/expedited-revision'].exists(key,
+        object.?spec.?topology.?controlPlane.?metadata.?annotations[?key].hasValue() &&
+        object.?spec.?topology.?controlPlane.?metadata.?annotations[?key] != oldObject.?spec.?topology.?controlPlane.?metadata.?annotations[?key])

@@ -31,35 +31,6 @@ webhooks:
     expression: >-
       object.?spec.?controlPlaneRef.?apiGroup.orValue('') == 'controlplane.cluster.x-k8s.io' &&
       object.?spec.?controlPlaneRef.?kind.orValue('') == 'KubeadmControlPlane'
-# Refuses all that it is sent, so it may as well fail closed. webhooks/stalepatch.go has the reason.
-- name: stalepatch.cluster.keelson.cluster.x-k8s.io
-  admissionReviewVersions: [v1]
-  clientConfig:
-    service:
-      name: webhook-service
-      namespace: system
-      path: /validate-annotations-cluster-x-k8s-io-v1beta2-cluster
-  failurePolicy: Fail
-  matchPolicy: Equivalent
-  sideEffects: None
-  timeoutSeconds: 3
-  rules:
-  - apiGroups: [cluster.x-k8s.io]
-    apiVersions: [v1beta2]
-    operations: [UPDATE]
-    resources: [clusters]
-  matchConditions:
-  - name: a-keelson-annotation-goes
-    expression: >-
-      oldObject.metadata.?annotations.orValue({}).exists(key,
-        key.startsWith('keelson.cluster.x-k8s.io/') && !object.metadata.?annotations[?key].hasValue())
-  # Under another name, Cluster API is known by the annotation that it removes. Unlike kubectl, Flux and Argo CD, it names no field manager.
-  - name: is-from-cluster-api
-    expression: >-
-      request.userInfo.username.matches('^system:serviceaccount:[^:]+:capi-manager$') ||
-      (request.options.?fieldManager.orValue('') == '' &&
-      ['topology.internal.cluster.x-k8s.io/upgrade-step', 'runtime.cluster.x-k8s.io/pending-hooks'].exists(key,
-        oldObject.metadata.?annotations[?key].hasValue() && !object.metadata.?annotations[?key].hasValue()))
 # The advice webhooks only warn, and fail open.
 - name: advice.cluster.keelson.cluster.x-k8s.io
   admissionReviewVersions: [v1]

@@ -3,9 +3,11 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
+	"sigs.k8s.io/yaml"
 )
 
 func TestRepositoryNamesTheImage(t *testing.T) {
@@ -15,6 +17,34 @@ func TestRepositoryNamesTheImage(t *testing.T) {
 	g.Expect(r.writeRepository()).To(Succeed())
 	g.Expect(filepath.Join(r.out, "control-plane-keelson/v0.1.0/metadata.yaml")).To(BeARegularFile())
 	g.Expect(os.ReadFile(filepath.Join(r.dir(), "control-plane-components.yaml"))).To(ContainSubstring("image: registry.example.com/keelson:v0.1.0\n"))
+}
+
+// A binding whose policy does not exist is no error to the API server: the rule is just not applied.
+func TestEachAdmissionPolicyIsBoundUnderItsReleasedName(t *testing.T) {
+	g := NewWithT(t)
+	r, err := newRelease("../..", t.TempDir(), "v0.1.0", "registry.example.com/keelson", "linux/amd64")
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(r.writeRepository()).To(Succeed())
+	components, err := os.ReadFile(filepath.Join(r.dir(), "control-plane-components.yaml"))
+	g.Expect(err).NotTo(HaveOccurred())
+
+	var policies, bound []string
+	for document := range strings.SplitSeq(string(components), "\n---\n") {
+		var object struct {
+			Kind     string
+			Metadata struct{ Name string }
+			Spec     struct{ PolicyName string }
+		}
+		g.Expect(yaml.Unmarshal([]byte(document), &object)).To(Succeed())
+		switch object.Kind {
+		case "ValidatingAdmissionPolicy":
+			policies = append(policies, object.Metadata.Name)
+		case "ValidatingAdmissionPolicyBinding":
+			bound = append(bound, object.Spec.PolicyName)
+		}
+	}
+	g.Expect(policies).To(HaveEach(HavePrefix("keelson-")))
+	g.Expect(bound).To(ConsistOf(policies))
 }
 
 func TestBadSettingsNameTheVariable(t *testing.T) {

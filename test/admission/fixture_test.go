@@ -47,6 +47,7 @@ func newFixture(t *testing.T, api string) *fixture {
 	// The start-up rule depends on whether any control plane exists.
 	t.Cleanup(func() {
 		ctx := context.WithoutCancel(t.Context())
+		f.Expect(client.IgnoreNotFound(env.Cluster(f.namespace, name).AllowDeletion(ctx))).To(Succeed())
 		kcp := &controlplanev1.KubeadmControlPlane{ObjectMeta: metav1.ObjectMeta{Namespace: f.namespace, Name: name}}
 		f.Expect(client.IgnoreNotFound(env.Client.Delete(ctx, kcp))).To(Succeed())
 		noFinalizers := client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))

@@ -5,6 +5,7 @@
 package admission_test
 
 import (
+	"flag"
 	"os"
 	"testing"
 	"time"
@@ -23,8 +24,12 @@ const (
 
 var env *lab.Lab
 
+var controller = flag.String("controller", string(lab.Keelson), "the manager to test: released shows that a test fails on the last release")
+
 func TestMain(m *testing.M) {
+	flag.Parse()
 	SetDefaultEventuallyTimeout(30 * time.Second)
 	SetDefaultEventuallyPollingInterval(250 * time.Millisecond)
-	os.Exit(lab.Main(m, lab.Options{Nodes: lab.Simulated, Controller: lab.Keelson, ManagerArgs: []string{blockFlag}}, &env))
+	options := lab.Options{Nodes: lab.Simulated, Controller: lab.Controller(*controller), ManagerArgs: []string{blockFlag}}
+	os.Exit(lab.Main(m, options, &env))
 }

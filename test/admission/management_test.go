@@ -59,6 +59,7 @@ func TestClusterAlreadyOnABlockedMinorIsNotStuck(t *testing.T) {
 		f.edit(version("v1.35.1")).accepted()
 		f.edit(replicas(5)).accepted()
 		f.edit(version("v1.36.0")).accepted()
+		f.allowDeletion(name)
 		f.Expect(env.Client.Delete(f.t.Context(), f.storedControlPlane())).To(Succeed())
 	})
 }

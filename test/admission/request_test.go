@@ -2,6 +2,7 @@ package admission_test
 
 import (
 	"context"
+	"regexp"
 	"strings"
 
 	ssaerrors "github.com/fluxcd/pkg/ssa/errors"
@@ -71,6 +72,12 @@ func (f *fixture) patch(of resource, name string, patch object, subresources ...
 	}}
 }
 
+func (f *fixture) delete(of resource, name string) request {
+	return request{f, of, func(ctx context.Context, api dynamic.ResourceInterface, dryRun []string) (*unstructured.Unstructured, error) {
+		return nil, api.Delete(ctx, name, metav1.DeleteOptions{DryRun: dryRun})
+	}}
+}
+
 // edit patches the fixture's control plane.
 func (f *fixture) edit(patches ...object) request {
 	return f.patch(controlPlanes, name, merged(patches...))
@@ -119,6 +126,8 @@ func (r request) warned(parts ...string) {
 	})
 }
 
+var byKeelson = regexp.MustCompile(`\.keelson\.cluster\.x-k8s\.io" denied|ValidatingAdmissionPolicy 'keelson-`)
+
 // refused expects a refusal that names the field and holds the other parts: the cause and the way out.
 func (r request) refused(field string, parts ...string) string {
 	r.f.t.Helper()
@@ -127,7 +136,7 @@ func (r request) refused(field string, parts ...string) string {
 			g.Expect(a.err).To(MatchError(ContainSubstring(part)))
 		}
 		// Flux and Argo CD, when told to force, answer a 422 by deleting the object. Only a template may be replaced so.
-		if strings.Contains(a.err.Error(), `.keelson.cluster.x-k8s.io" denied`) && !strings.Contains(a.err.Error(), "create a new KubeadmControlPlaneTemplate") {
+		if byKeelson.MatchString(a.err.Error()) && !strings.Contains(a.err.Error(), "create a new KubeadmControlPlaneTemplate") {
 			g.Expect(a.err).To(Satisfy(apierrors.IsForbidden))
 			g.Expect(ssaerrors.IsImmutableError(a.err)).To(BeFalse(), "Flux would delete the object")
 			g.Expect(a.err).To(HaveField("ErrStatus.Details.Causes", Not(BeEmpty())))

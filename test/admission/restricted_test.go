@@ -1,6 +1,7 @@
 package admission_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -8,7 +9,9 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
@@ -23,7 +26,7 @@ type guarded struct {
 	machine string
 }
 
-func newGuarded(t *testing.T) guarded {
+func newGuarded(t *testing.T, extra ...rbacv1.PolicyRule) guarded {
 	g := guarded{fixture: newFixture(t, v1beta2)}
 	g.newCluster(label("stage", g.namespace)).store()
 	g.newControlPlane(version(lab.NewVersion)).store()
@@ -33,7 +36,7 @@ func newGuarded(t *testing.T) guarded {
 	}}
 	g.Expect(env.Client.Create(t.Context(), policy)).To(Succeed())
 	var err error
-	g.tenant, err = env.Tenant(t.Context(), g.namespace)
+	g.tenant, err = env.Tenant(t.Context(), g.namespace, extra...)
 	g.Expect(err).NotTo(HaveOccurred())
 	return g
 }
@@ -98,6 +101,63 @@ func TestARestrictedPolicyLeavesSomeEditsToItsApprovers(t *testing.T) {
 	for _, edit := range edits {
 		g.Eventually(func() error { return g.asTenant(edit...) }).Should(Succeed(), "%q", edit)
 	}
+}
+
+// try sends a manifest as the tenant, in a dry run.
+func (g guarded) try(manifest object) error {
+	created := &unstructured.Unstructured{Object: merged(manifest, at("metadata.namespace", g.namespace))}
+	return g.tenant.Client.Create(g.t.Context(), created, client.DryRunAll)
+}
+
+func TestARestrictedPolicyGuardsWhatWitnessesAnAdmission(t *testing.T) {
+	t.Parallel()
+	g := newGuarded(t, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"secrets"}, Verbs: []string{rbacv1.VerbAll}})
+	secret := func(secretName string, patches ...object) object {
+		return merged(object{"apiVersion": "v1", "kind": "Secret"}, at("metadata.name", secretName), merged(patches...))
+	}
+	machine := func(patches ...object) object {
+		return merged(object{"apiVersion": machines.group + "/" + v1beta2, "kind": machines.kind}, at("metadata.name", "by-hand"),
+			at("spec", g.machineSpec(lab.NewVersion, "DevMachine")), merged(patches...))
+	}
+	asRevision := merged(label(v1alpha1.RevisionAnnotation, "a"), label(clusterv1.MachineControlPlaneNameLabel, name))
+	asControlPlane := label(clusterv1.MachineControlPlaneLabel, "")
+	creates := []object{secret("forged", asRevision), machine(asControlPlane), machine(annotation(v1alpha1.RevisionAnnotation, "a"))}
+
+	t.Log("While a control plane is being moved or restored, anyone may bring its objects")
+	g.edit(originOf("another")).store()
+	for _, manifest := range creates {
+		g.Eventually(g.try).WithArguments(manifest).Should(Succeed())
+	}
+
+	g.establish()
+	for _, manifest := range []object{secret("stored", asRevision), secret("plain")} {
+		stored := &unstructured.Unstructured{Object: merged(manifest, at("metadata.namespace", g.namespace))}
+		g.Expect(env.Client.Create(t.Context(), stored)).To(Succeed())
+	}
+	g.newMachine("worker", lab.NewVersion).store()
+	g.patch(machines, g.machine, annotation(v1alpha1.RevisionAnnotation, "a")).store()
+	patch := func(kind, objectName string, change object) error {
+		return g.asTenant("patch", kind, objectName, "--type=merge", "--patch", g.json(change))
+	}
+	attempts := map[string]error{
+		"a revision's content":     patch("secret", "stored", at("stringData.sequence", "9")),
+		"a revision's label":       patch("secret", "stored", at("metadata.labels", nil)),
+		"a Secret made a revision": patch("secret", "plain", asRevision),
+		"a worker promoted":        patch("machine", "worker", asControlPlane),
+		"another control plane":    patch("cluster", name, at("spec.controlPlaneRef.kind", "AnotherControlPlane")),
+	}
+	for i, manifest := range creates {
+		attempts[fmt.Sprint("create ", i)] = g.try(manifest)
+	}
+	g.Expect(attempts).To(HaveEach(MatchError(ContainSubstring("RolloutPolicy " + g.namespace + " is restricted"))))
+
+	g.Expect([]error{
+		g.try(secret("own")),
+		g.try(machine()),
+		patch("secret", "stored", label("backup", "nightly")),
+		patch("machine", g.machine, at("metadata.labels", object{clusterv1.MachineControlPlaneLabel: nil})),
+		patch("machine", g.machine, asControlPlane),
+	}).To(HaveEach(Succeed()))
 }
 
 func TestAnApprovalIsSignedByWhoeverGaveIt(t *testing.T) {

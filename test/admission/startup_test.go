@@ -13,7 +13,7 @@ import (
 // restoreManager puts the package's own manager back when the test ends.
 func restoreManager(t *testing.T) {
 	t.Cleanup(func() {
-		NewWithT(t).Expect(env.SwapController(context.WithoutCancel(t.Context()), lab.Keelson, blockFlag)).To(Succeed())
+		NewWithT(t).Expect(env.SwapController(context.WithoutCancel(t.Context()), lab.Controller(*controller), blockFlag)).To(Succeed())
 	})
 }
 

@@ -28,6 +28,22 @@ func TestCreateUnderAPausedClusterOnlyWarns(t *testing.T) {
 	})
 }
 
+func TestARestoreMayBringTheControlPlaneBeforeItsCluster(t *testing.T) {
+	inBothAPIs(t, func(f *fixture) {
+		overridden := gate("VendorGate", true)
+		f.newControlPlane(overridden).refused(gatesField, `"VendorGate"`)
+		for _, sign := range []object{
+			originOf("another"),
+			label("velero.io/restore-name", "nightly"),
+			at("metadata.finalizers", []string{controlplanev1.KubeadmControlPlaneFinalizer}),
+		} {
+			f.newControlPlane(overridden, sign).warned("restored from a backup", gatesField)
+			f.newControlPlane(replicas(2), sign).refused("spec.replicas", "even number")
+			f.newControlPlane(lastApplied(245), sign).accepted()
+		}
+	})
+}
+
 func TestStoredGateDoesNotBlockATakeBack(t *testing.T) {
 	inBothAPIs(t, func(f *fixture) {
 		f.newCluster(paused).store()
