@@ -14,7 +14,8 @@ func TestALongMessageKeepsItsCauseAndItsWayOut(t *testing.T) {
 	g := NewWithT(t)
 	for _, filler := range []string{"x", "é", "世", "🚢", "a\xff"} {
 		message := bounded.Message("The cause: " + strings.Repeat(filler, 50_000) + ". The way out")
-		g.Expect(message).To(And(HavePrefix("The cause: "), ContainSubstring("[...]"), HaveSuffix(". The way out"), Satisfy(utf8.ValidString)))
+		g.Expect(message).To(And(HavePrefix("The cause: "), ContainSubstring("[...]"), HaveSuffix(". The way out")))
+		g.Expect(utf8.ValidString(message)).To(BeTrue())
 		g.Expect(len(message)).To(BeNumerically("<=", bounded.MostBytes))
 		g.Expect(bounded.Message(message)).To(Equal(message), "a second cut changes nothing")
 	}

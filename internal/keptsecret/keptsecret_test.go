@@ -52,7 +52,8 @@ func wholeCopy() *corev1.Secret {
 func bootedWith(r keptsecret.Reference) []revision.Machine {
 	machine, config := &clusterv1.Machine{ObjectMeta: metav1.ObjectMeta{Name: "first"}}, &bootstrapv1.KubeadmConfig{}
 	machine.Spec.Bootstrap.DataSecretName = new("first")
-	config.Spec.Files = []bootstrapv1.File{{ContentFrom: bootstrapv1.FileSource{Secret: bootstrapv1.SecretFileSource{Name: r.Secret, Key: r.Key}}}}
+	source := bootstrapv1.FileSource{Secret: bootstrapv1.SecretFileSource{Name: r.Secret, Key: r.Key}}
+	config.Spec.Files = []bootstrapv1.File{{ContentFrom: source}}
 	return []revision.Machine{{Machine: machine, Config: config}}
 }
 

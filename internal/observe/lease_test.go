@@ -23,7 +23,9 @@ func withLeasesIn(namespaces ...string) *fake.ClientBuilder {
 	for _, namespace := range namespaces {
 		builder.WithObjects(&coordinationv1.Lease{
 			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: UpstreamLease},
-			Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("a"), LeaseDurationSeconds: new(int32(3600)), RenewTime: new(metav1.NowMicro())},
+			Spec: coordinationv1.LeaseSpec{
+				HolderIdentity: new("a"), LeaseDurationSeconds: new(int32(3600)), RenewTime: new(metav1.NowMicro()),
+			},
 		})
 	}
 	return builder
@@ -32,10 +34,11 @@ func withLeasesIn(namespaces ...string) *fake.ClientBuilder {
 // grant gives a service account one rule in every namespace.
 func grant(namespace string, rule rbacv1.PolicyRule) []client.Object {
 	name := metav1.ObjectMeta{Name: namespace}
+	role := rbacv1.RoleRef{Kind: "ClusterRole", Name: namespace}
 	subject := rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: "any"}
 	return []client.Object{
 		&rbacv1.ClusterRole{ObjectMeta: name, Rules: []rbacv1.PolicyRule{rule}},
-		&rbacv1.ClusterRoleBinding{ObjectMeta: name, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: namespace}, Subjects: []rbacv1.Subject{subject}},
+		&rbacv1.ClusterRoleBinding{ObjectMeta: name, RoleRef: role, Subjects: []rbacv1.Subject{subject}},
 	}
 }
 

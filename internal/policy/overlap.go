@@ -8,7 +8,8 @@ import (
 // mostTries bounds the search for a time at which several policies are open, since there may be none.
 const mostTries = 500
 
-// NextOpenInAll returns the first time from now at which every policy is open and none is frozen, or zero if their next 500 openings hold none.
+// NextOpenInAll returns the first time from now at which every policy is open and none is frozen,
+// or zero if their next 500 openings hold none.
 func NextOpenInAll(policies []Policy, now time.Time) time.Time {
 	// Every pass until the next opening finds the same first chance, so those passes can share the search from there on.
 	chance, allOpen := nextChance(policies, now)

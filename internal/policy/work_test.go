@@ -84,7 +84,8 @@ func TestAWindowIsNotParsedInEveryPass(t *testing.T) {
 
 // BenchmarkPoliciesInAPass does to two policies what one pass of a control plane with a pending change does.
 func BenchmarkPoliciesInAPass(b *testing.B) {
-	for name, objects := range map[string][]*v1alpha1.RolloutPolicy{"no windows": {{}, {}}, "64 that never meet": neverMeeting("Europe/Berlin")} {
+	cases := map[string][]*v1alpha1.RolloutPolicy{"no windows": {{}, {}}, "64 that never meet": neverMeeting("Europe/Berlin")}
+	for name, objects := range cases {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			// A pass a second goes through openings too, after each of which the search is made anew.

@@ -18,7 +18,8 @@ import (
 func TestEveryMessageFitsAndIsWrittenOnce(t *testing.T) {
 	g, state, long := NewWithT(t), stateWith("v1.33.4"), strings.Repeat("long ", 10_000)
 	machine := state.Machines[0].Machine
-	conditions.Set(machine, metav1.Condition{Type: clusterv1.MachineOwnerRemediatedCondition, Status: metav1.ConditionFalse, Reason: "Asked"})
+	asked := metav1.Condition{Type: clusterv1.MachineOwnerRemediatedCondition, Status: metav1.ConditionFalse, Reason: "Asked"}
+	conditions.Set(machine, asked)
 	pass := status.Pass{Decision: plan.Decision{
 		Step:     plan.Step{Action: plan.Wait, Reason: plan.WaitingForTemplate, Message: long},
 		Deferred: &plan.Deferral{Machine: machine.Name, Message: long},
@@ -34,7 +35,8 @@ func TestEveryMessageFitsAndIsWrittenOnce(t *testing.T) {
 
 	t.Log("a later pass finds nothing to write, and leaves another controller's long message alone")
 	state.KCP, state.Machines[0].Machine = report.KCP, report.Machines[0]
-	conditions.Set(report.Machines[0], metav1.Condition{Type: "Others", Status: metav1.ConditionFalse, Reason: "Long", Message: long[:20_000]})
+	others := metav1.Condition{Type: "Others", Status: metav1.ConditionFalse, Reason: "Long", Message: long[:20_000]}
+	conditions.Set(report.Machines[0], others)
 	for _, list := range []clusterv1.Conditions{report.KCP.GetV1Beta1Conditions(), report.Machines[0].GetV1Beta1Conditions()} {
 		for i := range list {
 			list[i].LastTransitionTime.Time = list[i].LastTransitionTime.Add(-time.Hour)

@@ -58,7 +58,8 @@ func (k Keeper) keepKubeconfig(ctx context.Context, state *observe.State, memory
 		return nil
 	}
 	if decoded.Clusters[cluster.Name] == nil {
-		return fmt.Errorf("the Secret %s has no cluster named %s, so it cannot be renewed: delete it to have a new one made", stored.Name, cluster.Name)
+		return fmt.Errorf("the Secret %s has no cluster named %s, so it cannot be renewed: delete it to have a new one made",
+			stored.Name, cluster.Name)
 	}
 	log.FromContext(ctx).Info("Renewing the kubeconfig", "secret", stored.Name)
 	return kubeconfig.RegenerateSecret(ctx, k.Live, stored, algorithm)

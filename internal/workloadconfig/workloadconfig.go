@@ -93,6 +93,7 @@ func selfContained(data []byte) ([]byte, error) {
 }
 
 func refuseLocalInputs(cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) error {
+	const words = "its kubeconfig Secret sets %s, which would use a local program or file: use %s instead"
 	const inlineCredentials = "token or client-certificate-data"
 	for _, field := range []struct {
 		isSet         bool
@@ -106,7 +107,7 @@ func refuseLocalInputs(cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthInf
 		{user.AuthProvider != nil, "auth-provider", inlineCredentials},
 	} {
 		if field.isSet {
-			return Refusal(fmt.Sprintf("its kubeconfig Secret sets %s, which would use a local program or file: use %s instead", field.name, field.instead))
+			return Refusal(fmt.Sprintf(words, field.name, field.instead))
 		}
 	}
 	return nil

@@ -45,7 +45,8 @@ func TestOnlyCredentialsInTheKubeconfigItselfAreUsed(t *testing.T) {
 func TestASelfContainedKubeconfigKeepsItsSettings(t *testing.T) {
 	g := NewWithT(t)
 	config, err := workloadconfig.Parse(kubeconfigWith(
-		`certificate-authority-data: Y2E=, tls-server-name: api.example, proxy-url: "http://127.0.0.1:3128", extensions: [{name: x, extension: {a: b}}]`,
+		`certificate-authority-data: Y2E=, tls-server-name: api.example, proxy-url: "http://127.0.0.1:3128",
+  extensions: [{name: x, extension: {a: b}}]`,
 		"token: inline, client-certificate-data: Y2VydA==, client-key-data: a2V5, as: admin",
 	))
 	g.Expect(err).NotTo(HaveOccurred())

@@ -56,8 +56,9 @@ func TestAKubeconfigCannotNameTheManagersFiles(t *testing.T) {
 	})
 	g.Expect(err).NotTo(HaveOccurred())
 	const name = "token-file"
+	labels := map[string]string{clusterv1.ClusterNameLabel: name}
 	stored := &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: name + "-kubeconfig", Labels: map[string]string{clusterv1.ClusterNameLabel: name}},
+		ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: name + "-kubeconfig", Labels: labels},
 		Data:       map[string][]byte{secret.KubeconfigDataName: text},
 	}
 	g.Expect(env.EnsureNamespace(t.Context(), name)).To(Succeed())
@@ -88,7 +89,9 @@ func TestATenantsLeaseStopsNothing(t *testing.T) {
 	s.settle()
 	lease := &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{Namespace: s.cluster.Namespace, Name: observe.UpstreamLease},
-		Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("tenant"), LeaseDurationSeconds: new(int32(3600)), RenewTime: new(metav1.NowMicro())},
+		Spec: coordinationv1.LeaseSpec{
+			HolderIdentity: new("tenant"), LeaseDurationSeconds: new(int32(3600)), RenewTime: new(metav1.NowMicro()),
+		},
 	}
 	s.must(env.Client.Create(s.ctx, lease))
 	t.Cleanup(func() { s.must(env.Client.Delete(context.WithoutCancel(s.ctx), lease)) })
@@ -141,7 +144,8 @@ func TestOnlyKeysInUseAreKeptAndOnlyWhileInUse(t *testing.T) {
 	}
 	keptKeys := func() (keys []string) {
 		var list corev1.SecretList
-		s.must(env.Client.List(s.ctx, &list, client.InNamespace(s.cluster.Namespace), client.MatchingFields{"type": string(keptsecret.Type)}))
+		copies := client.MatchingFields{"type": string(keptsecret.Type)}
+		s.must(env.Client.List(s.ctx, &list, client.InNamespace(s.cluster.Namespace), copies))
 		for _, kept := range list.Items {
 			for key := range kept.Data {
 				keys = append(keys, key)
