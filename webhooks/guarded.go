@@ -87,6 +87,7 @@ func isTied(object *metav1.PartialObjectMetadata, cluster *clusterv1.Cluster) bo
 	controlPlane, hasControlPlane := object.Labels[clusterv1.MachineControlPlaneNameLabel]
 	return object.Labels[clusterv1.ClusterNameLabel] == cluster.Name ||
 		slices.Contains(ownerNames(object, "Cluster"), cluster.Name) ||
+		isInControlPlane(object, cluster) ||
 		(object.Kind == controlPlaneKind.Kind && refersTo(cluster, object.Name)) ||
 		(hasControlPlane && hasKubeadmControlPlane(cluster) && controlPlane == format.MustFormatValue(cluster.Spec.ControlPlaneRef.Name))
 }
@@ -126,18 +127,27 @@ func guardedOnPart(before, after *metav1.PartialObjectMetadata, cluster *cluster
 		return []guardedEdit{{field.NewPath("data"), "writing a revision's Secret", concerns}}
 	}
 	edits := guardedAnnotations(annotationsPath, before.Annotations, after.Annotations, handedDown(cluster), concerns)
-	// One that Keelson has given a revision is only coming back.
-	isKnown := metav1.HasAnnotation(before.ObjectMeta, v1alpha1.RevisionAnnotation)
-	if after.Kind == "Machine" && isClaimable(after) && !isClaimable(before) && !isKnown {
-		edits = append(edits, guardedEdit{labelsPath.Key(clusterv1.MachineControlPlaneLabel), "adding a control-plane Machine", concerns})
+	if after.Kind == "Machine" && joins(before, after, cluster) {
+		edits = append(edits, guardedEdit{field.NewPath("metadata"), "adding a control-plane Machine", concerns})
 	}
 	return edits
 }
 
-// isClaimable reports whether a KubeadmControlPlane has a Machine, or could adopt it.
-func isClaimable(machine *metav1.PartialObjectMetadata) bool {
-	controller := metav1.GetControllerOf(machine)
-	return metav1.HasLabel(machine.ObjectMeta, clusterv1.MachineControlPlaneLabel) && (controller == nil || controller.Kind == controlPlaneKind.Kind)
+// joins reports whether a write makes a Machine one of a Cluster's control plane.
+func joins(before, after *metav1.PartialObjectMetadata, cluster *clusterv1.Cluster) bool {
+	// One that Keelson has given a revision is only coming back.
+	if before.Labels[clusterv1.ClusterNameLabel] == cluster.Name && metav1.HasAnnotation(before.ObjectMeta, v1alpha1.RevisionAnnotation) {
+		return false
+	}
+	return isInControlPlane(after, cluster) && !isInControlPlane(before, cluster)
+}
+
+// isInControlPlane reports whether a Cluster's control plane controls a Machine, or would adopt it.
+func isInControlPlane(machine *metav1.PartialObjectMetadata, cluster *clusterv1.Cluster) bool {
+	if controller := metav1.GetControllerOf(machine); controller != nil {
+		return controller.Kind == controlPlaneKind.Kind && refersTo(cluster, controller.Name)
+	}
+	return machine.Labels[clusterv1.ClusterNameLabel] == cluster.Name && metav1.HasLabel(machine.ObjectMeta, clusterv1.MachineControlPlaneLabel)
 }
 
 func selectsAny(subjects ...policy.Subject) func(policy.Policy) bool {

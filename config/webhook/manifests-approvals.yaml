@@ -31,7 +31,8 @@ webhooks:
     resources: [machines]
   matchConditions:
   # Anyone may hold, override a check or take an approval back, so none of that waits for Keelson. The annotations are
-  # those of a Cluster's topology, or else the object's own. A Machine also counts once a control plane could claim it.
+  # those of a Cluster's topology, or else the object's own. A Machine also counts when it gets a control plane for an owner,
+  # or becomes one that a control plane would adopt.
   - name: a-guarded-annotation-changes-or-a-machine-joins
     expression: >-
       [[oldObject, object].map(side, side == null ? dyn({}) : request.kind.kind == 'Cluster'
@@ -40,10 +41,12 @@ webhooks:
           key.startsWith('keelson.cluster.x-k8s.io/') && sides[0][?key] != sides[1][?key] &&
           !key.matches('/(hold|allow-.*|approval-reason|approvals)$') &&
           (key in sides[1] || !key.matches('/(approved|expedited)-revision$'))))) ||
-      (request.kind.kind == 'Machine' &&
+      (request.kind.kind == 'Machine' && (
+      object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'KubeadmControlPlane' &&
+        (oldObject == null || !(owner in oldObject.metadata.?ownerReferences.orValue([])))) ||
       [oldObject, object].map(machine, machine != null && machine.metadata.?labels[?'cluster.x-k8s.io/control-plane'].hasValue() &&
         !machine.metadata.?ownerReferences.orValue([]).exists(owner,
-          owner.?controller.orValue(false) && owner.kind != 'KubeadmControlPlane')) == [false, true])
+          owner.?controller.orValue(false) && owner.kind != 'KubeadmControlPlane')) == [false, true]))
   - name: user-may-not-approve-on-every-policy
     expression: "!authorizer.group('keelson.cluster.x-k8s.io').resource('rolloutpolicies').check('approve').allowed()"
 # Fails closed too. It is a webhook of its own for the selector's sake, so that it is sent no other Secret.

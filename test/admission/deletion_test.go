@@ -145,6 +145,9 @@ func TestACRDThatWouldTakeControlPlanesAlongIsNotDeleted(t *testing.T) {
 		f.Expect(err).To(MatchError(ContainSubstring("would destroy every control plane")), crd)
 	}
 	f.Expect(f.kubectl("delete", "crd", "machinepools."+pools.group, "--dry-run=server")).To(ContainSubstring("deleted"))
+
+	t.Log("clusterctl delete goes by the order of discovery, so it removes the webhook before the CRDs")
+	f.Expect(env.Kubectl(t.Context(), "get", "--raw", "/apis")).To(MatchRegexp(`(?s)"admissionregistration\.k8s\.io".*"apiextensions\.k8s\.io"`))
 }
 
 func TestTheGarbageCollectorTakesAControlPlaneWhoseClusterHasGone(t *testing.T) {

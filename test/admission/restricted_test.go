@@ -121,7 +121,15 @@ func TestARestrictedPolicyGuardsWhatWitnessesAnAdmission(t *testing.T) {
 	}
 	asRevision := merged(label(v1alpha1.RevisionAnnotation, "a"), label(clusterv1.MachineControlPlaneNameLabel, name))
 	asControlPlane := label(clusterv1.MachineControlPlaneLabel, "")
-	creates := []object{secret("forged", asRevision), machine(asControlPlane), machine(annotation(v1alpha1.RevisionAnnotation, "a"))}
+	owned := at("metadata.ownerReferences", []object{{
+		"apiVersion": controlPlanes.group + "/" + v1beta2, "kind": controlPlanes.kind, "name": name, "uid": g.storedControlPlane().UID, "controller": true,
+	}})
+	creates := []object{
+		secret("forged", asRevision),
+		machine(asControlPlane),
+		machine(owned, at("spec.clusterName", "another")),
+		machine(annotation(v1alpha1.RevisionAnnotation, "a")),
+	}
 
 	t.Log("While a control plane is being moved or restored, anyone may bring its objects")
 	g.edit(originOf("another")).store()
@@ -144,6 +152,7 @@ func TestARestrictedPolicyGuardsWhatWitnessesAnAdmission(t *testing.T) {
 		"a revision's label":       patch("secret", "stored", at("metadata.labels", nil)),
 		"a Secret made a revision": patch("secret", "plain", asRevision),
 		"a worker promoted":        patch("machine", "worker", asControlPlane),
+		"a worker handed over":     patch("machine", "worker", owned),
 		"another control plane":    patch("cluster", name, at("spec.controlPlaneRef.kind", "AnotherControlPlane")),
 	}
 	for i, manifest := range creates {
