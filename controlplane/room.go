@@ -36,7 +36,8 @@ func (r *reconciler) makeRoom(ctx context.Context, kcp *controlplanev1.KubeadmCo
 	secret := &corev1.Secret{Type: setAsideType, Data: map[string][]byte{"annotations.json": content}}
 	secret.Namespace = kcp.Namespace
 	secret.Name = revision.OwnedName(kcp.Name, fmt.Sprintf("-annotations-%.5x", sha256.Sum256(content)))
-	secret.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(kcp, controlplanev1.GroupVersion.WithKind("KubeadmControlPlane"))}
+	owner := metav1.NewControllerRef(kcp, controlplanev1.GroupVersion.WithKind("KubeadmControlPlane"))
+	secret.OwnerReferences = []metav1.OwnerReference{*owner}
 	if err := r.client.Create(ctx, secret); client.IgnoreAlreadyExists(err) != nil {
 		return "", fmt.Errorf("setting annotations aside to make room for the record: %w", err)
 	}

@@ -44,12 +44,12 @@ func (g deletionGuard) Handle(ctx context.Context, request admission.Request) ad
 	return respond(request, object.Name, refusals, err)
 }
 
-func (g deletionGuard) check(ctx context.Context, request admission.Request, object *metav1.PartialObjectMetadata) (field.ErrorList, error) {
+func (g deletionGuard) check(ctx context.Context, request admission.Request, object metav1.Object) (field.ErrorList, error) {
 	if request.Kind.Kind == "CustomResourceDefinition" {
 		return g.checkCRD(ctx)
 	}
 	namespace := &corev1.Namespace{}
-	if err := g.reader.Get(ctx, client.ObjectKey{Name: object.Namespace}, namespace); err != nil {
+	if err := g.reader.Get(ctx, client.ObjectKey{Name: object.GetNamespace()}, namespace); err != nil {
 		return nil, fmt.Errorf("reading the namespace: %w", err)
 	}
 	// A namespace's deletion cannot be taken back, and a refusal would only keep it from ever ending.
@@ -67,7 +67,7 @@ func (g deletionGuard) check(ctx context.Context, request admission.Request, obj
 	if err != nil {
 		return nil, err
 	}
-	protected, err := g.checkPolicies(ctx, cluster, namespace)
+	protected, err := g.checkPolicies(ctx, cluster, subjectOf(cluster, namespace))
 	return append(held, protected...), err
 }
 
@@ -79,7 +79,8 @@ func (g deletionGuard) checkControlPlane(ctx context.Context, kcp metav1.Object)
 	}
 	for i := range clusters.Items {
 		cluster := &clusters.Items[i]
-		if !belongsTo(kcp, cluster) || !cluster.DeletionTimestamp.IsZero() || cluster.Annotations[v1alpha1.AllowDeletionAnnotation] == cluster.Name {
+		allowed := cluster.Annotations[v1alpha1.AllowDeletionAnnotation] == cluster.Name
+		if allowed || !belongsTo(kcp, cluster) || !cluster.DeletionTimestamp.IsZero() {
 			continue
 		}
 		dismantled, err := g.isDismantled(ctx, cluster)
@@ -103,8 +104,8 @@ func (g deletionGuard) isDismantled(ctx context.Context, cluster *clusterv1.Clus
 	}
 	var machines clusterv1.MachineList
 	ofCluster := client.MatchingLabels{clusterv1.ClusterNameLabel: cluster.Name}
-	err := g.reader.List(ctx, &machines, client.InNamespace(cluster.Namespace), ofCluster, client.HasLabels{clusterv1.MachineControlPlaneLabel})
-	if err != nil {
+	ofControlPlane := client.HasLabels{clusterv1.MachineControlPlaneLabel}
+	if err := g.reader.List(ctx, &machines, client.InNamespace(cluster.Namespace), ofCluster, ofControlPlane); err != nil {
 		return false, fmt.Errorf("listing control-plane Machines: %w", err)
 	}
 	return !slices.ContainsFunc(machines.Items, func(m clusterv1.Machine) bool { return m.DeletionTimestamp.IsZero() }), nil
@@ -133,7 +134,7 @@ func (g deletionGuard) checkHolds(ctx context.Context, cluster *clusterv1.Cluste
 	return nil, nil
 }
 
-func (g deletionGuard) checkPolicies(ctx context.Context, cluster *clusterv1.Cluster, namespace *corev1.Namespace) (field.ErrorList, error) {
+func (g deletionGuard) checkPolicies(ctx context.Context, cluster *clusterv1.Cluster, subject policy.Subject) (field.ErrorList, error) {
 	var policies v1alpha1.RolloutPolicyList
 	if err := g.reader.List(ctx, &policies); err != nil {
 		return nil, fmt.Errorf("listing RolloutPolicies: %w", err)
@@ -141,7 +142,7 @@ func (g deletionGuard) checkPolicies(ctx context.Context, cluster *clusterv1.Clu
 
 	for i := range policies.Items {
 		p, _ := policy.Parse(&policies.Items[i]) // The selectors are usable in any case.
-		if p.ProtectDeletion && p.Selects(subjectOf(cluster, namespace)) {
+		if p.ProtectDeletion && p.Selects(subject) {
 			return field.ErrorList{field.Forbidden(namePath, fmt.Sprintf(
 				"RolloutPolicy %s protects it from deletion: if you mean to destroy it, %s", p.Name, howToAllowDeletion(cluster)))}, nil
 		}
@@ -159,7 +160,8 @@ func (g deletionGuard) checkCRD(ctx context.Context) (field.ErrorList, error) {
 	for _, kcp := range controlPlanes.Items {
 		if kcp.DeletionTimestamp.IsZero() {
 			return field.ErrorList{field.Forbidden(namePath, fmt.Sprintf(
-				"deleting it would destroy every control plane, such as %s/%s: delete or move their Clusters first", kcp.Namespace, kcp.Name))}, nil
+				"deleting it would destroy every control plane, such as %s/%s: delete or move their Clusters first",
+				kcp.Namespace, kcp.Name))}, nil
 		}
 	}
 	return nil, nil

@@ -147,7 +147,8 @@ func isInControlPlane(machine *metav1.PartialObjectMetadata, cluster *clusterv1.
 	if controller := metav1.GetControllerOf(machine); controller != nil {
 		return controller.Kind == controlPlaneKind.Kind && refersTo(cluster, controller.Name)
 	}
-	return machine.Labels[clusterv1.ClusterNameLabel] == cluster.Name && metav1.HasLabel(machine.ObjectMeta, clusterv1.MachineControlPlaneLabel)
+	_, isControlPlane := machine.Labels[clusterv1.MachineControlPlaneLabel]
+	return isControlPlane && machine.Labels[clusterv1.ClusterNameLabel] == cluster.Name
 }
 
 func selectsAny(subjects ...policy.Subject) func(policy.Policy) bool {
@@ -156,7 +157,8 @@ func selectsAny(subjects ...policy.Subject) func(policy.Policy) bool {
 
 // guardedAnnotations returns the guarded edits of some annotations. A value that is in copied was judged when it was
 // put into the topology, so Cluster API's copy of it passes.
-func guardedAnnotations(path *field.Path, before, after, copied map[string]string, concerns func(policy.Policy) bool) (edits []guardedEdit) {
+func guardedAnnotations(path *field.Path, before, after, copied map[string]string, concerns func(policy.Policy) bool) []guardedEdit {
+	var edits []guardedEdit
 	for _, key := range approving {
 		if value := after[key]; value != "" && value != before[key] && value != copied[key] {
 			edits = append(edits, guardedEdit{path.Key(key), "letting a revision through", concerns})

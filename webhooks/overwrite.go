@@ -21,7 +21,8 @@ const overwritePath = "/mutate-overwrite"
 var (
 	// keptAnnotations and keptLabels are what outlasts an overwrite of a control plane.
 	keptAnnotations = slices.Concat(v1alpha1.RecordAnnotations, approving, []string{
-		v1alpha1.ApprovalReasonAnnotation, v1alpha1.ApprovalsAnnotation, v1alpha1.HoldAnnotation, controlplanev1.RemediationInProgressAnnotation,
+		v1alpha1.ApprovalReasonAnnotation, v1alpha1.ApprovalsAnnotation, v1alpha1.HoldAnnotation,
+		controlplanev1.RemediationInProgressAnnotation,
 	})
 	keptLabels = []string{v1alpha1.SlotLabel, clusterv1.ClusterNameLabel}
 

@@ -18,16 +18,19 @@ func (o *Observer) judgeFirstMachine(state *State) {
 	if o.Versions == nil || len(s.Machines) > 0 || s.Initialized() || s.Admitted.Unbuildable != "" {
 		return
 	}
-	config := &state.Admitted.KubeadmConfigSpec
-	found := components.JudgeNew(components.Spec{Config: config, Version: s.Admitted.Version}, versionfacts.Overrides(state.Cluster, state.KCP))
+	spec := components.Spec{Config: &state.Admitted.KubeadmConfigSpec, Version: s.Admitted.Version}
+	found := components.JudgeNew(spec, versionfacts.Overrides(state.Cluster, state.KCP))
 	if refusals := components.Refusals(found); len(refusals) > 0 {
 		s.Admitted.Unbuildable = refusals[0].String()
 		return
 	}
-	gates, allowed := config.ClusterConfiguration.FeatureGates, versionfacts.AllowedGates(state.KCP.Annotations, state.Cluster.Annotations)
+	gates := spec.Config.ClusterConfiguration.FeatureGates
+	allowed := versionfacts.AllowedGates(state.KCP.Annotations, state.Cluster.Annotations)
 	for _, name := range slices.Sorted(maps.Keys(gates)) {
-		if verdict := versions.JudgeGate(name, gates[name], versions.MinorOf(s.Admitted.Version)); verdict.Refused && !slices.Contains(allowed, name) {
-			s.Admitted.Unbuildable = fmt.Sprintf("%s (to accept it unchecked, list it in the annotation %s)", verdict.Message, v1alpha1.AllowFeatureGatesAnnotation)
+		verdict := versions.JudgeGate(name, gates[name], versions.MinorOf(spec.Version))
+		if verdict.Refused && !slices.Contains(allowed, name) {
+			s.Admitted.Unbuildable = fmt.Sprintf("%s (to accept it unchecked, list it in the annotation %s)",
+				verdict.Message, v1alpha1.AllowFeatureGatesAnnotation)
 			return
 		}
 	}

@@ -140,14 +140,16 @@ func TestACRDThatWouldTakeControlPlanesAlongIsNotDeleted(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, v1beta2)
 	f.newControlPlane().store()
-	for _, crd := range []string{"kubeadmcontrolplanes." + controlPlanes.group, "clusters." + clusters.group, "machines." + machines.group} {
+	crds := []string{"kubeadmcontrolplanes." + controlPlanes.group, "clusters." + clusters.group, "machines." + machines.group}
+	for _, crd := range crds {
 		_, err := f.kubectl("delete", "crd", crd, "--dry-run=server")
 		f.Expect(err).To(MatchError(ContainSubstring("would destroy every control plane")), crd)
 	}
 	f.Expect(f.kubectl("delete", "crd", "machinepools."+pools.group, "--dry-run=server")).To(ContainSubstring("deleted"))
 
 	t.Log("clusterctl delete goes by the order of discovery, so it removes the webhook before the CRDs")
-	f.Expect(env.Kubectl(t.Context(), "get", "--raw", "/apis")).To(MatchRegexp(`(?s)"admissionregistration\.k8s\.io".*"apiextensions\.k8s\.io"`))
+	f.Expect(env.Kubectl(t.Context(), "get", "--raw", "/apis")).
+		To(MatchRegexp(`(?s)"admissionregistration\.k8s\.io".*"apiextensions\.k8s\.io"`))
 }
 
 func TestTheGarbageCollectorTakesAControlPlaneWhoseClusterHasGone(t *testing.T) {

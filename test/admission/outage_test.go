@@ -41,9 +41,10 @@ func TestNoMoreThanTwelveWebhooksFailClosed(t *testing.T) {
 	t.Parallel()
 	g := NewWithT(t)
 	var closed []string
+	files := filepath.Join(env.RepoDir(), "config/webhook/*.yaml")
 	for _, kind := range []string{"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"} {
 		// The two kinds have the fields that matter here in common.
-		configurations, err := manifests.Read[admissionv1.ValidatingWebhookConfiguration](filepath.Join(env.RepoDir(), "config/webhook/*.yaml"), kind)
+		configurations, err := manifests.Read[admissionv1.ValidatingWebhookConfiguration](files, kind)
 		g.Expect(err).NotTo(HaveOccurred())
 		for _, configuration := range configurations {
 			for _, webhook := range configuration.Webhooks {
@@ -134,7 +135,8 @@ func TestStoppingKeelsonIsNoWayOutOfARestrictedPolicy(t *testing.T) {
 			if p.Restricted && p.Selects(subject(was)) && !p.Selects(subject(labels)) {
 				want = refused
 			}
-			relabel := client.RawPatch(types.JSONPatchType, []byte(`[`+f.json(object{"op": "add", "path": "/metadata/labels", "value": labels})+`]`))
+			operation := f.json(object{"op": "add", "path": "/metadata/labels", "value": labels})
+			relabel := client.RawPatch(types.JSONPatchType, []byte("["+operation+"]"))
 			cluster := &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: f.namespace, Name: name}}
 			f.Eventually(func() error { return g.tenant.Client.Patch(t.Context(), cluster, relabel, client.DryRunAll) }).
 				Should(want, "%+v, to %v", spec, labels)

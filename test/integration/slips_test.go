@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -116,7 +117,8 @@ func TestARestoredSpecThatIsDoomedGetsNoFirstMachine(t *testing.T) {
 		configuration.APIServer.ExtraArgs = []bootstrapv1.Arg{lab.Arg("vendor-flag", "on")}
 		configuration.FeatureGates = map[string]bool{"VendorGate": true}
 	}})
-	for _, override := range [][2]string{{v1alpha1.AllowFlagsAnnotation, "vendor-flag"}, {v1alpha1.AllowFeatureGatesAnnotation, "VendorGate"}} {
+	overrides := [][2]string{{v1alpha1.AllowFlagsAnnotation, "vendor-flag"}, {v1alpha1.AllowFeatureGatesAnnotation, "VendorGate"}}
+	for _, override := range overrides {
 		s.Eventually(s.condition(v1alpha1.WaitingCondition)).Should(saying("No Machine can be created", override[0], override[1]))
 		s.Expect(s.names()).To(BeEmpty())
 		cluster := get(s, s.cluster.Name, &clusterv1.Cluster{})
@@ -160,6 +162,7 @@ func (s story) distrustWebhooks() {
 	s.t.Helper()
 	stranger, err := pki.NewCA("stranger")
 	s.must(err)
+	bundle := base64.StdEncoding.EncodeToString(stranger.Cert)
 	for _, kind := range []string{"MutatingWebhookConfigurationList", "ValidatingWebhookConfigurationList"} {
 		var configurations unstructured.UnstructuredList
 		configurations.SetGroupVersionKind(registrationv1.SchemeGroupVersion.WithKind(kind))
@@ -168,7 +171,7 @@ func (s story) distrustWebhooks() {
 			trusting.SetResourceVersion("")
 			distrusting := trusting.DeepCopy()
 			for _, webhook := range distrusting.Object["webhooks"].([]any) {
-				s.must(unstructured.SetNestedField(webhook.(map[string]any), base64.StdEncoding.EncodeToString(stranger.Cert), "clientConfig", "caBundle"))
+				s.must(unstructured.SetNestedField(webhook.(map[string]any), bundle, "clientConfig", "caBundle"))
 			}
 			s.must(env.Client.Patch(s.ctx, distrusting, client.Merge))
 			s.t.Cleanup(func() { s.must(env.Client.Patch(context.WithoutCancel(s.ctx), &trusting, client.Merge)) })
@@ -182,7 +185,8 @@ func TestRepairNeedsNoWebhook(t *testing.T) {
 	s.must(env.EnsureNamespace(s.ctx, class.ClusterClass.Namespace))
 	s.must(class.Create(s.ctx))
 	var err error
-	s.cluster, err = class.CreateCluster(s.ctx, lab.TopologySpec{Name: "no-webhooks", Replicas: 3, Labels: map[string]string{"test": "no-webhooks"}})
+	spec := lab.TopologySpec{Name: "no-webhooks", Replicas: 3, Labels: map[string]string{"test": "no-webhooks"}}
+	s.cluster, err = class.CreateCluster(s.ctx, spec)
 	s.must(err)
 	s.deleteAtEnd()
 	s.settle()
@@ -191,8 +195,8 @@ func TestRepairNeedsNoWebhook(t *testing.T) {
 
 	s.distrustWebhooks()
 	s.Eventually(func() error {
-		_, err := env.Kubectl(s.ctx, "patch", "kcp", s.kcp().Name, "-n", s.cluster.Namespace, "--dry-run=server", "--type=merge", "-p", `{"spec":{"replicas":5}}`)
-		return err
+		scale := client.RawPatch(types.MergePatchType, []byte(`{"spec":{"replicas":5}}`))
+		return env.Client.Patch(s.ctx, s.kcp(), scale, client.DryRunAll)
 	}).Should(MatchError(ContainSubstring("failed calling webhook")))
 	lost, history := s.names()[0], s.record()
 	s.must(s.cluster.MarkUnhealthy(s.ctx, lost))
