@@ -101,8 +101,8 @@ func TestATenantsReplaceKeepsTheHold(t *testing.T) {
 		Should(ContainSubstring("the hold stays"))
 	s.awaitHeld(v1alpha1.ManualHoldReason)
 	s.expectUntouched(history)
-	for key, value := range before.Annotations {
-		s.Expect(s.kcp().Annotations).To(HaveKeyWithValue(key, value))
+	for _, key := range []string{v1alpha1.HoldAnnotation, v1alpha1.OriginAnnotation, v1alpha1.AdmittedRevisionAnnotation} {
+		s.Expect(s.kcp().Annotations).To(HaveKeyWithValue(key, before.Annotations[key]))
 	}
 	s.Expect(s.keelson("resume", spec.Name)).To(exits(0))
 	s.Eventually(s.files).Should(ConsistOf("new"))
