@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/keelson/keelson/internal/authority"
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/revision"
 )
 
 // publishedAuthorities is where every API server publishes the authorities that it accepts.
@@ -77,10 +79,8 @@ func (s *State) compareAuthorities(ctx context.Context) (check authorityCheck, _
 		secret.FrontProxyCA:   []byte(published.Data["requestheader-client-ca-file"]),
 		secret.ServiceAccount: signingKeys,
 	}
-	flags := s.Effective.Spec.KubeadmConfigSpec.ClusterConfiguration.APIServer.ExtraArgs
 	for _, checked := range checkedAuthorities {
 		stored, name := s.Certificates.GetByPurpose(checked.purpose).KeyPair, secret.Name(s.Cluster.Name, checked.purpose)
-		overridden := slices.ContainsFunc(flags, func(flag bootstrapv1.Arg) bool { return flag.Name == checked.flag })
 		isTrusted, isKeyPair := authority.InBundle, checked.purpose == secret.ServiceAccount
 		if isKeyPair {
 			isTrusted = authority.InKeySet
@@ -90,13 +90,23 @@ func (s *State) compareAuthorities(ctx context.Context) (check authorityCheck, _
 		case !isKeyPair && !authority.OwnsKey(stored.Cert, stored.Key):
 			check.wrong = append(check.wrong, name)
 		case isTrusted(stored.Cert, used):
-		case len(bytes.TrimSpace(used)) == 0 || overridden:
+		case len(bytes.TrimSpace(used)) == 0 || s.maySetFlag(checked.flag):
 			check.unchecked = append(check.unchecked, name)
 		default:
 			check.wrong = append(check.wrong, name)
 		}
 	}
 	return check, errors.Join(client.IgnoreNotFound(publishedErr), client.IgnoreNotFound(signingKeysErr))
+}
+
+// maySetFlag reports whether an API server that runs, or the next one, may have a flag: as an argument, or from a patch in a file.
+func (s *State) maySetFlag(name string) bool {
+	sets := func(spec *bootstrapv1.KubeadmConfigSpec) bool {
+		return slices.ContainsFunc(spec.ClusterConfiguration.APIServer.ExtraArgs, func(flag bootstrapv1.Arg) bool { return flag.Name == name }) ||
+			slices.ContainsFunc(spec.Files, func(file bootstrapv1.File) bool { return strings.Contains(file.Content, "--"+name) })
+	}
+	onMachine := func(m revision.Machine) bool { return m.Config != nil && sets(&m.Config.Spec) }
+	return name != "" && (sets(&s.Effective.Spec.KubeadmConfigSpec) || slices.ContainsFunc(s.Machines, onMachine))
 }
 
 // signingKeys returns the JSON Web Key Set of the cluster's service accounts.
