@@ -93,7 +93,7 @@ func (r *reconciler) createRestored(ctx context.Context, c client.Client, observ
 
 	// The spec's revision counts as the snapshot's too, or files would be pinned for a bootstrap provider that renders none.
 	state := *observed
-	details.Revision = details.Revision.WithDigest()
+	details.Revision = observed.History.Restorable(details.Revision, observed.Admitted)
 	state.Spec, state.Admitted, state.Effective = details.Revision, details.Revision, details.Revision.Into(observed.KCP)
 	if err := state.History.Admit(ctx, c, state.KCP, state.Cluster.Name, details.Revision); err != nil {
 		return err

@@ -51,13 +51,14 @@ func (o *Observer) history(ctx context.Context, reader client.Reader, state *Sta
 			state.historyUnread = state.cannotRead(ctx, "The revision Secrets", err)
 			s.History, s.Incomparable = []string{s.Record.Admitted}, state.historyUnread
 		}
-		state.History = stored.WithSettingsFilled(state.Spec)
+		state.History = stored.WithSettingsFilled(state.Spec, state.Machines)
 	}
 	for i, m := range state.Machines {
 		state.Machines[i].Digest = state.History.DigestOf(m)
 	}
 	state.Spec = state.named(state.Spec)
 	if o.WithoutSecrets {
+		state.Spec = state.Spec.WithName(reportedName(state))
 		state.History = historyFromMachines(state)
 	}
 	for _, stored := range state.History {
@@ -100,13 +101,16 @@ func (o *Observer) compareWithAdmitted(ctx context.Context, state *State) {
 		return
 	}
 	s.Changes = state.changesSince(state.Admitted)
+	if o.WithoutSecrets && len(s.Changes) == 0 && revision.ShortName(state.Spec.Name) == revision.ShortName(state.Admitted.Name) {
+		s.Changes = []string{"a setting, which only the admitted revision's Secret would show"}
+	}
 	s.RevertsThroughClass = s.FromClusterClass && slices.ContainsFunc(state.Machines, func(m revision.Machine) bool {
 		built, isStored := state.History.Find(m.Revision())
 		return isStored && len(state.Outdated[m.Name]) == 0 && len(state.changesSince(built.Revision)) == 0
 	})
 	s.ChangesOnlyVersion = state.named(state.Spec.AtVersion(state.Admitted.Version)).Name == state.Admitted.Name
 	if !state.Admitted.Known.DNS {
-		// Effective has the spec's dns settings, which may be part of what waits.
+		// Its dns settings are a Machine's, and applying them could take CoreDNS back.
 		metav1.SetMetaDataAnnotation(&state.Effective.ObjectMeta, controlplanev1.SkipCoreDNSAnnotation, "")
 	}
 }

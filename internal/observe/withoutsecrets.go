@@ -10,6 +10,15 @@ import (
 	"github.com/keelson/keelson/internal/revision"
 )
 
+// reportedName returns the manager's name for a spec that it has seen, since the Secrets decide whether a name has a suffix.
+func reportedName(state *State) string {
+	pending := state.Observation.Record.Pending
+	if state.KCP.Status.ObservedGeneration == state.KCP.Generation && revision.ShortName(pending) == revision.ShortName(state.Spec.Name) {
+		return pending
+	}
+	return state.Spec.Name
+}
+
 // historyFromMachines stands in for the revision Secrets. It takes the record's word for which revision is admitted,
 // and the content of each from the spec or from its newest Machine. That is good for a forecast, and not for a step.
 func historyFromMachines(state *State) (history revision.History) {

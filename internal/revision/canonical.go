@@ -93,8 +93,6 @@ func Changes(from, to Revision) []string {
 	} else if !from.hasTemplateOf(to) && !to.hasTemplateOf(from) {
 		changes = append(changes, fmt.Sprintf("the content of %s %s", to.InfrastructureRef.Kind, to.InfrastructureRef.Name))
 	}
-	from = from.withSettingsOf(to, from.Known.missing())
-	to = to.withSettingsOf(from, to.Known.missing())
 	before, _ := from.canonical()["kubeadmConfigSpec"].(tree)
 	after, _ := to.canonical()["kubeadmConfigSpec"].(tree)
 	return append(changes, diff("", before, after)...)

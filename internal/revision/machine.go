@@ -144,7 +144,7 @@ func Recover(kcp *controlplanev1.KubeadmControlPlane, m Machine) Revision {
 	r := Revision{Version: cmp.Or(m.Spec.Version, live.Version), KubeadmConfigSpec: *spec, InfrastructureRef: template}
 	// The bootstrap provider writes a token and an endpoint into a KubeadmConfig, so it does not show what its owner had set.
 	// It does show whether discovery went by a file, which is the setting that can name a program.
-	r = r.withSettingsOf(live, allSettings).withSettingsOf(Revision{}, KnownSettings{DNS: true})
+	r = r.withSettingsOf(live, KnownSettings{Boot: true})
 	r.KubeadmConfigSpec.JoinConfiguration.Discovery.File = spec.JoinConfiguration.Discovery.File
 	r.Known = KnownSettings{Boot: true}
 	return r.named()

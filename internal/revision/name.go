@@ -78,8 +78,8 @@ func (h History) Name(r Revision, machines []Machine, recorded Admission) Revisi
 		onMachine := slices.ContainsFunc(machines, func(m Machine) bool {
 			return m.Revision() == name && m.Digest != "" && m.Digest != r.MachineDigest
 		})
-		onRecord := name == recorded.Name && recorded.Digest != "" && r.Template != nil
-		return isStored(name) || onMachine || onRecord
+		onRecord := (name == recorded.Name || name == ShortName(recorded.Name)) && recorded.Digest != "" && r.Template != nil
+		return isStored(name) || onMachine || onRecord || (name == short && h.shortNameHidesChange(r))
 	}
 	long := short + "-" + digest
 	for _, r.Name = range []string{short, long[:shortNameLength+1+suffixLength], long[:validation.LabelValueMaxLength]} {
@@ -90,8 +90,18 @@ func (h History) Name(r Revision, machines []Machine, recorded Admission) Revisi
 	return r
 }
 
+// shortNameHidesChange reports whether a revision changes something that its short name does not show.
+// Under that name, an editor could add the change to a revision that is being reviewed.
+func (h History) shortNameHidesChange(r Revision) bool {
+	if len(h) == 0 || h[0].Damage != nil {
+		return false
+	}
+	admitted := h[0].Revision
+	return !r.hasSettingsOf(admitted) || (r.InfrastructureRef == admitted.InfrastructureRef && !admitted.hasTemplateOf(r))
+}
+
 // mayBe reports whether a stored revision and a spec's agree in all that both know.
 func (r Revision) mayBe(spec Revision) bool {
 	sameMachines := r.MachineDigest == spec.MachineDigest || (r.MachineDigest == "" && belongTogether(r.Name, spec.MachineDigest))
-	return sameMachines && r.hasTemplateOf(spec) && reflect.DeepEqual(r.withSettingsOf(spec, r.Known.missing()).settings(), spec.settings())
+	return sameMachines && r.hasTemplateOf(spec) && reflect.DeepEqual(r.settings(), spec.settings())
 }

@@ -8,7 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/revision"
 )
 
@@ -72,11 +74,39 @@ func TestOnlyATemplateThatSomeoneChangedIsAChange(t *testing.T) {
 func TestARevisionOfAnEarlierReleaseTakesTheSettingsThatItFollowed(t *testing.T) {
 	g, old := NewWithT(t), withDNS("")
 	old.Known = revision.KnownSettings{}
-	history := revision.History{{Revision: old}}.WithSettingsFilled(withDNS("v1"))
+	history := revision.History{{Revision: old}}.WithSettingsFilled(withDNS("v1"), nil)
 	g.Expect(nameIn(history, withDNS("v1"))).To(Equal(old.Name))
 	g.Expect(nameIn(history, withDNS("v2"))).NotTo(Equal(old.Name))
 
 	upgrade := withDNS("v2").AtVersion("v1.34.3")
-	waiting := revision.History{{Revision: old}}.WithSettingsFilled(upgrade)
+	machine := revision.Machine{Machine: &clusterv1.Machine{}, Config: &bootstrapv1.KubeadmConfig{Spec: withDNS("v1").KubeadmConfigSpec}}
+	machine.SetAnnotations(map[string]string{v1alpha1.RevisionAnnotation: old.Name})
+	waiting := revision.History{{Revision: old}}.WithSettingsFilled(upgrade, []revision.Machine{machine})
 	g.Expect(waiting[0].Known.DNS).To(BeFalse(), "that release kept dns back with a version")
+	g.Expect(nameIn(waiting, upgrade)).To(Equal(upgrade.Name), "what waited keeps its name")
+	g.Expect(nameIn(waiting, withDNS("v1"))).To(Equal(old.Name), "the whole upgrade is taken back")
+	g.Expect(nameIn(waiting, withDNS("v2"))).NotTo(Equal(old.Name), "only its version is taken back")
+}
+
+func TestASnapshotOfAnEarlierReleaseTakesTheAdmittedSettings(t *testing.T) {
+	g, admitted, snapshot := NewWithT(t), withDNS("v1"), withDNS("")
+	snapshot.Known = revision.KnownSettings{}
+	restored := revision.History{{Revision: admitted}}.Restorable(snapshot, admitted)
+	g.Expect(restored.Digest()).To(Equal(admitted.Digest()))
+	g.Expect(restored.Known).To(Equal(admitted.Known))
+}
+
+func TestACopyOfAnEarlierReleaseFollowsNoOtherContent(t *testing.T) {
+	g, stored := NewWithT(t), withDNS("")
+	stored.TemplateSource = revision.TemplateSource{}
+	g.Expect(stored.Following(template("second", "x/v1", "b")).Digest()).To(Equal(stored.Digest()))
+	g.Expect(stored.Following(template("first", "x/v2", "a, spelt anew")).Digest()).NotTo(Equal(stored.Digest()))
+}
+
+func TestANameShowsASettingThatIsAddedToAPendingChange(t *testing.T) {
+	g, history := NewWithT(t), revision.History{{Revision: withDNS("v1")}}
+	reviewed := withDNS("v1").AtVersion("v1.34.3")
+	g.Expect(nameIn(history, reviewed)).To(Equal(reviewed.Name))
+	g.Expect(nameIn(history, withDNS("v2").AtVersion("v1.34.3"))).To(HavePrefix(reviewed.Name + "-"))
+	g.Expect(nameIn(history, reviewed.WithTemplate(template("second", "x/v1", "b")))).To(HavePrefix(reviewed.Name + "-"))
 }

@@ -57,13 +57,11 @@ func hash(content tree) string {
 	return checksum(encoded)
 }
 
-// Into returns a copy of a control plane with this revision in its spec. Settings that the revision does not know stay.
+// Into returns a copy of a control plane with this revision in its spec.
 func (r Revision) Into(kcp *controlplanev1.KubeadmControlPlane) *controlplanev1.KubeadmControlPlane {
 	out := kcp.DeepCopy()
-	spec := r.KubeadmConfigSpec.DeepCopy()
-	copySettings(spec, &out.Spec.KubeadmConfigSpec, r.Known.missing())
 	out.Spec.Version = r.Version
-	out.Spec.KubeadmConfigSpec = *spec
+	out.Spec.KubeadmConfigSpec = *r.KubeadmConfigSpec.DeepCopy()
 	out.Spec.MachineTemplate.Spec.InfrastructureRef = r.InfrastructureRef
 	return out
 }

@@ -1,25 +1,24 @@
 package revision
 
 import (
+	"reflect"
+	"slices"
+
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 )
 
 // Settings are the fields of a kubeadmConfigSpec that replace no Machine. They are no part of a revision's short name,
 // but they wait at the gates like the rest: one changes CoreDNS, and another can name a program for a new Machine to run.
 
-// KnownSettings says which settings a revision has. One that an earlier release stored has none, and one that was
-// worked out from a Machine has no dns, since CoreDNS may have moved on since that Machine was made.
+// KnownSettings says which of a revision's settings are certain. One that an earlier release stored has none until they are filled.
 type KnownSettings struct {
 	// Boot stands for discovery, controlPlaneEndpoint and the health-check timeouts.
 	Boot bool `json:"boot,omitempty"`
-	DNS  bool `json:"dns,omitempty"`
+	// DNS is false for what a Machine was made with, since CoreDNS may have moved on. That is compared like any setting, and never applied.
+	DNS bool `json:"dns,omitempty"`
 }
 
 var allSettings = KnownSettings{Boot: true, DNS: true}
-
-func (k KnownSettings) missing() KnownSettings {
-	return KnownSettings{Boot: !k.Boot, DNS: !k.DNS}
-}
 
 func copySettings(to, from *bootstrapv1.KubeadmConfigSpec, which KnownSettings) {
 	if which.DNS {
@@ -48,21 +47,43 @@ func (r Revision) withSettingsOf(other Revision, which KnownSettings) Revision {
 	return r
 }
 
+// hasSettingsOf reports whether a revision agrees with another in the settings of which that one is certain.
+func (r Revision) hasSettingsOf(other Revision) bool {
+	return reflect.DeepEqual(r.withSettingsOf(other, other.Known).settings(), r.settings())
+}
+
 // WithSettingsFilled gives settings to the revisions that an earlier release stored without. That release always followed
-// the spec's, so each gets those of the next revision that has any, and the newest those of the spec. It kept dns back
-// only while a version waited, and so dns stays unknown across a change of version.
-func (h History) WithSettingsFilled(spec Revision) History {
-	filled, newer := make(History, len(h)), spec
+// the spec's, so each gets those of the next revision that has any, and the newest those of the spec.
+func (h History) WithSettingsFilled(spec Revision, machines []Machine) History {
+	filled, newer := slices.Clone(h), spec
 	for i, stored := range h {
-		if stored.Damage == nil && !stored.Known.Boot {
-			known := KnownSettings{Boot: true, DNS: newer.Known.DNS && newer.Version == stored.Version}
-			stored.Revision = stored.withSettingsOf(newer, known)
-			stored.Known = known
-		}
 		if stored.Damage == nil {
-			newer = stored.Revision
+			newer = stored.filledFrom(newer, machines)
+			filled[i].Revision = newer
 		}
-		filled[i] = stored
 	}
 	return filled
+}
+
+// Restorable returns a snapshot's revision as it is to be admitted. One with no settings takes none from the spec, where they may be held.
+func (h History) Restorable(snapshot, admitted Revision) Revision {
+	if stored, found := h.Find(snapshot.Name); found && stored.Damage == nil {
+		admitted = stored.Revision
+	}
+	return snapshot.WithDigest().filledFrom(admitted, nil)
+}
+
+func (r Revision) filledFrom(newer Revision, machines []Machine) Revision {
+	if r.Known.Boot {
+		return r
+	}
+	r = r.withSettingsOf(newer, allSettings)
+	// That release kept dns back while a version waited, so the newer revision's may never have been in force.
+	r.Known = KnownSettings{Boot: true, DNS: newer.Known.DNS && newer.Version == r.Version}
+	for _, m := range machines {
+		if !r.Known.DNS && m.Revision() == r.Name && m.Config != nil {
+			r.KubeadmConfigSpec.ClusterConfiguration.DNS = m.Config.Spec.ClusterConfiguration.DNS
+		}
+	}
+	return r
 }

@@ -34,6 +34,11 @@ func (r Revision) Following(template *unstructured.Unstructured) Revision {
 // hasTemplateOf reports whether nothing shows that a newer copy of the template has other content. An object that nobody has
 // written to counts as the same even if it reads differently, as it does when its provider gains an API version or a default.
 func (r Revision) hasTemplateOf(newer Revision) bool {
-	unknown := r.Template == nil || newer.Template == nil || r.TemplateSource == TemplateSource{}
-	return unknown || r.TemplateSource == newer.TemplateSource || SameTemplateContent(r, newer)
+	if r.Template == nil || newer.Template == nil || SameTemplateContent(r, newer) {
+		return true
+	}
+	if r.TemplateSource == (TemplateSource{}) {
+		return r.Template.GroupVersionKind() != newer.Template.GroupVersionKind()
+	}
+	return r.TemplateSource == newer.TemplateSource
 }
