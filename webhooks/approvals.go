@@ -59,6 +59,9 @@ func (w approvalRecorder) onControlPlane(ctx context.Context, request admission.
 		if revision.ShortName(given[i].Revision) == revision.Of(after).Name {
 			given[i].Digest = w.observer.SpecRevision(ctx, after).Digest()
 		}
+		if earlier, ok := approval.Read(before.Annotations).PutBack(given[i]); ok {
+			given[i] = earlier
+		}
 	}
 	return recordApprovals(given, before.Annotations, after.Annotations)
 }
@@ -71,7 +74,6 @@ func throughTopology(given approval.Approval, cluster *clusterv1.Cluster) approv
 		key = v1alpha1.ExpeditedRevisionAnnotation
 	}
 	if original, ok := approval.Read(cluster.Annotations).Of(given.Revision, given.Expedited); ok && handedDown(cluster)[key] == given.Revision {
-		original.Expedited = given.Expedited
 		return original
 	}
 	given.Through = cluster.Spec.Topology.Version

@@ -60,12 +60,22 @@ func Given(before, after map[string]string) (given Log) {
 	return given
 }
 
-// Of returns the newest approval of a revision, or the newest that expedites it.
+// Of returns the newest approval of a revision that was given through one of the two annotations.
 func (l Log) Of(revision string, expedited bool) (Approval, bool) {
-	if i := slices.IndexFunc(l, func(a Approval) bool { return a.Revision == revision && (a.Expedited || !expedited) }); i >= 0 {
+	if i := slices.IndexFunc(l, func(a Approval) bool { return a.Revision == revision && a.Expedited == expedited }); i >= 0 {
 		return l[i], true
 	}
 	return Approval{}, false
+}
+
+// PutBack returns the earlier approval that a new one only repeats: its giver's last, set again while the spec is another.
+// A GitOps tool does that whenever someone else has overwritten its annotation, and nobody has then agreed to anything anew.
+func (l Log) PutBack(given Approval) (Approval, bool) {
+	i := slices.IndexFunc(l, func(a Approval) bool { return a.By == given.By && a.Expedited == given.Expedited })
+	if i < 0 || l[i].Revision != given.Revision || given.Digest != "" {
+		return Approval{}, false
+	}
+	return l[i], true
 }
 
 // Encode returns the annotation's value, without the oldest approvals.

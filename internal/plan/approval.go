@@ -52,7 +52,10 @@ func (o *Observation) known(given, recorded Approval) Approval {
 		return recorded
 	}
 	// A record with no digest is from a release that spent no approval, so one that is of no use now is an old one.
-	given.Spent = o.Record.Digest == "" && given.Revision != "" && !o.approvesSpec(given) && !given.names(o.Admitted)
+	isLeftOver := o.Record.Digest == "" && !o.approvesSpec(given) && !given.names(o.Admitted)
+	// Cluster API or Git has put this one back over a later one.
+	isPutBack := !given.Given.IsZero() && given.Given.Before(recorded.Given)
+	given.Spent = given.Revision != "" && (isLeftOver || isPutBack)
 	return given
 }
 
@@ -77,7 +80,7 @@ func (o *Observation) specApproved() bool {
 // Stands reports whether the annotation that approves, or the one that expedites, still covers the spec's revision.
 func (o *Observation) Stands(expedites bool) bool {
 	if expedites {
-		return o.expedited().covers(o.Spec)
+		return o.expedited().covers(o.Spec) && len(o.AwaitedPolicies()) == 0
 	}
 	return o.approved().covers(o.Spec)
 }

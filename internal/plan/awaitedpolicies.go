@@ -28,13 +28,13 @@ func (o *Observation) policyNames() (names []string) {
 }
 
 // AwaitedPolicies names the policies that selected the Cluster before it was restored or moved, and have not done so since.
-// Expediting the spec is a person's word to go on without them.
+// Expediting the spec since then is a person's word to go on without them.
 func (o *Observation) AwaitedPolicies() []string {
 	awaited := o.Record.AwaitedPolicies.all()
 	if o.recreated() {
 		awaited = append(awaited, o.Record.Policies.all()...)
 	}
-	if len(awaited) == 0 || o.expedited().covers(o.Spec) {
+	if word := o.expedited(); len(awaited) == 0 || (word.covers(o.Spec) && word.Given.After(o.Past.Created)) {
 		return nil
 	}
 	present := o.policyNames()

@@ -109,6 +109,9 @@ func (p *parser) parse(settings []string, body string) (steps int) {
 			s.Record.Approved, s.Record.Expedited = s.Approved, s.Expedited
 			s.Record.Approved.Spent, s.Record.Expedited.Spent = s.Approved.Revision != "", s.Expedited.Revision != ""
 		},
+		"put-back": func(string) {
+			s.Expedited.Given, s.Record.Expedited = noon.Add(-time.Hour), plan.Approval{Revision: "later", Given: noon, Spent: true}
+		},
 		"given-again":  func(string) { s.Approved.Given, s.Expedited.Given = noon, noon },
 		"older-record": func(string) { olderRecord = true },
 		"changes":      func(v string) { s.Changes = []string{v} },

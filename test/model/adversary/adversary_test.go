@@ -23,17 +23,15 @@ func TestNoMachineIsBuiltFromContentThatWasNotAdmitted(t *testing.T) {
 }
 
 func TestFaultyPlannersAreCaught(t *testing.T) {
-	for _, c := range []struct {
+	type fault struct {
 		name    string
 		limit   bounds
 		distort distortion
 		breaks  error
-	}{
+	}
+	faults := []fault{
 		{"an approval goes by the name alone", bounds{1, 1}, func(o *plan.Observation) { o.Spec.Digest = "" }, errAdmitsUnapproved},
 		{"what replaces no Machine passes every gate", bounds{1, 0}, func(o *plan.Observation) { o.Changes = nil }, errAdmitsUnapproved},
-		{"no approval is ever spent", bounds{2, 2}, func(o *plan.Observation) {
-			o.Record.Expedited = o.Expedited
-		}, errAdmitsUnapproved},
 		{"a cluster with no Machine is taken for a new one", bounds{1, 0}, func(o *plan.Observation) {
 			o.Past.Reported, o.Record.Origin.Initialized = plan.InitPending, false
 		}, errAdmitsUnapproved},
@@ -43,7 +41,12 @@ func TestFaultyPlannersAreCaught(t *testing.T) {
 			}
 		}, errAdmitsUnapproved},
 		{"an approval is not heeded", bounds{0, 1}, func(o *plan.Observation) { o.Expedited = plan.Approval{} }, errIgnoresApproval},
-	} {
+	}
+	if *full {
+		neverSpent := func(o *plan.Observation) { o.Record.Expedited = o.Expedited }
+		faults = append(faults, fault{"no approval is ever spent", bounds{2, 2}, neverSpent, errAdmitsUnapproved})
+	}
+	for _, c := range faults {
 		t.Run(c.name, func(t *testing.T) {
 			if _, err := explore(t.Context(), c.limit, c.distort); !errors.Is(err, c.breaks) {
 				t.Fatalf("want %q, got: %v", c.breaks, err)

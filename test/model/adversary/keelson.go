@@ -128,11 +128,11 @@ func (w *world) store(ctx context.Context, state *observe.State, d plan.Decision
 
 // lets reports whether the policy, as its owner means it, lets some content through.
 func (w *world) lets(c content) bool {
-	if w.PolicyMissing && w.Freed {
-		return true
+	if w.PolicyMissing {
+		return w.Freed
 	}
 	return slices.ContainsFunc(w.Consents, func(given consent) bool {
-		return given.Content == c && (given.Expedited || (!w.Frozen && !w.PolicyMissing))
+		return given.Content == c && (given.Expedited || !w.Frozen)
 	})
 }
 
@@ -167,7 +167,10 @@ func (w *world) judgeRest(state *observe.State, inForce content) error {
 			return errPassesForCurrent
 		}
 	}
-	if last := len(w.Consents) - 1; last >= 0 && w.Consents[last].Content == w.spec() && inForce != w.spec() && w.lets(w.spec()) {
+	if len(w.Consents) == 0 || inForce == w.spec() || !w.lets(w.spec()) {
+		return nil
+	}
+	if last := w.Consents[len(w.Consents)-1]; last.Content == w.spec() && (last.Expedited || !w.PolicyMissing) {
 		return errIgnoresApproval
 	}
 	return nil

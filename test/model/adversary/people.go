@@ -55,6 +55,7 @@ var edits = []move{
 	{"the namespace is restored without the policy", func(w *world) {
 		if w.KCP.UID == "first" {
 			w.KCP.UID, w.PolicyMissing = "copy", true
+			w.KCP.CreationTimestamp.Time = w.nextApproval().Add(-time.Millisecond)
 		}
 	}},
 }
@@ -64,6 +65,11 @@ var happenings = []move{
 	{"the freeze ends", func(w *world) { w.Frozen = false }},
 	{"the Machine comes back", func(w *world) { w.Machines[0].Hidden = false }},
 	{"the policy is restored", func(w *world) { w.PolicyMissing, w.Freed = false, false }},
+}
+
+// nextApproval returns the time that the next approval will bear. All lie in the past, a second apart.
+func (w *world) nextApproval() time.Time {
+	return now.Add(time.Duration(w.Approvals)*time.Second - time.Hour)
 }
 
 // approve is an approver who is shown a pending revision and names it, and the webhook that notes what the spec then holds.
@@ -78,7 +84,7 @@ func (w *world) approve(ctx context.Context, expedites bool) error {
 	}
 	given := approval.Approval{
 		Revision: state.Spec.Name, Expedited: expedites, Digest: w.observer().SpecRevision(ctx, w.KCP).Digest(),
-		At: now.Add(time.Duration(w.Approvals) * time.Second),
+		At: w.nextApproval(),
 	}
 	w.KCP.Annotations[key] = given.Revision
 	w.KCP.Annotations[v1alpha1.ApprovalsAnnotation] = slices.Insert(approval.Read(w.KCP.Annotations), 0, given).Encode()
