@@ -13,7 +13,7 @@ MODULES := . test hack
 # The integration tests that fit in a CI run: one or two for each promise, and those that cost next to nothing.
 CORE_TESTS := CreateRollAndScale CreatesThatFail ControlPlaneIsDeleted TheFinalizerGoes ARestoreThatBrings WhatTheReleaseStored InitData \
 	HoldStops HoldSurvives WorkersAreRepaired AVersionTakenBack OnlyAnApproval BudgetGives AMisspeltKind DoomedSpec PluginAsATenant \
-	ComponentsKeep CRDsHave SamplesAre BadPolicy MachineConditions
+	GateHoldsContent AKubeconfigCannot ComponentsKeep CRDsHave SamplesAre BadPolicy MachineConditions
 CORE_PATTERN := ^Test($(subst $() ,|,$(strip $(CORE_TESTS))))
 CONTROLLER_GEN := bin/tools/controller-gen-v0.21.0
 GOLANGCI_LINT := bin/tools/golangci-lint-v2.12.2

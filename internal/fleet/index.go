@@ -55,7 +55,7 @@ func (gs groups) add(policies []policy.Policy, e *entry) {
 // groupsUnder returns the groups that some policies make. Those are the Index's own unless the caller has seen an edit
 // of a policy sooner or later than the Index has, or asks about an edit that is not stored.
 func (x *Index) groupsUnder(policies []policy.Policy) groups {
-	if slices.EqualFunc(x.policies, policies, func(a, b policy.Policy) bool { return a.Name == b.Name && a.Scope.Equal(b.Scope) }) {
+	if slices.EqualFunc(x.policies, policies, func(a, b policy.Policy) bool { return a.Name == b.Name && a.Equal(b.Scope) }) {
 		return x.groups
 	}
 	regrouped := groups{}
