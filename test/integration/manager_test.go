@@ -42,7 +42,7 @@ func TestManagerAsAWhole(t *testing.T) {
 	t.Run("a restart keeps a hold and writes nothing", func(t *testing.T) {
 		s := storyOf(t, s.cluster)
 		s.must(env.SwapController(s.ctx, lab.Keelson, "--sync-period=1s"))
-		s.Eventually(s.metrics).Should(MatchRegexp(`controller_runtime_reconcile_total\{controller="kubeadmcontrolplane",result="success"\} ([5-9]|\d\d)`))
+		s.Eventually(s.metrics).Should(MatchRegexp(`controller_runtime_reconcile_total\{controller="kubeadmcontrolplane",result="requeue_after"\} ([5-9]|\d\d)`))
 		writes := regexp.MustCompile(`rest_client_requests_total\{.*host="` + regexp.QuoteMeta(strings.TrimPrefix(env.RESTConfig.Host, "https://")) + `",method="(\w+)"`)
 		var methods []string
 		for _, match := range writes.FindAllStringSubmatch(s.metrics(), -1) {
