@@ -39,6 +39,22 @@ func (o *Observer) compareWithSpec(ctx context.Context, reader client.Reader, st
 			s.Machines[i].Recovered = state.recovered(m).Name
 		}
 	}
+	state.anticipateStamps(ctx)
+}
+
+// anticipateStamps gives the last admitted revision to the Machines that match it, if none records it yet. A revision that
+// replaces no Machine is in use from its admission, and would otherwise be dropped by an edit that came before upkeep's next write.
+func (s *State) anticipateStamps(ctx context.Context) {
+	name := s.Observation.Record.Admitted
+	recordsIt := func(m revision.Machine) bool { return m.Revision() == name }
+	if len(s.History) == 0 || s.History[0].Name != name || s.History[0].Damage != nil || name == s.Spec.Name || slices.ContainsFunc(s.Machines, recordsIt) {
+		return
+	}
+	for i, m := range s.Machines {
+		if m.Revision() != "" && len(s.compare(ctx, s.History[0].Revision, m)) == 0 {
+			s.Observation.Machines[i].Revision = name
+		}
+	}
 }
 
 // history reads the stored revisions, which give the spec's its name and the older Machines their digests.
@@ -144,7 +160,7 @@ func (o *Observer) revisionFrom(ctx context.Context, state *State, source int) (
 		return state.Spec, s.Spec
 	}
 	m := state.Machines[source]
-	stored, found := state.History.Find(m.Revision())
+	stored, found := state.History.Find(s.Machines[source].Revision)
 	r, damage := stored.Revision, ""
 	if !found || stored.Damage != nil {
 		// Recover fills from the spec whatever the Machine does not show, which would let a held change through.

@@ -34,10 +34,13 @@ type UpgradeChain struct {
 	Through semver.Version
 }
 
-// names reports whether an approval, spent or not, was given for a revision.
+// names reports whether an approval, spent or not, was given for a revision. Where both have a digest that decides,
+// since a pending revision's name can gain or lose its suffix when another is admitted.
 func (a Approval) names(r Revision) bool {
-	named := a.Revision != "" && (a.Revision == r.Name || a.Revision == r.Digest)
-	return named && (a.Digest == "" || r.Digest == "" || a.Digest == r.Digest)
+	if a.Digest != "" && r.Digest != "" {
+		return a.Digest == r.Digest
+	}
+	return a.Revision != "" && (a.Revision == r.Name || a.Revision == r.Digest)
 }
 
 // covers reports whether an approval still lets a revision through.

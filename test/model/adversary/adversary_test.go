@@ -5,6 +5,8 @@ import (
 	"flag"
 	"testing"
 
+	"github.com/onsi/gomega"
+
 	"github.com/keelson/keelson/internal/plan"
 )
 
@@ -20,6 +22,23 @@ func TestNoMachineIsBuiltFromContentThatWasNotAdmitted(t *testing.T) {
 		t.Fatalf("\n%v", err)
 	}
 	t.Logf("%d states with up to %d edits and %d approvals", states, limit.edits, limit.approvals)
+}
+
+// The full bound found this story, which the quick one is too short for.
+func TestAnAdmittedSettingOutlastsTheNextEdit(t *testing.T) {
+	g, ctx := gomega.NewWithT(t), t.Context()
+	starts, err := beginnings(ctx)
+	g.Expect(err).NotTo(gomega.HaveOccurred())
+	w := starts[0].world
+	toggle(&w.KCP.Spec.KubeadmConfigSpec.ClusterConfiguration.DNS.ImageRepository)
+	g.Expect(w.approve(ctx, true)).To(gomega.Succeed())
+	g.Expect(w.pass(ctx, func(*plan.Observation) {})).To(gomega.HavePrefix("Machines are now built from"))
+	approved := w.spec()
+
+	setFile("next")(&w)
+	state, err := w.observe(ctx)
+	g.Expect(err).NotTo(gomega.HaveOccurred())
+	g.Expect(contentOf(state.Effective, state.Admitted.Template)).To(gomega.Equal(approved))
 }
 
 func TestFaultyPlannersAreCaught(t *testing.T) {
