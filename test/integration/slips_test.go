@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -81,7 +82,11 @@ func TestANamespaceTakesAHeldAndProtectedClusterAlong(t *testing.T) {
 	s.annotate(v1alpha1.HoldAnnotation, "freeze")
 	cluster, controlPlane := get(s, s.cluster.Name, &clusterv1.Cluster{}), s.kcp()
 	s.Expect(env.Client.Delete(s.ctx, cluster, client.DryRunAll)).To(Satisfy(apierrors.IsForbidden))
+	// A namespace's objects go in no order, and the in-memory provider leaves a machine alone once its DevCluster has gone.
+	host := s.infraMachine(s.names()[0])
 	s.must(env.Client.Delete(s.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.cluster.Namespace}}))
+	s.Eventually(s.machines).ShouldNot(ContainElement(HaveField("Annotations", HaveKey(controlplanev1.PreTerminateHookCleanupAnnotation))))
+	s.must(client.IgnoreNotFound(env.Client.Patch(s.ctx, host, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`)))))
 	s.awaitGone(controlPlane, cluster)
 }
 
