@@ -56,19 +56,51 @@ func (g deletionGuard) check(ctx context.Context, request admission.Request, obj
 	if !namespace.DeletionTimestamp.IsZero() {
 		return nil, nil
 	}
-	if request.Kind.Kind == controlPlaneKind.Kind {
+	switch request.Kind.Group {
+	case controlPlaneKind.Group:
 		return g.checkControlPlane(ctx, object)
+	case clusterv1.GroupVersionInfrastructure.Group:
+		return g.checkInfrastructure(ctx, request.Kind.Kind, object, namespace)
 	}
 	cluster := &clusterv1.Cluster{}
 	if err := g.decoder.DecodeRaw(request.OldObject, cluster); err != nil {
 		return nil, err
 	}
+	return g.checkCluster(ctx, cluster, namespace)
+}
+
+func (g deletionGuard) checkCluster(ctx context.Context, cluster *clusterv1.Cluster, namespace *corev1.Namespace) (field.ErrorList, error) {
 	held, err := g.checkHolds(ctx, cluster)
 	if err != nil {
 		return nil, err
 	}
 	protected, err := g.checkPolicies(ctx, cluster, subjectOf(cluster, namespace))
 	return append(held, protected...), err
+}
+
+// checkInfrastructure keeps the network and the load balancer of a Cluster that may not be deleted.
+func (g deletionGuard) checkInfrastructure(ctx context.Context, kind string, object metav1.Object, namespace *corev1.Namespace) (field.ErrorList, error) {
+	for _, name := range ownerNames(object, "Cluster") {
+		cluster, err := getCluster(ctx, g.reader, namespace.Name, name)
+		if err != nil {
+			return nil, err
+		}
+		if cluster == nil || !cluster.DeletionTimestamp.IsZero() || allowsDeletion(cluster) || cluster.Spec.ControlPlaneRef.Kind != controlPlaneKind.Kind {
+			continue
+		}
+		if ref := cluster.Spec.InfrastructureRef; ref.Kind == kind && ref.Name == object.GetName() {
+			refusals, err := g.checkCluster(ctx, cluster, namespace)
+			for _, refusal := range refusals {
+				refusal.Detail = "Cluster " + name + " runs on it, and " + refusal.Detail
+			}
+			return refusals, err
+		}
+	}
+	return nil, nil
+}
+
+func allowsDeletion(cluster *clusterv1.Cluster) bool {
+	return cluster.Annotations[v1alpha1.AllowDeletionAnnotation] == cluster.Name
 }
 
 // checkControlPlane lets a control plane go only with its Cluster.
@@ -79,8 +111,7 @@ func (g deletionGuard) checkControlPlane(ctx context.Context, kcp metav1.Object)
 	}
 	for i := range clusters.Items {
 		cluster := &clusters.Items[i]
-		allowed := cluster.Annotations[v1alpha1.AllowDeletionAnnotation] == cluster.Name
-		if allowed || !belongsTo(kcp, cluster) || !cluster.DeletionTimestamp.IsZero() {
+		if allowsDeletion(cluster) || !belongsTo(kcp, cluster) || !cluster.DeletionTimestamp.IsZero() {
 			continue
 		}
 		dismantled, err := g.isDismantled(ctx, cluster)

@@ -149,3 +149,28 @@ webhooks:
     expression: >-
       request.kind.kind != 'CustomResourceDefinition' ||
       oldObject.metadata.name in ['kubeadmcontrolplanes.controlplane.cluster.x-k8s.io', 'clusters.cluster.x-k8s.io', 'machines.cluster.x-k8s.io']
+# A prune that is refused a Cluster goes on to the rest of its file. This fails open, since it also sees other providers' clusters.
+- name: deletion.infrastructure.keelson.cluster.x-k8s.io
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      name: webhook-service
+      namespace: system
+      path: /validate-deletion
+  failurePolicy: Ignore
+  matchPolicy: Equivalent
+  sideEffects: None
+  timeoutSeconds: 3
+  rules:
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    apiVersions: ["*"]
+    operations: [DELETE]
+    resources: ["*"]
+    scope: Namespaced
+  matchConditions:
+  - name: is-not-being-deleted-or-moved
+    expression: >-
+      !has(oldObject.metadata.deletionTimestamp) &&
+      !oldObject.metadata.?annotations[?'clusterctl.cluster.x-k8s.io/delete-for-move'].hasValue()
+  - name: may-be-a-clusters-infrastructure
+    expression: "!request.kind.kind.endsWith('Template') && oldObject.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'Cluster')"

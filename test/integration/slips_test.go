@@ -78,8 +78,12 @@ func TestANamespaceTakesAHeldAndProtectedClusterAlong(t *testing.T) {
 	t.Parallel()
 	s := newCluster(t, lab.ClusterSpec{Name: "with-namespace"})
 	s.settle()
+	infrastructure := env.NewInfrastructureCluster(s.cluster.Namespace, s.cluster.Name)
+	s.Expect(env.Client.Delete(s.ctx, infrastructure, client.DryRunAll)).To(Succeed())
 	s.addPolicy(v1alpha1.RolloutPolicySpec{ProtectDeletion: true})
 	s.annotate(v1alpha1.HoldAnnotation, "freeze")
+	// This one fails open, as it may on a busy machine.
+	s.Eventually(func() error { return env.Client.Delete(s.ctx, infrastructure, client.DryRunAll) }).Should(MatchError(ContainSubstring("runs on it")))
 	cluster, controlPlane := get(s, s.cluster.Name, &clusterv1.Cluster{}), s.kcp()
 	s.Expect(env.Client.Delete(s.ctx, cluster, client.DryRunAll)).To(Satisfy(apierrors.IsForbidden))
 	// A namespace's objects go in no order, and the in-memory provider leaves a machine alone once its DevCluster has gone.
