@@ -3,8 +3,10 @@ package integration_test
 import (
 	"context"
 	"flag"
+	"fmt"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -95,6 +97,9 @@ func carryOnFromFixture(t *testing.T, release string) {
 	var stored storedByRelease
 	text, err := os.ReadFile(fixtureOf(release))
 	s.must(err)
+	// The fixture names the UID and the newest Machine of the run that wrote it.
+	text = regexp.MustCompile(`"uid":"[^"]+"`).ReplaceAll(text, fmt.Appendf(nil, `"uid":%q`, s.kcp().UID))
+	text = regexp.MustCompile(`"name":"release-\w+"`).ReplaceAll(text, fmt.Appendf(nil, `"name":%q`, s.names()[3]))
 	s.must(yaml.UnmarshalStrict(text, &stored))
 
 	s.pause()
