@@ -27,6 +27,9 @@ func serve(work func(input []byte) (any, error)) {
 	// The collector's time counts against the work, so it runs seldom, but always before garbage could pass for memory in use.
 	debug.SetGCPercent(400)
 	debug.SetMemoryLimit(mostMemory * 3 / 4)
+	if capMemory() != nil {
+		os.Exit(1)
+	}
 
 	requests, replies := bufio.NewReader(os.Stdin), os.Stdout
 	os.Stdout = os.Stderr // What a library prints must not pass for a reply.
@@ -73,8 +76,7 @@ func withoutPanic(work func([]byte) (any, error), request []byte) (output any, e
 	return work(request)
 }
 
-// watch ends the process if the work passes a limit before it has finished. The runtime counts memory as it is allocated, before
-// any of it is written to, so even one huge allocation is seen before it has cost much.
+// watch ends the process if the work passes a limit before it has finished.
 func watch(finished <-chan struct{}, began time.Duration) {
 	ticker := time.NewTicker(2 * time.Millisecond)
 	defer ticker.Stop()
