@@ -15,6 +15,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/blang/semver/v4"
+
 	"github.com/keelson/keelson/test/lab/process"
 )
 
@@ -22,7 +24,7 @@ import (
 var KubernetesPrograms = []string{"kube-apiserver", "kube-controller-manager", "kube-proxy", "kube-scheduler", "kubeadm", "kubectl", "kubelet"}
 
 // Kubernetes returns a directory that holds KubernetesPrograms at a version such as v1.34.3. It tries
-// the cache, PATH, conda-forge and the official release, in that order.
+// the cache, PATH, conda-forge and the official release, in that order. A minor that has no package is built.
 func (t *Toolbox) Kubernetes(ctx context.Context, version string) (string, error) {
 	name := "kubernetes-" + version
 	if !exists(filepath.Join(t.CacheDir, name, ".complete")) {
@@ -30,7 +32,14 @@ func (t *Toolbox) Kubernetes(ctx context.Context, version string) (string, error
 			return dir, nil
 		}
 	}
+	parsed, err := semver.ParseTolerant(version)
+	if err != nil {
+		return "", err
+	}
 	dir, err := t.ensure(ctx, name, func(dir string) error {
+		if parsed.Minor > newestPackagedMinor {
+			return t.slowly("building Kubernetes "+version, func() error { return t.buildKubernetes(ctx, parsed, dir) })
+		}
 		if conda, found := findConda(); found {
 			err := t.slowly("installing Kubernetes "+version+" from conda-forge", func() error {
 				return installFromConda(ctx, conda, version, dir)
