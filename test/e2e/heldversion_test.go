@@ -19,7 +19,7 @@ const checkInputs = `[ "$(cat /etc/version)" = "$(kubeadm version -o short)" ] &
 
 func TestRepairWhileAVersionIsHeld(t *testing.T) {
 	const name = "held-version"
-	s, git := newClassCluster(t, name, lab.ClusterSpec{}, lab.TopologySpec{Version: lab.OldVersion, Replicas: 3, Workers: 1})
+	s, git := newClassCluster(t, name, lab.ClusterSpec{EtcdTag: upgradableEtcd}, lab.TopologySpec{Version: previous, Replicas: 3, Workers: 1})
 	class, manifest := git.class, git.cluster
 	cloudSecret := func(name string) *corev1.Secret {
 		return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.cluster.Namespace, Name: name}, StringData: map[string]string{"value": name}}
@@ -35,16 +35,16 @@ func TestRepairWhileAVersionIsHeld(t *testing.T) {
 	git.commit(s)
 	s.deleteAtEnd()
 	s.settle()
-	s.awaitOneWorkerAt(lab.OldVersion)
+	s.awaitOneWorkerAt(previous)
 
 	s.chapter("a dead worker and a dead control-plane node are repaired at the running version", func(s story) {
 		s.must(env.Client.Create(s.ctx, cloudSecret("cloud-2")))
 		manifest.Annotations = map[string]string{v1alpha1.HoldAnnotation: "until Saturday"}
 		git.commit(s)
 		class.ControlPlane.Name, config.Files[0].ContentFrom.Secret.Name = "second", "cloud-2"
-		manifest.Spec.Topology.Version = lab.NewVersion
+		manifest.Spec.Topology.Version = latest
 		git.commit(s)
-		s.awaitCondition(v1alpha1.RolloutHeldCondition, "version "+lab.OldVersion+" to "+lab.NewVersion+", files[/etc/cloud.json]")
+		s.awaitCondition(v1alpha1.RolloutHeldCondition, "version "+previous+" to "+latest+", files[/etc/cloud.json]")
 		s.must(env.Client.Delete(s.ctx, cloudSecret("cloud-1")))
 
 		checks := []*clusterv1.MachineHealthCheck{s.checkHealthOf("control-plane", clusterv1.MachineControlPlaneLabel, ""), s.checkHealthOf("workers", clusterv1.ClusterTopologyMachineDeploymentNameLabel, lab.WorkersName)}
@@ -55,12 +55,12 @@ func TestRepairWhileAVersionIsHeld(t *testing.T) {
 		s.must(s.node(workers[0].Name).Kill())
 		s.awaitConditions(o.awaitCreated(1), clusterv1.MachineReadyCondition)
 		s.Eventually(func() ([]clusterv1.Machine, error) { return s.cluster.Workers(s.ctx) }).ShouldNot(gomega.ContainElement(gomega.HaveField("Name", workers[0].Name)))
-		s.awaitOneWorkerAt(lab.OldVersion)
+		s.awaitOneWorkerAt(previous)
 		s.Consistently(o.deleted, 5*time.Second).Should(gomega.ConsistOf(victim))
-		s.Expect(o.finish().Events).To(gomega.HaveEach(gomega.HaveField("Version", lab.OldVersion)))
-		s.expectKubeletsAt(lab.OldVersion, 4)
+		s.Expect(o.finish().Events).To(gomega.HaveEach(gomega.HaveField("Version", previous)))
+		s.expectKubeletsAt(previous, 4)
 		s.expectEtcdMatchesMachines()
-		s.Expect(s.cluster.KubeadmConfig(s.ctx)).To(gomega.HaveField("KubernetesVersion", lab.OldVersion))
+		s.Expect(s.cluster.KubeadmConfig(s.ctx)).To(gomega.HaveField("KubernetesVersion", previous))
 		for _, check := range checks {
 			s.must(env.Client.Delete(s.ctx, check))
 		}
@@ -71,11 +71,11 @@ func TestRepairWhileAVersionIsHeld(t *testing.T) {
 		manifest.Annotations = nil
 		git.commit(s)
 		s.settle()
-		s.awaitOneWorkerAt(lab.NewVersion)
+		s.awaitOneWorkerAt(latest)
 		history := o.finish()
 		s.expectReplacedOnce(history, old)
 		s.expectWorkerCameLast(history, old)
-		s.expectKubeletsAt(lab.NewVersion, 4)
+		s.expectKubeletsAt(latest, 4)
 		s.expectEtcdMatchesMachines()
 	})
 }

@@ -28,7 +28,7 @@ func TestSelfHosted(t *testing.T) {
 	t.Parallel()
 	seed := newSeed(t, "seed")
 	installKeelson(t, seed, "")
-	s := newClusterIn(t, seed, forPods(t, lab.ClusterSpec{Name: "own", Version: lab.OldVersion, Mutate: withVIP("first")}))
+	s := newClusterIn(t, seed, forPods(t, lab.ClusterSpec{Name: "own", Version: previous, Mutate: withVIP("first")}))
 
 	s.chapter("the Pod has its own account, and no more privilege than it needs", checkPod)
 	s.chapter("the release's cluster template is accepted", checkClusterTemplate)
@@ -70,7 +70,7 @@ func checkPod(s story) {
 func checkClusterTemplate(s story) {
 	s.Expect(shell(s.t, s.cluster.Home(), `
 export INFRASTRUCTURE_CLUSTER_KIND=LabCluster INFRASTRUCTURE_MACHINE_TEMPLATE_KIND=LabMachineTemplate
-clusterctl generate cluster sample --kubernetes-version `+lab.NewVersion+` --from `+repository(s.t).ReleaseDir(clusterctl.FirstRelease)+`/cluster-template.yaml |
+clusterctl generate cluster sample --kubernetes-version `+latest+` --from `+repository(s.t).ReleaseDir(clusterctl.FirstRelease)+`/cluster-template.yaml |
   kubectl apply --dry-run=server -f -`)).To(gomega.ContainSubstring("kubeadmcontrolplane.controlplane.cluster.x-k8s.io/sample created"))
 }
 
@@ -140,7 +140,7 @@ func (s story) awaitBothHeld() (kcp *controlplanev1.KubeadmControlPlane) {
 
 func upgradeItself(s story) {
 	home := s.cluster.Home()
-	upgrade := fmt.Sprintf(`kubectl patch kcp %s --type=merge -p '{"spec":{"version":"%s"}}'`, s.cluster.Name, lab.NewVersion)
+	upgrade := fmt.Sprintf(`kubectl patch kcp %s --type=merge -p '{"spec":{"version":"%s"}}'`, s.cluster.Name, latest)
 	_, err := home.Shell(s.ctx, upgrade)
 	s.Expect(err).To(gomega.MatchError(gomega.And(
 		gomega.ContainSubstring("spec.version"), gomega.ContainSubstring("--blocked-management-versions"), gomega.ContainSubstring(v1alpha1.AllowVersionAnnotation))))
@@ -166,8 +166,8 @@ kubectl patch rolloutpolicy %s --type=merge -p '{"spec":{"windows":null}}'`, s.c
 	s.Expect(history.Created).To(gomega.ContainElement(s.keelsonPod().Spec.NodeName))
 	s.Expect(s.vipManifests()).To(gomega.HaveEach("held"))
 	s.expectEtcdMatchesMachines()
-	s.expectKubeletsAt(lab.NewVersion, 3)
-	s.Eventually(home.Kubectl).WithArguments(s.ctx, "get", "-n", "kube-system", "daemonset/kube-proxy", "-o", "wide").Should(gomega.ContainSubstring(lab.NewVersion))
+	s.expectKubeletsAt(latest, 3)
+	s.Eventually(home.Kubectl).WithArguments(s.ctx, "get", "-n", "kube-system", "daemonset/kube-proxy", "-o", "wide").Should(gomega.ContainSubstring(latest))
 	s.expectCleanLog("Removing etcd member")
 }
 

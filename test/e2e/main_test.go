@@ -3,6 +3,7 @@ package e2e
 
 import (
 	"context"
+	"flag"
 	"os"
 	"testing"
 	"time"
@@ -18,9 +19,18 @@ import (
 
 var env *lab.Lab
 
+var packaged = flag.Bool("packaged", false, "run the Kubernetes minors that have packages, and so build none")
+
+// An upgrade goes from previous to latest. Its cluster pins upgradableEtcd, if that is set.
+var previous, latest, upgradableEtcd = lab.PreviousVersion, lab.LatestVersion, lab.UpgradableEtcdTag
+
 func TestMain(m *testing.M) {
+	flag.Parse()
+	if *packaged {
+		previous, latest, upgradableEtcd = lab.OldVersion, lab.NewVersion, ""
+	}
 	setDefaultWaits()
-	os.Exit(lab.Main(m, lab.Options{Nodes: lab.Kubeadm}, &env))
+	os.Exit(lab.Main(m, lab.Options{Nodes: lab.Kubeadm, Supported: !*packaged}, &env))
 }
 
 func setDefaultWaits() {

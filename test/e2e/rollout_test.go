@@ -24,24 +24,24 @@ const (
 
 func TestRollouts(t *testing.T) {
 	t.Parallel()
-	s := newCluster(t, lab.ClusterSpec{Name: "rollouts", Version: lab.OldVersion, Replicas: 3, MaxSurge: ptr.To[int32](1)})
-	_, err := s.cluster.AddMachineDeployment(s.ctx, lab.OldVersion, 1)
+	s := newCluster(t, lab.ClusterSpec{Name: "rollouts", Version: previous, Replicas: 3, MaxSurge: ptr.To[int32](1)})
+	_, err := s.cluster.AddMachineDeployment(s.ctx, previous, 1)
 	s.must(err)
 	s.settle()
-	s.awaitOneWorkerAt(lab.OldVersion)
+	s.awaitOneWorkerAt(previous)
 	s.expectEtcdMatchesMachines()
-	s.expectKubeletsAt(lab.OldVersion, 4)
+	s.expectKubeletsAt(previous, 4)
 
 	s.chapter("an upgrade adds first, and workers wait for it", upgradeWithWorkers)
 	s.chapter("a gate change with no surge removes first", changeGateWithoutSurge)
-	s.expectKubeletsAt(lab.NewVersion, 4)
+	s.expectKubeletsAt(latest, 4)
 }
 
 func TestScaleIn(t *testing.T) {
-	s := newCluster(t, lab.ClusterSpec{Name: "scale-in", Version: lab.NewVersion, Replicas: 3})
+	s := newCluster(t, lab.ClusterSpec{Name: "scale-in", Version: latest, Replicas: 3})
 	s.settle()
 	changeGateWithoutSurge(s)
-	s.expectKubeletsAt(lab.NewVersion, 3)
+	s.expectKubeletsAt(latest, 3)
 }
 
 const bumpBoth = `
@@ -60,11 +60,11 @@ func upgradeWithWorkers(s story) {
 	old := s.machineNames()
 	o := s.observe()
 	apply := env.KubectlCommand(s.ctx, "apply", "--server-side", "--force-conflicts", "-f", "-")
-	apply.Stdin = strings.NewReader(fmt.Sprintf(bumpBoth, s.cluster.Name, lab.NewVersion))
+	apply.Stdin = strings.NewReader(fmt.Sprintf(bumpBoth, s.cluster.Name, latest))
 	out, err := apply.CombinedOutput()
 	s.Expect(err).NotTo(gomega.HaveOccurred(), "kubectl apply: %s", out)
 	s.settle()
-	s.awaitOneWorkerAt(lab.NewVersion)
+	s.awaitOneWorkerAt(latest)
 
 	history := o.finish()
 	s.expectReplacedOnce(history, old)
@@ -74,8 +74,8 @@ func upgradeWithWorkers(s story) {
 	s.expectWorkerCameLast(history, old)
 
 	s.expectEtcdMatchesMachines()
-	s.expectKubeletsAt(lab.NewVersion, 4)
-	s.Expect(s.cluster.KubeadmConfig(s.ctx)).To(gomega.HaveField("KubernetesVersion", lab.NewVersion))
+	s.expectKubeletsAt(latest, 4)
+	s.Expect(s.cluster.KubeadmConfig(s.ctx)).To(gomega.HaveField("KubernetesVersion", latest))
 }
 
 func (s story) expectWorkerCameLast(history lab.History, old []string) {

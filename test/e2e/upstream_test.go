@@ -103,7 +103,7 @@ func TestUpstreamSpecs(t *testing.T) {
 func specConfig() *clusterctl.E2EConfig {
 	config := &clusterctl.E2EConfig{
 		Variables: map[string]string{
-			specs.KubernetesVersion: lab.NewVersion, specs.KubernetesVersionUpgradeFrom: lab.OldVersion, specs.KubernetesVersionUpgradeTo: lab.NewVersion,
+			specs.KubernetesVersion: latest, specs.KubernetesVersionUpgradeFrom: previous, specs.KubernetesVersionUpgradeTo: latest,
 		},
 		Intervals: map[string][]string{"default/check-machines-stable": {"10s", "1s"}},
 	}

@@ -102,7 +102,7 @@ func (c *Class) Update(ctx context.Context) error {
 type TopologySpec struct {
 	// Name is required.
 	Name string
-	// Version defaults to NewVersion.
+	// Version defaults to the lab's DefaultVersion.
 	Version string
 	// Replicas, of the control plane, defaults to 1.
 	Replicas int32
@@ -119,7 +119,7 @@ func (c *Class) NewCluster(spec TopologySpec) *clusterv1.Cluster {
 	cluster := &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: c.ClusterClass.Namespace, Name: spec.Name, Labels: spec.Labels}}
 	topology := &cluster.Spec.Topology
 	topology.ClassRef.Name = c.ClusterClass.Name
-	topology.Version = cmp.Or(spec.Version, NewVersion)
+	topology.Version = cmp.Or(spec.Version, c.home.lab.DefaultVersion())
 	topology.ControlPlane.Replicas = new(cmp.Or(spec.Replicas, 1))
 	if spec.Workers > 0 {
 		topology.Workers.MachineDeployments = []clusterv1.MachineDeploymentTopology{{Class: WorkersName, Name: WorkersName, Replicas: &spec.Workers}}

@@ -30,7 +30,7 @@ type ClusterSpec struct {
 	Name string
 	// Namespace defaults to "default", and is created if need be.
 	Namespace string
-	// Version defaults to NewVersion. Simulated machines take any version.
+	// Version defaults to the lab's DefaultVersion. Simulated machines take any version.
 	Version string
 	// Replicas defaults to 1.
 	Replicas int32
@@ -42,6 +42,8 @@ type ClusterSpec struct {
 	Labels map[string]string
 	// ExternalEtcd gives a cluster of real nodes an etcd outside its nodes.
 	ExternalEtcd bool
+	// EtcdTag pins the etcd of real nodes.
+	EtcdTag string
 	// KubeProxy has kubeadm install its kube-proxy add-on on real nodes, so that Services work.
 	KubeProxy bool
 	// Images are archives for each real control-plane node to import, as there is no registry.
@@ -50,16 +52,16 @@ type ClusterSpec struct {
 	Mutate func(*controlplanev1.KubeadmControlPlane)
 }
 
-func (s ClusterSpec) withDefaults() ClusterSpec {
+func (l *Lab) withDefaults(s ClusterSpec) ClusterSpec {
 	s.Namespace = cmp.Or(s.Namespace, metav1.NamespaceDefault)
-	s.Version = cmp.Or(s.Version, NewVersion)
+	s.Version = cmp.Or(s.Version, l.DefaultVersion())
 	s.Replicas = cmp.Or(s.Replicas, 1)
 	return s
 }
 
 // CreateCluster creates a cluster's objects and returns at once. Follow it with WaitSettled.
 func (m *Management) CreateCluster(ctx context.Context, spec ClusterSpec) (*Cluster, error) {
-	l, spec := m.lab, spec.withDefaults()
+	l, spec := m.lab, m.lab.withDefaults(spec)
 	if err := m.EnsureNamespace(ctx, spec.Namespace); err != nil {
 		return nil, err
 	}
@@ -97,7 +99,7 @@ func Insist(write func() error) error {
 
 // NewCluster returns the Cluster that CreateCluster would create, without creating it.
 func (l *Lab) NewCluster(spec ClusterSpec) *clusterv1.Cluster {
-	spec = spec.withDefaults()
+	spec = l.withDefaults(spec)
 	return &clusterv1.Cluster{
 		ObjectMeta: metav1.ObjectMeta{Namespace: spec.Namespace, Name: spec.Name, Labels: spec.Labels},
 		Spec: clusterv1.ClusterSpec{
@@ -111,7 +113,7 @@ func (l *Lab) NewCluster(spec ClusterSpec) *clusterv1.Cluster {
 
 // NewKCP returns the KubeadmControlPlane that CreateCluster would create, without creating it.
 func (l *Lab) NewKCP(spec ClusterSpec) *controlplanev1.KubeadmControlPlane {
-	spec = spec.withDefaults()
+	spec = l.withDefaults(spec)
 	kcp := &controlplanev1.KubeadmControlPlane{
 		ObjectMeta: metav1.ObjectMeta{Namespace: spec.Namespace, Name: spec.Name},
 		Spec:       controlplanev1.KubeadmControlPlaneSpec{Version: spec.Version, Replicas: &spec.Replicas},

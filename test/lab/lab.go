@@ -23,10 +23,16 @@ import (
 	"github.com/keelson/keelson/test/lab/tools"
 )
 
-// The Kubernetes versions that real nodes can run. The management cluster runs NewVersion.
+// The Kubernetes versions that have packages, and so cost a new machine no build. The management cluster runs NewVersion.
 const (
 	OldVersion = "v1.33.4"
 	NewVersion = "v1.34.3"
+)
+
+// The two newest minors that Cluster API supports. Each is built once, which takes several minutes.
+const (
+	PreviousVersion = "v1.36.3"
+	LatestVersion   = "v1.37.2"
 )
 
 // lockFile ignores TMPDIR, because it guards the machine's ports and CPUs.
@@ -62,6 +68,8 @@ type Options struct {
 	Nodes Nodes
 	// Controller defaults to $KEELSON_LAB_CONTROLLER, and then to Keelson.
 	Controller Controller
+	// Supported lets real nodes run PreviousVersion and LatestVersion too, and makes the latest a cluster's default.
+	Supported bool
 	// ManagerArgs are extra flags for the controller's first start.
 	ManagerArgs []string
 	// PlainLists keeps the controller from streaming its lists. Asked to stream one again after a lost
@@ -208,6 +216,14 @@ func (l *Lab) Stop(keepLogs bool) error {
 		errs = append(errs, os.RemoveAll(l.Dir))
 	}
 	return errors.Join(append(errs, l.lock.Close())...)
+}
+
+// DefaultVersion is that of a cluster whose spec names none.
+func (l *Lab) DefaultVersion() string {
+	if l.options.Supported {
+		return LatestVersion
+	}
+	return NewVersion
 }
 
 // Nodes returns the kind of node that this lab makes.

@@ -13,13 +13,18 @@ type programs struct {
 	// kubernetes maps a version to the directory of its programs.
 	kubernetes map[string]string
 
-	etcd, core, bootstrap, inMemory, labnode, nodeHelper, controller string
+	etcd, core, bootstrap, inMemory, labnode, nodeHelper, cloudInit, controller string
 }
 
 func preparePrograms(ctx context.Context, box *tools.Toolbox, options Options) (p programs, err error) {
 	versions := []string{NewVersion}
 	if options.Nodes == Kubeadm {
-		versions = append(versions, OldVersion)
+		if versions = append(versions, OldVersion); options.Supported {
+			versions = append(versions, PreviousVersion, LatestVersion)
+		}
+		if p.cloudInit, err = box.CloudInit(ctx); err != nil {
+			return p, err
+		}
 		if p.labnode, err = box.BuildLocal(ctx, "test", "lab/cmd/labnode"); err != nil {
 			return p, err
 		}

@@ -1,6 +1,8 @@
 package lab
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
@@ -28,6 +30,7 @@ func realControlPlaneConfig(spec ClusterSpec) bootstrapv1.KubeadmConfigSpec {
 	var config bootstrapv1.KubeadmConfigSpec
 	cluster := &config.ClusterConfiguration
 	cluster.Etcd.Local.ExtraArgs = []bootstrapv1.Arg{Arg("election-timeout", "3000"), Arg("heartbeat-interval", "300")}
+	cluster.Etcd.Local.ImageTag = spec.EtcdTag
 	cluster.APIServer.ExtraArgs = []bootstrapv1.Arg{Arg("enable-priority-and-fairness", "false")}
 	cluster.Scheduler.ExtraArgs = []bootstrapv1.Arg{Arg("leader-elect", "false")}
 	cluster.ControllerManager.ExtraArgs = append(patientLeases, Arg("node-monitor-grace-period", "25s"), Arg("node-monitor-period", "2s"))
@@ -47,6 +50,12 @@ func realControlPlaneConfig(spec ClusterSpec) bootstrapv1.KubeadmConfigSpec {
 	return config
 }
 
+// ignoredPreflightChecks are those that a node in namespaces cannot pass. Any other, such as a used port, fails its bootstrap.
+var ignoredPreflightChecks = []string{
+	// The host's kernel may publish no configuration, and may have cgroup v1, which kubeadm refuses from 1.35 on.
+	"SystemVerification",
+}
+
 func realNodeRegistration() bootstrapv1.NodeRegistrationOptions {
-	return bootstrapv1.NodeRegistrationOptions{IgnorePreflightErrors: []string{"all"}, ImagePullPolicy: corev1.PullNever}
+	return bootstrapv1.NodeRegistrationOptions{IgnorePreflightErrors: slices.Clone(ignoredPreflightChecks), ImagePullPolicy: corev1.PullNever}
 }

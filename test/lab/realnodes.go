@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -58,8 +59,17 @@ func runInSandbox(ctx context.Context, options Options) (int, error) {
 	if err != nil {
 		return 1, err
 	}
-	if _, err := preparePrograms(ctx, box, options); err != nil {
+	prepared, err := preparePrograms(ctx, box, options)
+	if err != nil {
 		return 1, err
+	}
+	etcdVersions := []string{tools.OldEtcd}
+	for version, binDir := range prepared.kubernetes {
+		images, err := node.KubeadmImages(ctx, binDir, version)
+		if err != nil {
+			return 1, err
+		}
+		etcdVersions = append(etcdVersions, etcdFor(version, images["etcd"].Tag))
 	}
 	// Only some stories need these, and each of those fails by itself if one is missing.
 	for _, name := range []string{"weed", "age", "zstd"} {
@@ -68,10 +78,27 @@ func runInSandbox(ctx context.Context, options Options) (int, error) {
 		}
 	}
 	_, err = box.Module(ctx, certmanager.Module)
-	if err := errors.Join(err, box.DownloadModules(ctx), box.FetchEtcd(ctx)); err != nil {
+	if err := errors.Join(err, box.DownloadModules(ctx), box.FetchEtcd(ctx, etcdVersions...)); err != nil {
 		return 1, err
 	}
 	return sandbox.Run(ctx)
+}
+
+// UpgradableEtcdTag is of an etcd from which a cluster may go on to 3.7, as it may not from the one that kubeadm 1.36 names.
+// It is the one that the lab's own management cluster runs.
+const UpgradableEtcdTag = "3.6.15-0"
+
+// etcdFor returns the version of etcd that a node runs under an image's tag. On the packaged minors that is the lab's own
+// choice of the tag's minor, which spares a new machine a build.
+func etcdFor(version, tag string) string {
+	switch version {
+	case OldVersion:
+		return tools.OldEtcd
+	case NewVersion:
+		tag = UpgradableEtcdTag
+	}
+	release, _, _ := strings.Cut(tag, "-")
+	return "v" + release
 }
 
 func (l *Lab) startRealNodes(ctx context.Context) error {
@@ -85,11 +112,9 @@ func (l *Lab) startRealNodes(ctx context.Context) error {
 	host := &node.Host{
 		Dir: filepath.Join(l.Dir, "nodes"), LogDir: filepath.Join(l.LogDir(), "nodes"),
 		Labnode: l.programs.labnode, Kubernetes: l.programs.kubernetes,
-		Etcd: func(ctx context.Context, version string) (string, error) {
-			if version == OldVersion {
-				return l.tools.Etcd(ctx, tools.OldEtcd)
-			}
-			return l.programs.etcd, nil
+		CloudInit: l.programs.cloudInit,
+		Etcd: func(ctx context.Context, version, tag string) (string, error) {
+			return l.tools.Etcd(ctx, etcdFor(version, tag))
 		},
 	}
 	started := &realNodes{Provider: provider.New(host), log: log}

@@ -28,7 +28,7 @@ func boot(specFile string) error {
 	if err := json.Unmarshal(data, &spec); err != nil {
 		return err
 	}
-	for _, step := range []func(Spec) error{isolateFiles, configureNetwork, writeQuickProbes, startContainerd, startBootstrap} {
+	for _, step := range []func(Spec) error{isolateFiles, configureNetwork, writeQuickProbes, startContainerd, startCloudInit} {
 		if err := step(spec); err != nil {
 			return err
 		}
@@ -61,18 +61,6 @@ func writeQuickProbes(Spec) error {
 	for _, component := range []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
 		err = errors.Join(err, writeText(filepath.Join(QuickProbesDir, component+".json"), fmt.Sprintf(patch, component)))
 	}
-	return err
-}
-
-// startBootstrap leaves the node up whether or not the script succeeds, as cloud-init does.
-func startBootstrap(spec Spec) error {
-	for _, file := range spec.Bootstrap.Files {
-		if err := write(file); err != nil {
-			return fmt.Errorf("bootstrap data may write only under /etc, /run, /var/lib and /var/log: %w", err)
-		}
-	}
-	log.Print("running the bootstrap data")
-	_, err := process.Start(exec.Command("sh", "-c", spec.Bootstrap.Script), "/var/log/bootstrap.log")
 	return err
 }
 
@@ -112,6 +100,8 @@ func kubeletCommand(spec Spec) *exec.Cmd {
 		// The node shares its kernel, memory and disk with the host, so it must not manage them.
 		"--cgroup-driver=cgroupfs", "--cgroups-per-qos=false", "--enforce-node-allocatable=", "--oom-score-adj=0",
 		"--eviction-hard=", "--image-gc-high-threshold=100", "--fail-swap-on=false", "--make-iptables-util-chains=false",
+		// From 1.35 on, a kubelet refuses a host with cgroup v1 unless it is told not to.
+		"--fail-cgroupv1=false",
 		"--node-status-update-frequency=4s", "--file-check-frequency=2s", "--sync-frequency=10s",
 	)
 }
@@ -121,21 +111,8 @@ func writeText(path, content string) error {
 	if err := os.RemoveAll(path); err != nil {
 		return err
 	}
-	return write(File{Path: path, Content: []byte(content), Mode: 0o644})
-}
-
-func write(file File) error {
-	if err := os.MkdirAll(filepath.Dir(file.Path), 0o755); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	placement := os.O_TRUNC
-	if file.Append {
-		placement = os.O_APPEND
-	}
-	out, err := os.OpenFile(file.Path, os.O_CREATE|os.O_WRONLY|placement, file.Mode)
-	if err != nil {
-		return err
-	}
-	_, err = out.Write(file.Content)
-	return errors.Join(err, out.Close())
+	return os.WriteFile(path, []byte(content), 0o644)
 }

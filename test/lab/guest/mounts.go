@@ -32,6 +32,7 @@ func isolateFiles(spec Spec) error {
 		func() error { return mount("tmpfs", "/var/lib", "tmpfs", 0, "") },
 		func() error { return overlay("/etc") },
 		func() error { return overlay("/usr/libexec") },
+		func() error { return overlay("/home") },
 		provideModulesDir,
 		shieldSysctls,
 		func() error { return mount("", "/", "", syscall.MS_REMOUNT|syscall.MS_BIND|syscall.MS_RDONLY, "") },

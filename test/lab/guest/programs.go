@@ -19,6 +19,8 @@ func Main(args []string) error {
 		return systemctl(args[1:])
 	case name == "etcd":
 		return etcdUnlessHeld(args)
+	case name == PolicyEngine && len(args) == 2:
+		return servePolicy(args[1])
 	case name == "pause":
 		stop := make(chan os.Signal, 1)
 		signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT)

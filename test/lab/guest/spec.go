@@ -1,8 +1,7 @@
-// Package guest is what runs inside a real node: its process 1, its boot, and stand-ins for systemd and the pause container.
+// Package guest is what runs inside a real node: its process 1, its boot, and stand-ins for systemd, the pause container and a policy engine.
 package guest
 
 import (
-	"io/fs"
 	"net/netip"
 	"syscall"
 )
@@ -20,6 +19,11 @@ const (
 	RealEtcd = "etcd.real"
 	// EtcdHold is a file in Spec.BinDir that keeps etcd from starting for as long as it exists.
 	EtcdHold = "etcd.hold"
+	// PolicyEngine is a program in ContainerBinDir: an admission webhook that refuses any object with the label ForbiddenLabel.
+	PolicyEngine   = "policy-engine"
+	ForbiddenLabel = "example.com/forbidden"
+	// ToolsImage is on every node, whatever its version. It sleeps, unless it is given a program from ContainerBinDir.
+	ToolsImage = "keelson.invalid/tools:lab"
 	// QuickProbesDir holds kubeadm patches that probe a starting static Pod every second instead of every ten.
 	QuickProbesDir = "/etc/kubernetes/quick-probes"
 )
@@ -41,20 +45,7 @@ type Spec struct {
 	// Images is an archive of the images that kubeadm asks for, and PauseImage the name of one of them.
 	Images     string
 	PauseImage string
-	Bootstrap  Bootstrap
-}
-
-// Bootstrap is a Machine's bootstrap data, decoded.
-type Bootstrap struct {
-	Files []File
-	// Script is run by sh once the files are written.
-	Script string
-}
-
-// File is a file to write inside the node.
-type File struct {
-	Path    string
-	Content []byte
-	Mode    fs.FileMode
-	Append  bool
+	// CloudInit is the command that runs cloud-init, and UserData the Machine's bootstrap data.
+	CloudInit []string
+	UserData  []byte
 }

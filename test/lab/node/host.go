@@ -31,12 +31,20 @@ type Host struct {
 	Labnode string
 	// Kubernetes maps each version that a node can run to the directory of its programs.
 	Kubernetes map[string]string
-	// Etcd returns the path of a version's etcd. It may have to build that first.
-	Etcd func(ctx context.Context, version string) (string, error)
+	// Etcd returns the path of the etcd that a node of some version runs under an image's tag. It may have to build that first.
+	Etcd func(ctx context.Context, version, tag string) (string, error)
+	// CloudInit is the directory into which cloud-init is unpacked.
+	CloudInit string
 
 	mu          sync.Mutex
-	releases    map[string]release
+	releases    map[Programs]release
 	lastAddress netip.Addr
+}
+
+// Programs says what a node runs.
+type Programs struct {
+	// Version is that of Kubernetes. EtcdTag is that of etcd's image, and is empty where kubeadm chooses.
+	Version, EtcdTag string
 }
 
 // Request describes a node.
@@ -44,15 +52,16 @@ type Request struct {
 	// Name becomes the host name, and so the Node's name.
 	Name       string
 	ProviderID string
-	Version    string
-	Bootstrap  guest.Bootstrap
+	Programs
+	// UserData is the bootstrap data, for cloud-init.
+	UserData []byte
 	// HoldEtcd boots the node with its etcd held, until Node.ReleaseEtcd.
 	HoldEtcd bool
 }
 
 // Boot starts a node and returns at once, while it runs its bootstrap data.
 func (h *Host) Boot(ctx context.Context, request Request) (*Node, error) {
-	address, release, err := h.allocate(ctx, request.Version)
+	address, release, err := h.allocate(ctx, request.Programs)
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +91,11 @@ func (h *Host) Boot(ctx context.Context, request Request) (*Node, error) {
 		CNIDir:      findCNI(),
 		Images:      release.images,
 		PauseImage:  release.pauseImage,
-		Bootstrap:   request.Bootstrap,
+		UserData:    request.UserData,
+		CloudInit: []string{
+			"env", "PYTHONPATH=" + filepath.Join(h.CloudInit, "usr/lib/python3/dist-packages"),
+			tools.Python, filepath.Join(h.CloudInit, "usr/bin/cloud-init"),
+		},
 	})
 	if err != nil {
 		return nil, err
@@ -107,35 +120,35 @@ func (h *Host) Boot(ctx context.Context, request Request) (*Node, error) {
 }
 
 // allocate never reuses an address, so that no neighbour cache or etcd member can mistake a new node for an old one.
-func (h *Host) allocate(ctx context.Context, version string) (netip.Addr, release, error) {
+func (h *Host) allocate(ctx context.Context, programs Programs) (netip.Addr, release, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.releases == nil {
-		h.releases, h.lastAddress = map[string]release{}, sandbox.Gateway.Addr()
+		h.releases, h.lastAddress = map[Programs]release{}, sandbox.Gateway.Addr()
 	}
-	if _, packed := h.releases[version]; !packed {
-		if _, known := h.Kubernetes[version]; !known {
-			return netip.Addr{}, release{}, fmt.Errorf("real nodes cannot run %q: use one of %v", version, slices.Sorted(maps.Keys(h.Kubernetes)))
+	if _, packed := h.releases[programs]; !packed {
+		if _, known := h.Kubernetes[programs.Version]; !known {
+			return netip.Addr{}, release{}, fmt.Errorf("real nodes cannot run %q: use one of %v", programs.Version, slices.Sorted(maps.Keys(h.Kubernetes)))
 		}
 		if err := os.MkdirAll(h.Dir, 0o755); err != nil {
 			return netip.Addr{}, release{}, err
 		}
-		packed, err := h.packRelease(ctx, version)
+		packed, err := h.packRelease(ctx, programs)
 		if err != nil {
 			return netip.Addr{}, release{}, err
 		}
-		h.releases[version] = packed
+		h.releases[programs] = packed
 	}
 	address := h.lastAddress.Next()
 	if !sandbox.Gateway.Contains(address.Next()) {
 		return netip.Addr{}, release{}, fmt.Errorf("the addresses of %s are used up: start a new lab", sandbox.Gateway.Masked())
 	}
 	h.lastAddress = address
-	return address, h.releases[version], nil
+	return address, h.releases[programs], nil
 }
 
 func (h *Host) linkPrograms(dir string, release release, nft string) error {
-	links := map[string]string{"nft": nft, "systemctl": h.Labnode, "etcd": h.Labnode, guest.RealEtcd: release.etcd}
+	links := map[string]string{"nft": nft, "systemctl": h.Labnode, "etcd": h.Labnode, guest.PolicyEngine: h.Labnode, guest.RealEtcd: release.etcd}
 	for _, name := range tools.KubernetesPrograms {
 		links[name] = filepath.Join(release.binDir, name)
 	}

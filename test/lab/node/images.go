@@ -11,7 +11,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 
 	"github.com/keelson/keelson/test/lab/guest"
@@ -25,34 +24,47 @@ type release struct {
 
 // packRelease writes an archive with one small image under each name that this kubeadm asks for. A node
 // whose kubeadm is told to run another version finds no image, as it would with no registry in reach.
-func (h *Host) packRelease(ctx context.Context, version string) (release, error) {
-	etcd, err := h.Etcd(ctx, version)
-	if err != nil {
-		return release{}, err
-	}
-	r := release{binDir: h.Kubernetes[version], etcd: etcd, images: filepath.Join(h.Dir, version+".tar")}
-	out, err := process.Output(exec.CommandContext(ctx, filepath.Join(r.binDir, "kubeadm"), "config", "images", "list", "--kubernetes-version", version))
+func (h *Host) packRelease(ctx context.Context, programs Programs) (release, error) {
+	r := release{binDir: h.Kubernetes[programs.Version], images: filepath.Join(h.Dir, programs.Version+programs.EtcdTag+".tar")}
+	images, err := KubeadmImages(ctx, r.binDir, programs.Version)
 	if err != nil {
 		return r, err
 	}
-	names := strings.Fields(out)
-	for _, name := range slices.Clone(names) {
-		switch repository, _, _ := strings.Cut(name, ":"); filepath.Base(repository) {
-		case "pause":
-			r.pauseImage = name
-		case "kube-proxy":
-			// Its DaemonSet has one version for all nodes, also in the middle of an upgrade.
-			for other := range h.Kubernetes {
-				if other != version {
-					names = append(names, repository+":"+other)
-				}
-			}
+	if programs.EtcdTag != "" {
+		images["etcd"] = Image{Repository: images["etcd"].Repository, Tag: programs.EtcdTag}
+	}
+	if r.etcd, err = h.Etcd(ctx, programs.Version, images["etcd"].Tag); err != nil {
+		return r, err
+	}
+	r.pauseImage = images["pause"].String()
+	names := []string{guest.ToolsImage}
+	for _, image := range images {
+		names = append(names, image.String())
+	}
+	// kube-proxy's DaemonSet has one version for all nodes, also in the middle of an upgrade.
+	for other := range h.Kubernetes {
+		if other != programs.Version {
+			names = append(names, Image{Repository: images["kube-proxy"].Repository, Tag: other}.String())
 		}
 	}
-	if r.pauseImage == "" {
-		return r, fmt.Errorf("kubeadm %s lists no pause image: %v", version, names)
-	}
 	return r, PackImage(r.images, h.Labnode, "pause", names...)
+}
+
+// Image is the name of a container image.
+type Image struct{ Repository, Tag string }
+
+func (i Image) String() string { return i.Repository + ":" + i.Tag }
+
+// KubeadmImages returns the images that the kubeadm in a directory asks for, by the last part of their repositories.
+func KubeadmImages(ctx context.Context, binDir, version string) (map[string]Image, error) {
+	list := exec.CommandContext(ctx, filepath.Join(binDir, "kubeadm"), "config", "images", "list", "--kubernetes-version", version)
+	out, err := process.Output(list)
+	images := map[string]Image{}
+	for name := range strings.FieldsSeq(out) {
+		repository, tag, _ := strings.Cut(name, ":")
+		images[filepath.Base(repository)] = Image{Repository: repository, Tag: tag}
+	}
+	return images, err
 }
 
 // PackImage writes an archive of an image that runs one static program, as /entrypoint, and has the given names.

@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"github.com/keelson/keelson/test/lab/tools"
 )
 
 var cniDirs = []string{"/usr/lib/cni", "/opt/cni/bin", "/usr/libexec/cni"}
@@ -17,7 +19,7 @@ func CheckPrerequisites() error {
 		return errors.New("real nodes need root: run again with sudo, or use simulated machines")
 	}
 	var missing []string
-	for _, program := range []string{"containerd", "ctr", "runc", "ip", "mount", "nft"} {
+	for _, program := range []string{"containerd", "ctr", "runc", "ip", "mount", "nft", "apt-get", tools.Python} {
 		if _, err := exec.LookPath(program); err != nil {
 			missing = append(missing, program)
 		}
@@ -26,7 +28,7 @@ func CheckPrerequisites() error {
 		missing = append(missing, "the CNI plugins (in "+strings.Join(cniDirs, " or ")+")")
 	}
 	if len(missing) > 0 {
-		return fmt.Errorf("real nodes need %s; on Debian or Ubuntu: apt-get install containerd runc containernetworking-plugins iproute2 nftables",
+		return fmt.Errorf("real nodes need %s; on Debian or Ubuntu: apt-get install containerd runc containernetworking-plugins iproute2 nftables python3",
 			strings.Join(missing, ", "))
 	}
 	return nil

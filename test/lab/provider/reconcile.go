@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	clusterctlv1 "sigs.k8s.io/cluster-api/cmd/clusterctl/api/v1alpha3"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -22,6 +23,9 @@ import (
 
 // finalizer keeps a LabMachine until its node is dead, so that a Machine that is gone runs nothing. Likewise a LabCluster.
 const finalizer = "infrastructure.cluster.x-k8s.io/lab-node"
+
+// FullRegion, as the region of a LabMachine, has no host to give.
+const FullRegion = "full"
 
 // again polls: the reads come from the cache, and a boot waits on three other objects.
 var again = ctrl.Result{RequeueAfter: 100 * time.Millisecond}
@@ -91,6 +95,9 @@ func (p reconciler) reconcileMachine(ctx context.Context, request ctrl.Request) 
 	if owning.Spec.Bootstrap.DataSecretName == nil {
 		return again, nil
 	}
+	if region, _, _ := unstructured.NestedString(object.Object, "spec", "region"); region == FullRegion {
+		return ctrl.Result{}, nil
+	}
 	providerID := "lab:///" + request.String()
 	if err := p.boot(ctx, request.NamespacedName, owning, providerID); err != nil {
 		return ctrl.Result{}, err
@@ -105,6 +112,10 @@ func (p reconciler) boot(ctx context.Context, key client.ObjectKey, owning *clus
 	if err := p.client.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: *owning.Spec.Bootstrap.DataSecretName}, secret); err != nil {
 		return err
 	}
+	config := &bootstrapv1.KubeadmConfig{}
+	if err := p.client.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: owning.Spec.Bootstrap.ConfigRef.Name}, config); err != nil {
+		return err
+	}
 	clusterKey := client.ObjectKey{Namespace: key.Namespace, Name: owning.Spec.ClusterName}
 	if err := p.client.Get(ctx, clusterKey, cluster); err != nil {
 		return err
@@ -116,10 +127,8 @@ func (p reconciler) boot(ctx context.Context, key client.ObjectKey, owning *clus
 	}
 	m := &machine{cluster: clusterKey}
 	p.machines[key] = m
-	request := node.Request{Name: owning.Name, ProviderID: providerID, Version: owning.Spec.Version}
-	if request.Bootstrap, m.bootErr = parseCloudConfig(secret.Data["value"]); m.bootErr != nil {
-		return m.bootErr
-	}
+	request := node.Request{Name: owning.Name, ProviderID: providerID, UserData: secret.Data["value"]}
+	request.Programs = node.Programs{Version: owning.Spec.Version, EtcdTag: config.Spec.ClusterConfiguration.Etcd.Local.ImageTag}
 	controlPlane := metav1.HasLabel(owning.ObjectMeta, clusterv1.MachineControlPlaneLabel)
 	if controlPlane {
 		request.HoldEtcd = p.heldEtcd[clusterKey]

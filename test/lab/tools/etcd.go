@@ -10,8 +10,8 @@ import (
 // EtcdModule has the etcd server.
 const EtcdModule = "go.etcd.io/etcd/server/v3"
 
-// OldEtcd is of the minor that kubeadm installs up to Kubernetes 1.33.
-const OldEtcd = "v3.5.24"
+// OldEtcd is of the minor that kubeadm installs up to Kubernetes 1.33, and new enough to be upgraded from.
+const OldEtcd = "v3.5.32"
 
 // Etcd returns the path of etcd at a version such as v3.5.21, built from its Go module. Conda-forge has none after 3.4.
 func (t *Toolbox) Etcd(ctx context.Context, version string) (string, error) {
@@ -34,13 +34,16 @@ func (t *Toolbox) EtcdTool(ctx context.Context, name string) (string, error) {
 	return t.buildAlone(ctx, name, etcdToolModule(name), pinned.Version)
 }
 
-// FetchEtcd lets OldEtcd and both tools be built with no network. Each takes minutes, and most stories need none.
-func (t *Toolbox) FetchEtcd(ctx context.Context) error {
+// FetchEtcd lets some versions of etcd, and both tools, be built with no network. Each takes minutes, and most stories need few.
+func (t *Toolbox) FetchEtcd(ctx context.Context, versions ...string) error {
 	pinned, err := t.Module(ctx, EtcdModule)
 	if err != nil {
 		return err
 	}
-	_, err = t.fetchAlone(ctx, "etcd", EtcdModule, OldEtcd)
+	for _, version := range versions {
+		_, failure := t.fetchAlone(ctx, "etcd", EtcdModule, version)
+		err = errors.Join(err, failure)
+	}
 	for _, name := range []string{"etcdctl", "etcdutl"} {
 		_, failure := t.fetchAlone(ctx, name, etcdToolModule(name), pinned.Version)
 		err = errors.Join(err, failure)
