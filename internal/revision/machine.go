@@ -3,10 +3,12 @@ package revision
 import (
 	"cmp"
 	"context"
+	"strconv"
 
 	"github.com/blang/semver/v4"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -78,6 +80,25 @@ func (m Machine) Bootstrapped() bool {
 // Joined reports whether the Machine was made for kubeadm join rather than kubeadm init.
 func (m Machine) Joined() bool {
 	return m.Config != nil && m.Config.Spec.JoinConfiguration.ControlPlane != nil
+}
+
+// APIServerPort returns the port that the Machine's API server listens on. The Cluster's apiServerPort is not it,
+// since Cluster API never gives that to kubeadm.
+func (m Machine) APIServerPort() int32 {
+	const kubeadmsDefault = 6443
+	if m.Config == nil {
+		return kubeadmsDefault
+	}
+	spec := &m.Config.Spec
+	for _, flag := range spec.ClusterConfiguration.APIServer.ExtraArgs {
+		if port, err := strconv.ParseUint(ptr.Deref(flag.Value, ""), 10, 16); flag.Name == "secure-port" && err == nil {
+			return int32(port)
+		}
+	}
+	if m.Joined() {
+		return cmp.Or(spec.JoinConfiguration.ControlPlane.LocalAPIEndpoint.BindPort, kubeadmsDefault)
+	}
+	return cmp.Or(spec.InitConfiguration.LocalAPIEndpoint.BindPort, kubeadmsDefault)
 }
 
 // clonedFrom returns the Machine's template. An adopted Machine has none.

@@ -1,7 +1,6 @@
 package upkeep
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -10,8 +9,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/utils/ptr"
-	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/secret"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -56,7 +53,7 @@ func (k Keeper) NoteCertificateExpiry(ctx context.Context, state *observe.State,
 		if m.Config == nil || m.Config.Annotations[clusterv1.MachineCertificatesExpiryDateAnnotation] != "" || planned.Deleting || planned.Components != plan.Healthy {
 			continue
 		}
-		expiry, err := servingCertificateExpiry(ctx, state.Workload.Config, planned.Node, m.Config)
+		expiry, err := servingCertificateExpiry(ctx, state.Workload.Config, planned.Node, m.APIServerPort())
 		if err == nil {
 			base := m.Config.DeepCopy()
 			metav1.SetMetaDataAnnotation(&m.Config.ObjectMeta, clusterv1.MachineCertificatesExpiryDateAnnotation, expiry.UTC().Format(time.RFC3339))
@@ -69,11 +66,9 @@ func (k Keeper) NoteCertificateExpiry(ctx context.Context, state *observe.State,
 	}
 }
 
-func servingCertificateExpiry(ctx context.Context, config *rest.Config, node string, kubeadm *bootstrapv1.KubeadmConfig) (time.Time, error) {
+func servingCertificateExpiry(ctx context.Context, config *rest.Config, node string, port int32) (time.Time, error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	join := ptr.Deref(kubeadm.Spec.JoinConfiguration.ControlPlane, bootstrapv1.JoinControlPlane{})
-	port := cmp.Or(kubeadm.Spec.InitConfiguration.LocalAPIEndpoint.BindPort, join.LocalAPIEndpoint.BindPort, 6443)
 	conn, err := portforward.Dial(ctx, config, client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "kube-apiserver-" + node}, int(port))
 	if err != nil {
 		return time.Time{}, err
