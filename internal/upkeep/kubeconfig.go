@@ -8,6 +8,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	"sigs.k8s.io/cluster-api/util/certs"
 	"sigs.k8s.io/cluster-api/util/kubeconfig"
@@ -43,7 +45,7 @@ func (k Keeper) keepKubeconfig(ctx context.Context, state *observe.State, memory
 	if stored.ResourceVersion == memory.kubeconfigVersion && state.Observation.Now.Sub(memory.kubeconfigChecked) < time.Hour {
 		return nil
 	}
-	// Cluster API's helpers decode the kubeconfig with no limit on its size, and take its cluster's entry for granted.
+	// Cluster API's helpers decode the kubeconfig with no limit on its size.
 	decoded, err := workloadconfig.Decode(stored.Data[secret.KubeconfigDataName])
 	if err != nil {
 		return fmt.Errorf("renewing the kubeconfig of Cluster %s: %w. Delete that Secret to have a new one made", cluster.Name, err)
@@ -57,9 +59,14 @@ func (k Keeper) keepKubeconfig(ctx context.Context, state *observe.State, memory
 		memory.kubeconfigVersion, memory.kubeconfigChecked = stored.ResourceVersion, state.Observation.Now
 		return nil
 	}
-	if decoded.Clusters[cluster.Name] == nil {
-		return fmt.Errorf("the Secret %s has no cluster named %s, so it cannot be renewed: delete it to have a new one made",
-			stored.Name, cluster.Name)
+	// Cluster API's helper takes the address from an entry with the Cluster's name, and writes everything else anew.
+	server := "https://" + endpoint.String()
+	if current := decoded.Contexts[decoded.CurrentContext]; current != nil && decoded.Clusters[current.Cluster] != nil {
+		server = decoded.Clusters[current.Cluster].Server
+	}
+	address := clientcmdapi.Config{Clusters: map[string]*clientcmdapi.Cluster{cluster.Name: {Server: server}}}
+	if stored.Data[secret.KubeconfigDataName], err = clientcmd.Write(address); err != nil {
+		return fmt.Errorf("renewing the kubeconfig of Cluster %s: %w", cluster.Name, err)
 	}
 	log.FromContext(ctx).Info("Renewing the kubeconfig", "secret", stored.Name)
 	return kubeconfig.RegenerateSecret(ctx, k.Live, stored, algorithm)
