@@ -28,6 +28,8 @@ type Memory struct {
 	kubeconfigChecked time.Time
 	// expiryRetry is when to try again for a certificate that could not be read.
 	expiryRetry time.Time
+	// kubeadmRightsDue is when to look at kubeadm's bindings again.
+	kubeadmRightsDue time.Time
 }
 
 // Run does one control plane's upkeep. A part that fails stops no other. It asks for a retry if it lost a race.
