@@ -174,6 +174,7 @@ func (r *reconciler) pass(ctx context.Context, state *observe.State, memory *mem
 	if !d.Changes() && d.Initialized == plan.InitDone {
 		r.keeper.NoteCertificateExpiry(ctx, state, &memory.upkeep)
 		r.keeper.KeepKubeadmRights(ctx, state, &memory.upkeep)
+		r.keeper.NoteHealthy(ctx, state, d)
 		r.keeper.NoteOutcome(ctx, state, d)
 	}
 

@@ -49,6 +49,8 @@ const (
 	SettledAnnotation = "keelson.cluster.x-k8s.io/settled"
 	// WaitingSinceAnnotation, on a KubeadmControlPlane, is its place in the queue for a slot.
 	WaitingSinceAnnotation = "keelson.cluster.x-k8s.io/waiting-since"
+	// WasHealthyAnnotation, on a Machine that replaced a remediated one, says that it has been seen to work.
+	WasHealthyAnnotation = "keelson.cluster.x-k8s.io/was-healthy"
 	// RecordAnnotation, on a KubeadmControlPlane, holds as versioned JSON the parts of Keelson's record that have no annotation of their own.
 	RecordAnnotation = "keelson.cluster.x-k8s.io/record"
 )
@@ -61,7 +63,7 @@ var (
 		StoppingAnnotation, RestoreAnnotation, DefragmentingAnnotation,
 	}
 	// MachineAnnotations are all that it stores on a Machine.
-	MachineAnnotations = []string{RevisionAnnotation, RevisionDigestAnnotation, CreatedAnnotation, RestoredFromAnnotation}
+	MachineAnnotations = []string{RevisionAnnotation, RevisionDigestAnnotation, CreatedAnnotation, RestoredFromAnnotation, WasHealthyAnnotation}
 )
 
 // SlotLabel is on a KubeadmControlPlane while it holds or claims a slot, so that its peers can list just those.

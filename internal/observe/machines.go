@@ -224,6 +224,7 @@ func planMachine(kcp *controlplanev1.KubeadmControlPlane, read revision.Machine,
 		NeedsRemediation:     collections.IsUnhealthyAndOwnerRemediated(machine),
 		RemediationRequested: annotations.HasRemediateMachine(machine),
 		Replaces:             readRemediation(machine.Annotations[controlplanev1.RemediationForAnnotation]),
+		WasHealthy:           metav1.HasAnnotation(machine.ObjectMeta, v1alpha1.WasHealthyAnnotation),
 		Deleting:             !machine.DeletionTimestamp.IsZero(),
 		Drained:              conditions.GetReason(machine, clusterv1.MachineDeletingCondition) == clusterv1.MachineDeletingWaitingForPreTerminateHookReason,
 	}

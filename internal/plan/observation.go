@@ -182,6 +182,8 @@ type Machine struct {
 	RemediationRequested bool
 	// Replaces records the remediation that this Machine was created for.
 	Replaces Remediation
+	// WasHealthy is true if such a Machine has been seen to work.
+	WasHealthy bool
 
 	Deleting      bool
 	DeletingSince time.Time

@@ -273,6 +273,8 @@ func (p *parser) machine(name string, line []string) {
 		"certs-due":   func(v string) { m.CertificatesExpire = p.at(v).Add(s.RenewBefore) },
 		"gate":        func(v string) { m.UnmetGates = []string{v} },
 		"retried":     func(v string) { m.Replaces = plan.Remediation{Machine: "gone", At: p.at("-10m"), Retries: p.number(v)} },
+		"long-ago":    func(string) { m.Replaces.At = p.at("-2h") },
+		"was-healthy": func(string) { m.WasHealthy = true },
 		"failing":     failing,
 		"dead":        func(v string) { member.Alive = false; failing(v) },
 		"silent":      func(string) { member.Alive = false },

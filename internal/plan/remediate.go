@@ -60,11 +60,15 @@ func (o *Observation) memberDown(m Machine) bool {
 	return !o.Etcd.Sound(member)
 }
 
-// nextTry applies the retry limits. A replacement that fails early continues the count of the Machine it replaced.
+// nextTry applies the retry limits. A replacement that fails early, or never worked, continues the count of the Machine it replaced.
 func (o *Observation) nextTry(m Machine) (Remediation, *Deferral) {
 	try := Remediation{Machine: m.Name, At: o.second()}
 	last := m.Replaces
-	if freshStart := last.At.Add(o.Retry.MinHealthy); last != (Remediation{}) && o.Now.Before(freshStart) {
+	var freshStart time.Time
+	if m.WasHealthy {
+		freshStart = last.At.Add(o.Retry.MinHealthy)
+	}
+	if last != (Remediation{}) && (freshStart.IsZero() || o.Now.Before(freshStart)) {
 		if next := last.At.Add(o.Retry.Period); o.Now.Before(next) {
 			return try, &Deferral{Message: "The next try is at " + utc(next) + " (remediation.retryPeriodSeconds)", Until: o.earliest(next, freshStart)}
 		}
