@@ -11,7 +11,6 @@ import (
 	"github.com/blang/semver/v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
@@ -32,7 +31,7 @@ import (
 
 // machineDetails is what was read about a Machine, and is of use to the later reads alone.
 type machineDetails struct {
-	providerID string
+	host host
 	// unread says why the Machine's KubeadmConfig or InfraMachine, which may well exist, could not be read.
 	unread string
 }
@@ -115,7 +114,7 @@ func (o *Observer) addMachine(ctx context.Context, state *State, machine *cluste
 	var infraErr, configErr error
 	m.Config, configErr = o.kubeadmConfig(ctx, machine)
 	if m.Infra, infraErr = o.infraMachine(ctx, machine); infraErr == nil {
-		details.providerID, infraErr = o.providerID(ctx, state, m)
+		details.host, infraErr = o.hostOf(ctx, state, m)
 	}
 	if err := cmp.Or(configErr, infraErr); err != nil {
 		details.unread = state.cannotRead(ctx, "The KubeadmConfig or the "+machine.Spec.InfrastructureRef.Kind+" of Machine "+machine.Name, err)
@@ -129,7 +128,9 @@ func (o *Observer) addMachine(ctx context.Context, state *State, machine *cluste
 		s.Past.LastArrival = machine.CreationTimestamp.Time
 	}
 	state.Machines, state.details = append(state.Machines, m), append(state.details, details)
-	s.Machines = append(s.Machines, planMachine(state.KCP, m, s.Now))
+	planned := planMachine(state.KCP, m, s.Now)
+	planned.Hostless = details.host.absent && planned.Node == "" && planned.Provisioned.IsZero()
+	s.Machines = append(s.Machines, planned)
 }
 
 // Unadoptable says why a Machine with no controller cannot become the control plane's. It is empty if it can.
@@ -178,20 +179,6 @@ func (o *Observer) infraMachine(ctx context.Context, machine *clusterv1.Machine)
 		return nil, client.IgnoreNotFound(err)
 	}
 	return infra, nil
-}
-
-// providerID takes it from the InfraMachine until Cluster API has copied it, which it never does to a deleting Machine.
-func (o *Observer) providerID(ctx context.Context, state *State, m revision.Machine) (string, error) {
-	if m.Spec.ProviderID != "" || m.Infra == nil {
-		return m.Spec.ProviderID, nil
-	}
-	return state.results.providerIDs.get(specOf(m.Infra), func() (string, error) {
-		whole := &unstructured.Unstructured{}
-		whole.SetGroupVersionKind(m.Infra.GroupVersionKind())
-		err := o.Live.Get(ctx, client.ObjectKeyFromObject(m.Infra), whole)
-		providerID, _, _ := unstructured.NestedString(whole.Object, "spec", "providerID")
-		return providerID, client.IgnoreNotFound(err)
-	})
 }
 
 // get asks the API server for what the cache lacks.

@@ -20,7 +20,7 @@ type ResultCache struct {
 	revisions   generations[objectVersion, revision.Stored]
 	differences generations[comparison, []string]
 	alignments  generations[alignmentBasis, kubeadmconfig.Alignment]
-	providerIDs generations[specVersion, string]
+	hosts       generations[objectVersion, host]
 	authorities generations[authorityVersions, authorityCheck]
 	lives       generations[objectVersion, plan.Authority]
 }
@@ -34,7 +34,7 @@ func (r *ResultCache) startReading() {
 	r.revisions.turn()
 	r.differences.turn()
 	r.alignments.turn()
-	r.providerIDs.turn()
+	r.hosts.turn()
 	r.authorities.turn()
 	r.lives.turn()
 }

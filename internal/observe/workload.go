@@ -145,7 +145,7 @@ func (o *Observer) connect(ctx context.Context, state *State, uncached bool) (w 
 	for i := range machines {
 		m := &machines[i]
 		if m.Node == "" {
-			if m.Node, err = nodeByProviderID(ctx, w.Cached, state.details[i].providerID); err != nil {
+			if m.Node, err = nodeByProviderID(ctx, w.Cached, state.details[i].host.providerID); err != nil {
 				return nil, nil, err
 			}
 		}

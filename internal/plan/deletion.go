@@ -93,7 +93,7 @@ func (o *Observation) letGo(m Machine) *Step {
 
 // mayYetJoin reports whether it is too early to give up on a Machine that has not joined.
 func (o *Observation) mayYetJoin(m Machine) bool {
-	return !m.FailedHealthCheck && o.Now.Before(o.joinDeadline(m))
+	return !m.Hostless && !m.FailedHealthCheck && o.Now.Before(o.joinDeadline(m))
 }
 
 func release(m Machine, because string) *Step {

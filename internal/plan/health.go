@@ -13,6 +13,8 @@ const (
 	joinPatience = 10 * time.Minute
 	// provisionPatience bounds the wait for a host that may never come, such as one from a bad template.
 	provisionPatience = time.Hour
+	// hostOverdueAfter is when the status stops taking a missing host for a provider at work.
+	hostOverdueAfter = 2 * time.Minute
 )
 
 func isDeleting(m Machine) bool { return m.Deleting }
@@ -73,6 +75,9 @@ func (o *Observation) faulty(m Machine) bool { return o.faultOf(m) != noFault }
 func (o *Observation) awaitServing(m Machine) *Step {
 	switch o.faultOf(m) {
 	case noNode:
+		if m.Hostless {
+			return o.awaitHost(m)
+		}
 		return wait(WaitingForJoin, "Waiting for Machine %s to register its Node", m.Name)
 	case notVoting:
 		if o.exMember(m) {
@@ -86,6 +91,17 @@ func (o *Observation) awaitServing(m Machine) *Step {
 	case noFault:
 	}
 	return nil
+}
+
+func (o *Observation) awaitHost(m Machine) *Step {
+	if overdue := m.Created.Add(hostOverdueAfter); o.Now.Before(overdue) {
+		return wait(WaitingForJoin, "Waiting for Machine %s to register its Node", m.Name).until(overdue)
+	}
+	wayOut := "see its infrastructure machine for the cause"
+	if len(o.Machines) > o.Replicas && o.Replicas >= 3 && o.MaxSurge > 0 {
+		wayOut += ". If no host is spare, set spec.rollout.strategy.rollingUpdate.maxSurge to 0"
+	}
+	return wait(WaitingForJoin, "Machine %s has no host yet: %s", m.Name, wayOut)
 }
 
 // shortfall is the first thing that keeps a Machine, whose control plane may well work, from being ready.
@@ -144,7 +160,7 @@ func (o *Observation) broken(m Machine) (yes bool, from time.Time) {
 	switch {
 	case o.joining(m):
 		// The join may still add a voter while the Machine is being destroyed.
-		if !o.ExternalEtcd && !o.Etcd.survivesDeadNewcomer() {
+		if !o.ExternalEtcd && !o.Etcd.survivesDeadNewcomer() && !m.Hostless {
 			from = o.joinDeadline(m)
 		}
 	case m.Components == Unhealthy || (isMember && !member.Alive):

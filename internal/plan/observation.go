@@ -142,8 +142,10 @@ type Machine struct {
 	Name string
 	// Created is its first creation, in whichever management cluster. Provisioned is zero until its host exists.
 	Created, Provisioned time.Time
-	Version              semver.Version
-	FailureDomain        string
+	// Hostless is true if its provider shows no sign of a host for it, so that kubeadm cannot be running.
+	Hostless      bool
+	Version       semver.Version
+	FailureDomain string
 	// Node is the name of its Node, and so of its etcd member. It is empty until the Node registers.
 	Node string
 	// ShowsInit is true if the Machine was made to join a cluster, or its API server has answered at some time.

@@ -263,6 +263,7 @@ func (p *parser) machine(name string, line []string) {
 		"created":     func(v string) { m.Created, m.Provisioned = p.at(v), p.at(v) },
 		"provisioned": func(v string) { m.Provisioned = p.at(v) },
 		"no-host":     func(string) { m.Provisioned = time.Time{} },
+		"hostless":    func(string) { m.Provisioned, m.Hostless = time.Time{}, true },
 		"matches":     func(string) { matches = true },
 		"in-place":    func(string) { m.UpdatingInPlace = true },
 		"unstamped":   func(string) { stamped = false },

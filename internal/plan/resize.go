@@ -91,6 +91,10 @@ func (o *Observation) shrink() *Step {
 	if hold := o.incomparableHold(); hold != nil {
 		return wait(Reason(hold.Reason), "No Machine is removed until each can be compared with the spec: %s", hold.Message).until(hold.Until)
 	}
+	// The owner has lowered maxSurge or the replicas. Nothing is lost with this Machine, and no other can go while it waits.
+	if m, ok := find(o.Machines, func(m Machine) bool { return m.Hostless }); ok && len(o.Machines) > o.Replicas+o.MaxSurge {
+		return cmp.Or(o.cannotSpare(m), o.delete(m, ScalingDown, "it has no host, and there are more than replicas and maxSurge allow"))
+	}
 	victim := o.victim()
 	// A passing fault must not cut a join short, nor cost the Machine that keeps the cluster at the version its owner wants.
 	if o.faulty(victim) && (o.joining(victim) || o.isWayBack(victim)) {

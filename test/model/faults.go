@@ -22,6 +22,7 @@ const (
 	rivals
 	pauses
 	slowHosts
+	scarceHosts
 	partialEdits
 	unknownEtcd
 	unknownRole
@@ -55,6 +56,7 @@ var faultsOf = []struct {
 	{rivals, (*moves).rivalFaults},
 	{pauses, (*moves).pauseFaults},
 	{slowHosts, (*moves).slowHostFaults},
+	{scarceHosts, (*moves).scarceHostFaults},
 	{partialEdits, (*moves).partialEditFaults},
 	{unknownEtcd, (*moves).etcdFaults},
 	{unknownRole, (*moves).roleFaults},
@@ -88,6 +90,18 @@ func (v *moves) slowHostFaults() {
 			v.emit(fault, m.id, "gets its host only after 50 minutes", func(w *world) {
 				w.machines[i].slowHost, w.record.slot.overdue, w.justResumed = true, w.record.slot.held, false
 			})
+		}
+	}
+}
+
+// scarceHostFaults gives no host to a Machine that has been let go, since its InfraMachine is then being deleted.
+func (v *moves) scarceHostFaults() {
+	for i, m := range v.from.all() {
+		switch {
+		case m.ailment == noHost && m.life < released:
+			v.on(fault, i, "gets a host after all", func(m *machine) { m.ailment, m.young = well, true })
+		case m.ailment == well && m.young && m.life == running && m.member == outside && !m.hasNode:
+			v.on(fault, i, "finds no host", func(m *machine) { m.ailment = noHost })
 		}
 	}
 }

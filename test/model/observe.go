@@ -170,6 +170,9 @@ func (m machine) planned(place int, reachable bool) plan.Machine {
 	if !m.unstamped {
 		planned.Revision = planned.Recovered
 	}
+	if m.ailment == noHost {
+		planned.Provisioned, planned.Hostless = time.Time{}, true
+	}
 	if m.slowHost {
 		planned.Created = now.Add(-50 * time.Minute)
 	}

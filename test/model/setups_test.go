@@ -114,6 +114,12 @@ var focuses = []focus{
 		bounds: bySize(bounds{1, 3}, bounds{1, 2}),
 	},
 	{
+		name: "hosts", hazards: scarceHosts | edits | rescales | lateWrites,
+		stories: []setup{{spec: reconfigured}},
+		shapes:  smallShapes, starts: []v1alpha1.Start{noPolicy, onApproval},
+		bounds: bySize(bounds{2, 3}, bounds{1, 2}),
+	},
+	{
 		name: "retries", hazards: failures | edits,
 		stories: []setup{{spec: original, limitsRetries: true}, {spec: neverJoins, limitsRetries: true}},
 		shapes:  smallShapes, starts: []v1alpha1.Start{noPolicy, onApproval},

@@ -20,9 +20,10 @@ const (
 	podDown
 	nodeNotReady
 	joinFailed
+	noHost
 )
 
-var ailmentNames = [...]string{"", "host-down", "etcd-down", "pod-down", "node-not-ready", "join-failed"}
+var ailmentNames = [...]string{"", "host-down", "etcd-down", "pod-down", "node-not-ready", "join-failed", "no-host"}
 
 // membership is how far a Machine has come in etcd. With external etcd it goes from outside to voter in one move.
 type membership uint8
@@ -95,7 +96,7 @@ func (m machine) answers() bool {
 
 // installing reports whether kubeadm still runs on it. Deleting the Machine does not stop that.
 func (m machine) installing() bool {
-	return m.exists() && !m.joined() && m.member != removed && m.ailment != joinFailed && m.ailment != hostDown
+	return m.exists() && !m.joined() && m.member != removed && m.ailment != joinFailed && m.ailment != hostDown && m.ailment != noHost
 }
 
 func (m machine) podsReady() bool {
