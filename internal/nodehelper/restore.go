@@ -60,7 +60,7 @@ func AddRestore(spec *bootstrapv1.KubeadmConfigSpec, image string, ticket archiv
 		} `json:"spec"`
 	}
 	patch.Spec.InitContainers = []corev1.Container{container}
-	patch.Spec.Volumes = []corev1.Volume{hostPath("keelson-ticket", ticketDir), hostPath("keelson-manifests", manifests)}
+	patch.Spec.Volumes = []corev1.Volume{hostPath("keelson-ticket", ticketDir), hostPath("keelson-manifests", Manifests)}
 	// API types and a Ticket always marshal.
 	patchText, _ := json.Marshal(patch)
 	ticketText, _ := json.Marshal(ticket)

@@ -24,8 +24,8 @@ import (
 const (
 	// Program is where the image has keelson-node.
 	Program = "/keelson-node"
-	// manifests is where kubeadm puts static Pods. That cannot be configured.
-	manifests = "/etc/kubernetes/manifests"
+	// Manifests is where kubeadm puts static Pods. That cannot be configured.
+	Manifests = "/etc/kubernetes/manifests"
 	// probeTimeout bounds the wait for a node that drops packets.
 	probeTimeout = 2 * time.Second
 )
@@ -67,11 +67,11 @@ func CreateStopPod(ctx context.Context, workload client.Client, image, machine, 
 			HostNetwork: true, AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false),
 			// The kubelet will have no API server to confirm a deletion to.
 			TerminationGracePeriodSeconds: new(int64(0)),
-			Volumes:                       []corev1.Volume{{Name: "manifests", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: manifests}}}},
+			Volumes:                       []corev1.Volume{{Name: "manifests", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: Manifests}}}},
 			Containers: []corev1.Container{{
 				Name: "stop", Image: image, ImagePullPolicy: corev1.PullIfNotPresent, SecurityContext: confined(),
-				Command:      []string{Program, "stop-apiserver", "--manifests=" + manifests, "--boot-id=" + node.Status.NodeInfo.BootID},
-				VolumeMounts: []corev1.VolumeMount{{Name: "manifests", MountPath: manifests}},
+				Command:      []string{Program, "stop-apiserver", "--manifests=" + Manifests, "--boot-id=" + node.Status.NodeInfo.BootID},
+				VolumeMounts: []corev1.VolumeMount{{Name: "manifests", MountPath: Manifests}},
 			}},
 		},
 	}))

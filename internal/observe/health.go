@@ -74,7 +74,7 @@ func podChange(pods []corev1.Pod, before, after *corev1.Pod, externalEtcd bool) 
 
 // NodeOfPod goes by a static Pod's name, since the cache keeps little else of its spec.
 func NodeOfPod(pod *corev1.Pod) string {
-	for _, component := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "etcd"} {
+	for _, component := range kubeadmsPods {
 		if node, found := strings.CutPrefix(pod.Name, component+"-"); found {
 			return node
 		}

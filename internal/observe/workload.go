@@ -158,7 +158,10 @@ func (o *Observer) connect(ctx context.Context, state *State, uncached bool) (w 
 			}
 		}
 	}
-	return w, machines, nil
+	if state.Observation.ComparesNodes() {
+		err = findLacks(ctx, state, reader, w.Client, machines)
+	}
+	return w, machines, err
 }
 
 // nodeByProviderID finds a Node that Cluster API has yet to link, or never will because the Machine is deleting.

@@ -129,7 +129,7 @@ func shortfallOf(m Machine, needReadyNode bool) shortfall {
 
 // unready reports whether a Machine lacks the readiness that the replacement under way expects.
 func (o *Observation) unready(m Machine) bool {
-	return shortfallOf(m, o.Record.Replacement.NodesReady) != noShortfall
+	return shortfallOf(m, o.Record.Replacement.NodesReady) != noShortfall || o.regressed(m)
 }
 
 // unsteady returns what rules out a voluntary change, or nil. The leaving Machine, if any, may have any fault.
@@ -189,6 +189,9 @@ func (o *Observation) unproven(leaving string, needReadyNodes bool) *Step {
 		case healthCheckFailed:
 			return wait(WaitingForReadiness, "Waiting for Machine %s to pass its MachineHealthCheck", m.Name)
 		case noShortfall:
+		}
+		if blocked := o.awaitParity(m, leaving); blocked != nil {
+			return blocked
 		}
 		if soaked := m.HealthySince.Add(soak); soak > 0 && o.Now.Before(soaked) {
 			return wait(WaitingForSoak, "Waiting for Machine %s to stay healthy for %s", m.Name, soak).until(soaked)

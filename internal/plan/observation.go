@@ -173,6 +173,10 @@ type Machine struct {
 	// Components covers its static Pods.
 	Components Health
 	NodeReady  Health
+	// Lacks words what its Node should have and has not, such as a static Pod that runs. Untainted is true if that Node
+	// is without kubeadm's taint. Both are known only if ComparesNodes.
+	Lacks     []string
+	Untainted bool
 	// UnmetGates names the owner's readiness gates that it does not pass.
 	UnmetGates []string
 	// HealthySince and UnhealthySince say how long its present state has lasted. The one that does not apply is Now.

@@ -264,6 +264,8 @@ func (p *parser) machine(name string, line []string) {
 		"provisioned": func(v string) { m.Provisioned = p.at(v) },
 		"no-host":     func(string) { m.Provisioned = time.Time{} },
 		"hostless":    func(string) { m.Provisioned, m.Hostless = time.Time{}, true },
+		"lacks":       func(v string) { m.Lacks = []string{v} },
+		"untainted":   func(string) { m.Untainted = true },
 		"matches":     func(string) { matches = true },
 		"in-place":    func(string) { m.UpdatingInPlace = true },
 		"unstamped":   func(string) { stamped = false },

@@ -40,6 +40,7 @@ func (o *Observation) victim() Machine {
 			first(a.DeleteRequested, b.DeleteRequested),
 			first(o.atWithdrawnVersion(a), o.atWithdrawnVersion(b)),
 			first(o.isDue(a), o.isDue(b)),
+			first(o.regressed(a), o.regressed(b)),
 			first(o.certificatesExpiring(a), o.certificatesExpiring(b)),
 			first(a.NodeReady != Healthy, b.NodeReady != Healthy),
 			first(shortfallOf(a, true) != noShortfall, shortfallOf(b, true) != noShortfall),

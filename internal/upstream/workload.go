@@ -27,6 +27,15 @@ func SetPodConditions(ctx context.Context, workload client.Client, kcp *controlp
 	(&pkg.Workload{Client: workload}).UpdateStaticPodConditions(ctx, scope)
 }
 
+// LacksKubeadmsTaint reports whether a Node is without the control plane's taint, though its Machine asks for it. The config may be nil.
+func LacksKubeadmsTaint(machine *clusterv1.Machine, config *bootstrapv1.KubeadmConfig, node *corev1.Node) bool {
+	scope := &pkg.ControlPlane{}
+	if config != nil {
+		scope.KubeadmConfigs = map[string]*bootstrapv1.KubeadmConfig{machine.Name: config}
+	}
+	return scope.DefaultTaintIsMissing(machine, pkg.TransformNode(node))
+}
+
 // EnsureKubeadmRBAC creates the bindings that kubeadm upgrade would, and that a newer kubeadm join relies on.
 func EnsureKubeadmRBAC(ctx context.Context, workload client.Client, version semver.Version) error {
 	return (&pkg.Workload{Client: workload}).EnsureKubeadmPermissions(ctx, version)
