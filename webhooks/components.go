@@ -38,7 +38,7 @@ func (w *controlPlaneWebhook) checkComponents(ctx context.Context, found *findin
 	if err := found.checkFileTemplates(ctx, before, after); err != nil {
 		return err
 	}
-	facts := versionfacts.Overrides(cluster, after)
+	facts := versionfacts.Annotated(cluster, after)
 	if cluster != nil {
 		if facts.Machines, err = w.inspector.JoinedSpecs(ctx, cluster); err != nil {
 			return err
@@ -85,7 +85,7 @@ func (w *clusterWebhook) checkComponents(ctx context.Context, found *findings, c
 	if err := found.checkFileTemplatesOfSteps(ctx, kcp, desired); err != nil {
 		return err
 	}
-	steps, facts := make([]components.Spec, len(versions)), versionfacts.Overrides(cluster, kcp)
+	steps, facts := make([]components.Spec, len(versions)), versionfacts.Annotated(cluster, kcp)
 	facts.Allowed = append(facts.Allowed, components.Allowed(handedDown(cluster))...)
 	for i, version := range versions {
 		step := kcp.DeepCopy()

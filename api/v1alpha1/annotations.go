@@ -49,6 +49,8 @@ const (
 	SettledAnnotation = "keelson.cluster.x-k8s.io/settled"
 	// WaitingSinceAnnotation, on a KubeadmControlPlane, is its place in the queue for a slot.
 	WaitingSinceAnnotation = "keelson.cluster.x-k8s.io/waiting-since"
+	// EtcdVersionAnnotation, on a KubeadmControlPlane, is the version that its oldest etcd member last reported.
+	EtcdVersionAnnotation = "keelson.cluster.x-k8s.io/etcd-version"
 	// WasHealthyAnnotation, on a Machine that replaced a remediated one, says that it has been seen to work.
 	WasHealthyAnnotation = "keelson.cluster.x-k8s.io/was-healthy"
 	// RecordAnnotation, on a KubeadmControlPlane, holds as versioned JSON the parts of Keelson's record that have no annotation of their own.
@@ -60,7 +62,7 @@ var (
 	RecordAnnotations = []string{
 		RecordAnnotation, OriginAnnotation, AdmittedRevisionAnnotation, PendingRevisionAnnotation, ReplacementAnnotation,
 		SlotClaimAnnotation, WaitingSinceAnnotation, ArrivedAnnotation, SettledAnnotation, NextMachineAnnotation,
-		StoppingAnnotation, RestoreAnnotation, DefragmentingAnnotation,
+		StoppingAnnotation, RestoreAnnotation, DefragmentingAnnotation, EtcdVersionAnnotation,
 	}
 	// MachineAnnotations are all that it stores on a Machine.
 	MachineAnnotations = []string{RevisionAnnotation, RevisionDigestAnnotation, CreatedAnnotation, RestoredFromAnnotation, WasHealthyAnnotation}

@@ -24,6 +24,25 @@ var (
 	kubeadmKnowing37 = versions.Minor{Major: 1, Minor: 34}
 )
 
+// etcdFloors has, for each minor, the release that every member must have before an upgrade to it, by etcd's upgrade guides.
+var etcdFloors = map[versions.Minor]semver.Version{
+	{Major: 3, Minor: 6}: {Major: 3, Minor: 5, Patch: 32},
+	{Major: 3, Minor: 7}: {Major: 3, Minor: 6, Patch: 11},
+}
+
+// etcdAfter returns what members that report a version will report after a rollout of this spec, or zero if that is not known.
+func (s Spec) etcdAfter(reported semver.Version) semver.Version {
+	built := s.etcdVersion()
+	switch {
+	case s.Config.ClusterConfiguration.Etcd.Local.ImageTag != "":
+		return built
+	case versions.MinorOf(built) == versions.MinorOf(reported):
+		// kubeadm may name a later patch. To guess so would let an upgrade begin that cannot end.
+		return reported
+	}
+	return semver.Version{}
+}
+
 // oldestEtcd returns the minor that the etcd of these Machines runs as a cluster, which is that of its oldest member.
 // It is zero if there is no Machine, or one whose etcd is not known.
 func oldestEtcd(machines []Spec) (oldest versions.Minor) {
@@ -80,6 +99,7 @@ func (j *judge) checkEtcd() {
 
 	// A cluster takes members of its own minor and of the next.
 	running := cmp.Or(oldestEtcd(j.facts.Machines), target)
+	reported, floor := j.facts.Etcd, etcdFloors[target]
 	tool := release{kubeadm, j.Version}
 	switch {
 	case target.Compare(running) < 0:
@@ -88,6 +108,9 @@ func (j *judge) checkEtcd() {
 		say(!allowed, "which cannot join a cluster of %s unless etcdctl downgrade has prepared it: set a tag of %s", running, running)
 	case target.Minor > running.Minor+1:
 		say(true, "which cannot join a cluster of %s: set a tag of 3.%d first, and let that rollout finish", running, running.Minor+1)
+	case versions.MinorOf(reported) == versions.MinorOf(floor) && reported.LT(floor):
+		say(true, "but a member runs %s, and etcd asks for %s or newer before that upgrade: set a tag such as %[2]s-0 first, and let that rollout finish",
+			reported, floor)
 	case tool.reached(kubeadmNeeding36) && target.Compare(etcd36) < 0:
 		say(true, "which does not start with the flags that kubeadm gives it from %s on: set a tag of %s, or none", kubeadmNeeding36, etcd36)
 	case !tool.reached(kubeadmKnowing37) && target.Compare(etcd36) > 0:

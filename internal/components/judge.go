@@ -58,6 +58,8 @@ func (s Spec) isTemplate() bool { return s.minor() == versions.Minor{} }
 type Facts struct {
 	// Machines has what each control-plane Machine that has joined was built from.
 	Machines []Spec
+	// Etcd is the version that the oldest member has reported. It is zero if that is not known.
+	Etcd semver.Version
 	// CoreDNS is the tag that runs. It is empty if it is not known, or if Keelson leaves CoreDNS alone.
 	CoreDNS string
 	// Allowed has the names in the allow-flags annotations, and AllowedMinors those in the allow-version annotations.
@@ -160,7 +162,7 @@ func JudgeSteps(before Spec, steps []Spec, facts Facts) (findings []Finding, rea
 			break
 		}
 		if len(facts.Machines) > 0 {
-			facts.Machines = []Spec{next}
+			facts.Machines, facts.Etcd = []Spec{next}, next.etcdAfter(facts.Etcd)
 		}
 		before = next
 	}

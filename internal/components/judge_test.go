@@ -277,6 +277,26 @@ func TestEtcdVersions(t *testing.T) {
 	}
 }
 
+func TestAnUpgradeOfEtcdStartsFromItsFloor(t *testing.T) {
+	reporting := func(kubernetes, etcd string) components.Facts {
+		facts := running(t, kubernetes)
+		facts.Etcd = semver.MustParse(etcd)
+		return facts
+	}
+	judgeAll(t, reporting("1.36", "3.6.10"), []judgement{
+		{"1.37", "{}", "refuse: a member runs 3.6.10, and etcd asks for 3.6.11 or newer before that upgrade: set a tag such as 3.6.11-0"},
+		{"1.37", etcdTag("3.6.11-0"), ""},
+		{"1.36", "{}", ""},
+	})
+	judgeAll(t, reporting("1.36", "3.6.11"), []judgement{{"1.37", "{}", ""}})
+	judgeAll(t, reporting("1.33", "3.5.24"), []judgement{{"1.34", "{}", "refuse: 3.5.32 or newer"}})
+	judgeAll(t, reporting("1.33", "3.5.32"), []judgement{{"1.34", "{}", ""}})
+
+	start := spec(t, "1.35", "{}")
+	findings, _ := components.JudgeSteps(start, []components.Spec{spec(t, "1.36", "{}"), spec(t, "1.37", "{}")}, reporting("1.35", "3.6.6"))
+	expect(t, findings, "refuse: 3.6.11 or newer")
+}
+
 func TestCoreDNS(t *testing.T) {
 	tag := func(tag string) string { return "clusterConfiguration: {dns: {imageTag: " + tag + "}}" }
 	judgeAll(t, components.Facts{CoreDNS: "v1.12.0"}, []judgement{

@@ -71,7 +71,7 @@ func assemble(list *pb.MemberListResponse, alarms []plan.Alarm, statuses map[str
 		impostor := status.GetHeader() != nil && status.Header.MemberId != member.ID
 		state.Members = append(state.Members, plan.Member{
 			ID: plan.MemberID(member.ID), Name: member.Name, Learner: member.IsLearner, Alive: status != nil && !impostor,
-			Size: status.GetDbSize(), InUse: status.GetDbSizeInUse(),
+			Size: status.GetDbSize(), InUse: status.GetDbSizeInUse(), Version: status.GetVersion(),
 		})
 	}
 	// Of two members with one name, the one that answers is the Machine's.

@@ -23,7 +23,7 @@ func (o *Observer) judgePending(state *State) {
 	if o.Versions == nil || s.Spec.Name == s.Admitted.Name {
 		return
 	}
-	facts := versionfacts.Overrides(state.Cluster, state.KCP)
+	facts := versionfacts.Annotated(state.Cluster, state.KCP)
 	for _, m := range state.Machines {
 		facts.Machines = versionfacts.AppendJoined(facts.Machines, m.Machine, m.Config)
 	}

@@ -19,7 +19,7 @@ func (o *Observer) judgeFirstMachine(state *State) {
 		return
 	}
 	spec := components.Spec{Config: &state.Admitted.KubeadmConfigSpec, Version: s.Admitted.Version}
-	found := components.JudgeNew(spec, versionfacts.Overrides(state.Cluster, state.KCP))
+	found := components.JudgeNew(spec, versionfacts.Annotated(state.Cluster, state.KCP))
 	if refusals := components.Refusals(found); len(refusals) > 0 {
 		s.Admitted.Unbuildable = refusals[0].String()
 		return

@@ -40,6 +40,7 @@ func ReadRecord(kcp metav1.Object) plan.Record {
 		Origin:          readJSON[plan.Origin](annotations[v1alpha1.OriginAnnotation]),
 		Admitted:        annotations[v1alpha1.AdmittedRevisionAnnotation],
 		Pending:         annotations[v1alpha1.PendingRevisionAnnotation],
+		EtcdVersion:     annotations[v1alpha1.EtcdVersionAnnotation],
 		Claim:           annotations[v1alpha1.SlotClaimAnnotation] == "true",
 		Replacement:     readJSON[plan.Replacement](annotations[v1alpha1.ReplacementAnnotation]),
 		Arrived:         readJSON[plan.Since](annotations[v1alpha1.ArrivedAnnotation]),
@@ -115,6 +116,7 @@ func WriteRecord(kcp *controlplanev1.KubeadmControlPlane, record plan.Record) {
 	set(v1alpha1.ArrivedAnnotation, string(arrived), record.Arrived != plan.Since{})
 	set(v1alpha1.SettledAnnotation, string(settled), record.Settled != plan.Since{})
 	set(v1alpha1.AdmittedRevisionAnnotation, record.Admitted, record.Admitted != "")
+	set(v1alpha1.EtcdVersionAnnotation, record.EtcdVersion, record.EtcdVersion != "")
 	set(v1alpha1.PendingRevisionAnnotation, record.Pending, record.Pending != "")
 	set(v1alpha1.ReplacementAnnotation, string(replacement), record.Replacement != plan.Replacement{})
 	set(v1alpha1.WaitingSinceAnnotation, record.WaitingSince.Format(time.RFC3339), !record.WaitingSince.IsZero())

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/blang/semver/v4"
 )
 
 // Label names a member in a message.
@@ -80,4 +82,21 @@ func (o *Observation) successor(leaving Member) Member {
 			olderFirst(b, a),
 		)
 	})
+}
+
+// keepEtcdVersion goes by the members alone, since a patch or a vendor's image can give them another etcd than the spec's.
+// It keeps the last answer for as long as one of them gives none.
+func (o *Observation) keepEtcdVersion(record *Record) {
+	var reported []semver.Version
+	for _, member := range o.Etcd.Members {
+		version, err := semver.Parse(member.Version)
+		if err != nil {
+			return
+		}
+		// The rest is the workload cluster's own text, of any length.
+		reported = append(reported, semver.Version{Major: version.Major, Minor: version.Minor, Patch: version.Patch})
+	}
+	if len(reported) > 0 {
+		record.EtcdVersion = slices.MinFunc(reported, semver.Version.Compare).String()
+	}
 }

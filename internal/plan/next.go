@@ -99,6 +99,7 @@ func (o *Observation) steer(d *Decision) *Step {
 		o.keepApprovals(record)
 	}
 	o.keepPolicies(record)
+	o.keepEtcdVersion(record)
 	o.keepStop(record, step)
 	o.keepDefragmentation(record, step)
 	o.askForUpgradeSnapshot(d, changeGates)

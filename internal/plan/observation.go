@@ -215,6 +215,8 @@ type Member struct {
 	Alive bool
 	// Size is that of its database file, and InUse of the data in that file. Both are zero unless it is Alive.
 	Size, InUse int64
+	// Version is as it reports it, and empty unless it is Alive.
+	Version string
 }
 
 // Alarm is an alarm that etcd has raised. It can outlive its member.

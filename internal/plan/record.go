@@ -25,6 +25,8 @@ type Record struct {
 	// PastRestores are the last requests that began, the newest last, so that one which Git makes anew does not run again.
 	PastRestores    Names
 	Defragmentation Defragmentation
+	// EtcdVersion is the oldest member's, by which admission judges an upgrade of etcd.
+	EtcdVersion string
 	// Arrived is when the pending revision was first seen, and Settled since when the control plane has been current and available.
 	Arrived, Settled Since
 }

@@ -18,7 +18,7 @@ import (
 // checkComponents lists what is at fault in a spec now, and what the next minor would object to.
 // It reads no Secret, so it serves a tenant too.
 func (c *checkup) checkComponents(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster) (err error) {
-	spec, facts := components.SpecOf(kcp), versionfacts.Overrides(cluster, kcp)
+	spec, facts := components.SpecOf(kcp), versionfacts.Annotated(cluster, kcp)
 	if !kcp.DeletionTimestamp.IsZero() || spec.Version.Major == 0 {
 		return nil
 	}

@@ -15,18 +15,21 @@ import (
 	"sigs.k8s.io/cluster-api/util/container"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/components"
 	"github.com/keelson/keelson/internal/deadline"
 )
 
 const coreDNSName = "coredns"
 
-// Overrides returns the facts that the annotations of a control plane and its Cluster give. The Cluster may be nil.
-func Overrides(cluster *clusterv1.Cluster, kcp *controlplanev1.KubeadmControlPlane) components.Facts {
+// Annotated returns the facts that the annotations of a control plane and its Cluster give. The Cluster may be nil.
+func Annotated(cluster *clusterv1.Cluster, kcp *controlplanev1.KubeadmControlPlane) components.Facts {
 	if cluster == nil {
 		cluster = &clusterv1.Cluster{}
 	}
-	return components.Facts{Allowed: components.Allowed(cluster.Annotations, kcp.Annotations), AllowedMinors: AllowedMinors(cluster, kcp)}
+	facts := components.Facts{Allowed: components.Allowed(cluster.Annotations, kcp.Annotations), AllowedMinors: AllowedMinors(cluster, kcp)}
+	facts.Etcd, _ = semver.Parse(kcp.Annotations[v1alpha1.EtcdVersionAnnotation]) // Without one, no floor is checked.
+	return facts
 }
 
 // AppendJoined adds what a control-plane Machine was built from, if it has joined. Its config may be nil.
