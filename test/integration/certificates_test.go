@@ -47,6 +47,9 @@ func TestKubeconfigIsRenewedAndACAIsNeverMadeAnew(t *testing.T) {
 		s.must(err)
 		user.ClientCertificateData = certs.EncodeCertPEM(cert)
 	}
+	// A tool that merges kubeconfigs may have renamed the entry.
+	config.Clusters["renamed"], config.Contexts[config.CurrentContext].Cluster = config.Clusters["renew"], "renamed"
+	delete(config.Clusters, "renew")
 	stored.Data[secret.KubeconfigDataName], err = clientcmd.Write(*config)
 	s.must(err)
 	s.must(env.Client.Update(s.ctx, stored))
