@@ -21,8 +21,8 @@ const restraint = 25 * time.Second
 
 // TestFaults shares one cluster. Each chapter finds it settled and leaves it so, and can be run alone.
 func TestFaults(t *testing.T) {
-	s := newCluster(t, lab.ClusterSpec{Name: "faults", Replicas: 3, Mutate: func(kcp *controlplanev1.KubeadmControlPlane) {
-		// A kubelet then registers its Node through the load balancer, before its own etcd and API server run.
+	s := newCluster(t, lab.ClusterSpec{Name: "faults", Version: lab.NewVersion, Replicas: 3, Mutate: func(kcp *controlplanev1.KubeadmControlPlane) {
+		// A kubelet then registers its Node through the load balancer, before its own etcd and API server run. From 1.36 on, none does.
 		kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.FeatureGates = map[string]bool{"ControlPlaneKubeletLocalMode": false}
 	}})
 	s.settle()

@@ -33,7 +33,7 @@ func TestHoldRepairRelease(t *testing.T) {
 		t.Helper()
 		s.Eventually(func() (bool, error) {
 			config, err := s.cluster.KubeadmConfig(s.ctx)
-			_, has := config.FeatureGates[criSocketGate]
+			_, has := config.FeatureGates[rootlessGate]
 			return has, err
 		}).Should(gomega.Equal(want))
 	}
@@ -43,7 +43,7 @@ func TestHoldRepairRelease(t *testing.T) {
 		s.patch(func(kcp *controlplanev1.KubeadmControlPlane) {
 			metav1.SetMetaDataAnnotation(&kcp.ObjectMeta, v1alpha1.HoldAnnotation, "freeze")
 			withVIP("new")(kcp)
-			kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.FeatureGates = map[string]bool{criSocketGate: false}
+			makeRootless(&kcp.Spec.KubeadmConfigSpec)
 		})
 		s.awaitCondition(v1alpha1.RolloutHeldCondition, "freeze")
 		s.must(s.node(victim).Kill())
@@ -51,7 +51,7 @@ func TestHoldRepairRelease(t *testing.T) {
 		s.Consistently(o.deleted, 5*time.Second).Should(gomega.ConsistOf(victim))
 		s.Expect(o.finish().Created).To(gomega.HaveLen(1))
 		s.Expect(s.vipManifests()).To(gomega.HaveEach("old"))
-		s.Expect(s.controlPlaneNodes()).To(gomega.HaveEach(gomega.HaveField("Annotations", gomega.Not(gomega.HaveKey(criSocketAnnotation)))))
+		s.expectRootless(false)
 		hasGate(false)
 		s.expectEtcdMatchesMachines()
 	})
@@ -71,7 +71,7 @@ func TestHoldRepairRelease(t *testing.T) {
 		s.settle()
 		s.Expect(o.finish().Deleted).To(gomega.ConsistOf(old))
 		s.Expect(s.vipManifests()).To(gomega.HaveEach("new"))
-		s.Expect(s.controlPlaneNodes()).To(gomega.HaveEach(gomega.HaveField("Annotations", gomega.HaveKey(criSocketAnnotation))))
+		s.expectRootless(true)
 		hasGate(true)
 		s.expectEtcdMatchesMachines()
 	})

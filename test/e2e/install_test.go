@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/blang/semver/v4"
 	"github.com/onsi/gomega"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/versions"
 	"github.com/keelson/keelson/test/lab"
 	"github.com/keelson/keelson/test/lab/clusterctl"
 )
@@ -28,7 +30,7 @@ func TestSelfHosted(t *testing.T) {
 	t.Parallel()
 	seed := newSeed(t, "seed")
 	installKeelson(t, seed, "")
-	s := newClusterIn(t, seed, forPods(t, lab.ClusterSpec{Name: "own", Version: previous, Mutate: withVIP("first")}))
+	s := newClusterIn(t, seed, forPods(t, lab.ClusterSpec{Name: "own", Version: previous, EtcdTag: upgradableEtcd, Mutate: withVIP("first")}))
 
 	s.chapter("the Pod has its own account, and no more privilege than it needs", checkPod)
 	s.chapter("the release's cluster template is accepted", checkClusterTemplate)
@@ -46,7 +48,7 @@ func TestSelfHosted(t *testing.T) {
 	s.chapter("the Pod gives up its Lease when it stops", checkLeaseRelease)
 
 	own := s.promote(t)
-	installKeelson(t, own, "export KEELSON_BLOCKED_MANAGEMENT_VERSIONS=1.34")
+	installKeelson(t, own, "export KEELSON_BLOCKED_MANAGEMENT_VERSIONS="+minorOf(latest))
 	s.chapter("a move replaces no Machine, and what was held stays held", func(s story) { moveWhileHeld(s, own) })
 	s.cluster = own.Cluster(s.cluster.Namespace, s.cluster.Name)
 	s.chapter("the cluster does not restore itself", func(s story) {
@@ -58,6 +60,8 @@ func TestSelfHosted(t *testing.T) {
 	s.chapter("the cluster upgrades itself, once its block is lifted", upgradeItself)
 	shell(t, seed, documented(t, "install.md", "With no control planes left"))
 }
+
+func minorOf(version string) string { return versions.MinorOf(semver.MustParse(version[1:])).String() }
 
 func checkPod(s story) {
 	pod := s.keelsonPod()
@@ -150,9 +154,9 @@ func upgradeItself(s story) {
 	s.Expect(old).To(gomega.ContainElement(firstPod.Spec.NodeName))
 	restarted := s.watchManagers()
 	shell(s.t, home, fmt.Sprintf(`
-kubectl annotate kcp %s %s=1.34
+kubectl annotate kcp %s %s=%s
 %s
-kubectl patch rolloutpolicy %s --type=merge -p '{"spec":{"windows":null}}'`, s.cluster.Name, v1alpha1.AllowVersionAnnotation, upgrade, policyName))
+kubectl patch rolloutpolicy %s --type=merge -p '{"spec":{"windows":null}}'`, s.cluster.Name, v1alpha1.AllowVersionAnnotation, minorOf(latest), upgrade, policyName))
 	s.settle()
 
 	history := o.finish()

@@ -21,13 +21,13 @@ var env *lab.Lab
 
 var packaged = flag.Bool("packaged", false, "run the Kubernetes minors that have packages, and so build none")
 
-// An upgrade goes from previous to latest. Its cluster pins upgradableEtcd, if that is set.
-var previous, latest, upgradableEtcd = lab.PreviousVersion, lab.LatestVersion, lab.UpgradableEtcdTag
+// An upgrade goes from previous to latest. Its cluster pins upgradableEtcd at first, and the kubeadm of latest names latestEtcd.
+var previous, latest, upgradableEtcd, latestEtcd = lab.PreviousVersion, lab.LatestVersion, lab.UpgradableEtcdTag, "3.7."
 
 func TestMain(m *testing.M) {
 	flag.Parse()
 	if *packaged {
-		previous, latest, upgradableEtcd = lab.OldVersion, lab.NewVersion, ""
+		previous, latest, upgradableEtcd, latestEtcd = lab.OldVersion, lab.NewVersion, "3.5.32-0", "3.6."
 	}
 	setDefaultWaits()
 	os.Exit(lab.Main(m, lab.Options{Nodes: lab.Kubeadm, Supported: !*packaged}, &env))

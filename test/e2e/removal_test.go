@@ -45,6 +45,8 @@ func (s story) expectNoHelperPod() {
 func TestAPIServerIsStoppedBeforeItsMemberGoes(t *testing.T) {
 	const name = "stop"
 	s, git := newClassCluster(t, name, lab.ClusterSpec{Images: []string{env.NodeHelperArchive()}}, lab.TopologySpec{Labels: map[string]string{"test": name}})
+	// This is the load balancer's port to some providers. The nodes listen on 6443 whatever it says.
+	git.cluster.Spec.ClusterNetwork.APIServerPort = 443
 	s.stopAPIServers()
 	git.commit(s)
 	s.deleteAtEnd()

@@ -3,7 +3,6 @@ package e2e
 import (
 	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -23,11 +22,12 @@ import (
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/test/lab"
+	"github.com/keelson/keelson/test/lab/guest"
 )
 
 func TestRestore(t *testing.T) {
 	const name = "restored"
-	s, git := newClassCluster(t, name, lab.ClusterSpec{Images: []string{env.NodeHelperArchive()}}, lab.TopologySpec{Version: lab.OldVersion, Replicas: 3, Workers: 1},
+	s, git := newClassCluster(t, name, lab.ClusterSpec{Images: []string{env.NodeHelperArchive()}}, lab.TopologySpec{Version: previous, Replicas: 3, Workers: 1},
 		rbacv1.PolicyRule{APIGroups: []string{v1alpha1.GroupVersion.Group}, Resources: []string{"etcdsnapshots", "etcdrestores"}, Verbs: []string{"create", "get", "list"}})
 	store := s.withStore(func(*v1alpha1.EtcdPolicySpec) {})
 	git.commit(s)
@@ -41,7 +41,7 @@ func TestRestore(t *testing.T) {
 	})
 	s.Expect(s.objectsOf(store, foreign)).To(gomega.HaveLen(3))
 	s.settle()
-	s.awaitOneWorkerAt(lab.OldVersion)
+	s.awaitOneWorkerAt(previous)
 	container, seen := s.startWorkerPod(), s.watchConfigMaps()
 
 	s.chapter("stock programs can restore a snapshot", func(s story) {
@@ -69,7 +69,7 @@ func TestRestore(t *testing.T) {
 		s.must(s.node(old[1]).Kill())
 		s.Expect(s.keelson(0, "restore", name, "--snapshot="+own.Name, "--confirm="+name)).To(gomega.MatchRegexp("Destroys.*Restoring: .*Rebuilding: .*every Machine is an ordinary one"))
 		s.Expect(s.machineNames()).NotTo(gomega.ContainElement(gomega.BeElementOf(old)))
-		s.expectOrdinary(lab.OldVersion, 4)
+		s.expectOrdinary(previous, 4)
 		s.Eventually(seen).Should(gomega.And(gomega.ContainElements(written), gomega.Not(gomega.ContainElement("lost"))))
 		s.Expect(s.workerContainer()).To(gomega.Equal(container))
 	})
@@ -94,7 +94,7 @@ func TestRestore(t *testing.T) {
 		s.must(store.Start(s.ctx))
 
 		s.awaitRestore(restore, v1alpha1.RestoreCompleted)
-		s.expectOrdinary(lab.OldVersion, 4)
+		s.expectOrdinary(previous, 4)
 		s.Eventually(seen).Should(gomega.And(gomega.ContainElement("saved"), gomega.Not(gomega.ContainElement("lost-again"))))
 		s.Expect(s.workerContainer()).To(gomega.Equal(container))
 		log, err := os.ReadFile(env.LogFile(string(lab.Keelson)))
@@ -215,14 +215,8 @@ func (s story) watchConfigMaps() func() []string {
 
 func (s story) startWorkerPod() (container string) {
 	s.t.Helper()
-	bin, err := env.BinDir(s.ctx, lab.OldVersion)
-	s.must(err)
-	list, err := exec.CommandContext(s.ctx, filepath.Join(bin, "kubeadm"), "config", "images", "list", "--kubernetes-version", lab.OldVersion).Output()
-	s.must(err)
-	images := strings.Fields(string(list))
-	pause := images[slices.IndexFunc(images, func(image string) bool { return strings.Contains(image, "/pause:") })]
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "survivor"}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "pause", Image: pause}}}}
-	_, err = s.workload().CoreV1().Pods(metav1.NamespaceDefault).Create(s.ctx, pod, metav1.CreateOptions{})
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "survivor"}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "pause", Image: guest.ToolsImage}}}}
+	_, err := s.workload().CoreV1().Pods(metav1.NamespaceDefault).Create(s.ctx, pod, metav1.CreateOptions{})
 	s.must(err)
 	s.Eventually(s.workerContainer).ShouldNot(gomega.BeEmpty())
 	return s.workerContainer()

@@ -3,66 +3,69 @@ package e2e
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/utils/ptr"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/test/lab"
 )
 
-// With this gate off, kubeadm 1.34 annotates each Node that it joins: proof that it saw the gate.
-const (
-	criSocketGate       = "NodeLocalCRISocket"
-	criSocketAnnotation = "kubeadm.alpha.kubernetes.io/cri-socket"
-)
+// rootlessGate is the one gate that kubeadm still has in 1.37.
+const rootlessGate = "RootlessControlPlane"
+
+func makeRootless(config *bootstrapv1.KubeadmConfigSpec) {
+	config.ClusterConfiguration.FeatureGates = map[string]bool{rootlessGate: true}
+	// Cluster API writes even the public halves for root alone.
+	config.PreKubeadmCommands = append(config.PreKubeadmCommands, "cd /etc/kubernetes/pki && chmod a+r *.crt *.pub etcd/*.crt")
+}
 
 func TestRollouts(t *testing.T) {
 	t.Parallel()
-	s := newCluster(t, lab.ClusterSpec{Name: "rollouts", Version: previous, Replicas: 3, MaxSurge: ptr.To[int32](1)})
-	_, err := s.cluster.AddMachineDeployment(s.ctx, previous, 1)
-	s.must(err)
-	s.settle()
-	s.awaitOneWorkerAt(previous)
+	s, git := newOrdinaryCluster(t, "rollouts")
 	s.expectEtcdMatchesMachines()
 	s.expectKubeletsAt(previous, 4)
 
-	s.chapter("an upgrade adds first, and workers wait for it", upgradeWithWorkers)
-	s.chapter("a gate change with no surge removes first", changeGateWithoutSurge)
+	s.chapter("an upgrade adds first, and workers wait for it", func(s story) { upgradeWithWorkers(s, git) })
+	s.chapter("a gate change with no surge removes first", func(s story) {
+		changeGateWithoutSurge(s, func() {
+			git.class.ControlPlane.Name = "gate"
+			spec := &git.class.ControlPlane.Spec.Template.Spec
+			spec.Rollout.Strategy.Type, spec.Rollout.Strategy.RollingUpdate.MaxSurge = controlplanev1.RollingUpdateStrategyType, new(intstr.FromInt32(0))
+			makeRootless(&spec.KubeadmConfigSpec)
+			git.commit(s)
+		})
+	})
 	s.expectKubeletsAt(latest, 4)
+	s.expectStillOrdinary()
 }
 
 func TestScaleIn(t *testing.T) {
 	s := newCluster(t, lab.ClusterSpec{Name: "scale-in", Version: latest, Replicas: 3})
 	s.settle()
-	changeGateWithoutSurge(s)
+	changeGateWithoutSurge(s, func() {
+		s.patch(func(kcp *controlplanev1.KubeadmControlPlane) {
+			lab.SetMaxSurge(kcp, 0)
+			makeRootless(&kcp.Spec.KubeadmConfigSpec)
+		})
+	})
 	s.expectKubeletsAt(latest, 3)
 }
 
-const bumpBoth = `
-apiVersion: controlplane.cluster.x-k8s.io/v1beta2
-kind: KubeadmControlPlane
-metadata: {name: %[1]s}
-spec: {version: %[2]s}
----
-apiVersion: cluster.x-k8s.io/v1beta2
-kind: MachineDeployment
-metadata: {name: %[1]s-workers}
-spec: {template: {spec: {version: %[2]s}}}
-`
-
-func upgradeWithWorkers(s story) {
-	old := s.machineNames()
-	o := s.observe()
-	apply := env.KubectlCommand(s.ctx, "apply", "--server-side", "--force-conflicts", "-f", "-")
-	apply.Stdin = strings.NewReader(fmt.Sprintf(bumpBoth, s.cluster.Name, latest))
-	out, err := apply.CombinedOutput()
-	s.Expect(err).NotTo(gomega.HaveOccurred(), "kubectl apply: %s", out)
+// upgradeWithWorkers leaves etcd to kubeadm from the new version on, in the same rollout.
+func upgradeWithWorkers(s story, git checkout) {
+	old, o := s.machineNames(), s.observe()
+	git.class.ClusterClass.Spec.Patches = []clusterv1.ClusterClassPatch{unpinEtcd()}
+	git.cluster.Spec.Topology.Version = latest
+	git.commit(s)
+	o.awaitCreated(3)
 	s.settle()
 	s.awaitOneWorkerAt(latest)
 
@@ -76,6 +79,18 @@ func upgradeWithWorkers(s story) {
 	s.expectEtcdMatchesMachines()
 	s.expectKubeletsAt(latest, 4)
 	s.Expect(s.cluster.KubeadmConfig(s.ctx)).To(gomega.HaveField("KubernetesVersion", latest))
+	s.Eventually(s.cluster.KCP).WithArguments(s.ctx).Should(gomega.HaveField("Annotations",
+		gomega.HaveKeyWithValue(v1alpha1.EtcdVersionAnnotation, gomega.HavePrefix(latestEtcd))))
+}
+
+func unpinEtcd() clusterv1.ClusterClassPatch {
+	selector := clusterv1.PatchSelector{APIVersion: controlplanev1.GroupVersion.String(), Kind: "KubeadmControlPlaneTemplate"}
+	selector.MatchResources.ControlPlane = new(true)
+	remove := clusterv1.JSONPatch{Op: "remove", Path: "/spec/template/spec/kubeadmConfigSpec/clusterConfiguration/etcd/local/imageTag"}
+	return clusterv1.ClusterClassPatch{
+		Name: "unpin-etcd", EnabledIf: fmt.Sprintf(`{{ eq .builtin.controlPlane.version %q }}`, latest),
+		Definitions: []clusterv1.PatchDefinition{{Selector: selector, JSONPatches: []clusterv1.JSONPatch{remove}}},
+	}
 }
 
 func (s story) expectWorkerCameLast(history lab.History, old []string) {
@@ -91,14 +106,12 @@ func (s story) expectWorkerCameLast(history lab.History, old []string) {
 	s.Expect(goneBefore).To(gomega.ConsistOf(old), "old API servers that were gone when the new worker appeared")
 }
 
-func changeGateWithoutSurge(s story) {
+func changeGateWithoutSurge(s story, edit func()) {
 	old := s.machineNames()
-	s.Expect(s.controlPlaneNodes()).To(gomega.HaveEach(gomega.HaveField("Annotations", gomega.Not(gomega.HaveKey(criSocketAnnotation)))))
+	s.expectRootless(false)
 	o := s.observe()
-	s.patch(func(kcp *controlplanev1.KubeadmControlPlane) {
-		lab.SetMaxSurge(kcp, 0)
-		kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.FeatureGates = map[string]bool{criSocketGate: false}
-	})
+	edit()
+	o.awaitCreated(3)
 	s.settle()
 
 	history := o.finish()
@@ -106,8 +119,18 @@ func changeGateWithoutSurge(s story) {
 	s.Expect(history.Max).To(gomega.Equal(3), "most Machines at once")
 	s.Expect(history.Min).To(gomega.Equal(2), "fewest Machines at once")
 	s.expectEtcdMatchesMachines()
-	s.Expect(s.cluster.KubeadmConfig(s.ctx)).To(gomega.HaveField("FeatureGates", gomega.HaveKeyWithValue(criSocketGate, false)))
-	s.Expect(s.controlPlaneNodes()).To(gomega.HaveEach(gomega.HaveField("Annotations", gomega.HaveKey(criSocketAnnotation))))
+	s.Expect(s.cluster.KubeadmConfig(s.ctx)).To(gomega.HaveField("FeatureGates", gomega.HaveKeyWithValue(rootlessGate, true)))
+	s.expectRootless(true)
+}
+
+// expectRootless checks whether each API server runs as a user of its own, which is proof that kubeadm saw the gate.
+func (s story) expectRootless(want bool) {
+	s.t.Helper()
+	for _, name := range s.machineNames() {
+		pod, err := s.workload().CoreV1().Pods(metav1.NamespaceSystem).Get(s.ctx, "kube-apiserver-"+name, metav1.GetOptions{})
+		s.must(err)
+		s.Expect(pod.Spec.SecurityContext.RunAsUser != nil).To(gomega.Equal(want), "whether %s has a user of its own", pod.Name)
+	}
 }
 
 func (s story) expectReplacedOnce(history lab.History, old []string) {

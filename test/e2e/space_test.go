@@ -18,7 +18,7 @@ import (
 )
 
 func TestFullDatabaseRecovers(t *testing.T) {
-	s := newCluster(t, lab.ClusterSpec{Name: "full", Version: lab.OldVersion, Replicas: 3, Mutate: func(kcp *controlplanev1.KubeadmControlPlane) {
+	s := newCluster(t, lab.ClusterSpec{Name: "full", Version: previous, Replicas: 3, Mutate: func(kcp *controlplanev1.KubeadmControlPlane) {
 		etcd := &kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.Etcd.Local
 		etcd.ExtraArgs = append(etcd.ExtraArgs, lab.Arg("quota-backend-bytes", fmt.Sprint(64<<20)))
 	}})

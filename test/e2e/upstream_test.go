@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/blang/semver/v4"
 	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
@@ -23,6 +24,7 @@ import (
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/revision"
+	"github.com/keelson/keelson/internal/upstream"
 	"github.com/keelson/keelson/test/lab"
 )
 
@@ -134,14 +136,14 @@ func addFlavors(t *testing.T) {
 		"cluster-template-class":       {"topology"},
 		"clusterclass-lab":             {"infrastructure", "class"},
 	} {
-		controlPlane := env.NewKCP(lab.ClusterSpec{KubeProxy: slices.Contains(files, "class")}).Spec.KubeadmConfigSpec
+		controlPlane := env.NewKCP(lab.ClusterSpec{KubeProxy: slices.Contains(files, "class"), EtcdTag: upgradableEtcd}).Spec.KubeadmConfigSpec
 		if slices.Contains(files, "health-check") {
 			controlPlane.PreKubeadmCommands = []string{awaitSignal}
 		}
 		worker := bootstrapv1.KubeadmConfigSpec{JoinConfiguration: bootstrapv1.JoinConfiguration{NodeRegistration: controlPlane.JoinConfiguration.NodeRegistration}}
 		// To count as current, a Machine made by hand must look as either controller would have made it.
 		byHand := controlPlane
-		byHand.JoinConfiguration, byHand.ClusterConfiguration.FeatureGates = bootstrapv1.JoinConfiguration{}, map[string]bool{"ControlPlaneKubeletLocalMode": true}
+		byHand.JoinConfiguration, byHand.ClusterConfiguration.FeatureGates = bootstrapv1.JoinConfiguration{}, upstream.FeatureGates(nil, semver.MustParse(latest[1:]))
 		var documents []string
 		for _, file := range files {
 			text, err := os.ReadFile(filepath.Join("testdata", file+".yaml"))

@@ -10,7 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// The provider's kinds. Their specs take no settings: the owning Machine and its bootstrap data say it all.
+// The provider's kinds. But for FullRegion, their specs take no settings: the owning Machine and its bootstrap data say it all.
 const (
 	ClusterKind         = "LabCluster"
 	ClusterTemplateKind = "LabClusterTemplate"
