@@ -71,11 +71,11 @@ func (j *judge) checkFlags() {
 		}
 	}
 	if len(unchecked) > 0 {
-		oldest, _ := release{program: apiServer}.askedMinors()
+		oldest, newest := release{program: apiServer}.askedMinors()
 		firstEtcd, lastEtcd := release{program: etcd}.askedMinors()
 		j.add(Finding{Path: configPath, Subject: "extraArgs", Versioned: true, Message: fmt.Sprintf(
 			"Keelson knows the flags and gates of Kubernetes %s to %s and etcd %s to %s: check those of %s yourself",
-			oldest, newestSourced, firstEtcd, lastEtcd, strings.Join(slices.Compact(unchecked), ", "))})
+			oldest, newest, firstEtcd, lastEtcd, strings.Join(slices.Compact(unchecked), ", "))})
 	}
 }
 
@@ -112,7 +112,7 @@ func (j *judge) checkFlag(line commandLine, f flag) {
 
 // checkName judges a flag, or a name in its value, and reports whether the program may take the name.
 func (j *judge) checkName(r release, f flag, kind class, name string) bool {
-	if placeholder.MatchString(name) || (kind != flagClass && j.isPlaceholder(name) && len(r.history(kind, name).spans) == 0) {
+	if placeholder.MatchString(name) || (kind != flagClass && j.isPlaceholder(name) && len(r.history(kind, name)) == 0) {
 		return false
 	}
 	found := r.judgeName(kind, name)

@@ -45,20 +45,9 @@ func (j *judge) checkGates(line commandLine, f flag) {
 // judgeLock objects to a gate that can no longer have this value.
 func (r release) judgeLock(name string, enabled bool) Finding {
 	found := Finding{Subject: name, Versioned: true, value: strconv.FormatBool(enabled)}
-	lock, taken := r.detail(gateClass, name)
-	h, covered := r.history(gateClass, name), r.coverage()
-	_, newest := r.askedMinors()
-	switch {
-	case taken && lock != "" && lock != found.value:
+	if lock, taken := r.detail(gateClass, name); taken && lock != "" && lock != found.value {
 		found.Refused = true
 		found.Message = fmt.Sprintf("%s locks the feature gate %s to %s, so it would not start: drop the gate", r, quote(name), lock)
-	case covered != sourced:
-	case lock != "" && lock != found.value:
-		found.Message = fmt.Sprintf("%s locks the feature gate %s to %s, so %s will most likely not start: drop the gate", newest, quote(name), lock, r)
-	case lock != "":
-		found.Message = fmt.Sprintf("%s locks the feature gate %s, and a locked gate is soon removed: drop it, or check that %s still has it", newest, quote(name), r)
-	case r.reached(h.locked) && h.lockedTo != found.value:
-		found.Message = fmt.Sprintf("the notes of %s say that the feature gate %s is locked to %s, so %s will most likely not start: drop the gate", h.locked, quote(name), h.lockedTo, r)
 	}
 	return found
 }

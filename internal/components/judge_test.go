@@ -110,18 +110,18 @@ func TestFlagNames(t *testing.T) {
 	})
 }
 
-func TestMinorsWithoutBinaries(t *testing.T) {
+func TestTheNewestMinorsAndBeyond(t *testing.T) {
 	judgeAll(t, components.Facts{}, []judgement{
 		{"1.34", args("join", "pod-infra-container-image=a"), ""},
 		{"1.35", args("join", "pod-infra-container-image=a"), "refuse: in 1.35"},
 		{"1.36", args("join", "feature-gates=SizeMemoryBackedVolumes=true"), "refuse: in 1.35"},
-		{"1.35", args("apiServer", "enable-admission-plugins=PodSecurityPolicy"), "refuse: in 1.25"},
-		{"1.35", args("apiServer", "audit-log-pth=-"), `warn: did you mean "audit-log-path"?`},
-		{"1.35", args("apiServer", "audit-log-maxage=week"), "warn: most likely"},
-		{"1.35", args("apiServer", "feature-gates=DynamicResourceAllocation=false"), "warn: locked to true"},
-		{"1.36", args("apiServer", "feature-gates=JobSuccessPolicy=true"), "warn: soon removed"},
+		{"1.35", args("apiServer", "enable-admission-plugins=PodSecurityPolicy"), "refuse: has no admission plugin"},
+		{"1.35", args("apiServer", "audit-log-pth=-"), `refuse: did you mean "audit-log-path"?`},
+		{"1.35", args("apiServer", "audit-log-maxage=week"), "refuse: a whole number"},
+		{"1.35", args("apiServer", "feature-gates=DynamicResourceAllocation=false"), "refuse: to true"},
+		{"1.36", args("apiServer", "feature-gates=JobSuccessPolicy=true"), ""},
 		{"1.35", args("apiServer", "min-compatibility-version=1.34", "feature-gates=NodeDeclaredFeatures=true"), ""},
-		{"1.35", args("apiServer", "tls-curve-preferences=29"), "warn: only from 1.36"},
+		{"1.35", args("apiServer", "tls-curve-preferences=29"), "refuse: since 1.36 has it"},
 		{"1.38", args("apiServer", "new-a=1", "new-b=1", "v=x") + args("join", "feature-gates=New=true"), "warn: kube-apiserver 1.38, kubelet 1.38"},
 		{"1.38", "{}", ""},
 		{"1.28", args("apiServer", "old=1"), "warn: Kubernetes 1.29 to 1.37"},
@@ -133,10 +133,10 @@ func TestTemplates(t *testing.T) {
 		{template, args("apiServer", "cloud-provider=external"), "warn: from that minor on"},
 		{template, args("apiServer", "audit-log-pth=-"), "refuse: did you mean"},
 		{template, args("apiServer", "of-the-future=1"), "warn: knows of no flag"},
-		{template, args("apiServer", "enable-admission-plugins=PodSecurityPolicy"), "refuse: in 1.25"},
+		{template, args("apiServer", "enable-admission-plugins=PodSecurityPolicy"), "warn: knows of no admission plugin"},
 		{template, args("apiServer", "audit-log-maxage=week"), "refuse: a whole number"},
 		{template, args("apiServer", "audit-log-maxage=replace_me", "feature-gates=TO_BE_SET", "enable-admission-plugins=PLACEHOLDER"), ""},
-		{template, args("join", "feature-gates=JobPodReplacementPolicy=true,SidecarContainers=false"), "warn: SidecarContainers"},
+		{template, args("join", "feature-gates=RotateKubeletServerCertificate=true,SidecarContainers=false"), "warn: SidecarContainers"},
 		{template, args("etcd", "experimental-initial-corrupt-check=true"), "warn: in 3.7"},
 	})
 }
@@ -152,7 +152,7 @@ func TestGatesAndPlugins(t *testing.T) {
 		{"1.34", args("apiServer", "feature-gates=RootlessControlPlane=true"), "refuse: clusterConfiguration.featureGates"},
 		{"1.34", args("apiServer", "feature-gates=APIServerTracing=false", "emulated-version=1.33"), ""},
 		{"1.34", args("etcd", "feature-gates=InitialCorruptChek=true"), `refuse: did you mean "InitialCorruptCheck"?`},
-		{"1.34", args("apiServer", "enable-admission-plugins=NodeRestriction,PodSecurityPolicy"), "refuse: in 1.25"},
+		{"1.34", args("apiServer", "enable-admission-plugins=NodeRestriction,PodSecurityPolicy"), "refuse: has no admission plugin"},
 		{"1.34", args("apiServer", "disable-admission-plugins=Nonesuch"), "refuse: no admission plugin"},
 		{"1.34", args("apiServer", "enable-admission-plugins=NodeRestriction, PodSecurity"), "refuse: a comma and nothing else"},
 		{"1.34", args("apiServer", "disable-admission-plugins=NodeRestriction"), "refuse: both enabled and disabled"},

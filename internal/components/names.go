@@ -1,7 +1,6 @@
 package components
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -27,9 +26,8 @@ const (
 	// unversioned is a template's program, which may be of any minor.
 	unversioned coverage = iota
 	beforeTable
-	// asked is a minor whose binary the generator has asked, and sourced one known only from Kubernetes's pages.
+	// asked is a minor whose binary the generator has asked.
 	asked
-	sourced
 	beyondTable
 )
 
@@ -62,8 +60,6 @@ func (r release) coverage() coverage {
 		return beforeTable
 	case minor.Compare(newest) <= 0:
 		return asked
-	case minor.Compare(newestSourced) <= 0:
-		return sourced
 	}
 	return beyondTable
 }
@@ -74,13 +70,13 @@ func (r release) reached(minor versions.Minor) bool {
 }
 
 // history returns an empty one for a name that no table has.
-func (r release) history(kind class, name string) *history {
-	return cmp.Or(catalogues()[r.program].names[kind][name], &history{})
+func (r release) history(kind class, name string) history {
+	return catalogues()[r.program].names[kind][name]
 }
 
 // detail returns what the binary of this minor said of a name. For any other minor it returns the latest word.
 func (r release) detail(kind class, name string) (detail string, taken bool) {
-	spans := r.history(kind, name).spans
+	spans := r.history(kind, name)
 	for _, s := range spans {
 		if r.reached(s.first) && r.minor().Compare(s.last) <= 0 {
 			return s.detail, true
@@ -93,13 +89,13 @@ func (r release) detail(kind class, name string) (detail string, taken bool) {
 }
 
 // removal returns the minor that removed a name for good, or zero.
-func (r release) removal(h *history) versions.Minor {
-	if _, newest := r.askedMinors(); len(h.spans) > 0 {
-		if last := h.spans[len(h.spans)-1].last; last.Compare(newest) < 0 {
+func (r release) removal(h history) versions.Minor {
+	if _, newest := r.askedMinors(); len(h) > 0 {
+		if last := h[len(h)-1].last; last.Compare(newest) < 0 {
 			return versions.Minor{Major: last.Major, Minor: last.Minor + 1}
 		}
 	}
-	return h.removed
+	return versions.Minor{}
 }
 
 // judgeName returns the objection to a name, or a finding with no message. The caller gives it a path.
@@ -117,23 +113,16 @@ func (r release) judgeName(kind class, name string) Finding {
 	switch {
 	case r.reached(removed):
 		return say(true, "%s removed the %s in %s, so it would not start: %s", r.program, what, removed, r.remedy(kind, name))
-	case covered == unversioned && removed != versions.Minor{} && len(h.spans) == 0 && h.known == versions.Minor{}:
-		return say(true, "%s removed the %s in %s, so it would not start: drop it", r.program, what, removed)
 	case covered == unversioned && removed != versions.Minor{}:
 		return say(false, "%s removed the %s in %s: from that minor on, a control plane with it is refused", r.program, what, removed)
 	case covered == beyondTable:
 		return found
-	case len(h.spans) == 0 && h.known == versions.Minor{}:
+	case len(h) == 0:
 		return r.judgeUnknown(kind, name)
-	case covered == unversioned, covered == sourced && (len(h.spans) > 0 || r.reached(h.known)):
+	case covered == unversioned:
 		return found
-	case covered == sourced:
-		return say(false, "Keelson knows of the %s only from %s on: check that %s has it", what, h.known, r)
 	}
-	arrival := h.known
-	if i := slices.IndexFunc(h.spans, func(s span) bool { return !r.reached(s.first) }); i >= 0 {
-		arrival = h.spans[i].first
-	}
+	arrival := h[slices.IndexFunc(h, func(s span) bool { return !r.reached(s.first) })].first
 	if checked := r.askedRelease(); r.version.GT(checked) {
 		// Fixes carry their flags and gates back into the patch releases of older minors.
 		return say(false, "%s v%s has no %s, which %s has: check that v%s has it", r.program, checked, what, arrival, r.version)

@@ -2,7 +2,6 @@ package components
 
 import (
 	"embed"
-	"fmt"
 	"strings"
 	"sync"
 
@@ -41,24 +40,15 @@ type span struct {
 	detail      string
 }
 
-// history is all that is known of one name.
-type history struct {
-	// spans is what the binaries answered, oldest first.
-	spans []span
-	// The others are what Kubernetes's own pages say of minors that no binary was asked about. Zero means nothing is said.
-	known, locked, removed versions.Minor
-	lockedTo               string
-}
+// history is what the binaries answered about one name, oldest first.
+type history []span
 
 // catalogue has the names that one program takes.
 type catalogue struct {
 	// asked has the release of each minor whose binary was asked, oldest first.
 	asked []semver.Version
-	names map[class]map[string]*history
+	names map[class]map[string]history
 }
-
-// newestSourced is the last minor that tables/sourced.txt describes.
-var newestSourced = versions.Minor{Major: 1, Minor: 37}
 
 //go:embed tables/*.txt
 var tableFiles embed.FS
@@ -75,44 +65,20 @@ var catalogues = sync.OnceValue(func() map[program]*catalogue {
 		for _, row := range rows[1:] {
 			for _, owner := range owners(row[2]) {
 				if all[owner] == nil {
-					all[owner] = &catalogue{asked: asked, names: map[class]map[string]*history{}}
+					all[owner] = &catalogue{asked: asked, names: map[class]map[string]history{}}
 				}
-				all[owner].entry(class(row[0]), row[1]).spans = parseSpans(row[3:])
+				all[owner].add(class(row[0]), row[1], parseSpans(row[3:]))
 			}
-		}
-	}
-	for _, row := range readRows("sourced.txt") {
-		for _, owner := range owners(row[2]) {
-			all[owner].entry(class(row[0]), row[1]).record(row[3], mustParseMinor(row[4]))
 		}
 	}
 	return all
 })
 
-func (c *catalogue) entry(kind class, name string) *history {
+func (c *catalogue) add(kind class, name string, h history) {
 	if c.names[kind] == nil {
-		c.names[kind] = map[string]*history{}
+		c.names[kind] = map[string]history{}
 	}
-	if c.names[kind][name] == nil {
-		c.names[kind][name] = &history{}
-	}
-	return c.names[kind][name]
-}
-
-func (h *history) record(event string, minor versions.Minor) {
-	switch event, detail, _ := strings.Cut(event, ":"); event {
-	case "known":
-		h.known = minor
-	case "removed":
-		h.removed = minor
-	case "locked":
-		h.locked, h.lockedTo = minor, detail
-	case "becomes":
-		h.spans[len(h.spans)-1].last = versions.Minor{Major: minor.Major, Minor: minor.Minor - 1}
-		h.spans = append(h.spans, span{minor, newestSourced, detail})
-	default:
-		panic(fmt.Sprintf("the table of sourced facts has the unknown event %q", event))
-	}
+	c.names[kind][name] = h
 }
 
 func readRows(file string) (rows [][]string) {

@@ -67,15 +67,12 @@ func (j *judge) checkType(r release, f flag) {
 	}
 }
 
-// refuseValue objects to a flag's value without quoting it. Where no binary was asked, it only warns.
+// refuseValue objects to a flag's value without quoting it. It says nothing of a minor whose binary was not asked.
 func (j *judge) refuseValue(r release, f flag, rule string) {
 	found := Finding{Path: f.path, Subject: f.name, value: f.value}
 	switch r.coverage() {
 	case asked, unversioned:
 		found.Refused, found.Message = true, fmt.Sprintf("the flag %s %s, so %s would not start: correct the value", quote(f.name), rule, r.program)
-	case sourced:
-		_, newest := r.askedMinors()
-		found.Message = fmt.Sprintf("in %s the flag %s %s, so %s will most likely not start: correct the value", newest, quote(f.name), rule, r)
 	case beforeTable, beyondTable:
 	}
 	j.add(found)

@@ -4,7 +4,6 @@
 package components_test
 
 import (
-	"cmp"
 	"flag"
 	"fmt"
 	"maps"
@@ -25,10 +24,10 @@ import (
 )
 
 var (
-	seed    = flag.Uint64("seed", 1, "chooses the inputs")
-	perKind = flag.Int("inputs", 40, "how many inputs of each kind to give to each release")
-	only    = flag.String("kind", "", "a part of the name of the kinds to try")
-	oldEtcd = flag.String("etcd", "", "an etcd, such as v3.5.24, to build and ask with the older Kubernetes, in place of the lab's")
+	seed     = flag.Uint64("seed", 1, "chooses the inputs")
+	perKind  = flag.Int("inputs", 40, "how many inputs of each kind to give to each release")
+	only     = flag.String("kind", "", "a part of the name of the kinds to try")
+	packaged = flag.Bool("packaged", false, "ask the Kubernetes minors that have packages, and so build none")
 )
 
 // input is one setting, as the judge sees it, and the way to ask the real program about it.
@@ -63,7 +62,12 @@ func TestJudgeAgainstRealPrograms(t *testing.T) {
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	labEtcd, err := box.Module(t.Context(), tools.EtcdModule)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
-	for i, release := range []struct{ kubernetes, etcd string }{{lab.OldVersion, cmp.Or(*oldEtcd, labEtcd.Version)}, {lab.NewVersion, labEtcd.Version}} {
+	type pair struct{ kubernetes, etcd string }
+	releases := []pair{{lab.PreviousVersion, labEtcd.Version}, {lab.LatestVersion, "v3.7.5"}}
+	if *packaged {
+		releases = []pair{{lab.OldVersion, tools.OldEtcd}, {lab.NewVersion, labEtcd.Version}}
+	}
+	for i, release := range releases {
 		t.Run(release.kubernetes, func(t *testing.T) {
 			t.Parallel()
 			gen := newGenerator(t, box, release.kubernetes, release.etcd, rand.New(rand.NewPCG(*seed, uint64(i))))

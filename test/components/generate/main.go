@@ -21,7 +21,7 @@ import (
 
 // Each list has one release of each of a run of minors, oldest first.
 var (
-	kubernetesReleases = []string{"v1.29.4", "v1.30.3", "v1.31.4", "v1.32.3", "v1.33.4", "v1.34.3"}
+	kubernetesReleases = []string{"v1.29.4", "v1.30.3", "v1.31.4", "v1.32.3", "v1.33.4", "v1.34.3", "v1.35.12", "v1.36.3", "v1.37.2"}
 	etcdReleases       = []string{"v3.5.24", "v3.6.15", "v3.7.5"}
 )
 
