@@ -63,7 +63,7 @@ func CreateStopPod(ctx context.Context, workload client.Client, image, machine, 
 		Spec: corev1.PodSpec{
 			NodeName: node.Name, RestartPolicy: corev1.RestartPolicyOnFailure, PriorityClassName: "system-node-critical",
 			Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
-			// The Pod opens no connection. The host's network only spares it the wait for a CNI.
+			// The host's network shows the Pod the node's addresses, and spares it the wait for a CNI.
 			HostNetwork: true, AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false),
 			// The kubelet will have no API server to confirm a deletion to.
 			TerminationGracePeriodSeconds: new(int64(0)),

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -30,6 +31,11 @@ func stopAPIServer(args []string) error {
 	}
 	if strings.TrimSpace(string(bootID)) != *wanted {
 		return errors.New("--boot-id is that of another boot or another host, so the API server is left running")
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), addressPatience)
+	defer cancel()
+	if err := stopKubeVIP(ctx, *manifests, hasAddress); err != nil {
+		return err
 	}
 	if err := os.Remove(filepath.Join(*manifests, "kube-apiserver.yaml")); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
