@@ -1,8 +1,11 @@
 package e2e
 
 import (
+	"net"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
@@ -76,4 +79,45 @@ func TestAPIServerIsStoppedBeforeItsMemberGoes(t *testing.T) {
 		s.expectNoHelperPod()
 		s.expectEtcdMatchesMachines()
 	})
+}
+
+// An API server that stops before its node has given up the address would refuse every client until the Lease ran out.
+func TestFloatingAddressLeavesBeforeItsAPIServerStops(t *testing.T) {
+	const name = "floating"
+	manifest, archive, err := env.FloatingAddressPod(t.Context())
+	storyOf(t, nil).must(err)
+	nodes := lab.ClusterSpec{Images: []string{env.NodeHelperArchive(), archive}}
+	s, git := newClassCluster(t, name, nodes, lab.TopologySpec{Labels: map[string]string{"test": name}})
+	config := &git.class.ControlPlane.Spec.Template.Spec.KubeadmConfigSpec
+	config.Files = append(config.Files, manifest)
+	s.stopAPIServers()
+	git.commit(s)
+	s.deleteAtEnd()
+	s.settle()
+	address := lab.FloatingAddress + ":6443"
+	s.Eventually(func() error {
+		connection, err := net.DialTimeout("tcp", address, time.Second)
+		if err != nil {
+			return err
+		}
+		return connection.Close()
+	}).Should(gomega.Succeed())
+
+	writer, err := s.cluster.StartWriterAt(s.ctx, address)
+	s.must(err)
+	o := s.observe()
+	git.class.ControlPlane.Name = "second"
+	config.PreKubeadmCommands = append(config.PreKubeadmCommands, "echo second")
+	git.commit(s)
+	o.awaitCreated(1)
+	s.settle()
+	o.finish()
+
+	writes, err := writer.Stop(s.ctx)
+	s.must(err)
+	t.Logf("at the floating address: %d writes acknowledged and %d failed, longest gap %s", writes.Acknowledged, len(writes.Failed), writes.LongestGap)
+	s.Expect(s.eventReasons()).To(gomega.And(gomega.ContainElement("StopAPIServer"), gomega.Not(gomega.ContainElement("APIServerNotStopped"))))
+	s.Expect(writes.Lost).To(gomega.BeEmpty())
+	s.Expect(writes.Failed).NotTo(gomega.ContainElement(gomega.HaveField("Err", gomega.MatchError(syscall.ECONNREFUSED))))
+	s.Expect(len(writes.Failed)).To(gomega.BeNumerically("<=", 1), "only a write that is under way as the address moves may fail: %v", writes.Failed)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/http"
 	"sync"
 	"time"
 
@@ -77,6 +78,21 @@ func (c *Cluster) StartServiceWriter(ctx context.Context, machineName string) (*
 	// The first address of kubeadm's default range.
 	config.Host, config.Dial = "https://10.96.0.1", from.Dial
 	return c.startWriter(ctx, config)
+}
+
+// StartWriterAt starts a Writer that goes to the API server at an address. It makes a new connection for each write, since one
+// that is open cannot follow an address to another node.
+func (c *Cluster) StartWriterAt(ctx context.Context, address string) (*Writer, error) {
+	config, err := c.WorkloadRESTConfig(ctx)
+	if err != nil {
+		return nil, err
+	}
+	config.Host, config.ServerName = "https://"+address, "kubernetes"
+	tlsConfig, err := rest.TLSConfigFor(config)
+	if err != nil {
+		return nil, err
+	}
+	return c.startWriter(ctx, &rest.Config{Host: config.Host, QPS: -1, Transport: &http.Transport{TLSClientConfig: tlsConfig, DisableKeepAlives: true}})
 }
 
 func (c *Cluster) startWriter(ctx context.Context, config *rest.Config) (*Writer, error) {
