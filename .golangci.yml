@@ -25,7 +25,7 @@ linters:
             - pkg: sigs.k8s.io/cluster-api/controlplane/kubeadm
               desc: it has no stability promise, so only internal/upstream imports it
         pure:
-          files: ["**/internal/components/*.go", "**/internal/plan/*.go", "**/internal/policy/*.go", "**/internal/versions/*.go", "!$test"]
+          files: ["**/internal/rules/components/*.go", "**/internal/plan/*.go", "**/internal/policy/*.go", "**/internal/rules/versions/*.go", "!$test"]
           deny:
             - {pkg: context, desc: decisions do no I/O}
             - {pkg: k8s.io/client-go, desc: decisions do no I/O}

@@ -50,7 +50,7 @@ e2e: ## Run the tests on real kubeadm nodes, as root on Linux. RUN=TestScaleIn p
 differential: ## Compare the rules on flags and fields with the real programs. Takes SEED, and ARGS=-inputs=200 for more.
 	cd test && go test -v -count 1 -timeout 1h ./components -seed $(SEED) $(ARGS)
 
-tables: ## Ask the real programs for their flags, gates and plugins, and write internal/components/tables.
+tables: ## Ask the real programs for their flags, gates and plugins, and write internal/rules/components/tables.
 	cd test && go run ./components/generate
 
 model: ## Explore the planner's states to the full bound. SEED changes the random walks.

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/versions"
+	"github.com/keelson/keelson/internal/rules/versions"
 )
 
 func gatesPath(spec *field.Path) *field.Path {

@@ -13,7 +13,7 @@ import (
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/bounded"
 	"github.com/keelson/keelson/internal/observe"
-	"github.com/keelson/keelson/internal/versionfacts"
+	"github.com/keelson/keelson/internal/rules/versionfacts"
 	"github.com/keelson/keelson/internal/workloadconfig"
 )
 

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/components"
-	"github.com/keelson/keelson/internal/versionfacts"
-	"github.com/keelson/keelson/internal/versions"
+	"github.com/keelson/keelson/internal/rules/components"
+	"github.com/keelson/keelson/internal/rules/versionfacts"
+	"github.com/keelson/keelson/internal/rules/versions"
 )
 
 // judgeFirstMachine keeps a new cluster from being built of a spec that is known not to come up. Admission only warns

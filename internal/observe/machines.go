@@ -25,8 +25,8 @@ import (
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/revision"
+	"github.com/keelson/keelson/internal/rules/versionfacts"
 	"github.com/keelson/keelson/internal/upstream"
-	"github.com/keelson/keelson/internal/versionfacts"
 )
 
 // machineDetails is what was read about a Machine, and is of use to the later reads alone.

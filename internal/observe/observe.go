@@ -23,7 +23,7 @@ import (
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/policy"
 	"github.com/keelson/keelson/internal/revision"
-	"github.com/keelson/keelson/internal/versionfacts"
+	"github.com/keelson/keelson/internal/rules/versionfacts"
 )
 
 // Observer reads control planes. Outside the manager, one uncached client can be both Cached and Live.

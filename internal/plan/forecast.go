@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/keelson/keelson/internal/versions"
+	"github.com/keelson/keelson/internal/rules/versions"
 )
 
 // Forecast is what the planner would do about a spec if nothing failed and nothing else changed.

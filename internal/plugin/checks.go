@@ -15,7 +15,7 @@ import (
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/plugin/report"
 	"github.com/keelson/keelson/internal/revision"
-	"github.com/keelson/keelson/internal/versions"
+	"github.com/keelson/keelson/internal/rules/versions"
 )
 
 func (c *checkup) controlPlane(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane) error {

@@ -11,8 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/internal/plugin/report"
-	"github.com/keelson/keelson/internal/versionfacts"
-	"github.com/keelson/keelson/internal/versions"
+	"github.com/keelson/keelson/internal/rules/versionfacts"
+	"github.com/keelson/keelson/internal/rules/versions"
 )
 
 func (a *app) doctorCommand() *cobra.Command {

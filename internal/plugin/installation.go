@@ -16,7 +16,7 @@ import (
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plugin/report"
-	"github.com/keelson/keelson/internal/versions"
+	"github.com/keelson/keelson/internal/rules/versions"
 )
 
 const (

@@ -9,10 +9,10 @@ import (
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
-	"github.com/keelson/keelson/internal/components"
 	"github.com/keelson/keelson/internal/plugin/report"
-	"github.com/keelson/keelson/internal/versionfacts"
-	"github.com/keelson/keelson/internal/versions"
+	"github.com/keelson/keelson/internal/rules/components"
+	"github.com/keelson/keelson/internal/rules/versionfacts"
+	"github.com/keelson/keelson/internal/rules/versions"
 )
 
 // checkComponents lists what is at fault in a spec now, and what the next minor would object to.

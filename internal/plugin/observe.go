@@ -18,8 +18,8 @@ import (
 	"github.com/keelson/keelson/internal/plugin/report"
 	"github.com/keelson/keelson/internal/policy"
 	"github.com/keelson/keelson/internal/revision"
-	"github.com/keelson/keelson/internal/versionfacts"
-	"github.com/keelson/keelson/internal/versions"
+	"github.com/keelson/keelson/internal/rules/versionfacts"
+	"github.com/keelson/keelson/internal/rules/versions"
 	"github.com/keelson/keelson/internal/workloadconfig"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/blang/semver/v4"
 	. "github.com/onsi/gomega"
 
-	"github.com/keelson/keelson/internal/versions"
+	"github.com/keelson/keelson/internal/rules/versions"
 	"github.com/keelson/keelson/test/lab"
 )
 

@@ -18,7 +18,7 @@ import (
 	. "github.com/onsi/gomega"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 
-	"github.com/keelson/keelson/internal/components"
+	"github.com/keelson/keelson/internal/rules/components"
 	"github.com/keelson/keelson/test/lab"
 	"github.com/keelson/keelson/test/lab/tools"
 )

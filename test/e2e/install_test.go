@@ -21,7 +21,7 @@ import (
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/observe"
-	"github.com/keelson/keelson/internal/versions"
+	"github.com/keelson/keelson/internal/rules/versions"
 	"github.com/keelson/keelson/test/lab"
 	"github.com/keelson/keelson/test/lab/clusterctl"
 )

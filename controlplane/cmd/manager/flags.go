@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/cluster-api/feature"
 	capiflags "sigs.k8s.io/cluster-api/util/flags"
 
-	"github.com/keelson/keelson/internal/versions"
+	"github.com/keelson/keelson/internal/rules/versions"
 )
 
 // options has every flag of upstream's manager, with its default, so that a Deployment's arguments carry over.

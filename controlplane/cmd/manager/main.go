@@ -34,8 +34,8 @@ import (
 	"github.com/keelson/keelson/internal/metrics"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/preview"
+	"github.com/keelson/keelson/internal/rules/versionfacts"
 	"github.com/keelson/keelson/internal/scheme"
-	"github.com/keelson/keelson/internal/versionfacts"
 	"github.com/keelson/keelson/webhooks"
 )
 

@@ -1,6 +1,6 @@
 //go:build linux
 
-// Generate writes the tables of internal/components from what real binaries answer. Run it with make tables.
+// Generate writes the tables of internal/rules/components from what real binaries answer. Run it with make tables.
 // Arguments, such as etcd.txt, pick some of the tables.
 package main
 

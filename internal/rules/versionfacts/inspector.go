@@ -15,7 +15,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/internal/versions"
+	"github.com/keelson/keelson/internal/rules/versions"
 )
 
 // +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=machines;machinedeployments;machinepools,verbs=get;list;watch

@@ -9,7 +9,7 @@ import (
 	"github.com/agnivade/levenshtein"
 	"github.com/blang/semver/v4"
 
-	"github.com/keelson/keelson/internal/versions"
+	"github.com/keelson/keelson/internal/rules/versions"
 )
 
 // maxTypos is how many edits away from a known name a misspelling may be.

@@ -8,7 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 
-	"github.com/keelson/keelson/internal/components"
+	"github.com/keelson/keelson/internal/rules/components"
 )
 
 func TestAliasesInAFieldAreNotWrittenOut(t *testing.T) {
