@@ -19,9 +19,9 @@ import (
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/apply"
-	"github.com/keelson/keelson/internal/filetemplate"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/repair/filetemplate"
 	"github.com/keelson/keelson/internal/revision"
 	"github.com/keelson/keelson/internal/upstream"
 )

@@ -25,11 +25,11 @@ import (
 	"github.com/keelson/keelson/internal/backup"
 	"github.com/keelson/keelson/internal/bounded"
 	"github.com/keelson/keelson/internal/confine"
-	"github.com/keelson/keelson/internal/filetemplate"
-	"github.com/keelson/keelson/internal/keptsecret"
 	"github.com/keelson/keelson/internal/nodehelper"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/repair/filetemplate"
+	"github.com/keelson/keelson/internal/repair/keptsecret"
 	"github.com/keelson/keelson/internal/upstream"
 )
 

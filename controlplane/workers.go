@@ -15,8 +15,8 @@ import (
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/repair/workerskip"
 	"github.com/keelson/keelson/internal/wake"
-	"github.com/keelson/keelson/internal/workerskip"
 )
 
 // tendWorkers lends and takes back the skips that the Decision names. Each write wakes the loop.

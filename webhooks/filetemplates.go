@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 
-	"github.com/keelson/keelson/internal/filetemplate"
+	"github.com/keelson/keelson/internal/repair/filetemplate"
 )
 
 // checkFileTemplates refuses templated files that pass a limit. It takes a nil before on a create.

@@ -8,7 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/keelson/keelson/internal/plan"
-	"github.com/keelson/keelson/internal/workerskip"
+	"github.com/keelson/keelson/internal/repair/workerskip"
 )
 
 const lentSkipPath = "/mutate-cluster-x-k8s-io-v1beta2-machineset"

@@ -12,9 +12,9 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/internal/filetemplate"
 	"github.com/keelson/keelson/internal/plan"
-	"github.com/keelson/keelson/internal/workerskip"
+	"github.com/keelson/keelson/internal/repair/filetemplate"
+	"github.com/keelson/keelson/internal/repair/workerskip"
 )
 
 // machineSets reads the workers whose repair a waiting version would stop.

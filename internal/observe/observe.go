@@ -19,9 +19,9 @@ import (
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/etcd"
 	"github.com/keelson/keelson/internal/fleet"
-	"github.com/keelson/keelson/internal/keptsecret"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/policy"
+	"github.com/keelson/keelson/internal/repair/keptsecret"
 	"github.com/keelson/keelson/internal/revision"
 	"github.com/keelson/keelson/internal/rules/versionfacts"
 )

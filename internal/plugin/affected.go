@@ -16,8 +16,8 @@ import (
 
 	"github.com/keelson/keelson/internal/convert"
 	"github.com/keelson/keelson/internal/fleet"
-	"github.com/keelson/keelson/internal/keptsecret"
 	"github.com/keelson/keelson/internal/policy"
+	"github.com/keelson/keelson/internal/repair/keptsecret"
 	"github.com/keelson/keelson/internal/topology"
 )
 

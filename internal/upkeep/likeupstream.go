@@ -7,8 +7,8 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/internal/filetemplate"
 	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/repair/filetemplate"
 )
 
 // matchUpstream leaves each Machine's KubeadmConfig and InfraMachine as Cluster API's own controller would want to find

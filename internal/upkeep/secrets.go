@@ -3,8 +3,8 @@ package upkeep
 import (
 	"context"
 
-	"github.com/keelson/keelson/internal/keptsecret"
 	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/repair/keptsecret"
 )
 
 // Secrets returns the keeper of the Secrets that a control plane refers to.

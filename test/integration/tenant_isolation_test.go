@@ -26,8 +26,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/keptsecret"
 	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/repair/keptsecret"
 	"github.com/keelson/keelson/test/lab"
 )
 

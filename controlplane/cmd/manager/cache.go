@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/internal/keptsecret"
 	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/repair/keptsecret"
 	"github.com/keelson/keelson/internal/revision"
 )
 

@@ -10,7 +10,7 @@ import (
 	. "github.com/onsi/gomega"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 
-	"github.com/keelson/keelson/internal/filetemplate"
+	"github.com/keelson/keelson/internal/repair/filetemplate"
 )
 
 func pin(t *testing.T, content string) ([]bootstrapv1.File, filetemplate.Rendered, error) {

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
-	"github.com/keelson/keelson/internal/keptsecret"
+	"github.com/keelson/keelson/internal/repair/keptsecret"
 	"github.com/keelson/keelson/internal/revision"
 )
 
