@@ -16,11 +16,11 @@ import (
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/apply"
 	"github.com/keelson/keelson/internal/metrics"
-	"github.com/keelson/keelson/internal/nodehelper"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/revision"
 	"github.com/keelson/keelson/internal/upstream"
+	"github.com/keelson/keelson/internal/workload/nodehelper"
 )
 
 // act carries out a Decision's step, and says so in an event.

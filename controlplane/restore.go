@@ -25,12 +25,12 @@ import (
 	"github.com/keelson/keelson/internal/backup"
 	"github.com/keelson/keelson/internal/bounded"
 	"github.com/keelson/keelson/internal/confine"
-	"github.com/keelson/keelson/internal/nodehelper"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/repair/filetemplate"
 	"github.com/keelson/keelson/internal/repair/keptsecret"
 	"github.com/keelson/keelson/internal/upstream"
+	"github.com/keelson/keelson/internal/workload/nodehelper"
 )
 
 // restoreOwner keeps the restored Machine's dataSecretName, which the applies that keep a Machine current leave out.

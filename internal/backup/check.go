@@ -14,7 +14,7 @@ import (
 	"github.com/keelson/keelson/internal/bounded"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/rules/versionfacts"
-	"github.com/keelson/keelson/internal/workloadconfig"
+	"github.com/keelson/keelson/internal/workload/workloadconfig"
 )
 
 // checker finds out whether an EtcdRestore can work, and touches no Machine. The control plane's loop takes it from there.

@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/etcd"
 	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/workload/etcd"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"sigs.k8s.io/cluster-api/util/secret"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/internal/authority"
 	"github.com/keelson/keelson/internal/wake"
+	"github.com/keelson/keelson/internal/workload/authority"
 )
 
 var earliestExpiry = prometheus.NewDesc("keelson_earliest_expiry_timestamp_seconds",

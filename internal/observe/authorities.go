@@ -14,9 +14,9 @@ import (
 	"sigs.k8s.io/cluster-api/util/secret"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/internal/authority"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/revision"
+	"github.com/keelson/keelson/internal/workload/authority"
 )
 
 // publishedAuthorities is where every API server publishes the authorities that it accepts.

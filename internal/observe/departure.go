@@ -3,8 +3,8 @@ package observe
 import (
 	"context"
 
-	"github.com/keelson/keelson/internal/nodehelper"
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/workload/nodehelper"
 )
 
 // askAboutAPIServer finds out how far the stop of a leaving Machine's API server has come.

@@ -12,10 +12,10 @@ import (
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/internal/nodehelper"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/revision"
 	"github.com/keelson/keelson/internal/upstream"
+	"github.com/keelson/keelson/internal/workload/nodehelper"
 )
 
 const (

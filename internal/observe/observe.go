@@ -17,13 +17,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/etcd"
 	"github.com/keelson/keelson/internal/fleet"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/policy"
 	"github.com/keelson/keelson/internal/repair/keptsecret"
 	"github.com/keelson/keelson/internal/revision"
 	"github.com/keelson/keelson/internal/rules/versionfacts"
+	"github.com/keelson/keelson/internal/workload/etcd"
 )
 
 // Observer reads control planes. Outside the manager, one uncached client can be both Cached and Live.

@@ -18,10 +18,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/kubeadmconfig"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/rules/versions"
-	"github.com/keelson/keelson/internal/workloadconfig"
+	"github.com/keelson/keelson/internal/workload/kubeadmconfig"
+	"github.com/keelson/keelson/internal/workload/workloadconfig"
 )
 
 const controlPlaneRole = "node-role.kubernetes.io/control-plane"

@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 
-	"github.com/keelson/keelson/internal/kubeadmconfig"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/revision"
+	"github.com/keelson/keelson/internal/workload/kubeadmconfig"
 )
 
 // ResultCache spares a reading of a control plane the work that the last one did on the same objects.

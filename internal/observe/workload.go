@@ -15,9 +15,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/keelson/keelson/internal/etcd"
-	"github.com/keelson/keelson/internal/kubeadmconfig"
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/workload/etcd"
+	"github.com/keelson/keelson/internal/workload/kubeadmconfig"
 )
 
 // answerWithin bounds the reads of a workload cluster's API, so that one which hangs delays only its own status.

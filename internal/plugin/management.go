@@ -17,9 +17,9 @@ import (
 	"sigs.k8s.io/cluster-api/util"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/internal/etcd"
 	"github.com/keelson/keelson/internal/plugin/report"
 	"github.com/keelson/keelson/internal/scheme"
+	"github.com/keelson/keelson/internal/workload/etcd"
 )
 
 var controlPlaneKind = controlplanev1.GroupVersion.WithKind("KubeadmControlPlane")

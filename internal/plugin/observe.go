@@ -20,7 +20,7 @@ import (
 	"github.com/keelson/keelson/internal/revision"
 	"github.com/keelson/keelson/internal/rules/versionfacts"
 	"github.com/keelson/keelson/internal/rules/versions"
-	"github.com/keelson/keelson/internal/workloadconfig"
+	"github.com/keelson/keelson/internal/workload/workloadconfig"
 )
 
 func (m *management) inspector() *versionfacts.Inspector {

@@ -17,7 +17,7 @@ import (
 	"github.com/keelson/keelson/internal/apply"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
-	"github.com/keelson/keelson/internal/portforward"
+	"github.com/keelson/keelson/internal/workload/portforward"
 )
 
 // CreateCertificates makes the certificate authorities that the owner has not supplied. Unlike the rest of upkeep it

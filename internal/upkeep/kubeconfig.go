@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/keelson/keelson/internal/observe"
-	"github.com/keelson/keelson/internal/workloadconfig"
+	"github.com/keelson/keelson/internal/workload/workloadconfig"
 )
 
 // keepKubeconfig makes the admin kubeconfig, and renews it when half of its year is left.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/keelson/keelson/internal/upstream"
 	"github.com/keelson/keelson/internal/wake"
-	"github.com/keelson/keelson/internal/workloadconfig"
+	"github.com/keelson/keelson/internal/workload/workloadconfig"
 )
 
 // The first try to connect always comes before the API server is up, and ClusterCache's fixed pause of 30 s would idle

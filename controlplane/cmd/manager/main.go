@@ -29,13 +29,13 @@ import (
 
 	"github.com/keelson/keelson/controlplane"
 	"github.com/keelson/keelson/internal/buildinfo"
-	"github.com/keelson/keelson/internal/etcd"
 	"github.com/keelson/keelson/internal/fleet"
 	"github.com/keelson/keelson/internal/metrics"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/preview"
 	"github.com/keelson/keelson/internal/rules/versionfacts"
 	"github.com/keelson/keelson/internal/scheme"
+	"github.com/keelson/keelson/internal/workload/etcd"
 	"github.com/keelson/keelson/webhooks"
 )
 

@@ -19,7 +19,7 @@ import (
 
 	"github.com/keelson/keelson/internal/deadline"
 	"github.com/keelson/keelson/internal/rules/versions"
-	"github.com/keelson/keelson/internal/workloadconfig"
+	"github.com/keelson/keelson/internal/workload/workloadconfig"
 )
 
 // +kubebuilder:rbac:groups="",resources=nodes;secrets,verbs=get

@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/cluster-api/util/certs"
 
-	"github.com/keelson/keelson/internal/portforward"
+	"github.com/keelson/keelson/internal/workload/portforward"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/cluster-api/util/secret"
 
-	"github.com/keelson/keelson/internal/etcd"
+	"github.com/keelson/keelson/internal/workload/etcd"
 )
 
 func TestProbeSaysWhyEachMemberIsSilent(t *testing.T) {

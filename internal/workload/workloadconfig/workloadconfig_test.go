@@ -9,7 +9,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"github.com/keelson/keelson/internal/workloadconfig"
+	"github.com/keelson/keelson/internal/workload/workloadconfig"
 )
 
 // kubeconfigWith has a second context, whose user logs in through a program and whose CA is a file.

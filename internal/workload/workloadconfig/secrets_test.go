@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
-	"github.com/keelson/keelson/internal/workloadconfig"
+	"github.com/keelson/keelson/internal/workload/workloadconfig"
 )
 
 func TestClusterCacheGetsOnlyWhatWasChecked(t *testing.T) {

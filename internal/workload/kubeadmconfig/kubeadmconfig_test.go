@@ -12,7 +12,7 @@ import (
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
-	"github.com/keelson/keelson/internal/kubeadmconfig"
+	"github.com/keelson/keelson/internal/workload/kubeadmconfig"
 )
 
 // afterInit has the fields that kubeadm 1.33 writes for a control plane that sets none, and some that are not Keelson's.
