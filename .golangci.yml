@@ -20,10 +20,10 @@ linters:
     depguard:
       rules:
         upstream:
-          files: ["$all", "!**/internal/upstream/*.go"]
+          files: ["$all", "!**/internal/capi/upstream/*.go"]
           deny:
             - pkg: sigs.k8s.io/cluster-api/controlplane/kubeadm
-              desc: it has no stability promise, so only internal/upstream imports it
+              desc: it has no stability promise, so only internal/capi/upstream imports it
         pure:
           files: ["**/internal/rules/components/*.go", "**/internal/plan/*.go", "**/internal/policy/*.go", "**/internal/rules/versions/*.go", "!$test"]
           deny:

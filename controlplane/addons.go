@@ -9,11 +9,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/rules/components"
 	"github.com/keelson/keelson/internal/rules/versionfacts"
 	"github.com/keelson/keelson/internal/status"
-	"github.com/keelson/keelson/internal/upstream"
 )
 
 // addonFailure words a step's error for the status, if it is an add-on's. The error itself goes only to the log,

@@ -24,12 +24,12 @@ import (
 	"github.com/keelson/keelson/internal/archive"
 	"github.com/keelson/keelson/internal/backup"
 	"github.com/keelson/keelson/internal/bounded"
+	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/confine"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/repair/filetemplate"
 	"github.com/keelson/keelson/internal/repair/keptsecret"
-	"github.com/keelson/keelson/internal/upstream"
 	"github.com/keelson/keelson/internal/workload/nodehelper"
 )
 

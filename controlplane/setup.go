@@ -25,10 +25,10 @@ import (
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/backup"
+	"github.com/keelson/keelson/internal/capi/wake"
 	"github.com/keelson/keelson/internal/fleet/policystatus"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/upkeep"
-	"github.com/keelson/keelson/internal/wake"
 	"github.com/keelson/keelson/internal/workload/etcd"
 )
 

@@ -19,10 +19,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/capi/wake"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/policy"
 	"github.com/keelson/keelson/internal/status"
-	"github.com/keelson/keelson/internal/wake"
 )
 
 // controlPlaneMatters filters out the echo of the status that the loop has just written, and lets a resync through.

@@ -13,10 +13,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/capi/wake"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/repair/workerskip"
-	"github.com/keelson/keelson/internal/wake"
 )
 
 // tendWorkers lends and takes back the skips that the Decision names. Each write wakes the loop.

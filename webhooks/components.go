@@ -10,11 +10,11 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keelson/keelson/internal/capi/topology"
+	"github.com/keelson/keelson/internal/capi/upgradepath"
 	"github.com/keelson/keelson/internal/confine"
 	"github.com/keelson/keelson/internal/rules/components"
 	"github.com/keelson/keelson/internal/rules/versionfacts"
-	"github.com/keelson/keelson/internal/topology"
-	"github.com/keelson/keelson/internal/upgradepath"
 )
 
 // addComponents reports what package components has found in the spec at a path.

@@ -12,7 +12,7 @@ import (
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/keelson/keelson/internal/upstream"
+	"github.com/keelson/keelson/internal/capi/upstream"
 )
 
 const defaultsPath = "/mutate-controlplane-cluster-x-k8s-io-v1beta2-kubeadmcontrolplane"

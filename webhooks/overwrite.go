@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/gitops"
+	"github.com/keelson/keelson/internal/capi/gitops"
 )
 
 const overwritePath = "/mutate-overwrite"

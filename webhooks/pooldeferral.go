@@ -14,7 +14,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/keelson/keelson/internal/gitops"
+	"github.com/keelson/keelson/internal/capi/gitops"
 	"github.com/keelson/keelson/internal/rules/versions"
 )
 

@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/cluster-api/util/annotations"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/repair/keptsecret"
-	"github.com/keelson/keelson/internal/upstream"
 )
 
 const waitsForIt = "Keelson makes no Machine from this spec until it does"

@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/gitops"
+	"github.com/keelson/keelson/internal/capi/gitops"
 )
 
 // ownerAnnotations are those that a person sets, each with the way to set it so that it lasts.

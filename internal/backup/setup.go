@@ -22,8 +22,8 @@ import (
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/bounded"
+	"github.com/keelson/keelson/internal/capi/wake"
 	"github.com/keelson/keelson/internal/observe"
-	"github.com/keelson/keelson/internal/wake"
 )
 
 // +kubebuilder:rbac:groups=keelson.cluster.x-k8s.io,resources=etcdpolicies,verbs=get;list;watch

@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/internal/wake"
+	"github.com/keelson/keelson/internal/capi/wake"
 )
 
 // Describe works out the Member of a control plane and its Cluster.

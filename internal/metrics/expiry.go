@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/cluster-api/util/secret"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/internal/wake"
+	"github.com/keelson/keelson/internal/capi/wake"
 	"github.com/keelson/keelson/internal/workload/authority"
 )
 

@@ -10,10 +10,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 
+	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/rules/components"
 	"github.com/keelson/keelson/internal/rules/versionfacts"
-	"github.com/keelson/keelson/internal/upstream"
 )
 
 // judgePending says why the Machines of a pending revision, or a new cluster's first, would not come up, if that is known.

@@ -12,9 +12,9 @@ import (
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/revision"
-	"github.com/keelson/keelson/internal/upstream"
 	"github.com/keelson/keelson/internal/workload/nodehelper"
 )
 

@@ -23,10 +23,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/revision"
 	"github.com/keelson/keelson/internal/rules/versionfacts"
-	"github.com/keelson/keelson/internal/upstream"
 )
 
 // machineDetails is what was read about a Machine, and is of use to the later reads alone.

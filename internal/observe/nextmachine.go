@@ -10,9 +10,9 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/confine"
 	"github.com/keelson/keelson/internal/plan"
-	"github.com/keelson/keelson/internal/upstream"
 )
 
 // nextMachine draws a name for a further Machine, and checks that the stored name has not gone to someone else's.

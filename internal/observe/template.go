@@ -9,7 +9,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/internal/upstream"
+	"github.com/keelson/keelson/internal/capi/upstream"
 )
 
 const templateField = "spec.machineTemplate.spec.infrastructureRef"

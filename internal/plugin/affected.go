@@ -14,11 +14,11 @@ import (
 	"sigs.k8s.io/cluster-api/util/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/internal/convert"
+	"github.com/keelson/keelson/internal/capi/convert"
+	"github.com/keelson/keelson/internal/capi/topology"
 	"github.com/keelson/keelson/internal/fleet"
 	"github.com/keelson/keelson/internal/policy"
 	"github.com/keelson/keelson/internal/repair/keptsecret"
-	"github.com/keelson/keelson/internal/topology"
 )
 
 // reach finds the control planes that an input bears on, whether or not it has them.

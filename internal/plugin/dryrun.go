@@ -22,10 +22,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/internal/localapply"
+	"github.com/keelson/keelson/internal/capi/localapply"
+	"github.com/keelson/keelson/internal/capi/topology"
 	"github.com/keelson/keelson/internal/plugin/manifest"
 	"github.com/keelson/keelson/internal/plugin/redact"
-	"github.com/keelson/keelson/internal/topology"
 )
 
 // applyMode is the flags of kubectl apply that decide which fields a manifest removes.

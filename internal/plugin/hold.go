@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/apply"
-	"github.com/keelson/keelson/internal/gitops"
+	"github.com/keelson/keelson/internal/capi/apply"
+	"github.com/keelson/keelson/internal/capi/gitops"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/plugin/report"

@@ -17,8 +17,8 @@ import (
 	"sigs.k8s.io/cluster-api/util"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keelson/keelson/internal/capi/scheme"
 	"github.com/keelson/keelson/internal/plugin/report"
-	"github.com/keelson/keelson/internal/scheme"
 	"github.com/keelson/keelson/internal/workload/etcd"
 )
 

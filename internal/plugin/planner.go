@@ -13,12 +13,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/localapply"
+	"github.com/keelson/keelson/internal/capi/localapply"
+	"github.com/keelson/keelson/internal/capi/topology"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/plugin/manifest"
 	"github.com/keelson/keelson/internal/plugin/report"
 	"github.com/keelson/keelson/internal/policy"
-	"github.com/keelson/keelson/internal/topology"
 )
 
 // planner is one run of kubectl keelson plan.

@@ -10,13 +10,13 @@ import (
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
-	"github.com/keelson/keelson/internal/convert"
+	"github.com/keelson/keelson/internal/capi/convert"
+	"github.com/keelson/keelson/internal/capi/topology"
+	"github.com/keelson/keelson/internal/capi/upgradepath"
+	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/plugin/redact"
 	"github.com/keelson/keelson/internal/plugin/report"
 	"github.com/keelson/keelson/internal/revision"
-	"github.com/keelson/keelson/internal/topology"
-	"github.com/keelson/keelson/internal/upgradepath"
-	"github.com/keelson/keelson/internal/upstream"
 )
 
 // applyClass changes a subject's edit to what Cluster API would make of its Cluster. It reports whether there is

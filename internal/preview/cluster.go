@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/gitops"
+	"github.com/keelson/keelson/internal/capi/gitops"
 )
 
 type editedClusterKey struct{}

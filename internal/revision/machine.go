@@ -14,7 +14,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/upstream"
+	"github.com/keelson/keelson/internal/capi/upstream"
 )
 
 // Machine is a Machine with the two objects that show what it was built from. Either may be nil.

@@ -19,8 +19,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/revision"
-	"github.com/keelson/keelson/internal/upstream"
 )
 
 const secretText = "do-not-show"

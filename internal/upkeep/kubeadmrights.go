@@ -7,9 +7,9 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
-	"github.com/keelson/keelson/internal/upstream"
 )
 
 const kubeadmRightsInterval = 15 * time.Second

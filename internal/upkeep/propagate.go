@@ -10,10 +10,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/apply"
+	"github.com/keelson/keelson/internal/capi/apply"
+	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/revision"
-	"github.com/keelson/keelson/internal/upstream"
 )
 
 // propagationBasis is all that propagate goes by. While it stands, the costly reading of managedFields need not be repeated.

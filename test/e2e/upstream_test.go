@@ -23,8 +23,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/revision"
-	"github.com/keelson/keelson/internal/upstream"
 	"github.com/keelson/keelson/test/lab"
 )
 

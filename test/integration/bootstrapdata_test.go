@@ -12,9 +12,9 @@ import (
 	"sigs.k8s.io/cluster-api/util/secret"
 
 	"github.com/keelson/keelson/internal/archive"
+	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/repair/filetemplate"
 	"github.com/keelson/keelson/internal/repair/keptsecret"
-	"github.com/keelson/keelson/internal/upstream"
 	"github.com/keelson/keelson/internal/workload/nodehelper"
 	"github.com/keelson/keelson/test/lab"
 )

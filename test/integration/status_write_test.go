@@ -12,7 +12,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/internal/apply"
+	"github.com/keelson/keelson/internal/capi/apply"
 )
 
 // withConditions reads "A B!" as A true and B false, and puts that in both of a Machine's lists.

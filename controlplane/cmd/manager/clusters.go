@@ -11,8 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 
-	"github.com/keelson/keelson/internal/upstream"
-	"github.com/keelson/keelson/internal/wake"
+	"github.com/keelson/keelson/internal/capi/upstream"
+	"github.com/keelson/keelson/internal/capi/wake"
 	"github.com/keelson/keelson/internal/workload/workloadconfig"
 )
 

@@ -9,7 +9,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/internal/wake"
+	"github.com/keelson/keelson/internal/capi/wake"
 )
 
 type lastPause struct {

@@ -29,12 +29,12 @@ import (
 
 	"github.com/keelson/keelson/controlplane"
 	"github.com/keelson/keelson/internal/buildinfo"
+	"github.com/keelson/keelson/internal/capi/scheme"
 	"github.com/keelson/keelson/internal/fleet"
 	"github.com/keelson/keelson/internal/metrics"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/preview"
 	"github.com/keelson/keelson/internal/rules/versionfacts"
-	"github.com/keelson/keelson/internal/scheme"
 	"github.com/keelson/keelson/internal/workload/etcd"
 	"github.com/keelson/keelson/webhooks"
 )

@@ -19,7 +19,7 @@ import (
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/internal/apply"
+	"github.com/keelson/keelson/internal/capi/apply"
 )
 
 const (

@@ -21,7 +21,7 @@ import (
 	kubeadmdata "sigs.k8s.io/cluster-api/bootstrap/kubeadm/pkg/types/upstream"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/internal/upstream"
+	"github.com/keelson/keelson/internal/capi/upstream"
 )
 
 // Key locates the ConfigMap.

@@ -7,7 +7,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/internal/convert"
+	"github.com/keelson/keelson/internal/capi/convert"
 )
 
 // ControlPlanesAt returns what a Cluster's class asks of its control plane at each of some versions. Unlike Steps it makes no

@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/localapply"
+	"github.com/keelson/keelson/internal/capi/localapply"
 )
 
 // storeTemplate starts a Step with the machine template that core would leave. Core never edits the spec of one: it

@@ -9,7 +9,7 @@ import (
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
-	"github.com/keelson/keelson/internal/upstream"
+	"github.com/keelson/keelson/internal/capi/upstream"
 )
 
 func TestAMachineKeepsRoomForItsOwnAnnotations(t *testing.T) {

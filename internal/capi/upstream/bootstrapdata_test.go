@@ -9,8 +9,8 @@ import (
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/confine"
-	"github.com/keelson/keelson/internal/upstream"
 )
 
 func TestInitDataKeepsBytesThatAreNotText(t *testing.T) {

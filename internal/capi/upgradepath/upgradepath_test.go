@@ -6,7 +6,7 @@ import (
 	. "github.com/onsi/gomega"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
-	"github.com/keelson/keelson/internal/upgradepath"
+	"github.com/keelson/keelson/internal/capi/upgradepath"
 )
 
 func TestSteps(t *testing.T) {

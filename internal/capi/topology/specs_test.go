@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
-	"github.com/keelson/keelson/internal/scheme"
-	"github.com/keelson/keelson/internal/topology"
+	"github.com/keelson/keelson/internal/capi/scheme"
+	"github.com/keelson/keelson/internal/capi/topology"
 )
 
 const endless = "{{ range 100000000000 }}{{ end }}"

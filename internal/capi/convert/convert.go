@@ -17,8 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/conversion"
 
-	"github.com/keelson/keelson/internal/scheme"
-	"github.com/keelson/keelson/internal/upstream"
+	"github.com/keelson/keelson/internal/capi/scheme"
+	"github.com/keelson/keelson/internal/capi/upstream"
 )
 
 // Scheme also has the older versions that a manifest may be written in.

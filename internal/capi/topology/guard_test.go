@@ -6,8 +6,8 @@ import (
 	. "github.com/onsi/gomega"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/keelson/keelson/internal/capi/topology"
 	"github.com/keelson/keelson/internal/confine"
-	"github.com/keelson/keelson/internal/topology"
 )
 
 func TestAClassThatPassedALimitIsNotEvaluatedForItsOtherClusters(t *testing.T) {

@@ -19,8 +19,8 @@ import (
 	"sigs.k8s.io/cluster-api/util/contract"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keelson/keelson/internal/capi/localapply"
 	"github.com/keelson/keelson/internal/confine"
-	"github.com/keelson/keelson/internal/localapply"
 )
 
 var (
