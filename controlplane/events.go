@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/bounded"
+	"github.com/keelson/keelson/internal/limit/bounded"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/status"
 )

@@ -12,7 +12,7 @@ import (
 
 	"github.com/keelson/keelson/internal/capi/topology"
 	"github.com/keelson/keelson/internal/capi/upgradepath"
-	"github.com/keelson/keelson/internal/confine"
+	"github.com/keelson/keelson/internal/limit/confine"
 	"github.com/keelson/keelson/internal/rules/components"
 	"github.com/keelson/keelson/internal/rules/versionfacts"
 )

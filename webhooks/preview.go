@@ -6,7 +6,7 @@ import (
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 
-	"github.com/keelson/keelson/internal/deadline"
+	"github.com/keelson/keelson/internal/limit/deadline"
 	"github.com/keelson/keelson/internal/preview"
 )
 

@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/deadline"
+	"github.com/keelson/keelson/internal/limit/deadline"
 	"github.com/keelson/keelson/internal/preview"
 )
 

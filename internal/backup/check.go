@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/bounded"
+	"github.com/keelson/keelson/internal/limit/bounded"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/rules/versionfacts"
 	"github.com/keelson/keelson/internal/workload/workloadconfig"

@@ -21,8 +21,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/bounded"
 	"github.com/keelson/keelson/internal/capi/wake"
+	"github.com/keelson/keelson/internal/limit/bounded"
 	"github.com/keelson/keelson/internal/observe"
 )
 

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/internal/deadline"
+	"github.com/keelson/keelson/internal/limit/deadline"
 )
 
 // completionTimeout keeps a cluster that does not answer from hanging the shell.

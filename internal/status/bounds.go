@@ -4,7 +4,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	v1beta1conditions "sigs.k8s.io/cluster-api/util/conditions/deprecated/v1beta1"
 
-	"github.com/keelson/keelson/internal/bounded"
+	"github.com/keelson/keelson/internal/limit/bounded"
 )
 
 // boundMessages comes last, so that it also covers what Cluster API's helpers have worded. It cannot wait until the status

@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/internal/capi/localapply"
-	"github.com/keelson/keelson/internal/confine"
+	"github.com/keelson/keelson/internal/limit/confine"
 )
 
 var (

@@ -8,7 +8,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/internal/confine"
+	"github.com/keelson/keelson/internal/limit/confine"
 )
 
 // Guard gives up on a class once it has passed a limit for one Cluster. Each further Cluster of a fleet would cost a

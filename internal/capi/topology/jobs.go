@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/cluster-api/exp/topology/scope"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/internal/confine"
+	"github.com/keelson/keelson/internal/limit/confine"
 )
 
 // These are the two parts of core's code that run what a class's author wrote: the defaults, patterns and CEL rules of its

@@ -14,7 +14,7 @@ import (
 	kubeadmupstream "sigs.k8s.io/cluster-api/bootstrap/kubeadm/pkg/types/upstream"
 	"sigs.k8s.io/cluster-api/util/secret"
 
-	"github.com/keelson/keelson/internal/confine"
+	"github.com/keelson/keelson/internal/limit/confine"
 )
 
 // InitData renders the bootstrap data of a Machine that runs kubeadm init. The bootstrap provider does that only until a

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/cluster-api/controlplane/kubeadm/pkg/desiredstate"
 	stock "sigs.k8s.io/cluster-api/controlplane/kubeadm/webhooks/admission"
 
-	"github.com/keelson/keelson/internal/confine"
+	"github.com/keelson/keelson/internal/limit/confine"
 )
 
 // Upstream runs spec.machineNaming.template both to validate it and to name a Machine. Its 256 characters are enough for an endless loop.

@@ -3,7 +3,7 @@ package manifest
 import (
 	"fmt"
 
-	"github.com/keelson/keelson/internal/yamlsize"
+	"github.com/keelson/keelson/internal/limit/yamlsize"
 )
 
 // What it costs to hold the input depends on how many values it has, more than on its size.

@@ -16,7 +16,7 @@ import (
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
-	"github.com/keelson/keelson/internal/yamlsize"
+	"github.com/keelson/keelson/internal/limit/yamlsize"
 )
 
 // chunk is the text of one document.

@@ -10,7 +10,7 @@ import (
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	"sigs.k8s.io/yaml"
 
-	"github.com/keelson/keelson/internal/yamlsize"
+	"github.com/keelson/keelson/internal/limit/yamlsize"
 )
 
 var (

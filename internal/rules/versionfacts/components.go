@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/deadline"
+	"github.com/keelson/keelson/internal/limit/deadline"
 	"github.com/keelson/keelson/internal/rules/components"
 )
 

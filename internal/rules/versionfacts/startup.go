@@ -13,7 +13,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/internal/deadline"
+	"github.com/keelson/keelson/internal/limit/deadline"
 	"github.com/keelson/keelson/internal/rules/versions"
 )
 

@@ -14,7 +14,7 @@ import (
 	kubeadmtypes "sigs.k8s.io/cluster-api/bootstrap/kubeadm/pkg/types"
 	"sigs.k8s.io/yaml"
 
-	"github.com/keelson/keelson/internal/yamlsize"
+	"github.com/keelson/keelson/internal/limit/yamlsize"
 )
 
 // sizeLimit is all that a ConfigMap can hold, and so all that could be written back with the aliases spelled out.

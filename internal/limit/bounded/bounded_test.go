@@ -7,7 +7,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"github.com/keelson/keelson/internal/bounded"
+	"github.com/keelson/keelson/internal/limit/bounded"
 )
 
 func TestALongMessageKeepsItsCauseAndItsWayOut(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"github.com/keelson/keelson/internal/yamlsize"
+	"github.com/keelson/keelson/internal/limit/yamlsize"
 )
 
 func TestCheck(t *testing.T) {
