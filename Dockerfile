@@ -9,7 +9,7 @@ COPY controlplane controlplane
 COPY internal internal
 COPY webhooks webhooks
 RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -o /out/ \
-    -ldflags "-s -w -X github.com/keelson/keelson/internal/buildinfo.release=$VERSION" ./controlplane/cmd/manager ./controlplane/cmd/keelson-node
+    -ldflags "-s -w -X github.com/keelson/keelson/internal/cli/buildinfo.release=$VERSION" ./controlplane/cmd/manager ./controlplane/cmd/keelson-node
 
 FROM scratch
 COPY --from=build /out/ /

@@ -93,7 +93,7 @@ func (r release) build(ctx context.Context, command string, platform v1.Platform
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
 	path := filepath.Join(scratch, command)
-	stamp := "-s -w -X github.com/keelson/keelson/internal/buildinfo.release=" + r.version
+	stamp := "-s -w -X github.com/keelson/keelson/internal/cli/buildinfo.release=" + r.version
 	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-ldflags", stamp, "-o", path, "./controlplane/cmd/"+command)
 	cmd.Dir, cmd.Stderr = r.source, os.Stderr
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+platform.OS, "GOARCH="+platform.Architecture)

@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/plugin"
+	"github.com/keelson/keelson/internal/cli"
 	"github.com/keelson/keelson/test/lab"
 )
 
@@ -83,7 +83,7 @@ func TestDiagnosis(t *testing.T) {
 func (s story) keelson(wantCode int, args ...string) string {
 	s.t.Helper()
 	var out strings.Builder
-	code := plugin.Run(s.ctx, append(args, "--kubeconfig="+s.user.Kubeconfig, "--namespace="+s.cluster.Namespace), genericiooptions.IOStreams{Out: &out, ErrOut: &out})
+	code := cli.Run(s.ctx, append(args, "--kubeconfig="+s.user.Kubeconfig, "--namespace="+s.cluster.Namespace), genericiooptions.IOStreams{Out: &out, ErrOut: &out})
 	s.t.Logf("$ kubectl keelson %s\n%s", strings.Join(args, " "), &out)
 	s.Expect(code).To(gomega.Equal(wantCode))
 	return strings.Join(strings.Fields(out.String()), " ")

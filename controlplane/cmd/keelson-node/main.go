@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/keelson/keelson/internal/buildinfo"
+	"github.com/keelson/keelson/internal/cli/buildinfo"
 )
 
 func main() {

@@ -28,8 +28,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/keelson/keelson/controlplane"
-	"github.com/keelson/keelson/internal/buildinfo"
 	"github.com/keelson/keelson/internal/capi/scheme"
+	"github.com/keelson/keelson/internal/cli/buildinfo"
 	"github.com/keelson/keelson/internal/fleet"
 	"github.com/keelson/keelson/internal/metrics"
 	"github.com/keelson/keelson/internal/observe"
