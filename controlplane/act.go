@@ -14,9 +14,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/controlplane/metrics"
 	"github.com/keelson/keelson/internal/capi/apply"
 	"github.com/keelson/keelson/internal/capi/upstream"
-	"github.com/keelson/keelson/internal/metrics"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/revision"

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/keelson/keelson/internal/approval"
+	"github.com/keelson/keelson/internal/record/approval"
 )
 
 // announceApproval gives one event for the newest approval. The event's name comes from the approval, so a new process

@@ -12,8 +12,8 @@ import (
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/internal/approval"
 	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/record/approval"
 	"github.com/keelson/keelson/internal/upkeep"
 )
 

@@ -21,7 +21,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/archive"
 	"github.com/keelson/keelson/internal/backup"
 	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/limit/bounded"
@@ -30,6 +29,7 @@ import (
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/repair/filetemplate"
 	"github.com/keelson/keelson/internal/repair/keptsecret"
+	"github.com/keelson/keelson/internal/store/archive"
 	"github.com/keelson/keelson/internal/workload/nodehelper"
 )
 

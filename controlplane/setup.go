@@ -24,9 +24,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/controlplane/policystatus"
 	"github.com/keelson/keelson/internal/backup"
 	"github.com/keelson/keelson/internal/capi/wake"
-	"github.com/keelson/keelson/internal/fleet/policystatus"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/upkeep"
 	"github.com/keelson/keelson/internal/workload/etcd"

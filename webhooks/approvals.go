@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/approval"
 	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/record/approval"
 	"github.com/keelson/keelson/internal/revision"
 )
 

@@ -7,7 +7,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/keelson/keelson/internal/limit/deadline"
-	"github.com/keelson/keelson/internal/preview"
+	"github.com/keelson/keelson/webhooks/preview"
 )
 
 // Preview describes what an accepted change of a control plane's spec will do. Its lines become warnings.

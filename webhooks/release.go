@@ -11,7 +11,7 @@ import (
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/limit/deadline"
-	"github.com/keelson/keelson/internal/preview"
+	"github.com/keelson/keelson/webhooks/preview"
 )
 
 // +kubebuilder:webhook:name=advice.rolloutpolicy.keelson.cluster.x-k8s.io,mutating=false,path=/advise-keelson-cluster-x-k8s-io-v1alpha1-rolloutpolicy,groups=keelson.cluster.x-k8s.io,versions=v1alpha1,resources=rolloutpolicies,verbs=update;delete,failurePolicy=ignore,timeoutSeconds=3,sideEffects=None,admissionReviewVersions=v1

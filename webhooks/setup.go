@@ -15,8 +15,8 @@ import (
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/observe"
-	"github.com/keelson/keelson/internal/preview"
 	"github.com/keelson/keelson/internal/rules/versionfacts"
+	"github.com/keelson/keelson/webhooks/preview"
 )
 
 // Conversion to v1beta1 reads the contract labels of an infrastructure provider's CRDs.

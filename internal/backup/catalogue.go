@@ -16,8 +16,8 @@ import (
 	"github.com/minio/minio-go/v7"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/keelson/keelson/internal/archive"
 	"github.com/keelson/keelson/internal/revision"
+	"github.com/keelson/keelson/internal/store/archive"
 )
 
 const (

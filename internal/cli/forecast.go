@@ -12,8 +12,8 @@ import (
 	"github.com/keelson/keelson/internal/cli/report"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
-	"github.com/keelson/keelson/internal/preview"
 	"github.com/keelson/keelson/internal/revision"
+	"github.com/keelson/keelson/webhooks/preview"
 )
 
 // forecast puts the planner's prediction for a State into words. Stored is the control plane before any edit.

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/keelson/keelson/internal/approval"
 	"github.com/keelson/keelson/internal/cli/report"
 	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/record/approval"
 	"github.com/keelson/keelson/internal/revision"
 )
 

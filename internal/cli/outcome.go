@@ -20,9 +20,9 @@ import (
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/policy"
-	"github.com/keelson/keelson/internal/preview"
 	"github.com/keelson/keelson/internal/revision"
 	"github.com/keelson/keelson/internal/status"
+	"github.com/keelson/keelson/webhooks/preview"
 )
 
 // foresee sets a subject's outcome: the controller's answer to its edit, and what only the whole input shows.

@@ -7,8 +7,8 @@ import (
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/approval"
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/record/approval"
 	"github.com/keelson/keelson/internal/revision"
 )
 

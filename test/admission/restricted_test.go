@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/approval"
+	"github.com/keelson/keelson/internal/record/approval"
 	"github.com/keelson/keelson/test/lab"
 )
 

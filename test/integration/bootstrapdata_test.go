@@ -11,10 +11,10 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/secret"
 
-	"github.com/keelson/keelson/internal/archive"
 	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/repair/filetemplate"
 	"github.com/keelson/keelson/internal/repair/keptsecret"
+	"github.com/keelson/keelson/internal/store/archive"
 	"github.com/keelson/keelson/internal/workload/nodehelper"
 	"github.com/keelson/keelson/test/lab"
 )

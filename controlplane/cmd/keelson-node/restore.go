@@ -26,7 +26,7 @@ import (
 	_ "golang.org/x/crypto/x509roots/fallback" // The image has no files but the programs.
 	"sigs.k8s.io/yaml"
 
-	"github.com/keelson/keelson/internal/archive"
+	"github.com/keelson/keelson/internal/store/archive"
 )
 
 const (

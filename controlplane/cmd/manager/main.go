@@ -28,15 +28,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/keelson/keelson/controlplane"
+	"github.com/keelson/keelson/controlplane/metrics"
 	"github.com/keelson/keelson/internal/capi/scheme"
 	"github.com/keelson/keelson/internal/cli/buildinfo"
 	"github.com/keelson/keelson/internal/fleet"
-	"github.com/keelson/keelson/internal/metrics"
 	"github.com/keelson/keelson/internal/observe"
-	"github.com/keelson/keelson/internal/preview"
 	"github.com/keelson/keelson/internal/rules/versionfacts"
 	"github.com/keelson/keelson/internal/workload/etcd"
 	"github.com/keelson/keelson/webhooks"
+	"github.com/keelson/keelson/webhooks/preview"
 )
 
 // For the diagnostics endpoint, which checks who asks.

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/keelson/keelson/internal/approval"
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/record/approval"
 )
 
 // History is a control plane's revisions, the newest first.

@@ -14,7 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 
-	"github.com/keelson/keelson/internal/archive"
+	"github.com/keelson/keelson/internal/store/archive"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/approval"
+	"github.com/keelson/keelson/internal/record/approval"
 	"github.com/keelson/keelson/test/twins"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"github.com/keelson/keelson/internal/approval"
+	"github.com/keelson/keelson/internal/record/approval"
 )
 
 func TestAnApprovalIsNotRenewedByExpeditingItsRevision(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"filippo.io/age"
 	. "github.com/onsi/gomega"
 
-	"github.com/keelson/keelson/internal/archive"
+	"github.com/keelson/keelson/internal/store/archive"
 )
 
 func TestOnlyAWholeDatabaseComesBack(t *testing.T) {
