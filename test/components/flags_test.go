@@ -62,7 +62,7 @@ func newGenerator(t *testing.T, box *tools.Toolbox, kubernetes, etcd string, ran
 	g.programs[probe.Kubeadm] = probe.Program(filepath.Join(dir, probe.Kubeadm))
 
 	for _, file := range []string{"kubernetes.txt", "kubeadm.txt", "etcd.txt"} {
-		text, err := os.ReadFile(filepath.Join(box.RepoDir, "internal", "components", "tables", file))
+		text, err := os.ReadFile(filepath.Join(box.RepoDir, "internal", "rules", "components", "tables", file))
 		g.must(0, err)
 		for line := range strings.Lines(string(text)) {
 			if row := strings.Fields(line); len(row) > 3 {

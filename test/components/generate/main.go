@@ -109,7 +109,7 @@ func (t table) write(ctx context.Context, box *tools.Toolbox) error {
 		"# A row is a class, a name, its programs, and the minors that take it.\n" +
 		"# After a colon comes a flag's type, the value to which a gate is locked, or an image's minor.\n" +
 		"asked " + strings.Join(t.releases, " ") + "\n"
-	return os.WriteFile(filepath.Join(box.RepoDir, "internal", "components", "tables", t.file), []byte(header+strings.Join(lines, "")), 0o644)
+	return os.WriteFile(filepath.Join(box.RepoDir, "internal", "rules", "components", "tables", t.file), []byte(header+strings.Join(lines, "")), 0o644)
 }
 
 // history returns a name's spans, such as "1.29-1.30 1.31-1.33:true".
