@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/limit/bounded"
+	"github.com/keelson/keelson/internal/limit"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/status"
 )
@@ -108,7 +108,7 @@ func (r *reconciler) say(ctx context.Context, kcp *controlplanev1.KubeadmControl
 
 // event logs and writes an Event. client-go's recorders would drop or merge the many that one rollout gives.
 func (r *reconciler) event(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, kind, reason, message string) {
-	log.FromContext(ctx).Info(bounded.Message(message), "reason", reason)
+	log.FromContext(ctx).Info(limit.Message(message), "reason", reason)
 	// The name sorts events that share a second.
 	if err := r.writeEvent(ctx, kcp, fmt.Sprintf("%x", r.clock.Now().UnixNano()), kind, reason, message); err != nil {
 		log.FromContext(ctx).V(3).Info("Cannot write an event", "err", err)
@@ -122,7 +122,7 @@ func (r *reconciler) writeEvent(ctx context.Context, kcp *controlplanev1.Kubeadm
 		InvolvedObject: corev1.ObjectReference{
 			APIVersion: controlplanev1.GroupVersion.String(), Kind: "KubeadmControlPlane", Namespace: kcp.Namespace, Name: kcp.Name, UID: kcp.UID,
 		},
-		Type: kind, Reason: reason, Message: bounded.Message(message),
+		Type: kind, Reason: reason, Message: limit.Message(message),
 		Source:         corev1.EventSource{Component: "keelson"},
 		FirstTimestamp: now, LastTimestamp: now, Count: 1,
 	})

@@ -23,7 +23,7 @@ import (
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/backup"
 	"github.com/keelson/keelson/internal/capi/upstream"
-	"github.com/keelson/keelson/internal/limit/bounded"
+	"github.com/keelson/keelson/internal/limit"
 	"github.com/keelson/keelson/internal/limit/confine"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
@@ -175,7 +175,7 @@ func (r *reconciler) tendEtcd(ctx context.Context, state *observe.State, d plan.
 		if stepErr != nil && !report.Phase.Final() {
 			restore.Status.Message += ". That has failed, and is tried again: the manager's log has the cause"
 		}
-		restore.Status.Message = bounded.Message(restore.Status.Message)
+		restore.Status.Message = limit.Message(restore.Status.Message)
 		if report.Phase == v1alpha1.RestoreRebuilding && state.Observation.Recovery.ServesSnapshot {
 			restore.Status.Workers = state.RestoredWorkers[:min(len(state.RestoredWorkers), mostWorkers)]
 		}

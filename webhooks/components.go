@@ -11,7 +11,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/internal/capi/topology"
-	"github.com/keelson/keelson/internal/capi/upgradepath"
 	"github.com/keelson/keelson/internal/limit/confine"
 	"github.com/keelson/keelson/internal/rules/components"
 	"github.com/keelson/keelson/internal/rules/versionfacts"
@@ -69,7 +68,7 @@ func coreDNSTag(kcp *controlplanev1.KubeadmControlPlane) string {
 // checkComponents judges what the class will ask of the control plane at each step of an upgrade. A class often drops a
 // flag by a patch that looks at the version, so the control plane's present spec is ground only for a warning.
 func (w *clusterWebhook) checkComponents(ctx context.Context, found *findings, cluster *clusterv1.Cluster, class *clusterv1.ClusterClass, kcp *controlplanev1.KubeadmControlPlane) error {
-	versions, err := upgradepath.Steps(ctx, class, kcp.Spec.Version, cluster.Spec.Topology.Version)
+	versions, err := topology.UpgradeSteps(ctx, class, kcp.Spec.Version, cluster.Spec.Topology.Version)
 	if err != nil {
 		versions = []string{cluster.Spec.Topology.Version}
 	}

@@ -6,7 +6,7 @@ import (
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 
-	"github.com/keelson/keelson/internal/limit/deadline"
+	"github.com/keelson/keelson/internal/limit"
 	"github.com/keelson/keelson/webhooks/preview"
 )
 
@@ -18,7 +18,7 @@ func (f *findings) addPreview(ctx context.Context, describe Preview, before, aft
 	if len(f.refusals) > 0 || describe == nil {
 		return
 	}
-	lines, err := deadline.Enforce(ctx, func() ([]string, error) { return describe(ctx, before, after), nil })
+	lines, err := limit.Time(ctx, func() ([]string, error) { return describe(ctx, before, after), nil })
 	if err != nil {
 		ctrl.LoggerFrom(ctx).Info("Accepted an edit without its preview", "cause", err.Error())
 		lines = preview.Unknown(before, after)

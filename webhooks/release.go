@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/limit/deadline"
+	"github.com/keelson/keelson/internal/limit"
 	"github.com/keelson/keelson/webhooks/preview"
 )
 
@@ -75,7 +75,7 @@ func advise(ctx context.Context, work func(context.Context) []string) admission.
 	defer cancel()
 	early, cancelEarly := context.WithTimeout(ctx, budget*3/4)
 	defer cancelEarly()
-	lines, err := deadline.Enforce(ctx, func() ([]string, error) { return work(early), nil })
+	lines, err := limit.Time(ctx, func() ([]string, error) { return work(early), nil })
 	if err != nil {
 		ctrl.LoggerFrom(ctx).Info("Accepted a change without knowing what it releases", "cause", err.Error())
 		return admission.Warnings{preview.ReleasesUnknown}

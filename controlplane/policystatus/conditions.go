@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/limit/bounded"
+	"github.com/keelson/keelson/internal/limit"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/policy"
 )
@@ -19,7 +19,7 @@ func conditionsOf(object *v1alpha1.RolloutPolicy, errs field.ErrorList, parsed p
 	conditions := slices.Clone(object.Status.Conditions)
 	set := func(conditionType, cause string) {
 		condition := metav1.Condition{
-			Type: conditionType, Status: metav1.ConditionTrue, Reason: conditionType, Message: bounded.Message(cause),
+			Type: conditionType, Status: metav1.ConditionTrue, Reason: conditionType, Message: limit.Message(cause),
 			ObservedGeneration: object.Generation, LastTransitionTime: metav1.NewTime(now.Truncate(time.Second)),
 		}
 		if cause == "" {

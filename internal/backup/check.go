@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/limit/bounded"
+	"github.com/keelson/keelson/internal/limit"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/rules/versionfacts"
 	"github.com/keelson/keelson/internal/workload/workloadconfig"
@@ -52,7 +52,7 @@ func (c checker) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Resu
 
 func (c checker) report(ctx context.Context, restore *v1alpha1.EtcdRestore, phase v1alpha1.RestorePhase, message string) error {
 	before := restore.DeepCopy()
-	restore.Status.Phase, restore.Status.Message = phase, bounded.Message(message)
+	restore.Status.Phase, restore.Status.Message = phase, limit.Message(message)
 	return client.IgnoreNotFound(c.client.Status().Patch(ctx, restore, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))
 }
 

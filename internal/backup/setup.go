@@ -22,7 +22,7 @@ import (
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/capi/wake"
-	"github.com/keelson/keelson/internal/limit/bounded"
+	"github.com/keelson/keelson/internal/limit"
 	"github.com/keelson/keelson/internal/observe"
 )
 
@@ -121,5 +121,5 @@ func (s service) controlPlaneOf(ctx context.Context, reader client.Reader, key c
 
 // sentence makes an error fit for a status.
 func sentence(err error) string {
-	return bounded.Message(strings.ReplaceAll(err.Error(), "\n", "; "))
+	return limit.Message(strings.ReplaceAll(err.Error(), "\n", "; "))
 }

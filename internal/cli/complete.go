@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/internal/limit/deadline"
+	"github.com/keelson/keelson/internal/limit"
 )
 
 // completionTimeout keeps a cluster that does not answer from hanging the shell.
@@ -40,7 +40,7 @@ func (a *app) completeContexts(*cobra.Command, []string, string) ([]string, cobr
 func (a *app) completeNames(ctx context.Context, kind schema.GroupVersionKind) ([]string, cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
-	names, err := deadline.Enforce(ctx, func() (names []string, err error) {
+	names, err := limit.Time(ctx, func() (names []string, err error) {
 		m, err := dial(a.kube)
 		if err != nil {
 			return nil, err

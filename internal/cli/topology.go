@@ -12,7 +12,6 @@ import (
 
 	"github.com/keelson/keelson/internal/capi/convert"
 	"github.com/keelson/keelson/internal/capi/topology"
-	"github.com/keelson/keelson/internal/capi/upgradepath"
 	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/cli/redact"
 	"github.com/keelson/keelson/internal/cli/report"
@@ -172,7 +171,7 @@ func (p *planner) guessSteps(ctx context.Context, s *subject, why string) {
 	// Without the class, only an upgrade by one minor has steps that are known.
 	class := &clusterv1.ClusterClass{}
 	_ = p.client.Get(ctx, s.cluster.GetClassKey(), class)
-	versions, err := upgradepath.Steps(ctx, class, s.before.Spec.Version, s.cluster.Spec.Topology.Version)
+	versions, err := topology.UpgradeSteps(ctx, class, s.before.Spec.Version, s.cluster.Spec.Topology.Version)
 	if err != nil {
 		s.blind, s.unnamed, s.unpredictable = why, why, appendNew(s.unpredictable, "topology.version")
 	}

@@ -4,7 +4,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	v1beta1conditions "sigs.k8s.io/cluster-api/util/conditions/deprecated/v1beta1"
 
-	"github.com/keelson/keelson/internal/limit/bounded"
+	"github.com/keelson/keelson/internal/limit"
 )
 
 // boundMessages comes last, so that it also covers what Cluster API's helpers have worded. It cannot wait until the status
@@ -22,7 +22,7 @@ func boundConditions(stored, computed withBothConditions) {
 	for i := range current {
 		c := &current[i]
 		if was := meta.FindStatusCondition(stored.GetConditions(), c.Type); was == nil || was.Message != c.Message {
-			c.Message = bounded.Message(c.Message)
+			c.Message = limit.Message(c.Message)
 		}
 	}
 	deprecated := computed.GetV1Beta1Conditions()
@@ -32,7 +32,7 @@ func boundConditions(stored, computed withBothConditions) {
 		if was != nil && was.Message == c.Message {
 			continue
 		}
-		c.Message = bounded.Message(c.Message)
+		c.Message = limit.Message(c.Message)
 		// A v1beta1 condition gets a new time with each new message, and the whole message looked like a new one.
 		if was != nil && v1beta1conditions.HasSameState(was, c) {
 			c.LastTransitionTime = was.LastTransitionTime

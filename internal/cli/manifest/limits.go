@@ -3,14 +3,14 @@ package manifest
 import (
 	"fmt"
 
-	"github.com/keelson/keelson/internal/limit/yamlsize"
+	"github.com/keelson/keelson/internal/limit"
 )
 
 // What it costs to hold the input depends on how many values it has, more than on its size.
 const (
 	// mostYAMLBytes is for one document, with its aliases written out. As JSON, a character can take six bytes.
 	mostYAMLBytes = 16 << 20
-	// mostMarks bounds the yamlsize.Marks of all the input, both as it is written and as JSON, where a line of YAML has about two.
+	// mostMarks bounds the limit.Marks of all the input, both as it is written and as JSON, where a line of YAML has about two.
 	mostMarks = 2_000_000
 	// mostObjects bounds the documents, and also the objects in them.
 	mostObjects = 20_000
@@ -27,7 +27,7 @@ type totals struct {
 
 // countWritten adds a document that has yet to be parsed.
 func (t *totals) countWritten(document chunk) error {
-	t.writtenMarks += yamlsize.Marks([]byte(document.text))
+	t.writtenMarks += limit.Marks([]byte(document.text))
 	if t.writtenMarks > mostMarks {
 		return tooManyMarks(document.start)
 	}
@@ -37,7 +37,7 @@ func (t *totals) countWritten(document chunk) error {
 // countExpanded adds a document, as JSON that has yet to be decoded.
 func (t *totals) countExpanded(value chunk) error {
 	t.bytes += len(value.text)
-	t.marks += yamlsize.Marks([]byte(value.text))
+	t.marks += limit.Marks([]byte(value.text))
 	t.values++
 	switch {
 	case t.bytes > MaxBytes:

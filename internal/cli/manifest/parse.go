@@ -16,7 +16,7 @@ import (
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
-	"github.com/keelson/keelson/internal/limit/yamlsize"
+	"github.com/keelson/keelson/internal/limit"
 )
 
 // chunk is the text of one document.
@@ -130,7 +130,7 @@ func toJSON(c chunk) ([]chunk, error) {
 		// YAML's flow style starts the same way.
 		notJSON = err
 	}
-	if err := yamlsize.Check([]byte(c.text), mostYAMLBytes); err != nil {
+	if err := limit.YAML([]byte(c.text), mostYAMLBytes); err != nil {
 		return nil, cmp.Or(notJSON, fmt.Errorf("%s: this document cannot be read: %w", c.start, err))
 	}
 	converted, err := yaml.YAMLToJSON([]byte(c.text))

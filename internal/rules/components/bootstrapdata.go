@@ -10,7 +10,7 @@ import (
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	"sigs.k8s.io/yaml"
 
-	"github.com/keelson/keelson/internal/limit/yamlsize"
+	"github.com/keelson/keelson/internal/limit"
 )
 
 var (
@@ -94,7 +94,7 @@ func outdents(content string) bool {
 // isYAML does not decode a text whose aliases would multiply it, which no field of a file or of a user has any use for.
 func isYAML(text string) bool {
 	const mostGrowth = 8
-	return yamlsize.Check([]byte(text), mostGrowth*len(text)) == nil && parses(yaml.YAMLToJSON([]byte(text)))
+	return limit.YAML([]byte(text), mostGrowth*len(text)) == nil && parses(yaml.YAMLToJSON([]byte(text)))
 }
 
 // checkUnquoted judges a value that the bootstrap provider puts in the cloud-config without quotes.

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/limit/deadline"
+	"github.com/keelson/keelson/internal/limit"
 	"github.com/keelson/keelson/internal/rules/components"
 )
 
@@ -67,7 +67,7 @@ func (i *Inspector) JoinedSpecs(ctx context.Context, cluster *clusterv1.Cluster)
 
 // CoreDNS asks a cluster for the tag of its CoreDNS, and waits for that no longer than the context allows.
 func (i *Inspector) CoreDNS(ctx context.Context, cluster client.ObjectKey) (string, error) {
-	return deadline.Enforce(ctx, func() (string, error) {
+	return limit.Time(ctx, func() (string, error) {
 		remote, err := i.remoteReader(ctx, cluster)
 		if err != nil {
 			return "", err

@@ -17,7 +17,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/internal/limit/deadline"
+	"github.com/keelson/keelson/internal/limit"
 	"github.com/keelson/keelson/internal/rules/versions"
 	"github.com/keelson/keelson/internal/workload/workloadconfig"
 )
@@ -47,7 +47,7 @@ func (i *Inspector) role(ctx context.Context, cluster client.ObjectKey, joined [
 			nodes[machine.Status.NodeRef.Name] = machine.Spec.ProviderID
 		}
 	}
-	answer, err := deadline.Enforce(ctx, func() (roleAnswer, error) { return i.askRole(ctx, cluster, nodes) })
+	answer, err := limit.Time(ctx, func() (roleAnswer, error) { return i.askRole(ctx, cluster, nodes) })
 	if err != nil {
 		ctrl.LoggerFrom(ctx).Info("Could not tell whether the cluster is a management cluster", "Cluster", cluster, "cause", err.Error())
 		return versions.Unknown, semver.Version{}

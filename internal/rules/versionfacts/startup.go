@@ -13,7 +13,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/internal/limit/deadline"
+	"github.com/keelson/keelson/internal/limit"
 	"github.com/keelson/keelson/internal/rules/versions"
 )
 
@@ -56,7 +56,7 @@ func serverMinor(ctx context.Context, config *rest.Config) (versions.Minor, erro
 	if err != nil {
 		return versions.Minor{}, err
 	}
-	info, err := deadline.Enforce(ctx, server.ServerVersion)
+	info, err := limit.Time(ctx, server.ServerVersion)
 	if err != nil {
 		return versions.Minor{}, err
 	}

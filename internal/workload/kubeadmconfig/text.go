@@ -14,7 +14,7 @@ import (
 	kubeadmtypes "sigs.k8s.io/cluster-api/bootstrap/kubeadm/pkg/types"
 	"sigs.k8s.io/yaml"
 
-	"github.com/keelson/keelson/internal/limit/yamlsize"
+	"github.com/keelson/keelson/internal/limit"
 )
 
 // sizeLimit is all that a ConfigMap can hold, and so all that could be written back with the aliases spelled out.
@@ -31,7 +31,7 @@ func parse(configMap *corev1.ConfigMap) (document, error) {
 		if errors.Is(err, io.EOF) {
 			break
 		}
-		if err := yamlsize.Check(part, sizeLimit); err != nil {
+		if err := limit.YAML(part, sizeLimit); err != nil {
 			return nil, err
 		}
 		var parsed document

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/cluster-api/util/secret"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/internal/limit/yamlsize"
+	"github.com/keelson/keelson/internal/limit"
 )
 
 // mostBytes is what a Secret can hold. Only YAML aliases can make a kubeconfig larger.
@@ -50,7 +50,7 @@ func Parse(data []byte) (*rest.Config, error) {
 
 // Decode reads a kubeconfig's text, and opens nothing that it names. The result is for inspection, not for a connection.
 func Decode(data []byte) (*clientcmdapi.Config, error) {
-	if err := yamlsize.Check(data, mostBytes); err != nil {
+	if err := limit.YAML(data, mostBytes); err != nil {
 		return nil, Refusal(fmt.Sprintf("%s, since %v", ErrInvalid, err))
 	}
 	config, err := clientcmd.Load(data)

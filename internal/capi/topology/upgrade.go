@@ -1,6 +1,4 @@
-// Package upgradepath says which versions Cluster API takes a control plane through, when its Cluster's topology asks
-// for a newer one.
-package upgradepath
+package topology
 
 import (
 	"context"
@@ -10,18 +8,18 @@ import (
 	"sigs.k8s.io/cluster-api/exp/topology/desiredstate"
 )
 
-// ErrExtension is the answer for a class that has a runtime extension choose the steps. Only core may call one.
-var ErrExtension = errors.New("a runtime extension chooses the steps of an upgrade")
+// ErrUpgradeExtension is the answer for a class that has a runtime extension choose the steps. Only core may call one.
+var ErrUpgradeExtension = errors.New("a runtime extension chooses the steps of an upgrade")
 
-// Steps returns each spec.version that core writes to a control plane on the way from current to target, in order.
-// The last is target, and there are none if the two are equal. An error other than ErrExtension means that core would
+// UpgradeSteps returns each spec.version that core writes to a control plane on the way from current to target, in order.
+// The last is target, and there are none if the two are equal. An error other than ErrUpgradeExtension means that core would
 // not start the upgrade either.
-func Steps(ctx context.Context, class *clusterv1.ClusterClass, current, target string) ([]string, error) {
+func UpgradeSteps(ctx context.Context, class *clusterv1.ClusterClass, current, target string) ([]string, error) {
 	if current == target {
 		return nil, nil
 	}
 	if class.Spec.Upgrade.External.GenerateUpgradePlanExtension != "" {
-		return nil, ErrExtension
+		return nil, ErrUpgradeExtension
 	}
 	choose := desiredstate.GetUpgradePlanOneMinor
 	if len(class.Spec.KubernetesVersions) > 0 {

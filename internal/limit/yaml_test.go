@@ -1,4 +1,4 @@
-package yamlsize_test
+package limit_test
 
 import (
 	"fmt"
@@ -7,10 +7,10 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"github.com/keelson/keelson/internal/limit/yamlsize"
+	"github.com/keelson/keelson/internal/limit"
 )
 
-func TestCheck(t *testing.T) {
+func TestYAML(t *testing.T) {
 	repeated := func(times int) string {
 		return "a: &a " + strings.Repeat("x", 1000) + "\nb: [" + strings.Repeat("*a, ", times) + "]\n"
 	}
@@ -35,13 +35,13 @@ func TestCheck(t *testing.T) {
 		if c.want != "" {
 			want = MatchError(ContainSubstring(c.want))
 		}
-		NewWithT(t).Expect(yamlsize.Check([]byte(c.text), 16<<10)).To(want, name)
+		NewWithT(t).Expect(limit.YAML([]byte(c.text), 16<<10)).To(want, name)
 	}
 }
 
 func TestEveryKindOfEntryIsCounted(t *testing.T) {
 	for _, entry := range []string{"- a\n", "-\n", "-\u0085", "a: b\n", "? a\n", "a,", "[", "{"} {
-		text := strings.Repeat(entry, yamlsize.MostMarks+1)
-		NewWithT(t).Expect(yamlsize.Check([]byte(text), 32<<20)).To(MatchError(ContainSubstring("limit of 400000 entries")), entry)
+		text := strings.Repeat(entry, limit.MostMarks+1)
+		NewWithT(t).Expect(limit.YAML([]byte(text), 32<<20)).To(MatchError(ContainSubstring("limit of 400000 entries")), entry)
 	}
 }

@@ -1,14 +1,14 @@
-// Package deadline bounds calls that do not heed their context.
-package deadline
+// Package limit bounds what others control: how long a call takes, how long a message is, and how large YAML grows.
+package limit
 
 import (
 	"context"
 	"fmt"
 )
 
-// Enforce returns what read returns, or the context's error if the context ends first. Passing the context to a
+// Time returns what read returns, or the context's error if the context ends first. Passing the context to a
 // Kubernetes client is not enough, because its API discovery ignores contexts.
-func Enforce[T any](ctx context.Context, read func() (T, error)) (T, error) {
+func Time[T any](ctx context.Context, read func() (T, error)) (T, error) {
 	type outcome struct {
 		value T
 		err   error

@@ -1,6 +1,4 @@
-// Package yamlsize measures YAML before it is decoded. An alias repeats its anchor's whole value, so a small
-// text can stand for a very large one, and the decoders limit only the number of aliases and not their size.
-package yamlsize
+package limit
 
 import (
 	"bytes"
@@ -34,9 +32,10 @@ func Marks(text []byte) int {
 	return marks
 }
 
-// Check refuses a text that has too many Marks, or that would be longer than limit bytes with its aliases written out. The error quotes
-// nothing. Text that is not YAML passes if it is short enough, since the caller's decoder explains that better.
-func Check(text []byte, limit int) error {
+// YAML refuses a text that has too many Marks, or that would be longer than limit bytes with its aliases written out.
+// An alias repeats its anchor's whole value, and the decoders limit only the number of aliases and not their size.
+// The error quotes nothing. Text that is not YAML passes if it is short enough, since the caller's decoder explains that better.
+func YAML(text []byte, limit int) error {
 	stated := resource.NewQuantity(int64(limit), resource.BinarySI)
 	if len(text) > limit {
 		return fmt.Errorf("it is larger than the limit of %sB: shorten it", stated)
