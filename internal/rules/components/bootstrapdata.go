@@ -54,11 +54,12 @@ func (j *judge) checkFile(path string, file bootstrapv1.File) {
 		return
 	}
 	if fault := encodingFault(file.Encoding, file.Content); fault != "" {
-		j.refuseField(path+".encoding", file.Content, "%s, so the node would not get the file, nor any file after it: encode the content, or drop the encoding", fault)
+		j.refuseField(path+".encoding", file.Content, "%s, so the node would not get the file, nor any file after it: "+
+			"encode the content, or drop the encoding", fault)
 	}
 	if outdents(file.Content) {
-		j.refuseField(path+".content", file.Content,
-			"the first line is indented more than a later one, which makes the whole bootstrap data invalid YAML: take the spaces away, or use base64")
+		j.refuseField(path+".content", file.Content, "the first line is indented more than a later one, "+
+			"which makes the whole bootstrap data invalid YAML: take the spaces away, or use base64")
 	}
 }
 
@@ -103,6 +104,6 @@ func (j *judge) checkUnquoted(path, prefix, value string) {
 	if value == "" || strings.Contains(strings.TrimSpace(value), "\n") || isYAML(prefix+value) {
 		return
 	}
-	j.refuseField(path, value, `the value goes into the cloud-config without quotes, where it is invalid YAML, so cloud-init would run nothing: `+
-		`take out the space after a colon, or put quotes inside the value`)
+	j.refuseField(path, value, `the value goes into the cloud-config without quotes, where it is invalid YAML, `+
+		`so cloud-init would run nothing: take out the space after a colon, or put quotes inside the value`)
 }

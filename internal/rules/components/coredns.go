@@ -1,15 +1,9 @@
 package components
 
 import (
-	"fmt"
-
 	"github.com/coredns/corefile-migration/migration"
 	capiversion "sigs.k8s.io/cluster-api/util/version"
 )
-
-func (j *judge) checkCoreDNS() {
-	j.add(JudgeCoreDNS(j.facts.CoreDNS, j.Config.ClusterConfiguration.DNS.ImageTag))
-}
 
 // JudgeCoreDNS objects to a move from the tag that runs to another, or returns a finding with no message. Cluster
 // API's own check compares a tag only with the previous one of the spec, so it passes any first pin.
@@ -23,10 +17,10 @@ func JudgeCoreDNS(runningTag, tag string) Finding {
 	found := Finding{Path: clusterPath + ".dns.imageTag", Subject: "coredns", value: tag}
 	switch {
 	case to.LT(from):
-		found.Refused = true
-		found.Message = fmt.Sprintf("CoreDNS %s runs, and its Corefile cannot be migrated down to %s: set a tag of %s or newer, or none", from, to, from)
+		return found.refusing("CoreDNS %s runs, and its Corefile cannot be migrated down to %s: set a tag of %[1]s or newer, or none", from, to)
 	case to.GT(from) && migration.ValidUpMigration(from.String(), to.String()) != nil:
-		found.Message = fmt.Sprintf("Keelson cannot migrate a Corefile from CoreDNS %s to %s, so the update fails: choose another tag, or upgrade Keelson", from, to)
+		return found.saying("Keelson cannot migrate a Corefile from CoreDNS %s to %s, so the update fails: "+
+			"choose another tag, or upgrade Keelson", from, to)
 	}
 	return found
 }

@@ -88,13 +88,13 @@ func (j *judge) checkEtcd() {
 		return
 	}
 	pinned := j.Config.ClusterConfiguration.Etcd.Local.ImageTag != ""
+	cause := fmt.Sprintf("kubeadm %s installs etcd %s, ", j.minor(), target)
+	if pinned {
+		cause = fmt.Sprintf("the tag is of etcd %s, ", target)
+	}
 	say := func(refused bool, format string, args ...any) {
-		cause := fmt.Sprintf("kubeadm %s installs etcd %s", j.minor(), target)
-		if pinned {
-			cause = fmt.Sprintf("the tag is of etcd %s", target)
-		}
-		j.add(Finding{Path: etcdPath + ".imageTag", Subject: "etcd", Refused: refused, Versioned: true, value: "etcd " + target.String(),
-			Message: cause + ", " + fmt.Sprintf(format, args...)})
+		found := Finding{Path: etcdPath + ".imageTag", Subject: "etcd", Refused: refused, Versioned: true, value: "etcd " + target.String()}
+		j.add(found.saying(cause+format, args...))
 	}
 
 	// A cluster takes members of its own minor and of the next.
@@ -109,8 +109,8 @@ func (j *judge) checkEtcd() {
 	case target.Minor > running.Minor+1:
 		say(true, "which cannot join a cluster of %s: set a tag of 3.%d first, and let that rollout finish", running, running.Minor+1)
 	case versions.MinorOf(reported) == versions.MinorOf(floor) && reported.LT(floor):
-		say(true, "but a member runs %s, and etcd asks for %s or newer before that upgrade: set a tag such as %[2]s-0 first, and let that rollout finish",
-			reported, floor)
+		say(true, "but a member runs %s, and etcd asks for %s or newer before that upgrade: "+
+			"set a tag such as %[2]s-0 first, and let that rollout finish", reported, floor)
 	case tool.reached(kubeadmNeeding36) && target.Compare(etcd36) < 0:
 		say(true, "which does not start with the flags that kubeadm gives it from %s on: set a tag of %s, or none", kubeadmNeeding36, etcd36)
 	case !tool.reached(kubeadmKnowing37) && target.Compare(etcd36) > 0:

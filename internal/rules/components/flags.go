@@ -22,6 +22,9 @@ type flag struct {
 	path, name, value string
 }
 
+// finding starts an objection to the flag's value.
+func (f flag) finding() Finding { return Finding{Path: f.path, Subject: f.name, value: f.value} }
+
 // commandLine is the extra arguments of one program.
 type commandLine struct {
 	release
@@ -88,7 +91,8 @@ func (j *judge) checkFlag(line commandLine, f flag) {
 		if strings.ContainsAny(f.name, " \t\n") {
 			return
 		}
-		if f.value = strings.TrimRight(f.value, " "); strings.ContainsAny(f.value, " \t\n\"'\\") {
+		f.value = strings.TrimRight(f.value, " ")
+		if strings.ContainsAny(f.value, " \t\n\"'\\") {
 			j.checkName(line.release, f, flagClass, f.name)
 			j.checkWords(f)
 			return
@@ -117,7 +121,7 @@ func (j *judge) checkName(r release, f flag, kind class, name string) bool {
 	}
 	found := r.judgeName(kind, name)
 	if bare := strings.TrimLeft(name, "-"); kind == flagClass && bare != name {
-		found = Finding{Subject: name, Refused: true, Message: "kubeadm adds the dashes itself, so " + string(r.program) + " would not start: write " + quote(bare)}
+		found = Finding{Subject: name}.refusing("kubeadm adds the dashes itself, so %s would not start: write %s", r.program, quote(bare))
 	}
 	found.Path = f.path
 	j.add(found)
@@ -127,8 +131,8 @@ func (j *judge) checkName(r release, f flag, kind class, name string) bool {
 func (j *judge) checkWords(f flag) {
 	words := strings.Fields(f.value)
 	if !strings.ContainsAny(f.value, `"'\`) && len(words) > 1 && !strings.HasPrefix(words[1], "-") {
-		j.add(Finding{Path: f.path, Subject: f.name, value: f.value,
-			Message: "systemd ends a kubelet's argument at a space, and the kubelet does not start with the word that is left over: take the spaces out"})
+		j.add(f.finding().saying("systemd ends a kubelet's argument at a space, " +
+			"and the kubelet does not start with the word that is left over: take the spaces out"))
 	}
 }
 
@@ -144,8 +148,8 @@ func (j *judge) checkPlugins(line commandLine, f flag) {
 			j.refuseValue(line.release, f, "takes names with a comma and nothing else between them")
 		case !j.checkName(line.release, f, pluginClass, plugin):
 		case f.name == disablePluginsFlag && slices.Contains(enabled, plugin):
-			j.add(Finding{Path: f.path, Subject: plugin, Refused: true, Message: fmt.Sprintf(
-				"the admission plugin %s is both enabled and disabled, so %s would not start: set %s to a list without it", quote(plugin), apiServer, enablePluginsFlag)})
+			j.add(Finding{Path: f.path, Subject: plugin}.refusing("the admission plugin %s is both enabled and disabled, "+
+				"so %s would not start: set %s to a list without it", quote(plugin), apiServer, enablePluginsFlag))
 		}
 	}
 }
@@ -161,14 +165,14 @@ func splitList(value string) []string {
 
 // droppedEncryption warns of an edit that takes away the API server's keys.
 func droppedEncryption(before, after Spec, facts Facts) []Finding {
-	find := func(spec Spec) (flag, bool) {
-		f, set := newCommandLine(release{program: apiServer}, apiServerArgsPath, spec.Config.ClusterConfiguration.APIServer.ExtraArgs).get(encryptionFlag)
-		return f, set && f.value != ""
+	keysFile := func(spec Spec) string {
+		f, _ := newCommandLine(release{program: apiServer}, "", spec.Config.ClusterConfiguration.APIServer.ExtraArgs).get(encryptionFlag)
+		return f.value
 	}
-	f, had := find(before)
-	if _, has := find(after); !had || has || slices.Contains(facts.Allowed, encryptionFlag) {
+	if keysFile(before) == "" || keysFile(after) != "" || slices.Contains(facts.Allowed, encryptionFlag) {
 		return nil
 	}
-	return []Finding{{Path: f.path, Subject: encryptionFlag, Message: "without this flag the stored Secrets that were encrypted become unreadable: " +
-		"first put the identity provider at the head of the file, and rewrite every Secret"}}
+	found := Finding{Path: keyed(apiServerArgsPath, encryptionFlag), Subject: encryptionFlag}
+	return []Finding{found.saying("without this flag the stored Secrets that were encrypted become unreadable: " +
+		"first put the identity provider at the head of the file, and rewrite every Secret")}
 }

@@ -1,7 +1,6 @@
 package components
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -35,19 +34,15 @@ func (j *judge) checkGates(line commandLine, f flag) {
 	_, emulates := line.get("emulated-version")
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		if j.checkName(line.release, f, gateClass, name) && !emulates {
-			found := line.judgeLock(name, settings[name])
-			found.Path = f.path
-			j.add(found)
+			j.checkLock(line.release, f, name, strconv.FormatBool(settings[name]))
 		}
 	}
 }
 
-// judgeLock objects to a gate that can no longer have this value.
-func (r release) judgeLock(name string, enabled bool) Finding {
-	found := Finding{Subject: name, Versioned: true, value: strconv.FormatBool(enabled)}
-	if lock, taken := r.detail(gateClass, name); taken && lock != "" && lock != found.value {
-		found.Refused = true
-		found.Message = fmt.Sprintf("%s locks the feature gate %s to %s, so it would not start: drop the gate", r, quote(name), lock)
+// checkLock objects to a gate that can no longer have this value.
+func (j *judge) checkLock(r release, f flag, name, value string) {
+	if lock, taken := r.detail(gateClass, name); taken && lock != "" && lock != value {
+		found := Finding{Path: f.path, Subject: name, Versioned: true, value: value}
+		j.add(found.refusing("%s locks the feature gate %s to %s, so it would not start: drop the gate", r, quote(name), lock))
 	}
-	return found
 }

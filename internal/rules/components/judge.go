@@ -103,6 +103,18 @@ func (f Finding) Text() string {
 // String returns the path from a control plane's root, and the text.
 func (f Finding) String() string { return "spec." + f.Path + ": " + f.Text() }
 
+// saying returns the finding with a message, as a warning.
+func (f Finding) saying(format string, args ...any) Finding {
+	f.Message = fmt.Sprintf(format, args...)
+	return f
+}
+
+// refusing returns the finding with a message, as a refusal.
+func (f Finding) refusing(format string, args ...any) Finding {
+	f.Refused = true
+	return f.saying(format, args...)
+}
+
 // InitOnly reports whether only a cluster's first Machine is affected.
 func (f Finding) InitOnly() bool { return strings.HasPrefix(f.Path, initPath) }
 
@@ -119,7 +131,7 @@ func Judge(spec Spec, facts Facts) []Finding {
 	j.checkKubeadm()
 	j.checkBootstrapData()
 	j.checkEtcd()
-	j.checkCoreDNS()
+	j.add(JudgeCoreDNS(facts.CoreDNS, spec.Config.ClusterConfiguration.DNS.ImageTag))
 	j.checkCertificates()
 	return j.findings
 }
@@ -143,7 +155,8 @@ func JudgeEdit(before, after Spec, facts Facts) []Finding {
 		carried := Judge(before.At(after.Version), facts)
 		for i, f := range findings {
 			if f.Refused && f.InitOnly() && f.in(carried) {
-				findings[i].Refused, findings[i].Message = false, f.Message+"; only a new cluster would fail, since a running one does not read initConfiguration"
+				findings[i].Refused = false
+				findings[i].Message += "; only a new cluster would fail, since a running one does not read initConfiguration"
 			}
 		}
 	}
@@ -162,7 +175,8 @@ func JudgeSteps(before Spec, steps []Spec, facts Facts) (findings []Finding, rea
 			break
 		}
 		if len(facts.Machines) > 0 {
-			facts.Machines, facts.Etcd = []Spec{next}, next.etcdAfter(facts.Etcd)
+			facts.Machines = []Spec{next}
+			facts.Etcd = next.etcdAfter(facts.Etcd)
 		}
 		before = next
 	}
@@ -194,18 +208,20 @@ func (j *judge) add(f Finding) {
 		return
 	}
 	if f.Refused && j.mayBeRewritten(f) {
-		f.Refused, f.Message = false, f.Message+"; accepted because a command or patch of this spec may rewrite it"
+		f.Refused = false
+		f.Message += "; accepted because a command or patch of this spec may rewrite it"
 	}
 	j.findings = append(j.findings, f)
 }
 
 func (j *judge) allows(subject string) bool {
-	return slices.ContainsFunc(j.facts.Allowed, func(name string) bool { return strings.TrimLeft(name, "-") == strings.TrimLeft(subject, "-") })
+	subject = strings.TrimLeft(subject, "-")
+	return slices.ContainsFunc(j.facts.Allowed, func(name string) bool { return strings.TrimLeft(name, "-") == subject })
 }
 
 // refuseField objects to the value of a field, which the annotation can name by the last part of its path.
 func (j *judge) refuseField(path, value, format string, args ...any) {
-	j.add(Finding{Path: path, Subject: path[strings.LastIndex(path, ".")+1:], Refused: true, Message: fmt.Sprintf(format, args...), value: value})
+	j.add(Finding{Path: path, Subject: path[strings.LastIndex(path, ".")+1:], value: value}.refusing(format, args...))
 }
 
 // quote makes a user's text fit for a message.

@@ -6,13 +6,14 @@ import (
 	"net"
 	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/distribution/reference"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
 	bootstraputil "k8s.io/cluster-bootstrap/token/util"
 	netutils "k8s.io/utils/net"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
@@ -21,7 +22,7 @@ import (
 // defaultValidityDays is how long kubeadm's certificates last unless it is told otherwise.
 const defaultValidityDays = 365
 
-var taintEffects = []string{string(corev1.TaintEffectNoSchedule), string(corev1.TaintEffectPreferNoSchedule), string(corev1.TaintEffectNoExecute)}
+var taintEffects = []string{"NoSchedule", "PreferNoSchedule", "NoExecute"}
 
 // rule is a test of one value, and what to write instead of a value that fails.
 type rule struct {
@@ -36,7 +37,9 @@ var (
 		return isHost(v) || len(validation.IsWildcardDNS1123Subdomain(v)) == 0
 	}}
 	// Kubeadm puts the API server's names in lower case itself, but not etcd's.
-	serverName          = rule{wants: "an IP address or a DNS name, with no port or scheme", takes: func(v string) bool { return altName.takes(strings.ToLower(v)) }}
+	serverName = rule{wants: "an IP address or a DNS name, with no port or scheme", takes: func(v string) bool {
+		return altName.takes(strings.ToLower(v))
+	}}
 	hostAndOptionalPort = rule{wants: "a lower-case host with an optional port, and no scheme or path", takes: func(v string) bool {
 		host, port, err := net.SplitHostPort(v)
 		return (err != nil && isHost(v)) || (err == nil && isHost(host) && (port == "" || isPort(port)))
@@ -45,10 +48,8 @@ var (
 		_, _, err := net.SplitHostPort(v)
 		return err == nil
 	}}
-	repository = rule{wants: "a repository such as registry.example.com/kubernetes, with no scheme, tag or final slash", takes: func(v string) bool {
-		return reference.ReferenceRegexp.MatchString(v + "/name:tag")
-	}}
-	httpsURL = rule{wants: "a URL that starts with https://", secret: true, takes: func(v string) bool {
+	repository = rule{wants: "a repository such as registry.example.com/kubernetes, with no scheme, tag or final slash", takes: isRepository}
+	httpsURL   = rule{wants: "a URL that starts with https://", secret: true, takes: func(v string) bool {
 		u, err := url.Parse(v)
 		return err == nil && u.Scheme == "https"
 	}}
@@ -60,24 +61,32 @@ var (
 		return strings.TrimSpace(v) == "" || len(validation.IsDNS1123Subdomain(strings.ToLower(strings.TrimSpace(v)))) == 0
 	}}
 	absolutePath = rule{wants: "an absolute path", takes: path.IsAbs}
-	caCertPath   = rule{wants: "an absolute path that ends in .crt", takes: func(v string) bool { return path.IsAbs(v) && strings.HasSuffix(v, ".crt") }}
+	caCertPath   = rule{wants: "an absolute path that ends in .crt", takes: regexp.MustCompile(`(?s)^/.*\.crt$`).MatchString}
 	ipAddress    = rule{wants: "an IP address", takes: func(v string) bool { return netutils.ParseIPSloppy(v) != nil }}
 	portNumber   = rule{wants: "a port up to 65535", takes: func(v string) bool { return v == "0" || isPort(v) }}
 	token        = rule{wants: "a token of the form abcdef.0123456789abcdef", secret: true, takes: bootstraputil.IsValidBootstrapToken}
-	tokenUsage   = rule{wants: "signing or authentication", takes: func(v string) bool { return bootstraputil.ValidateUsages([]string{v}) == nil }}
-	tokenGroup   = rule{wants: "a group that starts with system:bootstrappers:", takes: func(v string) bool { return bootstraputil.ValidateBootstrapGroupName(v) == nil }}
+	tokenUsage   = rule{wants: "signing or authentication", takes: oneOf(bootstrapapi.KnownTokenUsages...).takes}
+	tokenGroup   = rule{wants: "a group that starts with system:bootstrappers:", takes: func(v string) bool {
+		return bootstraputil.ValidateBootstrapGroupName(v) == nil
+	}}
 
 	// Kubeadm passes these on as they are, and then waits in vain for a Pod or a Node that is not valid.
-	volumeName  = rule{wants: "at most 63 lower-case letters, digits and dashes", takes: func(v string) bool { return len(validation.IsDNS1123Label(v)) == 0 }}
+	volumeName  = rule{wants: "at most 63 lower-case letters, digits and dashes", takes: passes(validation.IsDNS1123Label)}
 	volumeType  = oneOf("DirectoryOrCreate", "Directory", "FileOrCreate", "File", "Socket", "CharDevice", "BlockDevice")
 	taintEffect = oneOf(taintEffects...)
-	taintKey    = rule{wants: "a key such as example.com/name", takes: func(v string) bool { return len(validation.IsQualifiedName(v)) == 0 }}
-	taintValue  = rule{wants: "a valid label value", takes: func(v string) bool { return len(validation.IsValidLabelValue(v)) == 0 }}
+	labelKey    = rule{wants: "a key such as example.com/name", takes: passes(validation.IsQualifiedName)}
+	labelValue  = rule{wants: "a valid label value", takes: passes(validation.IsValidLabelValue)}
 )
 
 func oneOf(values ...string) rule {
 	return rule{wants: "one of " + strings.Join(values, ", "), takes: func(v string) bool { return slices.Contains(values, v) }}
 }
+
+func passes(objections func(string) []string) func(string) bool {
+	return func(v string) bool { return len(objections(v)) == 0 }
+}
+
+func isRepository(text string) bool { return reference.ReferenceRegexp.MatchString(text + "/name:tag") }
 
 func isHost(text string) bool {
 	return netutils.ParseIPSloppy(text) != nil || len(validation.IsDNS1123Subdomain(text)) == 0
@@ -137,7 +146,8 @@ func (j *judge) checkClusterConfiguration(cluster *bootstrapv1.ClusterConfigurat
 	j.checkVolumes(clusterPath+".scheduler", cluster.Scheduler.ExtraVolumes)
 	// Before 1.31 the bootstrap provider leaves the algorithm out.
 	if minor := j.minor(); cluster.EncryptionAlgorithm == bootstrapv1.EncryptionAlgorithmECDSAP384 && minor.Minor >= 31 && minor.Minor < 34 {
-		j.refuseField(clusterPath+".encryptionAlgorithm", string(cluster.EncryptionAlgorithm), "kubeadm knows ECDSA-P384 only from 1.34 on: choose ECDSA-P256")
+		j.refuseField(clusterPath+".encryptionAlgorithm", string(cluster.EncryptionAlgorithm),
+			"kubeadm knows ECDSA-P384 only from 1.34 on: choose ECDSA-P256")
 	}
 
 	local, external := &cluster.Etcd.Local, &cluster.Etcd.External
@@ -162,8 +172,8 @@ func (j *judge) checkNode(path string, node *bootstrapv1.NodeRegistrationOptions
 	j.require(path+".name", nodeName, node.Name)
 	if node.Taints != nil {
 		for _, taint := range *node.Taints {
-			j.require(path+".taints.key", taintKey, taint.Key)
-			j.require(path+".taints.value", taintValue, taint.Value)
+			j.require(path+".taints.key", labelKey, taint.Key)
+			j.require(path+".taints.value", labelValue, taint.Value)
 			j.require(path+".taints.effect", taintEffect, string(taint.Effect))
 		}
 	}
@@ -189,6 +199,7 @@ func (j *judge) checkCertificates() {
 	validity := cmp.Or(j.Config.ClusterConfiguration.CertificateValidityPeriodDays, defaultValidityDays)
 	if days := j.CertificatesExpiryDays; days >= validity {
 		j.refuseField("rollout.before.certificatesExpiryDays", fmt.Sprint(days, " of ", validity),
-			"certificates last %d days, so with %d every new Machine would be due for replacement at once: lower it, or raise certificateValidityPeriodDays", validity, days)
+			"certificates last %d days, so with %d every new Machine would be due for replacement at once: "+
+				"lower it, or raise certificateValidityPeriodDays", validity, days)
 	}
 }

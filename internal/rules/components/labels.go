@@ -1,12 +1,10 @@
 package components
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 var (
@@ -27,22 +25,22 @@ func (j *judge) checkNodeLabels(f flag) {
 	}
 	for entry := range strings.SplitSeq(f.value, ",") {
 		key, value, _ := strings.Cut(entry, "=")
-		found := Finding{Path: f.path, Subject: key, Refused: true, value: entry}
+		found := Finding{Path: f.path, Subject: key, value: entry}
 		switch {
 		case entry == "":
 		case isReservedLabel(key):
-			found.Message = fmt.Sprintf("a kubelet may not set the label %s, so it would not start: "+
-				"put the label in spec.machineTemplate.metadata.labels if Cluster API passes it on to the Node, or use a domain of your own", quote(key))
-		case len(validation.IsQualifiedName(key)) > 0 || len(validation.IsValidLabelValue(value)) > 0:
-			found.Message = fmt.Sprintf("%s is not a valid label, so the kubelet would not start: "+
-				"a name or value has at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end", quote(entry))
+			j.add(found.refusing("a kubelet may not set the label %s, so it would not start: put the label in "+
+				"spec.machineTemplate.metadata.labels if Cluster API passes it on to the Node, or use a domain of your own", quote(key)))
+		case !labelKey.takes(key) || !labelValue.takes(value):
+			j.add(found.refusing("%s is not a valid label, so the kubelet would not start: "+
+				"a name or value has at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end", quote(entry)))
 		}
-		j.add(found)
 	}
 }
 
 func isReservedLabel(key string) bool {
 	domain, _, prefixed := strings.Cut(key, "/")
 	within := func(parent string) bool { return domain == parent || strings.HasSuffix(domain, "."+parent) }
-	return prefixed && slices.ContainsFunc(reservedDomains, within) && !slices.ContainsFunc(kubeletDomains, within) && !slices.Contains(kubeletLabels, key)
+	exempt := slices.ContainsFunc(kubeletDomains, within) || slices.Contains(kubeletLabels, key)
+	return prefixed && slices.ContainsFunc(reservedDomains, within) && !exempt
 }

@@ -1,12 +1,12 @@
 package components
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/blang/semver/v4"
 
 	"github.com/keelson/keelson/internal/rules/versions"
@@ -101,10 +101,6 @@ func (r release) removal(h history) versions.Minor {
 // judgeName returns the objection to a name, or a finding with no message. The caller gives it a path.
 func (r release) judgeName(kind class, name string) Finding {
 	found := Finding{Subject: name, Versioned: true}
-	say := func(refused bool, format string, args ...any) Finding {
-		found.Refused, found.Message = refused, fmt.Sprintf(format, args...)
-		return found
-	}
 	h, covered, what := r.history(kind, name), r.coverage(), nouns[kind]+" "+quote(name)
 	removed := r.removal(h)
 	if _, taken := r.detail(kind, name); taken || covered == beforeTable {
@@ -112,9 +108,9 @@ func (r release) judgeName(kind class, name string) Finding {
 	}
 	switch {
 	case r.reached(removed):
-		return say(true, "%s removed the %s in %s, so it would not start: %s", r.program, what, removed, r.remedy(kind, name))
+		return found.refusing("%s removed the %s in %s, so it would not start: %s", r.program, what, removed, r.remedy(kind, name))
 	case covered == unversioned && removed != versions.Minor{}:
-		return say(false, "%s removed the %s in %s: from that minor on, a control plane with it is refused", r.program, what, removed)
+		return found.saying("%s removed the %s in %s: from that minor on, a control plane with it is refused", r.program, what, removed)
 	case covered == beyondTable:
 		return found
 	case len(h) == 0:
@@ -125,9 +121,9 @@ func (r release) judgeName(kind class, name string) Finding {
 	arrival := h[slices.IndexFunc(h, func(s span) bool { return !r.reached(s.first) })].first
 	if checked := r.askedRelease(); r.version.GT(checked) {
 		// Fixes carry their flags and gates back into the patch releases of older minors.
-		return say(false, "%s v%s has no %s, which %s has: check that v%s has it", r.program, checked, what, arrival, r.version)
+		return found.saying("%s v%s has no %s, which %s has: check that v%s has it", r.program, checked, what, arrival, r.version)
 	}
-	return say(true, "%s has no %s yet, so it would not start: drop it until an upgrade, since %s has it", r, what, arrival)
+	return found.refusing("%s has no %s yet, so it would not start: drop it until an upgrade, since %s has it", r, what, arrival)
 }
 
 // askedRelease returns the patch release of this minor whose binary was asked.
@@ -136,42 +132,28 @@ func (r release) askedRelease() semver.Version {
 	return list[slices.IndexFunc(list, func(v semver.Version) bool { return versions.MinorOf(v) == r.minor() })]
 }
 
-// judgeUnknown judges a name that this program has in no table.
+// judgeUnknown judges a name that this program has in no table. The release is one that was asked, or a template's.
 func (r release) judgeUnknown(kind class, name string) Finding {
-	advice, misspelt := "drop it", false
-	if meant := r.nearest(kind, name); meant != "" {
-		advice, misspelt = "did you mean "+quote(meant)+"?", true
-	}
+	var hint string
 	if home := r.elsewhere(kind, name); home != "" {
-		advice, misspelt = "it belongs to "+home, true
+		hint = "it belongs to " + home
+	} else if meant := r.nearest(kind, name); meant != "" {
+		hint = "did you mean " + quote(meant) + "?"
 	}
 	// Kubeadm may hide a phase in every release, and then no table has it.
-	listedInFull := r.program != kubeadm
+	listedInFull := r.coverage() == asked && r.program != kubeadm
 	found := Finding{Subject: name, Versioned: true}
-	if covered := r.coverage(); (covered == asked && (listedInFull || misspelt)) || (covered == unversioned && misspelt) {
-		found.Refused, found.Message = true, fmt.Sprintf("%s has no %s %s, so it would not start: %s", r, nouns[kind], quote(name), advice)
-		return found
+	if listedInFull || hint != "" {
+		return found.refusing("%s has no %s %s, so it would not start: %s", r, nouns[kind], quote(name), cmp.Or(hint, "drop it"))
 	}
-	if !misspelt {
-		advice = "check that it has one"
-	}
-	found.Message = fmt.Sprintf("Keelson knows of no %s %s in %s: %s", nouns[kind], quote(name), r, advice)
-	return found
+	return found.saying("Keelson knows of no %s %s in %s: check that it has one", nouns[kind], quote(name), r)
 }
 
 // nearest returns the name of this release that the given one most likely misspells, or "".
 func (r release) nearest(kind class, name string) string {
-	nearest, fewest := "", min(maxTypos, len(name)/3)+1
 	known := catalogues()[r.program].names[kind]
-	for _, candidate := range slices.Sorted(maps.Keys(known)) {
-		if max(len(name)-len(candidate), len(candidate)-len(name)) >= fewest || r.reached(r.removal(known[candidate])) {
-			continue
-		}
-		if typos := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate)); typos < fewest {
-			nearest, fewest = candidate, typos
-		}
-	}
-	return nearest
+	isRemoved := func(candidate string) bool { return r.reached(r.removal(known[candidate])) }
+	return versions.Nearest(name, slices.DeleteFunc(slices.Sorted(maps.Keys(known)), isRemoved), min(maxTypos, len(name)/3))
 }
 
 // elsewhere names the place that takes a name which was put in the wrong one, or returns "".

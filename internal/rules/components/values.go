@@ -1,7 +1,6 @@
 package components
 
 import (
-	"fmt"
 	"net"
 	"net/url"
 	"slices"
@@ -21,20 +20,28 @@ var valueTypes = map[string]struct {
 }{
 	"bool":       {"true or false", func(v string) bool { return parses(strconv.ParseBool(v)) }},
 	"int":        {"a whole number", func(v string) bool { return parses(strconv.ParseInt(v, 0, 64)) }},
-	"int32":      {"a whole number below 2^31", func(v string) bool { return parses(strconv.ParseInt(v, 0, 32)) || parses(strconv.ParseInt(v, 10, 32)) }},
+	"int32":      {"a whole number below 2^31", isInt32},
 	"uint":       {"a whole number that is not negative", func(v string) bool { return parses(strconv.ParseUint(v, 0, 64)) }},
 	"float":      {"a number", func(v string) bool { return parses(strconv.ParseFloat(v, 64)) }},
 	"duration":   {"a duration with a unit up to hours, such as 90s or 168h", func(v string) bool { return parses(time.ParseDuration(v)) }},
 	"ip":         {"one IP address", func(v string) bool { return v == "" || netutils.ParseIPSloppy(strings.TrimSpace(v)) != nil }},
 	"quantity":   {"a quantity such as 64Ki", func(v string) bool { return parses(resource.ParseQuantity(v)) }},
 	"ports":      {"a range of ports such as 30000-32767", func(v string) bool { return parses(utilnet.ParsePortRange(v)) }},
-	"pairs":      {"a list such as a=1,b=2", listOf(func(v string) bool { return strings.Contains(v, "=") })},
-	"thresholds": {"a list such as memory.available<100Mi,nodefs.available<10%", listOf(func(v string) bool { return strings.Contains(v, "<") })},
+	"pairs":      {"a list such as a=1,b=2", listOf(containing("="))},
+	"thresholds": {"a list such as memory.available<100Mi,nodefs.available<10%", listOf(containing("<"))},
 	"taints":     {"a list such as key=value:NoSchedule", listOf(isTaint)},
 	"urls":       {"a list of URLs such as https://0.0.0.0:2379, each with a port and no path", listOf(isEtcdURL)},
 }
 
 func parses[T any](_ T, err error) bool { return err == nil }
+
+func isInt32(v string) bool {
+	return parses(strconv.ParseInt(v, 0, 32)) || parses(strconv.ParseInt(v, 10, 32))
+}
+
+func containing(sign string) func(string) bool {
+	return func(v string) bool { return strings.Contains(v, sign) }
+}
 
 func listOf(takes func(string) bool) func(string) bool {
 	return func(list string) bool {
@@ -69,11 +76,7 @@ func (j *judge) checkType(r release, f flag) {
 
 // refuseValue objects to a flag's value without quoting it. It says nothing of a minor whose binary was not asked.
 func (j *judge) refuseValue(r release, f flag, rule string) {
-	found := Finding{Path: f.path, Subject: f.name, value: f.value}
-	switch r.coverage() {
-	case asked, unversioned:
-		found.Refused, found.Message = true, fmt.Sprintf("the flag %s %s, so %s would not start: correct the value", quote(f.name), rule, r.program)
-	case beforeTable, beyondTable:
+	if covered := r.coverage(); covered == asked || covered == unversioned {
+		j.add(f.finding().refusing("the flag %s %s, so %s would not start: correct the value", quote(f.name), rule, r.program))
 	}
-	j.add(found)
 }

@@ -2,7 +2,6 @@ package versionfacts
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/blang/semver/v4"
@@ -46,19 +45,14 @@ func AppendJoined(specs []components.Spec, machine *clusterv1.Machine, config *b
 
 // JoinedSpecs returns what each control-plane Machine that has joined was built from.
 func (i *Inspector) JoinedSpecs(ctx context.Context, cluster *clusterv1.Cluster) (specs []components.Spec, _ error) {
-	machines := &clusterv1.MachineList{}
-	if err := i.Client.List(ctx, machines, append(inCluster(cluster), client.HasLabels{clusterv1.MachineControlPlaneLabel})...); err != nil {
-		return nil, fmt.Errorf("listing control-plane Machines: %w", err)
+	machines, err := i.controlPlaneMachines(ctx, cluster)
+	if err != nil {
+		return nil, err
 	}
-	for _, machine := range machines.Items {
-		var config *bootstrapv1.KubeadmConfig
-		if ref := machine.Spec.Bootstrap.ConfigRef; ref.Kind == "KubeadmConfig" {
-			config = &bootstrapv1.KubeadmConfig{}
-			if err := i.Client.Get(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: ref.Name}, config); isAbsent(err) {
-				config = nil
-			} else if err != nil {
-				return nil, fmt.Errorf("reading the KubeadmConfig of Machine %s: %w", machine.Name, err)
-			}
+	for _, machine := range machines {
+		config, err := i.configOf(ctx, &machine)
+		if err != nil && !isAbsent(err) {
+			return nil, err
 		}
 		specs = AppendJoined(specs, &machine, config)
 	}

@@ -39,7 +39,8 @@ type Inspector struct {
 
 // Facts gathers what is needed to judge a move to target. It asks the cluster itself only about a minor that no
 // control-plane Machine runs, and waits for that no longer than roleTimeout: no answer is the role versions.Unknown.
-func (i *Inspector) Facts(ctx context.Context, cluster *clusterv1.Cluster, kcp *controlplanev1.KubeadmControlPlane, target semver.Version) (versions.Facts, error) {
+func (i *Inspector) Facts(ctx context.Context, cluster *clusterv1.Cluster, kcp *controlplanev1.KubeadmControlPlane,
+	target semver.Version) (versions.Facts, error) {
 	machines := &clusterv1.MachineList{}
 	if err := i.Client.List(ctx, machines, inCluster(cluster)...); err != nil {
 		return versions.Facts{}, fmt.Errorf("listing Machines: %w", err)
@@ -49,15 +50,16 @@ func (i *Inspector) Facts(ctx context.Context, cluster *clusterv1.Cluster, kcp *
 		return versions.Facts{}, err
 	}
 	facts := versions.Facts{Running: versionsOf(joined), Blocked: i.Blocked, Allowed: AllowedMinors(cluster, kcp)}
-	if facts.Runs(versions.MinorOf(target)) && !isDowngrade(target, facts.Running) {
-		return facts, nil // No rule looks any further.
+	minor := versions.MinorOf(target)
+	if len(facts.Running) > 0 && versions.MinorOf(slices.MaxFunc(facts.Running, semver.Version.Compare)) == minor {
+		return facts, nil // No rule looks any further at the newest minor that runs.
 	}
 
 	if facts.Workers, err = i.workers(ctx, cluster, machines.Items); err != nil {
 		return versions.Facts{}, err
 	}
 	// Until a Machine has joined there is no cluster for Cluster API to run on.
-	if len(joined) > 0 && !facts.Runs(versions.MinorOf(target)) {
+	if len(joined) > 0 && !facts.Runs(minor) {
 		facts.Role, facts.ClusterAPI = i.role(ctx, client.ObjectKeyFromObject(cluster), joined)
 	}
 	return facts, nil
@@ -65,13 +67,20 @@ func (i *Inspector) Facts(ctx context.Context, cluster *clusterv1.Cluster, kcp *
 
 // APIServers returns the version of each control-plane Machine that has joined, deleting ones included.
 func (i *Inspector) APIServers(ctx context.Context, cluster *clusterv1.Cluster) ([]semver.Version, error) {
+	machines, err := i.controlPlaneMachines(ctx, cluster)
+	if err != nil {
+		return nil, err
+	}
+	joined, err := i.joinedControlPlane(ctx, machines)
+	return versionsOf(joined), err
+}
+
+func (i *Inspector) controlPlaneMachines(ctx context.Context, cluster *clusterv1.Cluster) ([]clusterv1.Machine, error) {
 	machines := &clusterv1.MachineList{}
-	options := append(inCluster(cluster), client.HasLabels{clusterv1.MachineControlPlaneLabel})
-	if err := i.Client.List(ctx, machines, options...); err != nil {
+	if err := i.Client.List(ctx, machines, append(inCluster(cluster), client.HasLabels{clusterv1.MachineControlPlaneLabel})...); err != nil {
 		return nil, fmt.Errorf("listing control-plane Machines: %w", err)
 	}
-	joined, err := i.joinedControlPlane(ctx, machines.Items)
-	return versionsOf(joined), err
+	return machines.Items, nil
 }
 
 // workers lists groups before Machines, since a group is what its owner edits. A group counts even at zero replicas.
@@ -138,10 +147,10 @@ func (i *Inspector) joinedControlPlane(ctx context.Context, machines []clusterv1
 		if !IsControlPlane(&machine) {
 			continue
 		}
-		config, ref := &bootstrapv1.KubeadmConfig{}, machine.Spec.Bootstrap.ConfigRef
-		if !machine.Status.NodeRef.IsDefined() && ref.Kind == "KubeadmConfig" {
-			if err := i.Client.Get(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: ref.Name}, config); client.IgnoreNotFound(err) != nil {
-				return nil, fmt.Errorf("reading the KubeadmConfig of Machine %s: %w", machine.Name, err)
+		var config *bootstrapv1.KubeadmConfig
+		if !machine.Status.NodeRef.IsDefined() {
+			if config, err = i.configOf(ctx, &machine); client.IgnoreNotFound(err) != nil {
+				return nil, err
 			}
 		}
 		if machine.Status.NodeRef.IsDefined() || HasServed(config) {
@@ -151,8 +160,20 @@ func (i *Inspector) joinedControlPlane(ctx context.Context, machines []clusterv1
 	return joined, nil
 }
 
-func versionsOf(machines []*clusterv1.Machine) []semver.Version {
-	var list []semver.Version
+// configOf returns nil for a Machine of another bootstrap provider.
+func (i *Inspector) configOf(ctx context.Context, machine *clusterv1.Machine) (*bootstrapv1.KubeadmConfig, error) {
+	ref := machine.Spec.Bootstrap.ConfigRef
+	if ref.Kind != "KubeadmConfig" {
+		return nil, nil
+	}
+	config := &bootstrapv1.KubeadmConfig{}
+	if err := i.Client.Get(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: ref.Name}, config); err != nil {
+		return nil, fmt.Errorf("reading the KubeadmConfig of Machine %s: %w", machine.Name, err)
+	}
+	return config, nil
+}
+
+func versionsOf(machines []*clusterv1.Machine) (list []semver.Version) {
 	for _, machine := range machines {
 		if version, err := semver.ParseTolerant(machine.Spec.Version); err == nil {
 			list = append(list, version)
@@ -160,10 +181,6 @@ func versionsOf(machines []*clusterv1.Machine) []semver.Version {
 	}
 	semver.Sort(list)
 	return list
-}
-
-func isDowngrade(target semver.Version, running []semver.Version) bool {
-	return slices.ContainsFunc(running, func(v semver.Version) bool { return versions.MinorOf(v).Compare(versions.MinorOf(target)) > 0 })
 }
 
 func inCluster(cluster *clusterv1.Cluster) []client.ListOption {

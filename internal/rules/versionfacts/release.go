@@ -20,15 +20,8 @@ var releaseSources = []struct {
 	name  string
 	field []string
 }{
-	{
-		kind:  schema.GroupVersionKind{Group: "clusterctl.cluster.x-k8s.io", Version: "v1alpha3", Kind: "Provider"},
-		name:  "cluster-api",
-		field: []string{"version"},
-	},
-	{
-		kind:  schema.GroupVersionKind{Group: "operator.cluster.x-k8s.io", Version: "v1alpha2", Kind: "CoreProvider"},
-		field: []string{"status", "installedVersion"},
-	},
+	{schema.FromAPIVersionAndKind("clusterctl.cluster.x-k8s.io/v1alpha3", "Provider"), "cluster-api", []string{"version"}},
+	{schema.FromAPIVersionAndKind("operator.cluster.x-k8s.io/v1alpha2", "CoreProvider"), "", []string{"status", "installedVersion"}},
 }
 
 // installedRelease returns the release of Cluster API in a cluster, or zero where no installer has recorded it.
@@ -40,11 +33,8 @@ func installedRelease(ctx context.Context, reader client.Reader) (semver.Version
 			return semver.Version{}, fmt.Errorf("listing %s: %w", source.kind.GroupKind(), err)
 		}
 		for _, item := range list.Items {
-			text, found, err := unstructured.NestedString(item.Object, source.field...)
-			if err != nil || !found || (source.name != "" && item.GetName() != source.name) {
-				continue
-			}
-			if release, err := semver.ParseTolerant(text); err == nil {
+			text, _, _ := unstructured.NestedString(item.Object, source.field...) // A field that is missing parses as no version.
+			if release, err := semver.ParseTolerant(text); err == nil && (source.name == "" || item.GetName() == source.name) {
 				return release, nil
 			}
 		}

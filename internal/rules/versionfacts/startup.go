@@ -21,7 +21,8 @@ const startupCheckTimeout = 30 * time.Second
 
 // CheckManagementCluster applies the start-up rule to the cluster that the manager runs against. On a blocked minor it
 // returns an error for a fresh install, and only a warning if control planes exist: they would be left without repair.
-func CheckManagementCluster(ctx context.Context, config *rest.Config, reader client.Reader, blocked versions.Ranges) (warning string, err error) {
+func CheckManagementCluster(ctx context.Context, config *rest.Config, reader client.Reader,
+	blocked versions.Ranges) (warning string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, startupCheckTimeout)
 	defer cancel()
 
@@ -43,7 +44,8 @@ func CheckManagementCluster(ctx context.Context, config *rest.Config, reader cli
 	switch err := reader.List(ctx, existing, client.Limit(1)); {
 	case err != nil && !isAbsent(err):
 		// Listing can need the conversion webhook, which this very manager is about to serve.
-		return fmt.Sprintf("%s, and this cluster runs it; Keelson starts because it could not rule out that control planes exist: %v", cause, err), nil
+		return fmt.Sprintf("%s, and this cluster runs it; "+
+			"Keelson starts because it could not rule out that control planes exist: %v", cause, err), nil
 	case len(existing.Items) > 0:
 		return fmt.Sprintf("%s, and this cluster runs it; Keelson keeps serving the control planes that exist: %s", cause, remedy), nil
 	default:

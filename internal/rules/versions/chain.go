@@ -18,7 +18,7 @@ func Steps(target semver.Version, running []semver.Version) []semver.Version {
 		oldest, _ := span(running)
 		if last := MinorOf(target); !last.leadsByMoreThan(maxChain, oldest) {
 			for step := oldest.next(); step.Compare(last) < 0; step = step.next() {
-				steps = append(steps, step.firstRelease())
+				steps = append(steps, semver.Version{Major: step.Major, Minor: step.Minor})
 			}
 		}
 	}

@@ -32,10 +32,8 @@ type Worker struct {
 type Facts struct {
 	// Running has the version of each control-plane Machine that has joined, deleting ones included.
 	Running []semver.Version
-	// Workers has the cluster's workers.
 	Workers []Worker
-	// Role says whether the cluster is a management cluster.
-	Role Role
+	Role    Role
 	// ClusterAPI is the release that a management cluster runs, or zero where that is not known.
 	ClusterAPI semver.Version
 	// Blocked is the value of --blocked-management-versions.

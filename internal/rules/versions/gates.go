@@ -71,7 +71,8 @@ func JudgeGate(name string, enabled bool, kubeadm Minor) GateVerdict {
 	case reached(life.removed):
 		return refuseGate("kubeadm removed the feature gate %q in 1.%d, so %s does not know it: drop the gate", name, life.removed, kubeadm)
 	case life.added != 0 && !reached(life.added):
-		return refuseGate("kubeadm added the feature gate %q in 1.%d, so %s does not know it: drop the gate until that upgrade", name, life.added, kubeadm)
+		return refuseGate("kubeadm added the feature gate %q in 1.%d, so %s does not know it: drop the gate until that upgrade",
+			name, life.added, kubeadm)
 	case beyondTable:
 		return warnGate("Keelson knows kubeadm's feature gates up to %s: check that kubeadm %s still has %q", newestKubeadm, kubeadm, name)
 	case reached(life.lockedOn) && !enabled:
@@ -84,14 +85,18 @@ func JudgeGate(name string, enabled bool, kubeadm Minor) GateVerdict {
 }
 
 // nearestGate returns the gate that name most likely misspells, or "".
-func nearestGate(name string) string {
-	nearest, fewest := "", maxTypos+1
-	for _, gate := range KubeadmGates() {
-		if len(name) > len(gate)+maxTypos {
+func nearestGate(name string) string { return Nearest(name, KubeadmGates(), maxTypos) }
+
+// Nearest returns the first of the candidates that are fewest edits away from a name, or "" if all are more than mostTypos away.
+func Nearest(name string, candidates []string, mostTypos int) string {
+	nearest, fewest := "", mostTypos+1
+	for _, candidate := range candidates {
+		// This spares a name of any length the comparison.
+		if max(len(name)-len(candidate), len(candidate)-len(name)) >= fewest {
 			continue
 		}
-		if typos := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(gate)); typos < fewest {
-			nearest, fewest = gate, typos
+		if typos := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate)); typos < fewest {
+			nearest, fewest = candidate, typos
 		}
 	}
 	return nearest

@@ -36,12 +36,14 @@ const (
 	maxKubeletLag = 3
 	// maxNamedWorkers keeps a message readable in a large cluster.
 	maxNamedWorkers = 3
+
+	overridden = "allowed by the annotation " + v1alpha1.AllowVersionAnnotation
 )
 
 // Judge decides whether a control plane may go straight to target.
 func Judge(target semver.Version, facts Facts) Verdict {
 	var warnings []string
-	for _, rule := range []func(Minor, Facts) Verdict{judgeSkip, judgeDowngrade, judgeWorkerLag, JudgeBlock} {
+	for _, rule := range []func(Minor, Facts) Verdict{judgeStep, judgeWorkerLag, judgeBlock} {
 		verdict := rule(MinorOf(target), facts)
 		if verdict.Refusal != None {
 			return verdict
@@ -51,21 +53,23 @@ func Judge(target semver.Version, facts Facts) Verdict {
 	return Verdict{Warnings: warnings}
 }
 
-// JudgeBlock applies only the rule that keeps a management cluster from moving into a blocked minor.
-func JudgeBlock(target Minor, facts Facts) Verdict {
+// judgeBlock keeps a management cluster from moving into a blocked minor.
+func judgeBlock(target Minor, facts Facts) Verdict {
 	if facts.Role == Workload || facts.Runs(target) {
 		return Verdict{}
 	}
 	cause, remedy := BlockCause(target, facts.ClusterAPI, facts.Blocked)
 	switch {
 	case cause == "" && facts.Role == Unknown:
-		return warn("the cluster did not answer, so Keelson could not check whether it runs a Cluster API release too old for Kubernetes %s", target)
+		return warn("the cluster did not answer, so Keelson could not check "+
+			"whether it runs a Cluster API release too old for Kubernetes %s", target)
 	case cause == "":
 		return Verdict{}
 	case facts.allows(target):
-		return warn("%s; allowed by the annotation %s", cause, v1alpha1.AllowVersionAnnotation)
+		return warn("%s; %s", cause, overridden)
 	case facts.Role == Unknown:
-		return refuse(Blocked, "%s, and this cluster could not be reached to tell whether it is one: try again when it answers, or %s", cause, override(target))
+		return refuse(Blocked, "%s, and this cluster could not be reached to tell whether it is one: "+
+			"try again when it answers, or %s", cause, override(target))
 	case facts.Role == SelfHosted:
 		return refuse(Blocked, "%s, and this cluster is self-hosted: %s, or %s", cause, remedy, override(target))
 	default:
@@ -79,7 +83,8 @@ func Doubt(target Minor, facts Facts) string {
 	if facts.Role != Unknown || facts.Runs(target) || facts.allows(target) {
 		return ""
 	}
-	return fmt.Sprintf("The cluster did not answer in time whether it is a management cluster, for which Kubernetes %s may be blocked: wait until it does, or %s", target, override(target))
+	return fmt.Sprintf("The cluster did not answer in time whether it is a management cluster, for which Kubernetes %s may be blocked: "+
+		"wait until it does, or %s", target, override(target))
 }
 
 // BlockCause says why a management cluster with this Cluster API release must not run minor, and what to do about it.
@@ -100,21 +105,30 @@ func BlockCause(minor Minor, release semver.Version, blocked Ranges) (cause, rem
 	}
 }
 
-func judgeSkip(target Minor, facts Facts) Verdict {
+// judgeStep refuses a skipped minor, and a downgrade unless it is by one minor and allowed.
+func judgeStep(target Minor, facts Facts) Verdict {
 	if len(facts.Running) == 0 {
 		return Verdict{}
 	}
 	oldest, newest := span(facts.Running)
 	switch {
 	case target.leadsByMoreThan(1, oldest):
-		return refuse(Skew, "Kubernetes %s would skip a minor, because a control-plane Machine still runs %s: go to %s first and let that rollout finish",
-			target, oldest, oldest.next())
+		return refuse(Skew, "Kubernetes %s would skip a minor, because a control-plane Machine still runs %s: "+
+			"go to %s first and let that rollout finish", target, oldest, oldest.next())
 	case newest.leadsByMoreThan(1, target):
-		return refuse(Skew, "Kubernetes %s is a downgrade by more than one minor, because a control-plane Machine runs %s: stay on %s, or go down one minor at a time with the annotation %s",
-			target, newest, newest, v1alpha1.AllowVersionAnnotation)
-	default:
+		return refuse(Skew, "Kubernetes %s is a downgrade by more than one minor, because a control-plane Machine runs %s: "+
+			"stay on %[2]s, or go down one minor at a time with the annotation %s", target, newest, v1alpha1.AllowVersionAnnotation)
+	case target.Compare(newest) >= 0:
 		return Verdict{}
+	case !facts.allows(target):
+		return refuse(Skew, "Kubernetes %s is a minor downgrade, which Kubernetes does not support, "+
+			"because a control-plane Machine has joined at %s: stay on %[2]s, or %s", target, newest, override(target))
 	}
+	verdict := warn("Kubernetes does not support the downgrade from %s to %s; %s", newest, target, overridden)
+	if ahead := nameWorkers(facts.Workers, func(worker Minor) bool { return worker.Compare(target) > 0 }); ahead != "" {
+		verdict.Warnings = append(verdict.Warnings, "the downgrade leaves workers newer than the API servers ("+ahead+"): downgrade them first")
+	}
+	return verdict
 }
 
 // JudgeEdit stands in for Judge's rule against a skipped minor while no Machine has joined, when the previous spec is
@@ -126,25 +140,6 @@ func JudgeEdit(previous, target semver.Version) Verdict {
 	return Verdict{}
 }
 
-func judgeDowngrade(target Minor, facts Facts) Verdict {
-	if len(facts.Running) == 0 {
-		return Verdict{}
-	}
-	_, newest := span(facts.Running)
-	if target.Compare(newest) >= 0 {
-		return Verdict{}
-	}
-	if !facts.allows(target) {
-		return refuse(Skew, "Kubernetes %s is a minor downgrade, which Kubernetes does not support, because a control-plane Machine has joined at %s: stay on %s, or %s",
-			target, newest, newest, override(target))
-	}
-	verdict := warn("Kubernetes does not support the downgrade from %s to %s; allowed by the annotation %s", newest, target, v1alpha1.AllowVersionAnnotation)
-	if ahead := nameWorkers(facts.Workers, func(worker Minor) bool { return worker.Compare(target) > 0 }); ahead != "" {
-		verdict.Warnings = append(verdict.Warnings, fmt.Sprintf("the downgrade leaves workers newer than the API servers (%s): downgrade them first", ahead))
-	}
-	return verdict
-}
-
 func judgeWorkerLag(target Minor, facts Facts) Verdict {
 	// Once an API server of the target minor is there, refusing its patches or its peers helps no worker.
 	if facts.Runs(target) {
@@ -154,7 +149,8 @@ func judgeWorkerLag(target Minor, facts Facts) Verdict {
 	if behind == "" {
 		return Verdict{}
 	}
-	return refuse(Skew, "Kubernetes %s would leave workers more than %d minors behind (%s): upgrade or delete them first", target, maxKubeletLag, behind)
+	return refuse(Skew, "Kubernetes %s would leave workers more than %d minors behind (%s): upgrade or delete them first",
+		target, maxKubeletLag, behind)
 }
 
 // JudgeWorker decides whether a kubelet may join a cluster whose API servers run these versions.
@@ -164,8 +160,8 @@ func JudgeWorker(kubelet semver.Version, apiServers []semver.Version) Verdict {
 	}
 	oldest, _ := span(apiServers)
 	if minor := MinorOf(kubelet); minor.Compare(oldest) > 0 {
-		return refuse(Skew, "a kubelet must not be newer than any API server, and a control-plane Machine still runs %s: upgrade the control plane to %s, and apply this again when that has finished",
-			oldest, minor)
+		return refuse(Skew, "a kubelet must not be newer than any API server, and a control-plane Machine still runs %s: "+
+			"upgrade the control plane to %s, and apply this again when that has finished", oldest, minor)
 	}
 	return Verdict{}
 }

@@ -5,6 +5,7 @@ package versions
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -49,20 +50,7 @@ func (m Minor) next() Minor {
 	return Minor{Major: m.Major, Minor: m.Minor + 1}
 }
 
-func (m Minor) firstRelease() semver.Version {
-	return semver.Version{Major: m.Major, Minor: m.Minor}
-}
-
 // span returns the oldest and the newest minor of a list that is not empty.
 func span(list []semver.Version) (oldest, newest Minor) {
-	oldest, newest = MinorOf(list[0]), MinorOf(list[0])
-	for _, v := range list[1:] {
-		switch minor := MinorOf(v); {
-		case minor.Compare(oldest) < 0:
-			oldest = minor
-		case minor.Compare(newest) > 0:
-			newest = minor
-		}
-	}
-	return oldest, newest
+	return MinorOf(slices.MinFunc(list, semver.Version.Compare)), MinorOf(slices.MaxFunc(list, semver.Version.Compare))
 }

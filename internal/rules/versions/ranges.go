@@ -2,6 +2,7 @@ package versions
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -9,20 +10,13 @@ import (
 // Ranges is a set of minors, written as in "1.35,>=1.38". The zero value is empty. *Ranges is a pflag.Value.
 type Ranges struct{ terms []term }
 
+// term is a minor, after an operator or none.
 type term struct {
-	operator operator
+	operator string
 	minor    Minor
 }
 
-type operator string
-
-const (
-	exactly operator = ""
-	atLeast operator = ">="
-	atMost  operator = "<="
-	above   operator = ">"
-	below   operator = "<"
-)
+var leadingOperator = regexp.MustCompile(`^[<>]=?`)
 
 // ParseRanges reads minors separated by commas, each alone or after one of >=, >, <= and <.
 func ParseRanges(text string) (Ranges, error) {
@@ -32,23 +26,15 @@ func ParseRanges(text string) (Ranges, error) {
 		return ranges, nil
 	}
 	for item := range strings.SplitSeq(text, ",") {
-		parsed, ok := parseTerm(strings.TrimSpace(item))
-		if !ok {
+		text := strings.TrimSpace(item)
+		operator := leadingOperator.FindString(text)
+		minor, err := ParseMinor(text[len(operator):])
+		if err != nil {
 			return Ranges{}, fmt.Errorf("%q is not a Kubernetes minor or a range of them: write a list such as 1.35,>=1.38", item)
 		}
-		ranges.terms = append(ranges.terms, parsed)
+		ranges.terms = append(ranges.terms, term{operator, minor})
 	}
 	return ranges, nil
-}
-
-func parseTerm(text string) (term, bool) {
-	for _, op := range []operator{atLeast, atMost, above, below, exactly} {
-		if rest, found := strings.CutPrefix(text, string(op)); found {
-			minor, err := ParseMinor(rest)
-			return term{operator: op, minor: minor}, err == nil
-		}
-	}
-	return term{}, false
 }
 
 // Contains reports whether minor is in the set.
@@ -56,11 +42,11 @@ func (r Ranges) Contains(minor Minor) bool {
 	return slices.ContainsFunc(r.terms, func(t term) bool {
 		switch order := minor.Compare(t.minor); {
 		case order > 0:
-			return t.operator == atLeast || t.operator == above
+			return strings.HasPrefix(t.operator, ">")
 		case order < 0:
-			return t.operator == atMost || t.operator == below
+			return strings.HasPrefix(t.operator, "<")
 		default:
-			return t.operator != above && t.operator != below
+			return t.operator != ">" && t.operator != "<"
 		}
 	})
 }
@@ -69,7 +55,7 @@ func (r Ranges) Contains(minor Minor) bool {
 func (r Ranges) String() string {
 	items := make([]string, len(r.terms))
 	for i, t := range r.terms {
-		items[i] = string(t.operator) + t.minor.String()
+		items[i] = t.operator + t.minor.String()
 	}
 	return strings.Join(items, ",")
 }
