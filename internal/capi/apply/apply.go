@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -70,17 +71,26 @@ func send(ctx context.Context, c client.Client, manager string, intent *unstruct
 // WithoutValues cuts a validation error down to its fields, because it can quote a file's content or a credential.
 // Any write can get one, as a webhook judges the whole object.
 func WithoutValues(err error) error {
-	var refusal apierrors.APIStatus
-	if !apierrors.IsInvalid(err) || !errors.As(err, &refusal) {
+	status, invalid := asInvalid(err)
+	if !invalid {
 		return err
 	}
-	status := refusal.Status()
 	var fields []string
 	for _, cause := range ptr.Deref(status.Details, metav1.StatusDetails{}).Causes {
 		fields = append(fields, fmt.Sprintf("%s (%s)", cause.Field, cause.Type))
 	}
-	status.Details, status.Message = nil, fmt.Sprintf("refused as invalid in %q: correct that in the control plane's spec or its template", fields)
+	status.Details = nil
+	status.Message = fmt.Sprintf("refused as invalid in %q: correct that in the control plane's spec or its template", fields)
 	return &apierrors.StatusError{ErrStatus: status}
+}
+
+// asInvalid returns the API server's answer, if an error is a refusal of an object as invalid.
+func asInvalid(err error) (metav1.Status, bool) {
+	var refusal apierrors.APIStatus
+	if !apierrors.IsInvalid(err) || !errors.As(err, &refusal) {
+		return metav1.Status{}, false
+	}
+	return refusal.Status(), true
 }
 
 // Machine brings a Machine's in-place fields in line, and updates current to the result.
@@ -140,4 +150,11 @@ func Metadata(ctx context.Context, c client.Client, current client.Object, label
 	intent.SetLabels(labels)
 	intent.SetAnnotations(annotations)
 	return send(ctx, c, MetadataManager, intent)
+}
+
+// RemoveAnnotation removes one annotation, and updates obj to what is then stored. For an object's last annotation
+// client.MergeFrom would send "annotations: null", which also removes any that were written after obj was read.
+func RemoveAnnotation(ctx context.Context, c client.Writer, obj client.Object, key string, options ...client.PatchOption) error {
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:null}}}`, key)
+	return c.Patch(ctx, obj, client.RawPatch(types.MergePatchType, patch), options...)
 }

@@ -22,7 +22,8 @@ const inferredManager = "before-first-apply"
 var passedOn = fieldpath.NewSet(fieldpath.MakePathOrDie("metadata", "labels"), fieldpath.MakePathOrDie("metadata", "annotations"))
 
 func isApplyBy(entry metav1.ManagedFieldsEntry, manager string) bool {
-	return entry.Manager == manager && entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == "" && entry.FieldsV1 != nil
+	applied := entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == ""
+	return applied && entry.Manager == manager && entry.FieldsV1 != nil
 }
 
 // ownedBy returns the fields that a manager has applied. What cannot be read counts as not owned, and so is applied again.
@@ -77,16 +78,14 @@ func HandOver(ctx context.Context, c client.Client, obj client.Object, labels, a
 		}
 	}
 	given := entries[i]
-	given.Manager, given.FieldsV1 = MetadataManager, encode(owned.Intersection(wanted))
+	given.Manager = MetadataManager
+	given.FieldsV1 = encode(owned.Intersection(wanted))
 	entry := fmt.Sprint("/metadata/managedFields/", i)
-	patch, err := json.Marshal([]jsonpatch.Operation{
+	patch, _ := json.Marshal([]jsonpatch.Operation{ // API types always marshal.
 		jsonpatch.NewOperation("test", entry+"/manager", Manager),
 		jsonpatch.NewOperation("replace", entry+"/fieldsV1", encode(owned.RecursiveDifference(passedOn))),
 		jsonpatch.NewOperation("add", "/metadata/managedFields/-", given),
 	})
-	if err != nil {
-		return fmt.Errorf("encoding the managed fields of %s: %w", obj.GetName(), err)
-	}
 	return WithoutValues(c.Patch(ctx, obj, client.RawPatch(types.JSONPatchType, patch)))
 }
 
@@ -103,7 +102,8 @@ func disown(ctx context.Context, c client.Client, obj client.Object, metadataToo
 		if metadataToo && isApplyBy(entry, Manager) {
 			owned := ownedBy(obj, Manager)
 			if kept := owned.RecursiveDifference(passedOn); !kept.Equals(owned) {
-				entry.FieldsV1, changed = encode(kept), true
+				entry.FieldsV1 = encode(kept)
+				changed = true
 			}
 		}
 		entries = append(entries, entry)

@@ -24,26 +24,23 @@ import (
 // ControlPlaneStatus writes a control plane's status, and gives changed its new resourceVersion.
 // A lost race is no error: the write that won it wakes the loop again.
 func ControlPlaneStatus(ctx context.Context, c client.Client, stored, changed *controlplanev1.KubeadmControlPlane) error {
-	version := metav1.ObjectMeta{ResourceVersion: stored.ResourceVersion}
-	before, after := &controlplanev1.KubeadmControlPlane{ObjectMeta: version, Status: stored.Status}, &controlplanev1.KubeadmControlPlane{ObjectMeta: version, Status: changed.Status}
-	return patchStatusIfUnchanged(ctx, c, changed, before, after)
+	before, after := &controlplanev1.KubeadmControlPlane{Status: stored.Status}, &controlplanev1.KubeadmControlPlane{Status: changed.Status}
+	return patchStatusAt(ctx, c, changed, stored.ResourceVersion, before, after)
 }
 
 // MachineConditions does the same for a Machine's conditions. Cluster API rewrites a changing Machine's status
 // many times a second, so where it can, this write insists only on the conditions that it touches.
 func MachineConditions(ctx context.Context, c client.Client, stored, changed *clusterv1.Machine) error {
-	if operations, ok := conditionOperations(stored, changed); ok {
-		patch, err := json.Marshal(operations)
-		if err != nil {
-			return fmt.Errorf("encoding the status of %s: %w", stored.Name, err)
-		}
-		if err := patchStatus(ctx, c, changed, client.RawPatch(types.JSONPatchType, patch)); !failedItsTests(err) {
-			return err
-		}
-		return nil
+	operations, ok := conditionOperations(stored, changed)
+	if !ok {
+		before, after := &clusterv1.Machine{Status: stored.Status}, &clusterv1.Machine{Status: changed.Status}
+		return patchStatusAt(ctx, c, changed, stored.ResourceVersion, before, after)
 	}
-	version := metav1.ObjectMeta{ResourceVersion: stored.ResourceVersion}
-	return patchStatusIfUnchanged(ctx, c, changed, &clusterv1.Machine{ObjectMeta: version, Status: stored.Status}, &clusterv1.Machine{ObjectMeta: version, Status: changed.Status})
+	patch, _ := json.Marshal(operations) // API types always marshal.
+	if err := patchStatus(ctx, c, changed, client.RawPatch(types.JSONPatchType, patch)); !failedItsTests(err) {
+		return err
+	}
+	return nil
 }
 
 // RebasedMachineConditions is MachineConditions for a reading that c may have overtaken. It makes the same changes to the
@@ -75,7 +72,9 @@ func IsNewer(a, b metav1.Object) bool {
 	return err == nil && order > 0
 }
 
-func patchStatusIfUnchanged(ctx context.Context, c client.Client, object, before, after client.Object) error {
+// patchStatusAt writes the difference between two statuses, provided that the object is still at a resourceVersion.
+func patchStatusAt(ctx context.Context, c client.Client, object client.Object, version string, before, after client.Object) error {
+	before.SetResourceVersion(version)
 	patch, err := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}).Data(after)
 	if err != nil {
 		return fmt.Errorf("encoding the status of %s: %w", object.GetName(), err)
@@ -102,19 +101,16 @@ func patchStatus(ctx context.Context, c client.Client, object client.Object, pat
 
 // failedItsTests tells a JSON patch that did not apply from a refusal of its result, which names fields or a webhook.
 func failedItsTests(err error) bool {
-	var refusal apierrors.APIStatus
-	if !apierrors.IsInvalid(err) || !errors.As(err, &refusal) {
-		return false
-	}
-	status := refusal.Status()
-	return (status.Details == nil || len(status.Details.Causes) == 0) && !strings.HasPrefix(status.Message, "admission webhook")
+	status, invalid := asInvalid(err)
+	return invalid && (status.Details == nil || len(status.Details.Causes) == 0) && !strings.HasPrefix(status.Message, "admission webhook")
 }
 
 // conditionOperations returns a JSON patch that changes only the conditions that differ, if there is a safe one.
 func conditionOperations(stored, changed *clusterv1.Machine) ([]jsonpatch.Operation, bool) {
 	current, currentOK := listOperations("/status/conditions", stored.GetConditions(), changed.GetConditions(),
 		func(c metav1.Condition) (string, string) { return c.Type, string(c.Status) })
-	deprecated, deprecatedOK := listOperations("/status/deprecated/v1beta1/conditions", stored.GetV1Beta1Conditions(), changed.GetV1Beta1Conditions(),
+	deprecated, deprecatedOK := listOperations("/status/deprecated/v1beta1/conditions",
+		stored.GetV1Beta1Conditions(), changed.GetV1Beta1Conditions(),
 		func(c clusterv1.Condition) (string, string) { return string(c.Type), string(c.Status) })
 	sameMachine := []jsonpatch.Operation{jsonpatch.NewOperation("test", "/metadata/uid", stored.UID)}
 	return slices.Concat(sameMachine, current, deprecated), currentOK && deprecatedOK
@@ -122,26 +118,28 @@ func conditionOperations(stored, changed *clusterv1.Machine) ([]jsonpatch.Operat
 
 // listOperations replaces a condition only if its place still holds that type with that status. It inserts one only before
 // the same neighbour or at the same end, so that a repeat cannot add it twice. It declines to start a list, remove or reorder.
-func listOperations[Condition any](path string, stored, changed []Condition, read func(Condition) (kind, status string)) (operations []jsonpatch.Operation, ok bool) {
+func listOperations[Condition any](path string, stored, changed []Condition,
+	read func(Condition) (kind, status string)) (operations []jsonpatch.Operation, ok bool) {
 	if len(stored) == 0 {
 		return nil, len(changed) == 0
 	}
+	op := jsonpatch.NewOperation
 	for i, condition := range changed {
 		place := fmt.Sprint(path, "/", i)
 		if len(stored) == 0 {
 			// A JSON patch cannot test a list's length, but it can test where a marker has landed.
 			const marker = "end"
-			operations = append(operations, jsonpatch.NewOperation("add", path+"/-", marker), jsonpatch.NewOperation("test", place, marker), jsonpatch.NewOperation("replace", place, condition))
+			operations = append(operations, op("add", path+"/-", marker), op("test", place, marker), op("replace", place, condition))
 			continue
 		}
 		kind, _ := read(condition)
 		storedKind, storedStatus := read(stored[0])
-		switch inPlace := jsonpatch.NewOperation("test", place+"/type", storedKind); {
+		switch inPlace := op("test", place+"/type", storedKind); {
 		case kind != storedKind:
-			operations = append(operations, inPlace, jsonpatch.NewOperation("add", place, condition))
+			operations = append(operations, inPlace, op("add", place, condition))
 			continue
 		case !equality.Semantic.DeepEqual(stored[0], condition):
-			operations = append(operations, inPlace, jsonpatch.NewOperation("test", place+"/status", storedStatus), jsonpatch.NewOperation("replace", place, condition))
+			operations = append(operations, inPlace, op("test", place+"/status", storedStatus), op("replace", place, condition))
 		}
 		stored = stored[1:]
 	}

@@ -44,7 +44,8 @@ func ClusterClass(ctx context.Context, object *unstructured.Unstructured) (*clus
 }
 
 // toNewest converts as the API server's own conversion does. Nil stays nil.
-func toNewest[Newest client.Object](ctx context.Context, object *unstructured.Unstructured, into Newest, newConverter func(*runtime.Scheme) (conversion.Converter, error)) (none Newest, _ error) {
+func toNewest[Newest client.Object](ctx context.Context, object *unstructured.Unstructured, into Newest,
+	newConverter func(*runtime.Scheme) (conversion.Converter, error)) (none Newest, _ error) {
 	if object == nil {
 		return none, nil
 	}

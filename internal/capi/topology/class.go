@@ -17,17 +17,18 @@ import (
 // schemas and defaults from the status, and takes no notice of a class until that is current.
 func MarkReconciled(class *clusterv1.ClusterClass) {
 	class.Status.ObservedGeneration = class.Generation
-	conditions.Set(class, metav1.Condition{Type: clusterv1.ClusterClassVariablesReadyCondition, Status: metav1.ConditionTrue, Reason: clusterv1.ClusterClassVariablesReadyReason})
+	conditions.Set(class, metav1.Condition{Type: clusterv1.ClusterClassVariablesReadyCondition, Status: metav1.ConditionTrue,
+		Reason: clusterv1.ClusterClassVariablesReadyReason})
 
+	type definition = clusterv1.ClusterClassStatusVariableDefinition
+	isInline := func(d definition) bool { return d.From == clusterv1.VariableDefinitionFromInline }
 	// What an extension defines cannot be asked for again, so it stays as last discovered.
 	variables := slices.DeleteFunc(class.Status.Variables, func(variable clusterv1.ClusterClassStatusVariable) bool {
-		return !hasExternalPatches(class) || slices.ContainsFunc(variable.Definitions, func(d clusterv1.ClusterClassStatusVariableDefinition) bool {
-			return d.From == clusterv1.VariableDefinitionFromInline
-		})
+		return !hasExternalPatches(class) || slices.ContainsFunc(variable.Definitions, isInline)
 	})
 	for _, variable := range class.Spec.Variables {
-		definition := clusterv1.ClusterClassStatusVariableDefinition{From: clusterv1.VariableDefinitionFromInline, Required: variable.Required, Schema: variable.Schema}
-		variables = append(variables, clusterv1.ClusterClassStatusVariable{Name: variable.Name, Definitions: []clusterv1.ClusterClassStatusVariableDefinition{definition}})
+		inline := definition{From: clusterv1.VariableDefinitionFromInline, Required: variable.Required, Schema: variable.Schema}
+		variables = append(variables, clusterv1.ClusterClassStatusVariable{Name: variable.Name, Definitions: []definition{inline}})
 	}
 	slices.SortStableFunc(variables, func(a, b clusterv1.ClusterClassStatusVariable) int { return strings.Compare(a.Name, b.Name) })
 	class.Status.Variables = variables
@@ -39,8 +40,8 @@ func hasExternalPatches(class *clusterv1.ClusterClass) bool {
 
 // Templates returns the references of a class that its control planes are made from.
 func Templates(class *clusterv1.ClusterClass) []clusterv1.ClusterClassTemplateReference {
-	controlPlane := class.Spec.ControlPlane
-	return []clusterv1.ClusterClassTemplateReference{controlPlane.TemplateRef, controlPlane.MachineInfrastructure.TemplateRef, class.Spec.Infrastructure.TemplateRef}
+	controlPlane, machine := class.Spec.ControlPlane.TemplateRef, class.Spec.ControlPlane.MachineInfrastructure.TemplateRef
+	return []clusterv1.ClusterClassTemplateReference{controlPlane, machine, class.Spec.Infrastructure.TemplateRef}
 }
 
 // IsCoreRefusal reports whether an API server's error about a Cluster came from one of core's two webhooks.

@@ -7,19 +7,17 @@ import (
 	"errors"
 	"fmt"
 
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/cluster-api/util/contract"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/internal/capi/localapply"
+	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/limit/confine"
 )
 
@@ -58,7 +56,7 @@ type evaluation struct {
 	class   *clusterv1.ClusterClass
 	// The class's three templates.
 	controlPlaneTemplate, machineTemplate, clusterTemplate *unstructured.Unstructured
-	// contractLabels are those of the control plane's CRD.
+	// contractLabels are those of the control plane's CRD, by which core tells the contract of each API version.
 	contractLabels map[string]string
 }
 
@@ -174,25 +172,17 @@ func (v *evaluation) readClass(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	return v.readContract(ctx)
-}
-
-// readContract reads the labels by which core tells the contract of each of the control plane's API versions.
-func (v *evaluation) readContract(ctx context.Context) error {
-	crd := &metav1.PartialObjectMetadata{}
-	crd.SetGroupVersionKind(apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"))
-	key := client.ObjectKey{Name: contract.CalculateCRDName(controlPlaneKind.Group, controlPlaneKind.Kind)}
-	if err := v.Client.Get(ctx, key, crd); err != nil {
+	if v.contractLabels, err = upstream.CRDLabels(ctx, v.Client, controlPlaneKind); err != nil {
 		return fmt.Errorf("reading the CRD of %s: %w", controlPlaneKind.Kind, err)
 	}
-	v.contractLabels = crd.Labels
 	return nil
 }
 
 // readCurrent reads the control plane and its template as core does: in the API versions of the class's templates.
 func (v *evaluation) readCurrent(ctx context.Context) (current Step, err error) {
 	key := client.ObjectKey{Namespace: v.cluster.Namespace, Name: v.cluster.Spec.ControlPlaneRef.Name}
-	if current.ControlPlane, err = v.read(ctx, controlPlaneKind.WithVersion(v.controlPlaneTemplate.GroupVersionKind().Version), key); err != nil {
+	kind := controlPlaneKind.WithVersion(v.controlPlaneTemplate.GroupVersionKind().Version)
+	if current.ControlPlane, err = v.read(ctx, kind, key); err != nil {
 		return current, err
 	}
 	key.Name, _, _ = unstructured.NestedString(current.ControlPlane.Object, templateNamePath(current.ControlPlane)...)

@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/internal/limit/confine"
 )
@@ -14,8 +13,8 @@ import (
 // Guard gives up on a class once it has passed a limit for one Cluster. Each further Cluster of a fleet would cost a
 // second, to learn the same. The zero value is ready for use.
 type Guard struct {
-	mutex   sync.Mutex
-	classes map[client.ObjectKey]guardedClass
+	// classes has a guardedClass for each class's key.
+	classes sync.Map
 }
 
 // guardedClass has a context that ends when the class is given up, and the function that ends it.
@@ -24,24 +23,12 @@ type guardedClass struct {
 	giveUp  context.CancelFunc
 }
 
-func (g *Guard) class(key client.ObjectKey) guardedClass {
-	g.mutex.Lock()
-	defer g.mutex.Unlock()
-	class, known := g.classes[key]
-	if !known {
-		class.trusted, class.giveUp = context.WithCancel(context.Background())
-		if g.classes == nil {
-			g.classes = map[client.ObjectKey]guardedClass{}
-		}
-		g.classes[key] = class
-	}
-	return class
-}
-
 // run does a job for a Cluster. If that Cluster's class is given up, before or meanwhile, the error is a *CannotTellError.
 func run[In, Out any](ctx context.Context, guard *Guard, cluster *clusterv1.Cluster, job confine.Job[In, Out], input In) (Out, error) {
 	key := cluster.GetClassKey()
-	class := guard.class(key)
+	trusted, giveUp := context.WithCancel(context.Background())
+	first, _ := guard.classes.LoadOrStore(key, guardedClass{trusted, giveUp})
+	class := first.(guardedClass)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	stopWatching := context.AfterFunc(class.trusted, cancel)

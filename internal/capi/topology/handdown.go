@@ -2,12 +2,12 @@ package topology
 
 import (
 	"maps"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -46,27 +46,29 @@ func PatchInputs(before, after *clusterv1.Cluster) []string {
 	add("topology.classRef", before.GetClassKey(), after.GetClassKey())
 	add("topology.version", was.Version, is.Version)
 	addVariables := func(path string, was, is []clusterv1.ClusterVariable) {
-		values := map[string][2]string{}
-		for side, variables := range [][]clusterv1.ClusterVariable{was, is} {
-			for _, variable := range variables {
-				pair := values[variable.Name]
-				pair[side] = string(variable.Value.Raw)
-				values[variable.Name] = pair
-			}
-		}
-		for _, name := range slices.Sorted(maps.Keys(values)) {
-			add(path+"["+name+"]", values[name][0], values[name][1])
+		before, after := valuesByName(was), valuesByName(is)
+		for _, name := range sets.List(sets.KeySet(before).Union(sets.KeySet(after))) {
+			add(path+"["+name+"]", before[name], after[name])
 		}
 	}
 	addVariables("topology.variables", was.Variables, is.Variables)
 	addVariables("topology.controlPlane.variables", was.ControlPlane.Variables.Overrides, is.ControlPlane.Variables.Overrides)
 	add("topology.controlPlane.replicas", was.ControlPlane.Replicas, is.ControlPlane.Replicas)
 	add("topology.controlPlane.metadata.labels", was.ControlPlane.Metadata.Labels, is.ControlPlane.Metadata.Labels)
-	add("topology.controlPlane.metadata.annotations", forPatches(was.ControlPlane.Metadata.Annotations), forPatches(is.ControlPlane.Metadata.Annotations))
+	add("topology.controlPlane.metadata.annotations",
+		forPatches(was.ControlPlane.Metadata.Annotations), forPatches(is.ControlPlane.Metadata.Annotations))
 	add("clusterNetwork", before.Spec.ClusterNetwork, after.Spec.ClusterNetwork)
 	add("metadata.labels", before.Labels, after.Labels)
 	add("metadata.annotations", forPatches(before.Annotations), forPatches(after.Annotations))
 	return changes
+}
+
+func valuesByName(variables []clusterv1.ClusterVariable) map[string]string {
+	values := map[string]string{}
+	for _, variable := range variables {
+		values[variable.Name] = string(variable.Value.Raw)
+	}
+	return values
 }
 
 // forPatches leaves out the annotations of Keelson and of kubectl, so that a hold alone is never a possible rollout.

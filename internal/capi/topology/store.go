@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/storage/names"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/core/reconcilers/topology/cluster/structuredmerge"
@@ -55,7 +56,8 @@ func (v *evaluation) storeTemplate(ctx context.Context, current, desired *unstru
 }
 
 // storeControlPlane completes a Step with the control plane that core's apply would leave.
-func (v *evaluation) storeControlPlane(ctx context.Context, step Step, current, desired *unstructured.Unstructured, stored bool) (_ Step, err error) {
+func (v *evaluation) storeControlPlane(ctx context.Context, step Step, current, desired *unstructured.Unstructured,
+	stored bool) (_ Step, err error) {
 	what := "its control plane would be refused"
 	intent := intentOf(desired)
 	if step.ControlPlane, err = v.merge(what, current, intent); err != nil {
@@ -148,7 +150,8 @@ func (v *evaluation) merge(what string, current, intent *unstructured.Unstructur
 // not ask or the namespace does not exist yet.
 func (v *evaluation) dryRun(ctx context.Context, what string, intent *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	answer := intent.DeepCopy()
-	err := v.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(answer), client.DryRunAll, client.FieldOwner(structuredmerge.TopologyManagerName), client.ForceOwnership)
+	err := v.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(answer), client.DryRunAll,
+		client.FieldOwner(structuredmerge.TopologyManagerName), client.ForceOwnership)
 	_, answered := errors.AsType[*apierrors.StatusError](err)
 	switch {
 	case err == nil:
@@ -169,13 +172,12 @@ func changedFields(path string, before, after any) []string {
 	}
 	was, _ := before.(map[string]any)
 	is, _ := after.(map[string]any)
-	keys := slices.Concat(slices.Collect(maps.Keys(was)), slices.Collect(maps.Keys(is)))
+	keys := sets.List(sets.KeySet(was).Union(sets.KeySet(is)))
 	if len(keys) == 0 {
 		return []string{path}
 	}
-	slices.Sort(keys)
 	var fields []string
-	for _, key := range slices.Compact(keys) {
+	for _, key := range keys {
 		fields = append(fields, changedFields(path+"."+key, was[key], is[key])...)
 	}
 	return fields

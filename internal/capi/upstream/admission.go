@@ -40,12 +40,7 @@ func Default(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane) error
 // ValidateCreate returns the stock objections to a new control plane.
 func ValidateCreate(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane) (field.ErrorList, error) {
 	_, refusal := (&stock.KubeadmControlPlane{}).ValidateCreate(ctx, forStock(kcp))
-	errs, err := fieldErrors(refusal)
-	if err != nil {
-		return nil, err
-	}
-	naming, err := validateNaming(ctx, kcp.Namespace, field.NewPath("spec"), kcp.Spec.MachineNaming)
-	return append(errs, naming...), err
+	return withNaming(ctx, refusal, kcp.Namespace, field.NewPath("spec"), kcp.Spec.MachineNaming)
 }
 
 // ValidateUpdate returns the stock objections to an edit, less those that the stored object already raised.
@@ -92,13 +87,7 @@ func ValidateTemplateCreate(ctx context.Context, template *controlplanev1.Kubead
 	if single, ok := errors.AsType[*field.Error](refusal); ok {
 		return field.ErrorList{single}, nil
 	}
-	errs, err := fieldErrors(refusal)
-	if err != nil {
-		return nil, err
-	}
-	specPath := field.NewPath("spec", "template", "spec")
-	naming, err := validateNaming(ctx, template.Namespace, specPath, template.Spec.Template.Spec.MachineNaming)
-	return append(errs, naming...), err
+	return withNaming(ctx, refusal, template.Namespace, field.NewPath("spec", "template", "spec"), template.Spec.Template.Spec.MachineNaming)
 }
 
 // TemplateSpecChanged reports whether an edit changes the immutable part of a template. The stock refusal is not
@@ -132,9 +121,15 @@ func keepSections(spec *bootstrapv1.KubeadmConfigSpec) {
 	spec.JoinConfiguration.SkipPhases = append(spec.JoinConfiguration.SkipPhases, filler)
 }
 
-func fieldErrors(refusal error) (field.ErrorList, error) {
+// withNaming returns the fields of a stock refusal, and then the objections to the machineNaming that the stock check did not see.
+func withNaming(ctx context.Context, refusal error, namespace string, spec *field.Path,
+	n controlplanev1.MachineNamingSpec) (field.ErrorList, error) {
 	causes, err := causesOf(refusal)
-	return redacted(causes), err
+	if err != nil {
+		return nil, err
+	}
+	naming, err := validateNaming(ctx, namespace, spec, n)
+	return append(redacted(causes), naming...), err
 }
 
 // causesOf splits a stock refusal by field. Any other error is returned as it is.

@@ -23,7 +23,8 @@ func InitData(ctx context.Context, spec bootstrapv1.KubeadmConfigSpec, cluster *
 	certificates secret.Certificates) ([]byte, error) {
 	input := initInput{Spec: *spec.DeepCopy(), Cluster: cluster, Version: version, Certificates: certificates}
 	for i, file := range spec.Files {
-		input.Spec.Files[i].Content, input.Contents = "", append(input.Contents, []byte(file.Content))
+		input.Spec.Files[i].Content = ""
+		input.Contents = append(input.Contents, []byte(file.Content))
 	}
 	return renderingInitData.Run(ctx, cluster.Namespace, input)
 }
@@ -54,12 +55,14 @@ func renderInitData(in initInput) ([]byte, error) {
 		spec.ClusterConfiguration.ControlPlaneEndpoint = cmp.Or(spec.ClusterConfiguration.ControlPlaneEndpoint, endpoint.String())
 	}
 	input := &cloudinit.ControlPlaneInput{Certificates: in.Certificates}
-	if input.ClusterConfiguration, err = kubeadmtypes.MarshalClusterConfigurationForVersion(&spec.ClusterConfiguration, parsed, &kubeadmupstream.AdditionalData{
-		ClusterName: &cluster.Name, KubernetesVersion: &version,
-		DNSDomain: only(network.ServiceDomain != "", network.ServiceDomain), ServiceSubnet: only(len(network.Services.CIDRBlocks) > 0, network.Services.String()),
-		PodSubnet:                               only(len(network.Pods.CIDRBlocks) > 0, network.Pods.String()),
-		ControlPlaneComponentHealthCheckSeconds: spec.InitConfiguration.Timeouts.ControlPlaneComponentHealthCheckSeconds,
-	}); err != nil {
+	input.ClusterConfiguration, err = kubeadmtypes.MarshalClusterConfigurationForVersion(&spec.ClusterConfiguration, parsed,
+		&kubeadmupstream.AdditionalData{
+			ClusterName: &cluster.Name, KubernetesVersion: &version, DNSDomain: only(network.ServiceDomain != "", network.ServiceDomain),
+			ServiceSubnet:                           only(len(network.Services.CIDRBlocks) > 0, network.Services.String()),
+			PodSubnet:                               only(len(network.Pods.CIDRBlocks) > 0, network.Pods.String()),
+			ControlPlaneComponentHealthCheckSeconds: spec.InitConfiguration.Timeouts.ControlPlaneComponentHealthCheckSeconds,
+		})
+	if err != nil {
 		return nil, err
 	}
 	if input.InitConfiguration, err = kubeadmtypes.MarshalInitConfigurationForVersion(&spec.InitConfiguration, parsed); err != nil {

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kubeversion "k8s.io/apimachinery/pkg/version"
@@ -20,15 +19,22 @@ var contractLabels = []string{"cluster.x-k8s.io/v1beta2", "cluster.x-k8s.io/v1be
 
 // APIVersion returns the newest group/version of a provider's kind that its CRD declares for Cluster API's contract.
 func APIVersion(ctx context.Context, reader client.Reader, kind schema.GroupKind) (string, error) {
-	crd := &metav1.PartialObjectMetadata{}
-	crd.SetGroupVersionKind(apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"))
-	if err := reader.Get(ctx, client.ObjectKey{Name: contract.CalculateCRDName(kind.Group, kind.Kind)}, crd); err != nil {
+	labels, err := CRDLabels(ctx, reader, kind)
+	if err != nil {
 		return "", fmt.Errorf("reading the CRD of %s: %w", kind, err)
 	}
 	for _, label := range contractLabels {
-		if versions := crd.Labels[label]; versions != "" {
+		if versions := labels[label]; versions != "" {
 			return kind.Group + "/" + slices.MaxFunc(strings.Split(versions, "_"), kubeversion.CompareKubeAwareVersionStrings), nil
 		}
 	}
-	return "", fmt.Errorf("CRD %s has no %s label: reinstall its provider with clusterctl", crd.Name, contractLabels[0])
+	name := contract.CalculateCRDName(kind.Group, kind.Kind)
+	return "", fmt.Errorf("CRD %s has no %s label: reinstall its provider with clusterctl", name, contractLabels[0])
+}
+
+// CRDLabels returns the labels of a kind's CRD.
+func CRDLabels(ctx context.Context, reader client.Reader, kind schema.GroupKind) (map[string]string, error) {
+	crd := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition"}}
+	err := reader.Get(ctx, client.ObjectKey{Name: contract.CalculateCRDName(kind.Group, kind.Kind)}, crd)
+	return crd.Labels, err
 }

@@ -12,9 +12,9 @@ import (
 	"github.com/keelson/keelson/api/v1alpha1"
 )
 
-// findings are the annotations that state a fact about one Machine, on which the planner acts. From the spec they would
+// machineFacts are the annotations that state a fact about one Machine, on which the planner acts. From the spec they would
 // reach every Machine, each replacement too, and get past every gate.
-var findings = append([]string{
+var machineFacts = append([]string{
 	clusterv1.MachineCertificatesExpiryDateAnnotation,
 	clusterv1.RemediateMachineAnnotation,
 	clusterv1.UpdateInProgressAnnotation,
@@ -24,12 +24,12 @@ var findings = append([]string{
 	runtimev1.PendingHooksAnnotation,
 }, v1alpha1.MachineAnnotations...)
 
-// withoutFindings returns a shallow copy of a control plane whose spec hands none of them down, nor more than a Machine has room for.
-func withoutFindings(kcp *controlplanev1.KubeadmControlPlane) *controlplanev1.KubeadmControlPlane {
+// withoutMachineFacts returns a shallow copy of a control plane whose spec hands none of them down, nor more than a Machine has room for.
+func withoutMachineFacts(kcp *controlplanev1.KubeadmControlPlane) *controlplanev1.KubeadmControlPlane {
 	filtered := *kcp
 	handedDown := &filtered.Spec.MachineTemplate.ObjectMeta
 	handedDown.Annotations = maps.Clone(handedDown.Annotations)
-	maps.DeleteFunc(handedDown.Annotations, func(key, _ string) bool { return slices.Contains(findings, key) })
+	maps.DeleteFunc(handedDown.Annotations, func(key, _ string) bool { return slices.Contains(machineFacts, key) })
 	leaveRoom(handedDown.Annotations)
 	return &filtered
 }

@@ -20,35 +20,38 @@ import (
 // NewMachine returns a Machine with no references yet, to be given a name that MachineName has drawn.
 func NewMachine(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, failureDomain string) (*clusterv1.Machine, error) {
 	// The naming template would run outside any limit.
-	unnamed := withoutFindings(kcp)
+	unnamed := withoutMachineFacts(kcp)
 	unnamed.Spec.MachineNaming = controlplanev1.MachineNamingSpec{}
 	return desiredstate.ComputeDesiredMachine(unnamed, cluster, failureDomain, nil)
 }
 
 // UpdatedMachine returns what to apply to an existing Machine so that its in-place fields follow the control plane.
-func UpdatedMachine(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, machine *clusterv1.Machine) (*clusterv1.Machine, error) {
-	return desiredstate.ComputeDesiredMachine(withoutFindings(kcp), cluster, machine.Spec.FailureDomain, machine)
+func UpdatedMachine(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster,
+	machine *clusterv1.Machine) (*clusterv1.Machine, error) {
+	return desiredstate.ComputeDesiredMachine(withoutMachineFacts(kcp), cluster, machine.Spec.FailureDomain, machine)
 }
 
 // NewKubeadmConfig returns the KubeadmConfig for kubeadm join, or for kubeadm init.
-func NewKubeadmConfig(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, join bool, name string) (*bootstrapv1.KubeadmConfig, error) {
-	return desiredstate.ComputeDesiredKubeadmConfig(withoutFindings(kcp), cluster, join, name, nil)
+func NewKubeadmConfig(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster,
+	join bool, name string) (*bootstrapv1.KubeadmConfig, error) {
+	return desiredstate.ComputeDesiredKubeadmConfig(withoutMachineFacts(kcp), cluster, join, name, nil)
 }
 
 // NewInfraMachine clones a template that need not exist any more, which upstream's own function would insist on reading.
-func NewInfraMachine(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, template *unstructured.Unstructured, name string) (*unstructured.Unstructured, error) {
+func NewInfraMachine(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster,
+	template *unstructured.Unstructured, name string) (*unstructured.Unstructured, error) {
 	owner := metav1.OwnerReference{APIVersion: controlplanev1.GroupVersion.String(), Kind: "KubeadmControlPlane", Name: kcp.Name, UID: kcp.UID}
 	labels, annotations := Metadata(kcp, cluster)
 	return external.GenerateTemplate(&external.GenerateTemplateInput{
 		Name: name, Namespace: kcp.Namespace, ClusterName: cluster.Name, OwnerRef: &owner,
-		Template: template, TemplateRef: &corev1.ObjectReference{APIVersion: template.GetAPIVersion(), Kind: template.GetKind(), Name: template.GetName()},
-		Labels: labels, Annotations: annotations,
+		Template: template, Labels: labels, Annotations: annotations,
+		TemplateRef: &corev1.ObjectReference{APIVersion: template.GetAPIVersion(), Kind: template.GetKind(), Name: template.GetName()},
 	})
 }
 
 // Metadata returns the labels and annotations that a Machine's KubeadmConfig and InfraMachine carry.
 func Metadata(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster) (labels, annotations map[string]string) {
-	return desiredstate.ControlPlaneMachineLabels(kcp, cluster.Name), desiredstate.ControlPlaneMachineAnnotations(withoutFindings(kcp))
+	return desiredstate.ControlPlaneMachineLabels(kcp, cluster.Name), desiredstate.ControlPlaneMachineAnnotations(withoutMachineFacts(kcp))
 }
 
 // FeatureGates returns the owner's kubeadm gates together with those that upstream adds for the version.
@@ -60,7 +63,8 @@ func FeatureGates(own map[string]bool, version semver.Version) map[string]bool {
 
 // Differences returns upstream's reasons to call a Machine's version or KubeadmConfig outdated, in its words for conditions.
 // Its words for logs are dropped, because they can hold file contents. A nil config is not compared.
-func Differences(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, machine *clusterv1.Machine, config *bootstrapv1.KubeadmConfig) ([]string, error) {
+func Differences(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, machine *clusterv1.Machine,
+	config *bootstrapv1.KubeadmConfig) ([]string, error) {
 	untimed := *kcp
 	untimed.Spec.Rollout = controlplanev1.KubeadmControlPlaneRolloutSpec{}
 	configs := map[string]*bootstrapv1.KubeadmConfig{}

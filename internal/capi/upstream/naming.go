@@ -14,7 +14,8 @@ import (
 	"github.com/keelson/keelson/internal/limit/confine"
 )
 
-// Upstream runs spec.machineNaming.template both to validate it and to name a Machine. Its 256 characters are enough for an endless loop.
+// Upstream runs spec.machineNaming.template both to validate it and to name a Machine.
+// Its 256 characters are enough for an endless loop.
 var (
 	checkingNaming = confine.NewJob("machine-naming-check", namingObjections)
 	namingMachine  = confine.NewJob("machine-name", machineName)
@@ -33,9 +34,9 @@ func MachineName(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, c
 }
 
 func machineName(n naming) (string, error) {
-	kcp, cluster := &controlplanev1.KubeadmControlPlane{}, &clusterv1.Cluster{}
-	kcp.Name, kcp.Spec.MachineNaming.Template, cluster.Name = n.ControlPlane, n.Template, n.Cluster
-	machine, err := desiredstate.ComputeDesiredMachine(kcp, cluster, "", nil)
+	kcp := &controlplanev1.KubeadmControlPlane{ObjectMeta: metav1.ObjectMeta{Name: n.ControlPlane}}
+	kcp.Spec.MachineNaming.Template = n.Template
+	machine, err := desiredstate.ComputeDesiredMachine(kcp, &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: n.Cluster}}, "", nil)
 	if err != nil {
 		return "", &confine.WorkError{Text: err.Error()}
 	}

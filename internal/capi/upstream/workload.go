@@ -22,7 +22,8 @@ func ClusterCacheOptions(userAgent string, qps float32, burst int) (clustercache
 }
 
 // SetPodConditions sets the static Pod and Node label conditions on the Machines, and their summary on the control plane.
-func SetPodConditions(ctx context.Context, workload client.Client, kcp *controlplanev1.KubeadmControlPlane, machines []*clusterv1.Machine, configs map[string]*bootstrapv1.KubeadmConfig) {
+func SetPodConditions(ctx context.Context, workload client.Client, kcp *controlplanev1.KubeadmControlPlane,
+	machines []*clusterv1.Machine, configs map[string]*bootstrapv1.KubeadmConfig) {
 	scope := &pkg.ControlPlane{KCP: kcp, Machines: collections.FromMachines(machines...), KubeadmConfigs: configs}
 	(&pkg.Workload{Client: workload}).UpdateStaticPodConditions(ctx, scope)
 }
@@ -60,7 +61,8 @@ func UpdateAddons(ctx context.Context, workload client.Client, kcp *controlplane
 
 // RehearseCoreDNS returns the error with which the update of CoreDNS would fail before its first write. It writes nothing.
 func RehearseCoreDNS(ctx context.Context, workload client.Client, kcp *controlplanev1.KubeadmControlPlane) error {
-	return (&pkg.Workload{Client: &addonClient{Client: workload, rehearsal: true}, CoreDNSMigrator: &pkg.CoreDNSMigrator{}}).UpdateCoreDNS(ctx, kcp)
+	addons := &pkg.Workload{Client: &addonClient{Client: workload, rehearsal: true}, CoreDNSMigrator: &pkg.CoreDNSMigrator{}}
+	return addons.UpdateCoreDNS(ctx, kcp)
 }
 
 // addonClient keeps the CoreDNS update from losing what is not its own. Left alone, that would drop every field of
