@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 )
 
@@ -51,7 +51,8 @@ func dropOldDefaults(spec *bootstrapv1.KubeadmConfigSpec) {
 	if spec.Format == bootstrapv1.CloudConfig {
 		spec.Format = ""
 	}
-	for _, node := range []*bootstrapv1.NodeRegistrationOptions{&spec.InitConfiguration.NodeRegistration, &spec.JoinConfiguration.NodeRegistration} {
+	first, join := &spec.InitConfiguration.NodeRegistration, &spec.JoinConfiguration.NodeRegistration
+	for _, node := range []*bootstrapv1.NodeRegistrationOptions{first, join} {
 		if node.ImagePullPolicy == "IfNotPresent" {
 			node.ImagePullPolicy = ""
 		}
@@ -142,7 +143,6 @@ func byKey(list any, field string) tree {
 }
 
 func differingKeys(a, b tree) []string {
-	keys := slices.Concat(slices.Collect(maps.Keys(a)), slices.Collect(maps.Keys(b)))
-	slices.Sort(keys)
-	return slices.DeleteFunc(slices.Compact(keys), func(key string) bool { return reflect.DeepEqual(a[key], b[key]) })
+	keys := sets.List(sets.KeySet(a).Union(sets.KeySet(b)))
+	return slices.DeleteFunc(keys, func(key string) bool { return reflect.DeepEqual(a[key], b[key]) })
 }

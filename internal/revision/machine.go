@@ -107,13 +107,15 @@ func (m Machine) clonedFrom() (clusterv1.ContractVersionedObjectReference, bool)
 		return clusterv1.ContractVersionedObjectReference{}, false
 	}
 	annotations := m.Infra.GetAnnotations()
-	name, kind := annotations[clusterv1.TemplateClonedFromNameAnnotation], schema.ParseGroupKind(annotations[clusterv1.TemplateClonedFromGroupKindAnnotation])
+	name := annotations[clusterv1.TemplateClonedFromNameAnnotation]
+	kind := schema.ParseGroupKind(annotations[clusterv1.TemplateClonedFromGroupKindAnnotation])
 	return clusterv1.ContractVersionedObjectReference{APIGroup: kind.Group, Kind: kind.Kind, Name: name}, name != "" && !kind.Empty()
 }
 
 // Differences says how a Machine falls short of the revision. A Machine that records the revision has none,
 // whatever a newer library or a mutating webhook would make of its KubeadmConfig.
-func (r Revision) Differences(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, m Machine) ([]string, error) {
+func (r Revision) Differences(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster,
+	m Machine) ([]string, error) {
 	if m.records(r) {
 		return nil, nil
 	}
@@ -130,11 +132,13 @@ func (r Revision) Differences(ctx context.Context, kcp *controlplanev1.KubeadmCo
 }
 
 // UpstreamDifferences says how upstream's controller, which knows no revisions, would find a Machine outdated.
-func UpstreamDifferences(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, m Machine) ([]string, error) {
+func UpstreamDifferences(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster,
+	m Machine) ([]string, error) {
 	return Of(kcp).compare(ctx, kcp, cluster, m)
 }
 
-func (r Revision) compare(ctx context.Context, wanted *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, m Machine) ([]string, error) {
+func (r Revision) compare(ctx context.Context, wanted *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster,
+	m Machine) ([]string, error) {
 	differences, err := upstream.Differences(ctx, wanted, cluster, m.Machine, m.Config)
 	if template, ok := m.clonedFrom(); ok && template != r.InfrastructureRef {
 		differences = append(differences, m.Spec.InfrastructureRef.Kind+" is not up-to-date")

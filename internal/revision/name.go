@@ -26,7 +26,8 @@ func (r Revision) named() Revision {
 
 // WithName returns the revision under the name that a Machine or a Secret has for it.
 func (r Revision) WithName(name string) Revision {
-	if r.Name = name; !belongTogether(name, r.MachineDigest) {
+	r.Name = name
+	if !belongTogether(name, r.MachineDigest) {
 		r.MachineDigest = ""
 	}
 	return r
@@ -65,12 +66,8 @@ func (h History) Name(r Revision, machines []Machine, recorded Admission) Revisi
 		// Nothing can be built without the template, so the name need only tell this revision from those in use.
 		digest = hash(tree{"machine": r.MachineDigest, "settings": r.settings()})
 	}
-	isStored := func(name string) bool {
-		stored, found := h.Find(name)
-		return found && stored.Damage == nil
-	}
 	// Anyone may write a record, so its word counts only where no Secret says otherwise.
-	if ShortName(recorded.Name) == short && recorded.Digest == digest && !isStored(recorded.Name) {
+	if ShortName(recorded.Name) == short && recorded.Digest == digest && !h.hasSound(recorded.Name) {
 		r.Name = recorded.Name
 		return r
 	}
@@ -79,15 +76,22 @@ func (h History) Name(r Revision, machines []Machine, recorded Admission) Revisi
 			return m.Revision() == name && m.Digest != "" && m.Digest != r.MachineDigest
 		})
 		onRecord := (name == recorded.Name || name == ShortName(recorded.Name)) && recorded.Digest != "" && r.Template != nil
-		return isStored(name) || onMachine || onRecord || (name == short && h.shortNameHidesChange(r))
+		return h.hasSound(name) || onMachine || onRecord || (name == short && h.shortNameHidesChange(r))
 	}
 	long := short + "-" + digest
-	for _, r.Name = range []string{short, long[:shortNameLength+1+suffixLength], long[:validation.LabelValueMaxLength]} {
-		if !isTaken(r.Name) {
+	for _, name := range []string{short, long[:shortNameLength+1+suffixLength], long[:validation.LabelValueMaxLength]} {
+		r.Name = name
+		if !isTaken(name) {
 			break
 		}
 	}
 	return r
+}
+
+// hasSound reports whether an undamaged Secret has this name.
+func (h History) hasSound(name string) bool {
+	stored, found := h.Find(name)
+	return found && stored.Damage == nil
 }
 
 // shortNameHidesChange reports whether a revision changes something that its short name does not show.

@@ -68,7 +68,8 @@ func OwnedName(kcp, suffix string) string {
 }
 
 // Load reads a control plane's history. decode is Decode, or something that remembers its results.
-func Load(ctx context.Context, reader client.Reader, kcp *controlplanev1.KubeadmControlPlane, decode func(*corev1.Secret) Stored) (History, error) {
+func Load(ctx context.Context, reader client.Reader, kcp *controlplanev1.KubeadmControlPlane,
+	decode func(*corev1.Secret) Stored) (History, error) {
 	var secrets corev1.SecretList
 	owned := client.MatchingLabels{clusterv1.MachineControlPlaneNameLabel: format.MustFormatValue(kcp.Name)}
 	if err := reader.List(ctx, &secrets, client.InNamespace(kcp.Namespace), owned, client.HasLabels{v1alpha1.RevisionAnnotation}); err != nil {
@@ -132,27 +133,29 @@ func (h History) Find(name string) (Stored, bool) {
 }
 
 // Admit stores a revision as the most recently admitted. It writes nothing if that is already so.
-func (h History) Admit(ctx context.Context, writer client.Writer, kcp *controlplanev1.KubeadmControlPlane, cluster string, r Revision) error {
+func (h History) Admit(ctx context.Context, c client.Writer, kcp *controlplanev1.KubeadmControlPlane, cluster string, r Revision) error {
 	sequence := 1
 	if len(h) > 0 {
-		if sequence = h[0].Sequence; h[0].Name != r.Name {
+		sequence = h[0].Sequence
+		if h[0].Name != r.Name {
 			sequence++
 		}
 	}
-	return h.store(ctx, writer, kcp, cluster, r, sequence, "")
+	return h.store(ctx, c, kcp, cluster, r, sequence, "")
 }
 
 // Mend keeps the admitted revision's Secret whole and its template current. A sound Secret keeps its place in the
 // order, which is the witness of an admission and so must not be changed on the word of a cache.
-func (h History) Mend(ctx context.Context, writer client.Writer, kcp *controlplanev1.KubeadmControlPlane, cluster string, r Revision) error {
+func (h History) Mend(ctx context.Context, c client.Writer, kcp *controlplanev1.KubeadmControlPlane, cluster string, r Revision) error {
 	if existing, exists := h.Find(r.Name); exists && existing.Damage == nil {
-		return h.store(ctx, writer, kcp, cluster, r, existing.Sequence, existing.Secret.ResourceVersion)
+		return h.store(ctx, c, kcp, cluster, r, existing.Sequence, existing.Secret.ResourceVersion)
 	}
-	return h.Admit(ctx, writer, kcp, cluster, r)
+	return h.Admit(ctx, c, kcp, cluster, r)
 }
 
 // store writes a revision's Secret. A resourceVersion, if there is one, is a precondition.
-func (h History) store(ctx context.Context, writer client.Writer, kcp *controlplanev1.KubeadmControlPlane, cluster string, r Revision, sequence int, resourceVersion string) error {
+func (h History) store(ctx context.Context, c client.Writer, kcp *controlplanev1.KubeadmControlPlane, cluster string,
+	r Revision, sequence int, resourceVersion string) error {
 	existing, exists := h.Find(r.Name)
 	if r.Template == nil {
 		r.Template, r.TemplateSource = existing.Template, existing.TemplateSource
@@ -162,7 +165,8 @@ func (h History) store(ctx context.Context, writer client.Writer, kcp *controlpl
 		bytes.Equal(existing.Secret.Data[revisionKey], payload) {
 		return nil
 	}
-	data := map[string][]byte{formatKey: []byte(formatVersion), revisionKey: payload, checksumKey: []byte(checksum(payload)), sequenceKey: []byte(strconv.Itoa(sequence))}
+	data := map[string][]byte{formatKey: []byte(formatVersion), revisionKey: payload, checksumKey: []byte(checksum(payload)),
+		sequenceKey: []byte(strconv.Itoa(sequence))}
 	// An apply also mends a Secret that has lost its labels, and so is in no History.
 	secret := corev1ac.Secret(SecretName(kcp.Name, r.Name), kcp.Namespace).WithType(SecretType).WithData(data).
 		WithLabels(map[string]string{
@@ -175,19 +179,20 @@ func (h History) store(ctx context.Context, writer client.Writer, kcp *controlpl
 	if resourceVersion != "" {
 		secret.WithResourceVersion(resourceVersion)
 	}
-	if err := writer.Apply(ctx, secret, client.FieldOwner("keelson"), client.ForceOwnership); err != nil {
+	if err := c.Apply(ctx, secret, client.FieldOwner("keelson"), client.ForceOwnership); err != nil {
 		return fmt.Errorf("storing revision %s: %w", r.Name, err)
 	}
 	return nil
 }
 
 // Prune deletes the oldest revisions, but none that is in use.
-func (h History) Prune(ctx context.Context, writer client.Writer, inUse []string) error {
+func (h History) Prune(ctx context.Context, c client.Writer, inUse []string) error {
 	for _, old := range h[min(len(h), kept):] {
 		if slices.Contains(inUse, old.Name) {
 			continue
 		}
-		if err := writer.Delete(ctx, old.Secret, client.Preconditions{ResourceVersion: &old.Secret.ResourceVersion}); client.IgnoreNotFound(err) != nil {
+		err := c.Delete(ctx, old.Secret, client.Preconditions{ResourceVersion: &old.Secret.ResourceVersion})
+		if client.IgnoreNotFound(err) != nil {
 			return fmt.Errorf("deleting old revision %s: %w", old.Name, err)
 		}
 	}

@@ -41,7 +41,7 @@ type Rendered map[string][]byte
 
 // Pin renders a KubeadmConfig's templated files for a version, and points their entries at the result, which is then to be stored.
 func Pin(ctx context.Context, live client.Reader, config *bootstrapv1.KubeadmConfig, version semver.Version) (Rendered, error) {
-	templates, err := templatesOf(config.Spec.Files, func(from bootstrapv1.SecretFileSource) ([]byte, error) {
+	readSecret := func(from bootstrapv1.SecretFileSource) ([]byte, error) {
 		source := &corev1.Secret{}
 		if err := live.Get(ctx, client.ObjectKey{Namespace: config.Namespace, Name: from.Name}, source); err != nil {
 			return nil, err
@@ -51,11 +51,12 @@ func Pin(ctx context.Context, live client.Reader, config *bootstrapv1.KubeadmCon
 			return nil, fmt.Errorf("the Secret %s has no key %q", from.Name, from.Key)
 		}
 		return content, nil
-	})
+	}
+	b, err := batchOf(config.Spec.Files, readSecret, version)
 	if err != nil {
 		return nil, err
 	}
-	contents, err := render(ctx, config.Namespace, templates, version)
+	contents, err := b.renderWithinLimits(ctx, config.Namespace)
 	if err != nil {
 		return nil, err
 	}
@@ -63,21 +64,20 @@ func Pin(ctx context.Context, live client.Reader, config *bootstrapv1.KubeadmCon
 	for i, content := range contents {
 		file, key := &config.Spec.Files[i], fmt.Sprintf("file-%d", i)
 		rendered[key] = content
-		if rendered[key+entrySuffix], err = json.Marshal(file); err != nil {
-			return nil, err
-		}
-		file.Content, file.ContentFormat, file.ContentFrom.Secret = "", "", bootstrapv1.SecretFileSource{Name: secretName(config), Key: key}
+		rendered[key+entrySuffix], _ = json.Marshal(file) // API types always marshal.
+		file.Content, file.ContentFormat = "", ""
+		file.ContentFrom.Secret = bootstrapv1.SecretFileSource{Name: secretName(config), Key: key}
 	}
 	return rendered, nil
 }
 
 // RenderInPlace renders the templated files of a spec whose files all have their content in them.
 func RenderInPlace(ctx context.Context, namespace string, files []bootstrapv1.File, version semver.Version) error {
-	templates, err := templatesOf(files, nil)
+	b, err := batchOf(files, nil, version)
 	if err != nil {
 		return err
 	}
-	contents, err := render(ctx, namespace, templates, version)
+	contents, err := b.renderWithinLimits(ctx, namespace)
 	for i, content := range contents {
 		files[i].Content, files[i].ContentFormat = string(content), ""
 	}

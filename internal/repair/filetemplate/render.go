@@ -39,8 +39,9 @@ type fileTemplate struct {
 	Text  []byte
 }
 
-// templatesOf takes a template from a Secret for empty if secretContent is nil.
-func templatesOf(files []bootstrapv1.File, secretContent SecretContent) (templates []fileTemplate, err error) {
+// batchOf collects a spec's templates. One from a Secret counts as empty if secretContent is nil.
+func batchOf(files []bootstrapv1.File, secretContent SecretContent, version semver.Version) (b batch, err error) {
+	b.Version = version.String()
 	size := 0
 	for i, file := range files {
 		if !IsTemplate(file) {
@@ -49,16 +50,17 @@ func templatesOf(files []bootstrapv1.File, secretContent SecretContent) (templat
 		text := []byte(file.Content)
 		if from := file.ContentFrom.Secret; from.Name != "" && secretContent != nil {
 			if text, err = secretContent(from); err != nil {
-				return nil, fmt.Errorf("reading the template of file %q: %w", file.Path, err)
+				return b, fmt.Errorf("reading the template of file %q: %w", file.Path, err)
 			}
 		}
-		if size += len(text); size > mostText {
+		size += len(text)
+		if size > mostText {
 			problem := fmt.Sprintf("with file %q the templates pass the limit of %d MiB: shorten them", file.Path, mostText>>20)
-			return nil, &Fault{Text: problem, OverLimit: true}
+			return b, &Fault{Text: problem, OverLimit: true}
 		}
-		templates = append(templates, fileTemplate{i, file.Path, text})
+		b.Templates = append(b.Templates, fileTemplate{i, file.Path, text})
 	}
-	return templates, nil
+	return b, nil
 }
 
 // verdicts has Check's answers, by the digest of what was rendered.
@@ -67,20 +69,17 @@ var verdicts = cache.NewLRUExpireCache(4096)
 // Check returns the *Fault that rendering a spec's files would meet, if any. Another error says that it could not find out.
 // It renders only what it has not seen lately, so every pass of a controller may call it.
 func Check(ctx context.Context, namespace string, files []bootstrapv1.File, secretContent SecretContent, version semver.Version) error {
-	templates, err := templatesOf(files, secretContent)
-	if err != nil || len(templates) == 0 {
+	b, err := batchOf(files, secretContent, version)
+	if err != nil || len(b.Templates) == 0 {
 		return err
 	}
-	encoded, err := json.Marshal(batch{templates, version.String()})
-	if err != nil {
-		return err
-	}
+	encoded, _ := json.Marshal(b) // It holds only numbers and texts.
 	digest := sha256.Sum256(encoded)
 	if known, found := verdicts.Get(digest); found {
 		verdict, _ := known.(error)
 		return verdict
 	}
-	_, err = render(ctx, namespace, templates, version)
+	_, err = b.renderWithinLimits(ctx, namespace)
 	if _, faulty := errors.AsType[*Fault](err); err == nil || faulty {
 		verdicts.Add(digest, err, confine.RememberFor)
 	}
@@ -101,15 +100,15 @@ type outcome struct {
 
 var rendering = confine.NewJob("file-templates", func(b batch) (outcome, error) { return b.render(), nil })
 
-// render returns the contents by their files' places. It starts no child if every template is plain.
-func render(ctx context.Context, namespace string, templates []fileTemplate, version semver.Version) (_ map[int][]byte, err error) {
+// renderWithinLimits returns the contents by their files' places. It starts no child if every template is plain.
+func (b batch) renderWithinLimits(ctx context.Context, namespace string) (_ map[int][]byte, err error) {
 	var suspects []string
-	for _, t := range templates {
+	for _, t := range b.Templates {
 		if !confine.IsPlain(string(t.Text)) {
 			suspects = append(suspects, t.Path)
 		}
 	}
-	b, result := batch{templates, version.String()}, outcome{}
+	var result outcome
 	if len(suspects) == 0 {
 		result = b.render()
 	} else {
@@ -154,7 +153,8 @@ func (b batch) render() outcome {
 			return outcome{Fault: &Fault{Text: text}}
 		}
 		// Nil would be left out of the Secret.
-		contents[file.Index], room = append([]byte{}, out.content.Bytes()...), out.room
+		contents[file.Index] = append([]byte{}, out.content.Bytes()...)
+		room = out.room
 	}
 	return outcome{Contents: contents}
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"slices"
 
 	"github.com/keelson/keelson/internal/revision"
 )
@@ -33,28 +34,28 @@ func (s Set) behind(name string, machines []revision.Machine) bootedWith {
 		if m.Config == nil || !m.Bootstrapped() {
 			continue
 		}
-		for _, r := range References(&m.Config.Spec) {
-			if r.Secret != name {
-				continue
-			}
-			got, isRecorded := recorded[m.Name][r.Key]
-			if !isRecorded && !s.isKept(r) {
-				// The key has yet to be copied, and a Machine that is older than its first copy counts as having got that.
-				continue
-			}
-			if !isRecorded {
-				got = digest(kept.Data[r.Key])
-			}
-			if got == digest(s.data(name)[r.Key]) {
-				continue
-			}
-			if behind[m.Name] == nil {
-				behind[m.Name] = map[string]string{}
-			}
-			behind[m.Name][r.Key] = got
+		references := slices.DeleteFunc(References(&m.Config.Spec), func(r Reference) bool { return r.Secret != name })
+		if stale := s.staleKeys(references, recorded[m.Name]); len(stale) > 0 {
+			behind[m.Name] = stale
 		}
 	}
 	return behind
+}
+
+// staleKeys returns the digest of what a Machine got, for each key of one Secret that has other content now.
+// A key that has yet to be copied is not stale: a Machine that is older than the first copy counts as having got that.
+func (s Set) staleKeys(references []Reference, recorded map[string]string) map[string]string {
+	stale := map[string]string{}
+	for _, r := range references {
+		got, known := recorded[r.Key]
+		if !known && s.isKept(r) {
+			got, known = digest(s.copies[r.Secret].Data[r.Key]), true
+		}
+		if known && got != digest(s.Content(r)) {
+			stale[r.Key] = got
+		}
+	}
+	return stale
 }
 
 // Changed returns, for each Machine by name, the Secrets whose content is no longer what it booted with.

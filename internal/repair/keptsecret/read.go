@@ -60,21 +60,15 @@ func References(spec *bootstrapv1.KubeadmConfigSpec) []Reference {
 type Set struct {
 	// originals and copies are by the original's name. An original that does not exist is nil.
 	originals, copies map[string]*corev1.Secret
-	// keysInUse has, by the original's name, the keys that anything refers to.
-	keysInUse map[string]sets.Set[string]
+	// inUse has the keys that anything refers to.
+	inUse sets.Set[Reference]
 	// restored names the Secrets that this control plane has put back.
 	restored []string
 }
 
 // ReadCopies starts a Set with the control plane's copies. inUse has every Reference that the Set will be asked about or is to keep.
 func ReadCopies(ctx context.Context, reader client.Reader, kcp *controlplanev1.KubeadmControlPlane, inUse []Reference) (Set, error) {
-	set := Set{originals: map[string]*corev1.Secret{}, copies: map[string]*corev1.Secret{}, keysInUse: map[string]sets.Set[string]{}}
-	for _, r := range inUse {
-		if set.keysInUse[r.Secret] == nil {
-			set.keysInUse[r.Secret] = sets.New[string]()
-		}
-		set.keysInUse[r.Secret].Insert(r.Key)
-	}
+	set := Set{originals: map[string]*corev1.Secret{}, copies: map[string]*corev1.Secret{}, inUse: sets.New(inUse...)}
 	var list corev1.SecretList
 	own := client.MatchingLabels{clusterv1.MachineControlPlaneNameLabel: format.MustFormatValue(kcp.Name)}
 	if err := reader.List(ctx, &list, client.InNamespace(kcp.Namespace), own, client.HasLabels{roleLabel}); err != nil {
@@ -110,14 +104,12 @@ func (s Set) ReadOriginal(ctx context.Context, live client.Reader, key client.Ob
 		// The other keys go at once, since hundreds of Secrets of a megabyte each would be held for the whole pass.
 		maps.DeleteFunc(original.Data, func(dataKey string, _ []byte) bool {
 			r := Reference{Secret: key.Name, Key: dataKey}
-			return !s.isInUse(r) && !s.isKept(r)
+			return !s.inUse.Has(r) && !s.isKept(r)
 		})
 	}
 	s.originals[key.Name] = original
 	return nil
 }
-
-func (s Set) isInUse(r Reference) bool { return s.keysInUse[r.Secret].Has(r.Key) }
 
 func (s Set) isKept(r Reference) bool {
 	kept := s.copies[r.Secret]
@@ -162,6 +154,39 @@ func (s Set) Find(r Reference) Availability {
 func (s Set) data(name string) map[string][]byte {
 	if secret := cmp.Or(s.originals[name], s.copies[name]); secret != nil {
 		return secret.Data
+	}
+	return nil
+}
+
+// Content returns what a new Machine would get for a Reference, which is nil if the Set lacks it.
+func (s Set) Content(r Reference) []byte {
+	return s.data(r.Secret)[r.Key]
+}
+
+// Inline puts the content of every referenced Secret into a spec, from the copy where the original is gone.
+func Inline(ctx context.Context, live client.Reader, kcp *controlplanev1.KubeadmControlPlane, spec *bootstrapv1.KubeadmConfigSpec) error {
+	references := References(spec)
+	set, err := ReadCopies(ctx, live, kcp, references)
+	if err != nil {
+		return err
+	}
+	for _, reference := range references {
+		if err := set.ReadOriginal(ctx, live, client.ObjectKey{Namespace: kcp.Namespace, Name: reference.Secret}); err != nil {
+			return err
+		}
+		if found := set.Find(reference); found != Present && found != OnlyKept {
+			return fmt.Errorf("it needs the key %q of Secret %q, which is gone: put that back", reference.Key, reference.Secret)
+		}
+	}
+	for i, file := range spec.Files {
+		if from := file.ContentFrom.Secret; from.Name != "" {
+			spec.Files[i].Content, spec.Files[i].ContentFrom = string(set.Content(Reference{from.Name, from.Key})), bootstrapv1.FileSource{}
+		}
+	}
+	for i, user := range spec.Users {
+		if from := user.PasswdFrom.Secret; from.Name != "" {
+			spec.Users[i].Passwd, spec.Users[i].PasswdFrom = string(set.Content(Reference{from.Name, from.Key})), bootstrapv1.PasswdSource{}
+		}
 	}
 	return nil
 }

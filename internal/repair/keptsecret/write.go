@@ -43,9 +43,10 @@ func (k Keeper) metadata(name, role string) metav1.ObjectMeta {
 		// Whatever made the original must be free to take the Secret over.
 		owner.Controller, owner.BlockOwnerDeletion = nil, nil
 	}
-	return metav1.ObjectMeta{Namespace: k.KCP.Namespace, Name: name, OwnerReferences: []metav1.OwnerReference{*owner}, Labels: map[string]string{
+	labels := map[string]string{
 		clusterv1.ClusterNameLabel: k.Cluster, clusterv1.MachineControlPlaneNameLabel: format.MustFormatValue(k.KCP.Name), roleLabel: role,
-	}}
+	}
+	return metav1.ObjectMeta{Namespace: k.KCP.Namespace, Name: name, OwnerReferences: []metav1.OwnerReference{*owner}, Labels: labels}
 }
 
 // Keep brings the copies in line with the originals that were read, and deletes those that nothing refers to. It writes only what differs.
@@ -62,25 +63,27 @@ func (k Keeper) Keep(ctx context.Context, machines []revision.Machine) (err erro
 			err = errors.Join(err, k.disown(ctx, original))
 		}
 	}
-	for name, kept := range k.Set.copies {
-		if k.KnowsAllUses && k.Set.keysInUse[name] == nil {
+	unused := maps.Clone(k.Set.copies)
+	for r := range k.Set.inUse {
+		delete(unused, r.Secret)
+	}
+	for _, kept := range unused {
+		if k.KnowsAllUses {
 			err = errors.Join(err, k.delete(ctx, kept))
 		}
 	}
 	return err
 }
 
-func (k Keeper) copy(ctx context.Context, original *corev1.Secret, machines []revision.Machine) error {
-	booted, err := json.Marshal(k.Set.behind(original.Name, machines))
-	if err != nil {
-		return err
-	}
+func (k Keeper) copy(ctx context.Context, original *corev1.Secret, machines []revision.Machine) (err error) {
+	booted, _ := json.Marshal(k.Set.behind(original.Name, machines)) // It holds only texts.
 	name := revision.OwnedName(k.KCP.Name, "-kept-"+digest([]byte(original.Name)))
 	wanted := &corev1.Secret{ObjectMeta: k.metadata(name, copyRole), Type: Type, Data: maps.Clone(original.Data)}
 	if k.KnowsAllUses {
-		maps.DeleteFunc(wanted.Data, func(key string, _ []byte) bool { return !k.Set.isInUse(Reference{Secret: original.Name, Key: key}) })
+		maps.DeleteFunc(wanted.Data, func(key string, _ []byte) bool { return !k.Set.inUse.Has(Reference{Secret: original.Name, Key: key}) })
 	}
-	wanted.Annotations = map[string]string{nameAnnotation: original.Name, typeAnnotation: string(original.Type), bootedAnnotation: string(booted)}
+	wanted.Annotations = map[string]string{nameAnnotation: original.Name, typeAnnotation: string(original.Type)}
+	wanted.Annotations[bootedAnnotation] = string(booted)
 
 	if stored := k.Set.copies[original.Name]; stored == nil {
 		err = k.Live.Create(ctx, wanted, fieldOwner)
@@ -101,7 +104,8 @@ func (k Keeper) copy(ctx context.Context, original *corev1.Secret, machines []re
 // Restore creates a Secret that is OnlyKept again. It overwrites nothing.
 func (k Keeper) Restore(ctx context.Context, name string) error {
 	kept := k.Set.copies[name]
-	restored := &corev1.Secret{ObjectMeta: k.metadata(name, restoredRole), Type: corev1.SecretType(kept.Annotations[typeAnnotation]), Data: kept.Data}
+	originalType := corev1.SecretType(kept.Annotations[typeAnnotation])
+	restored := &corev1.Secret{ObjectMeta: k.metadata(name, restoredRole), Type: originalType, Data: kept.Data}
 	err := k.Live.Create(ctx, restored, fieldOwner)
 	if apierrors.IsInvalid(err) {
 		// A type such as kubernetes.io/tls insists on keys that may not be in use, and so not in the copy.
@@ -132,7 +136,7 @@ func (k Keeper) RemoveRestored(ctx context.Context) (err error) {
 }
 
 func isTakenOver(restored *corev1.Secret) bool {
-	return slices.ContainsFunc(restored.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager != string(fieldOwner) })
+	return slices.ContainsFunc(restored.ManagedFields, func(e metav1.ManagedFieldsEntry) bool { return e.Manager != string(fieldOwner) })
 }
 
 // disown keeps a Secret that is its owner's again from being deleted with the control plane.

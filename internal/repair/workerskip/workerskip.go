@@ -6,7 +6,6 @@ package workerskip
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -52,7 +51,8 @@ func Own(set metav1.Object) (own string, state plan.SkipState) {
 func Reinstate(set metav1.Object) {
 	own, _ := Own(set)
 	annotations := set.GetAnnotations()
-	if annotations[skipKey] = annotations[loanKey]; own != "" {
+	annotations[skipKey] = annotations[loanKey]
+	if own != "" {
 		annotations[skipKey] = own + "," + annotations[loanKey]
 	}
 	set.SetAnnotations(annotations)
@@ -63,7 +63,8 @@ func Remove(set metav1.Object) {
 	own, _ := Own(set)
 	annotations := set.GetAnnotations()
 	delete(annotations, loanKey)
-	if delete(annotations, skipKey); own != "" {
+	delete(annotations, skipKey)
+	if own != "" {
 		annotations[skipKey] = own
 	}
 	set.SetAnnotations(annotations)
@@ -106,11 +107,8 @@ func TakeBack(ctx context.Context, live client.Client, set *clusterv1.MachineSet
 		return nil
 	}
 	entry := fmt.Sprintf("/metadata/managedFields/%d", i)
-	patch, err := json.Marshal([]map[string]string{{"op": "test", "path": entry + "/manager", "value": string(fieldOwner)}, {"op": "remove", "path": entry}})
-	if err == nil {
-		err = live.Patch(ctx, changed, client.RawPatch(types.JSONPatchType, patch), fieldOwner)
-	}
-	if err != nil {
+	patch := fmt.Appendf(nil, `[{"op":"test","path":"%s/manager","value":%q},{"op":"remove","path":"%[1]s"}]`, entry, fieldOwner)
+	if err := live.Patch(ctx, changed, client.RawPatch(types.JSONPatchType, patch), fieldOwner); err != nil {
 		return fmt.Errorf("giving up the skip annotation of MachineSet %s: %w", set.Name, err)
 	}
 	return nil
