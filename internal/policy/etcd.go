@@ -35,50 +35,52 @@ type Defragment struct {
 }
 
 // ParseEtcd reads one EtcdPolicy.
-func ParseEtcd(object *v1alpha1.EtcdPolicy) (p Etcd, errs field.ErrorList) {
+func ParseEtcd(object *v1alpha1.EtcdPolicy) (p Etcd, _ field.ErrorList) {
 	spec := field.NewPath("spec")
-	_, errs = parseScope(object.Spec.ClusterSelector, object.Spec.NamespaceSelector)
+	var in parser
+	in.scope(object.Spec.ClusterSelector, object.Spec.NamespaceSelector)
 	if snapshots := object.Spec.Snapshots; snapshots != nil {
-		if p.Snapshots, p.SnapshotsBy = snapshots, object.Name; snapshots.Every != "" {
-			p.Every = parseDuration(snapshots.Every, time.Minute, spec.Child("snapshots", "every"), &errs)
-		}
-		errs = append(errs, checkStore(snapshots.Store, spec.Child("snapshots", "store"))...)
+		every := in.optionalDuration(snapshots.Every, time.Minute, spec.Child("snapshots", "every"))
+		p = Etcd{Snapshots: snapshots, SnapshotsBy: object.Name, Every: every}
+		in.store(snapshots.Store, spec.Child("snapshots", "store"))
 	}
 	if defragment := object.Spec.Defragment; defragment != nil {
 		size, err := resource.ParseQuantity(defragment.MinSize)
 		if err != nil || size.Sign() < 0 {
-			errs = append(errs, field.Invalid(spec.Child("defragment", "minSize"), defragment.MinSize, "is not a size; write one such as 100Mi"))
+			in.refuse(spec.Child("defragment", "minSize"), defragment.MinSize, "is not a size; write one such as 100Mi")
 		}
 		p.Defragment = Defragment{FreePercent: int64(defragment.FreePercent), MinSize: size.Value()}
 	}
-	return p, errs
+	return p, in.errs
 }
 
-func checkStore(store v1alpha1.Store, at *field.Path) (errs field.ErrorList) {
+func (in *parser) store(store v1alpha1.Store, at *field.Path) {
 	// The value is left out, since a URL may have a password in it.
 	if u, err := url.Parse(store.Endpoint); err != nil || (u.Scheme != "https" && u.Scheme != "http") || u.Host == "" ||
 		strings.TrimSuffix(store.Endpoint, "/") != u.Scheme+"://"+u.Host {
-		errs = append(errs, field.Invalid(at.Child("endpoint"), field.OmitValueType{}, "must be a scheme and a host alone, such as https://s3.example.com; put the bucket in bucket, and any path in prefix"))
+		in.refuse(at.Child("endpoint"), field.OmitValueType{},
+			"must be a scheme and a host alone, such as https://s3.example.com; put the bucket in bucket, and any path in prefix")
 	}
 	if prefix := strings.Trim(store.Prefix, "/"); prefix != "" && path.Clean("/"+prefix) != "/"+prefix {
-		errs = append(errs, field.Invalid(at.Child("prefix"), store.Prefix, "has an empty, . or .. part; write a plain path such as fleet/etcd"))
+		in.refuse(at.Child("prefix"), store.Prefix, "has an empty, . or .. part; write a plain path such as fleet/etcd")
 	}
 	if store.CABundle != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(store.CABundle)) {
-		errs = append(errs, field.Invalid(at.Child("caBundle"), field.OmitValueType{}, "has no certificate; paste the PEM text, not its base64"))
+		in.refuse(at.Child("caBundle"), field.OmitValueType{}, "has no certificate; paste the PEM text, not its base64")
 	}
-	return errs
 }
 
 // EtcdFor picks, for snapshots and for defragmentation each, the first policy by name that selects a Cluster and asks for it.
 // A selector that cannot be read selects every Cluster, so that the damage shows.
 func EtcdFor(policies []v1alpha1.EtcdPolicy, subject Subject) (chosen Etcd) {
-	for _, object := range slices.SortedFunc(slices.Values(policies), func(a, b v1alpha1.EtcdPolicy) int { return cmp.Compare(a.Name, b.Name) }) {
-		if scope, _ := parseScope(object.Spec.ClusterSelector, object.Spec.NamespaceSelector); !scope.Selects(subject) {
+	byName := func(a, b v1alpha1.EtcdPolicy) int { return cmp.Compare(a.Name, b.Name) }
+	for _, object := range slices.SortedFunc(slices.Values(policies), byName) {
+		if !new(parser).scope(object.Spec.ClusterSelector, object.Spec.NamespaceSelector).Selects(subject) {
 			continue
 		}
 		p, errs := ParseEtcd(&object)
 		if chosen.Snapshots == nil && p.Snapshots != nil {
-			if chosen.Snapshots, chosen.SnapshotsBy, chosen.Every = p.Snapshots, p.SnapshotsBy, p.Every; len(errs) > 0 {
+			chosen.Snapshots, chosen.SnapshotsBy, chosen.Every = p.Snapshots, p.SnapshotsBy, p.Every
+			if len(errs) > 0 {
 				chosen.Problem = fmt.Sprintf("EtcdPolicy %s must be corrected: %v", object.Name, errs[0])
 			}
 		}

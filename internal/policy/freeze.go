@@ -15,18 +15,18 @@ type Freeze struct {
 	Reason      string
 }
 
-func parseFreeze(spec v1alpha1.Freeze, path *field.Path, errs *field.ErrorList) Freeze {
+func (in *parser) freeze(spec v1alpha1.Freeze, path *field.Path) Freeze {
 	parse := func(name string, text v1alpha1.Timestamp) time.Time {
 		t, err := time.Parse(time.RFC3339, string(text))
 		if err != nil {
-			*errs = append(*errs, field.Invalid(path.Child(name), text, "is not a time with a zone; write one such as 2027-12-20T00:00:00Z or 2027-12-20T18:00:00+01:00"))
+			in.refuse(path.Child(name), text, "is not a time with a zone; write one such as 2027-12-20T00:00:00Z or 2027-12-20T18:00:00+01:00")
 		}
 		return t
 	}
-	before := len(*errs)
+	before := len(in.errs)
 	freeze := Freeze{From: parse("from", spec.From), Until: parse("until", spec.Until), Reason: spec.Reason}
-	if len(*errs) == before && !freeze.Until.After(freeze.From) {
-		*errs = append(*errs, field.Invalid(path.Child("until"), spec.Until, "is not after from, so nothing would be frozen; check the year"))
+	if len(in.errs) == before && !freeze.Until.After(freeze.From) {
+		in.refuse(path.Child("until"), spec.Until, "is not after from, so nothing would be frozen; check the year")
 	}
 	return freeze
 }
@@ -41,7 +41,8 @@ func (p Policy) FreezeAt(now time.Time) (freeze Freeze, frozen bool) {
 		if !frozen {
 			freeze, frozen = p.Freezes[i], true
 		}
-		freeze.Until, now = p.Freezes[i].Until, p.Freezes[i].Until
+		now = p.Freezes[i].Until
+		freeze.Until = now
 	}
 }
 

@@ -3,9 +3,11 @@ package policy
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/api/v1alpha1"
 )
@@ -31,49 +33,95 @@ type Policy struct {
 // Parse reads a RolloutPolicy. Its Scope is usable even with errors.
 func Parse(object *v1alpha1.RolloutPolicy) (Policy, field.ErrorList) {
 	spec, path := object.Spec, field.NewPath("spec")
-	scope, errs := parseScope(spec.ClusterSelector, spec.NamespaceSelector)
-	p := Policy{Name: object.Name, Scope: scope, Start: spec.Start, Restricted: spec.Restricted, ProtectDeletion: spec.ProtectDeletion}
-	if spec.MaxConcurrent != nil {
-		p.MaxConcurrent = int(*spec.MaxConcurrent)
-	}
-	if spec.Soak != "" {
-		p.Soak = parseDuration(spec.Soak, 0, path.Child("soak"), &errs)
-	}
-	if spec.ProgressDeadline != "" {
-		p.ProgressDeadline = parseDuration(spec.ProgressDeadline, time.Second, path.Child("progressDeadline"), &errs)
+	var in parser
+	p := Policy{
+		Name: object.Name, Start: spec.Start, Restricted: spec.Restricted, ProtectDeletion: spec.ProtectDeletion,
+		MaxConcurrent:    int(ptr.Deref(spec.MaxConcurrent, 0)),
+		Scope:            in.scope(spec.ClusterSelector, spec.NamespaceSelector),
+		Soak:             in.optionalDuration(spec.Soak, 0, path.Child("soak")),
+		ProgressDeadline: in.optionalDuration(spec.ProgressDeadline, time.Second, path.Child("progressDeadline")),
 	}
 	if p.ProgressDeadline > 0 && p.ProgressDeadline <= p.Soak {
-		errs = append(errs, field.Invalid(path.Child("progressDeadline"), spec.ProgressDeadline, "includes the soak, so every replacement would stall; make it longer than spec.soak"))
+		in.refuse(path.Child("progressDeadline"), spec.ProgressDeadline,
+			"includes the soak, so every replacement would stall; make it longer than spec.soak")
 	}
 	for i, window := range spec.Windows {
-		p.Windows = append(p.Windows, parseWindow(window, path.Child("windows").Index(i), &errs))
+		p.Windows = append(p.Windows, in.window(window, path.Child("windows").Index(i)))
 	}
 	for i, freeze := range spec.Freezes {
-		p.Freezes = append(p.Freezes, parseFreeze(freeze, path.Child("freezes").Index(i), &errs))
+		p.Freezes = append(p.Freezes, in.freeze(freeze, path.Child("freezes").Index(i)))
 	}
 	if after := spec.After; after != nil {
-		if p.After = after.Policy; after.Bake != "" {
-			p.Bake = parseDuration(after.Bake, 0, path.Child("after", "bake"), &errs)
-		}
+		p.After = after.Policy
+		p.Bake = in.optionalDuration(after.Bake, 0, path.Child("after", "bake"))
 	}
-	p.Removal = parseRemoval(spec.Removal, path.Child("removal"), &errs)
-	return p, errs
+	p.Removal.StopAPIServer = spec.Removal.StopAPIServer
+	p.Removal.Delay = in.optionalDuration(spec.Removal.Delay, 0, path.Child("removal", "delay"))
+	if p.Removal.Delay > longestDelay {
+		in.refuse(path.Child("removal", "delay"), spec.Removal.Delay, "would hold up every repair for that long; use at most 1h")
+	}
+	return p, in.errs
 }
 
-func parseDuration(text v1alpha1.Duration, least time.Duration, path *field.Path, errs *field.ErrorList) time.Duration {
+// parser collects what is wrong with the fields that its methods read.
+type parser struct{ errs field.ErrorList }
+
+func (in *parser) refuse(path *field.Path, value any, problem string) {
+	in.errs = append(in.errs, field.Invalid(path, value, problem))
+}
+
+func (in *parser) duration(text v1alpha1.Duration, least time.Duration, path *field.Path) time.Duration {
 	duration, err := time.ParseDuration(string(text))
-	switch {
-	case err != nil:
-		*errs = append(*errs, field.Invalid(path, text, "is not a duration; write a number with h, m or s, such as 90m or 48h"))
-	case duration < least:
-		*errs = append(*errs, field.Invalid(path, text, fmt.Sprintf("is too short; use at least %s", least)))
-	default:
-		return duration
+	if err != nil {
+		in.refuse(path, text, "is not a duration; write a number with h, m or s, such as 90m or 48h")
+	} else if duration < least {
+		in.refuse(path, text, "is too short; use at least "+least.String())
+		return 0
 	}
-	return 0
+	return duration
+}
+
+func (in *parser) optionalDuration(text v1alpha1.Duration, least time.Duration, path *field.Path) time.Duration {
+	if text == "" {
+		return 0
+	}
+	return in.duration(text, least, path)
 }
 
 // Overdue reports whether a replacement is past the deadline. A zero start is no replacement.
 func (p Policy) Overdue(started, now time.Time) bool {
 	return p.ProgressDeadline > 0 && !started.IsZero() && !now.Before(started.Add(p.ProgressDeadline))
+}
+
+// longestDelay bounds what a typo can cost, since a repair waits for the delay too.
+const longestDelay = time.Hour
+
+// Removal is how a Machine leaves. The zero value is as quickly as is safe.
+type Removal struct {
+	Delay         time.Duration
+	StopAPIServer bool
+}
+
+// RemovalOf combines some policies: the longest delay counts, and any one can ask for the stop.
+func RemovalOf(policies []Policy) (removal Removal) {
+	for _, p := range policies {
+		removal = Removal{Delay: max(removal.Delay, p.Removal.Delay), StopAPIServer: removal.StopAPIServer || p.Removal.StopAPIServer}
+	}
+	return removal
+}
+
+// Warnings points out what a valid policy may not mean.
+func Warnings(object *v1alpha1.RolloutPolicy) (warnings []string) {
+	anyDay := func(field string) bool { return field == "*" || field == "?" || field == "*/1" }
+	for i, window := range object.Spec.Windows {
+		if fields := strings.Fields(window.Schedule); len(fields) == 5 && !anyDay(fields[2]) && !anyDay(fields[4]) {
+			warnings = append(warnings, fmt.Sprintf("spec.windows[%d].schedule sets both day of month and day of week, "+
+				"so it opens on every day that matches either: set one of the two to *", i))
+		}
+	}
+	if parsed, _ := Parse(object); parsed.After != "" && parsed.Bake < time.Minute {
+		warnings = append(warnings, "spec.after.bake is under a minute, "+
+			"so a class change may start here before the earlier stage has seen it: make it longer")
+	}
+	return warnings
 }

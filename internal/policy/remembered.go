@@ -23,16 +23,15 @@ var (
 	lastWindowID atomic.Uint64
 )
 
-// parseWindow reads a window's schedule and time zone only the first time that it sees them.
-func parseWindow(spec v1alpha1.Window, path *field.Path, errs *field.ErrorList) Window {
+// window reads a window's schedule and time zone only the first time that it sees them.
+func (in *parser) window(spec v1alpha1.Window, path *field.Path) Window {
 	remembered, _ := parsedWindows.Get(spec)
 	if window, found := remembered.(Window); found {
 		return window
 	}
-	errorsBefore := len(*errs)
-	window := parseNewWindow(spec, path, errs)
-	window.id = lastWindowID.Add(1)
-	if len(*errs) == errorsBefore {
+	errorsBefore := len(in.errs)
+	window := in.newWindow(spec, path)
+	if len(in.errs) == errorsBefore {
 		parsedWindows.Add(spec, window)
 	}
 	return window

@@ -37,14 +37,13 @@ func (s Scope) Equal(other Scope) bool {
 	return s.Clusters.String() == other.Clusters.String() && fmt.Sprint(s.Namespaces) == fmt.Sprint(other.Namespaces)
 }
 
-// parseScope takes a selector that cannot be read for one that selects all, so that a damaged policy holds too much
+// scope takes a selector that cannot be read for one that selects all, so that a damaged policy applies to too much
 // rather than too little.
-func parseScope(clusters metav1.LabelSelector, namespaces *metav1.LabelSelector) (scope Scope, errs field.ErrorList) {
+func (in *parser) scope(clusters metav1.LabelSelector, namespaces *metav1.LabelSelector) (scope Scope) {
 	parse := func(selector *metav1.LabelSelector, name, selected string) labels.Selector {
 		parsed, err := metav1.LabelSelectorAsSelector(selector)
 		if err != nil {
-			problem := fmt.Sprintf("%v; correct it, or use {} for every %s", err, selected)
-			errs = append(errs, field.Invalid(field.NewPath("spec", name), field.OmitValueType{}, problem))
+			in.refuse(field.NewPath("spec", name), field.OmitValueType{}, fmt.Sprintf("%v; correct it, or use {} for every %s", err, selected))
 			return labels.Everything()
 		}
 		return parsed
@@ -53,5 +52,5 @@ func parseScope(clusters metav1.LabelSelector, namespaces *metav1.LabelSelector)
 	if namespaces != nil {
 		scope.Namespaces = parse(namespaces, "namespaceSelector", "namespace")
 	}
-	return scope, errs
+	return scope
 }

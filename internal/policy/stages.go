@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -22,7 +23,8 @@ func (p Policy) Earlier(all []Policy) (earlier []Policy, cyclic bool) {
 		if i < 0 {
 			break
 		}
-		earlier, name = append(earlier, all[i]), all[i].After
+		earlier = append(earlier, all[i])
+		name = all[i].After
 	}
 	return earlier, false
 }
@@ -40,10 +42,11 @@ func CheckCycle(object *v1alpha1.RolloutPolicy, stored []v1alpha1.RolloutPolicy)
 	if !cyclic {
 		return nil
 	}
-	names, last := []string{object.Name}, link(object)
-	for _, last = range earlier {
-		names = append(names, last.Name)
+	names := []string{object.Name}
+	for _, stage := range append([]Policy{link(object)}, earlier...) {
+		names = append(names, stage.After)
 	}
+	const problem = "makes a cycle, in which no stage could ever go first (%s); remove after from the first stage"
 	return field.ErrorList{field.Invalid(field.NewPath("spec", "after", "policy"), object.Spec.After.Policy,
-		"makes a cycle, in which no stage could ever go first ("+strings.Join(append(names, last.After), " after ")+"); remove after from the first stage")}
+		fmt.Sprintf(problem, strings.Join(names, " after ")))}
 }

@@ -1,8 +1,8 @@
 package policy
 
 import (
-	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -37,24 +37,21 @@ type windowState struct {
 
 var cronParser = cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow)
 
-func parseNewWindow(spec v1alpha1.Window, path *field.Path, errs *field.ErrorList) Window {
-	window := Window{&recurrence{duration: parseDuration(spec.Duration, time.Second, path.Child("duration"), errs)}}
-
+func (in *parser) newWindow(spec v1alpha1.Window, path *field.Path) Window {
+	duration := in.duration(spec.Duration, time.Second, path.Child("duration"))
 	zone, err := time.LoadLocation(spec.TimeZone)
 	if err != nil || spec.TimeZone == "Local" {
-		*errs = append(*errs, field.Invalid(path.Child("timeZone"), spec.TimeZone, "is not an IANA time zone; use a name such as Europe/Berlin, or leave it out for UTC"))
+		in.refuse(path.Child("timeZone"), spec.TimeZone, "is not an IANA time zone; use a name such as Europe/Berlin, or leave it out for UTC")
 	}
-	window.zone = zone
-
-	refuse := func(cause string) {
-		*errs = append(*errs, field.Invalid(path.Child("schedule"), spec.Schedule, cause))
-	}
+	window := Window{&recurrence{duration: duration, zone: zone, id: lastWindowID.Add(1)}}
+	refuse := func(cause string) { in.refuse(path.Child("schedule"), spec.Schedule, cause) }
 	if strings.Contains(spec.Schedule, "TZ=") {
 		refuse("names a time zone; put that in timeZone")
 		return window
 	}
 	if window.schedule, err = cronParser.Parse(strings.TrimSpace(spec.Schedule)); err != nil {
-		refuse(fmt.Sprintf("%q; write minute, hour, day of month, month and day of week (0 to 6, or SUN to SAT), such as \"0 2 * * SAT\"", err.Error()))
+		refuse(strconv.Quote(err.Error()) + `; write minute, hour, day of month, month and day of week (0 to 6, or SUN to SAT), ` +
+			`such as "0 2 * * SAT"`)
 	} else if window.schedule.Next(time.Date(2024, 1, 1, 0, 0, 0, 0, time.UTC)).IsZero() {
 		refuse("names a date that never comes; check the day of month")
 	}
@@ -110,7 +107,9 @@ func (w Window) stateAt(now time.Time) *windowState {
 	state := &windowState{from: now.Round(0), nextOpening: w.openingAfter(now.Add(-w.duration))}
 	state.until = state.nextOpening
 	if opened := state.nextOpening; !opened.IsZero() && !opened.After(now) {
-		state.open, state.nextOpening, state.until = true, w.openingAfter(now), opened.Add(w.duration)
+		state.open = true
+		state.nextOpening = w.openingAfter(now)
+		state.until = opened.Add(w.duration)
 		if state.nextOpening.Before(state.until) {
 			state.until = state.nextOpening
 		}
@@ -125,8 +124,7 @@ func (p Policy) Open(now time.Time) bool {
 }
 
 // NextOpening returns when a window next opens after now, or zero if there is none.
-func (p Policy) NextOpening(now time.Time) time.Time {
-	var first time.Time
+func (p Policy) NextOpening(now time.Time) (first time.Time) {
 	for _, w := range p.Windows {
 		if opening := w.stateAt(now).nextOpening; !opening.IsZero() && (first.IsZero() || opening.Before(first)) {
 			first = opening
