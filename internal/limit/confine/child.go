@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -47,23 +48,20 @@ var errDied = errors.New("the process ended with no answer")
 
 // ask has the child do its job once. After an error the child is gone.
 func (c *child) ask(ctx context.Context, request []byte) (reply, error) {
-	keepAlive := context.AfterFunc(ctx, c.kill)
+	cancelKill := context.AfterFunc(ctx, c.kill)
 	var answer reply
 	_, err := c.requests.Write(append(request, '\n'))
 	if err == nil {
 		err = c.replies.Decode(&answer)
 	}
-	if alive := keepAlive(); alive && err == nil {
+	if cancelKill() && err == nil {
 		return answer, nil
 	}
 	c.end()
 	if limit, passed := limitByExitCode[c.command.ProcessState.ExitCode()]; passed {
 		return reply{}, limit
 	}
-	if ctx.Err() != nil {
-		return reply{}, ctx.Err()
-	}
-	return reply{}, errDied
+	return reply{}, cmp.Or(ctx.Err(), errDied)
 }
 
 func (c *child) kill() {

@@ -61,7 +61,7 @@ func (j Job[In, Out]) Run(ctx context.Context, namespace string, input In) (outp
 		return output, limit.(*LimitError)
 	}
 
-	answer, err := children.ask(ctx, j.name, namespace, request)
+	answer, err := sharing.inTurn(ctx, namespace, func() (reply, error) { return children.ask(ctx, j.name, request) })
 	if limit, passed := errors.AsType[*LimitError](err); passed {
 		overLimit.Add(key, limit, RememberFor)
 		return output, limit

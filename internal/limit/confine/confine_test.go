@@ -126,7 +126,7 @@ func TestOneNamespaceLeavesChildrenForTheOthers(t *testing.T) {
 	g.Expect(rendering.Run(ctx, "modest", "served")).To(Equal("served"))
 	cancel()
 	g.Expect(runs.Wait()).To(Succeed())
-	g.Expect(children.turns.namespaces).To(BeEmpty())
+	g.Expect(sharing.namespaces).To(BeEmpty())
 }
 
 func TestThereAreNeverMoreChildrenThanTheMost(t *testing.T) {

@@ -18,46 +18,30 @@ const (
 
 // pool has no more than mostChildren children, busy and idle together.
 type pool struct {
-	turns *turns
-
 	mutex sync.Mutex
 	busy  int
 	// idle has the longest idle child first.
 	idle []*child
 }
 
-var children = &pool{turns: newTurns()}
+var children pool
 
-func (p *pool) ask(ctx context.Context, job, namespace string, request []byte) (reply, error) {
-	endTurn, err := p.turns.await(ctx, namespace)
-	if err != nil {
-		return reply{}, err
-	}
-	defer endTurn()
+// ask has a child do a job once. The caller must have its turn.
+func (p *pool) ask(ctx context.Context, job string, request []byte) (answer reply, err error) {
 	ctx, cancel := context.WithTimeout(ctx, giveUpAfter)
 	defer cancel()
-
-	answer, survivor, err := askOrStart(ctx, p.take(job), job, request)
-	p.putBack(survivor)
-	return answer, err
-}
-
-// askOrStart asks an idle child, or a new one if that is nil or has died meanwhile. It also returns the child if that lives on.
-func askOrStart(ctx context.Context, idle *child, job string, request []byte) (_ reply, survivor *child, err error) {
-	asked := idle
-	if asked == nil {
-		if asked, err = startChild(job); err != nil {
-			return reply{}, nil, err
+	c := p.take(job)
+	if c != nil {
+		answer, err = c.ask(ctx, request)
+	}
+	// An idle child may have died meanwhile.
+	if c == nil || errors.Is(err, errDied) {
+		if c, err = startChild(job); err == nil {
+			answer, err = c.ask(ctx, request)
 		}
 	}
-	answer, err := asked.ask(ctx, request)
-	switch {
-	case err == nil:
-		return answer, asked, nil
-	case idle != nil && errors.Is(err, errDied):
-		return askOrStart(ctx, nil, job, request)
-	}
-	return reply{}, nil, err
+	p.putBack(c, err == nil)
+	return answer, err
 }
 
 // take returns an idle child of a job, or else makes room for a new one and returns nil.
@@ -77,12 +61,12 @@ func (p *pool) take(job string) *child {
 	return nil
 }
 
-// putBack follows each take. Its child is nil if none is left.
-func (p *pool) putBack(c *child) {
+// putBack follows each take. It keeps the child if that is alive.
+func (p *pool) putBack(c *child, alive bool) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	p.busy--
-	if c != nil {
+	if alive {
 		c.retirement = time.AfterFunc(keepIdleFor, func() { p.retire(c) })
 		p.idle = append(p.idle, c)
 	}

@@ -33,49 +33,37 @@ type turns struct {
 	namespaces map[string]*queue
 }
 
+var sharing = &turns{everyone: make(chan struct{}, mostChildren), namespaces: map[string]*queue{}}
+
 // queue is the runs of one namespace. Members counts those that wait as well.
 type queue struct {
 	running chan struct{}
 	members int
 }
 
-func newTurns() *turns {
-	return &turns{everyone: make(chan struct{}, mostChildren), namespaces: map[string]*queue{}}
-}
-
-// await waits for a turn, and returns the function that ends it.
-func (t *turns) await(ctx context.Context, namespace string) (end func(), _ error) {
+// inTurn waits for a namespace's turn, which lasts as long as work does.
+func (t *turns) inTurn(ctx context.Context, namespace string, work func() (reply, error)) (reply, error) {
 	if err := ctx.Err(); err != nil {
-		return nil, err
+		return reply{}, err
 	}
 	var outOfPatience <-chan time.Time
 	if ctx.Value(impatientKey{}) != nil {
 		outOfPatience = time.After(patience)
 	}
 	own := t.join(namespace)
-	select {
-	case own.running <- struct{}{}:
-	case <-outOfPatience:
-		t.leave(namespace)
-		return nil, ErrBusy
-	case <-ctx.Done():
-		t.leave(namespace)
-		return nil, ctx.Err()
+	defer t.leave(namespace)
+	for _, running := range []chan struct{}{own.running, t.everyone} {
+		select {
+		case running <- struct{}{}:
+			defer func() { <-running }()
+		case <-outOfPatience:
+			return reply{}, ErrBusy
+		case <-ctx.Done():
+			return reply{}, ctx.Err()
+		}
+		outOfPatience = nil // Only the wait behind its own namespace is cut short.
 	}
-	endOwn := func() {
-		<-own.running
-		t.leave(namespace)
-	}
-	select {
-	case t.everyone <- struct{}{}:
-		return func() {
-			<-t.everyone
-			endOwn()
-		}, nil
-	case <-ctx.Done():
-		endOwn()
-		return nil, ctx.Err()
-	}
+	return work()
 }
 
 func (t *turns) join(namespace string) *queue {
