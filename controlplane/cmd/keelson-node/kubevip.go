@@ -20,13 +20,15 @@ import (
 // addressPatience allows for the kubelet to see that a manifest is gone, and for the Pod's usual time to end.
 const addressPatience = 45 * time.Second
 
-// staticPod is the part of a manifest that shows kube-vip.
+// staticPod is the part of a manifest that this program reads.
 type staticPod struct {
-	Spec struct {
-		Containers []struct {
-			Env []struct{ Name, Value string }
-		}
-	}
+	Spec struct{ Containers []container }
+}
+
+type container struct {
+	Command, Args []string
+	Env           []struct{ Name, Value string }
+	VolumeMounts  []struct{ Name, MountPath string }
 }
 
 // floatingAddress returns the control plane's address if the Pod is a kube-vip that holds it, or else "". It may be a DNS name.

@@ -97,50 +97,36 @@ func readMember(manifest string) (name string, peerURLs []string, _ error) {
 	if err != nil {
 		return "", nil, err
 	}
-	var pod struct {
-		Spec struct {
-			Containers []struct {
-				Command, Args []string
-				VolumeMounts  []struct{ Name, MountPath string }
-			}
-		}
-	}
-	var dataDir, walDir, mounted string
+	var pod staticPod
+	var etcd container
 	if yaml.Unmarshal(text, &pod) == nil && len(pod.Spec.Containers) > 0 {
-		etcd := pod.Spec.Containers[0]
-		for _, mount := range etcd.VolumeMounts {
-			if mount.Name == "etcd-data" {
-				mounted = mount.MountPath
-			}
-		}
-		for _, arg := range append(etcd.Command, etcd.Args...) {
-			switch flag, value, _ := strings.Cut(arg, "="); flag {
-			case "--name":
-				name = value
-			case "--initial-advertise-peer-urls":
-				peerURLs = strings.Split(value, ",")
-			case "--data-dir":
-				dataDir = value
-			case "--wal-dir":
-				walDir = value
-			}
-		}
+		etcd = pod.Spec.Containers[0]
 	}
-	if name == "" || len(peerURLs) == 0 {
+	flags, mounts := map[string]string{}, map[string]string{}
+	for _, arg := range append(etcd.Command, etcd.Args...) {
+		flag, value, _ := strings.Cut(arg, "=")
+		flags[flag] = value
+	}
+	for _, mount := range etcd.VolumeMounts {
+		mounts[mount.Name] = mount.MountPath
+	}
+	peers, hasPeers := flags["--initial-advertise-peer-urls"]
+	if flags["--name"] == "" || !hasPeers {
 		return "", nil, errors.New("--manifest names no Pod that gives etcd --name and --initial-advertise-peer-urls")
 	}
-	if filepath.Clean(dataDir) != filepath.Clean(mounted) || walDir != "" {
+	if filepath.Clean(flags["--data-dir"]) != filepath.Clean(mounts["etcd-data"]) || flags["--wal-dir"] != "" {
 		return "", nil, errors.New("etcd's --data-dir or --wal-dir is not its etcd-data volume, so it would start empty")
 	}
-	return name, peerURLs, nil
+	return flags["--name"], strings.Split(peers, ","), nil
 }
 
 func download(ticket archive.Ticket, path string) (err error) {
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, ResponseHeaderTimeout: time.Minute, TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12}}
+	trust := &tls.Config{MinVersion: tls.VersionTLS12}
 	if ticket.CABundle != "" {
-		transport.TLSClientConfig.RootCAs = x509.NewCertPool()
-		transport.TLSClientConfig.RootCAs.AppendCertsFromPEM([]byte(ticket.CABundle))
+		trust.RootCAs = x509.NewCertPool()
+		trust.RootCAs.AppendCertsFromPEM([]byte(ticket.CABundle))
 	}
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, ResponseHeaderTimeout: time.Minute, TLSClientConfig: trust}
 	ctx, cancel := context.WithTimeout(context.Background(), downloadTimeout)
 	defer cancel()
 	var response *http.Response
@@ -162,7 +148,8 @@ func download(ticket archive.Ticket, path string) (err error) {
 	if err != nil {
 		return err
 	}
-	err = archive.Open(response.Body, []age.Identity{age.NewInjectedFileKeyIdentity(ticket.FileKey)}, func(stream io.Reader) error { return archive.CopyDatabase(file, stream) })
+	identities := []age.Identity{age.NewInjectedFileKeyIdentity(ticket.FileKey)}
+	err = archive.Open(response.Body, identities, func(stream io.Reader) error { return archive.CopyDatabase(file, stream) })
 	return errors.Join(err, file.Close())
 }
 

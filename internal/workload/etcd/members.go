@@ -22,7 +22,8 @@ import (
 const reuseTimeout = 2 * time.Second
 
 // ErrSplit stops every step, since the member that looks like the odd one out may hold the only restored copy.
-var ErrSplit = errors.New("its members belong to different etcd clusters, as in the middle of a restore: finish that, or stop the members that are not to stay")
+var ErrSplit = errors.New("its members belong to different etcd clusters, as in the middle of a restore: " +
+	"finish that, or stop the members that are not to stay")
 
 // Probe asks the member on each Node for its own status, and a quorum for the list of members.
 // Members on no listed Node are asked too, unless they are in skip: those count as dead unasked.
@@ -37,9 +38,9 @@ func (c *Cluster) Probe(ctx context.Context, nodes, skip []string) (plan.Etcd, e
 	})
 	err := errors.New("no member answers with a leader")
 	for _, witness := range witnesses {
-		var list *pb.MemberListResponse
-		var alarms []plan.Alarm
-		if list, alarms, err = c.read(ctx, witness); err != nil {
+		list, alarms, readErr := c.read(ctx, witness)
+		if readErr != nil {
+			err = readErr
 			continue
 		}
 		var named []string
@@ -74,18 +75,12 @@ func assemble(list *pb.MemberListResponse, alarms []plan.Alarm, statuses map[str
 			Size: status.GetDbSize(), InUse: status.GetDbSizeInUse(), Version: status.GetVersion(),
 		})
 	}
-	// Of two members with one name, the one that answers is the Machine's.
+	// Of two members with one name, the one that answers is the Machine's, and so comes first.
+	rank := map[bool]int{true: 0, false: 1}
 	slices.SortFunc(state.Members, func(a, b plan.Member) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(rank(a), rank(b)), cmp.Compare(a.ID, b.ID))
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(rank[a.Alive], rank[b.Alive]), cmp.Compare(a.ID, b.ID))
 	})
 	return state, nil
-}
-
-func rank(m plan.Member) int {
-	if m.Alive {
-		return 0
-	}
-	return 1
 }
 
 // statuses returns the answers that name a leader, by Node, and why each other member gave none.

@@ -113,7 +113,8 @@ func (c *Cluster) dial(config *rest.Config, node string, window int32, buffer in
 	conn, err := grpc.NewClient("passthrough:///etcd-"+node,
 		grpc.WithTransportCredentials(credentials.NewTLS(c.tls)),
 		// A fixed window spares each answer the ping that would measure the link.
-		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window), grpc.WithReadBufferSize(buffer), grpc.WithWriteBufferSize(buffer),
+		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window),
+		grpc.WithReadBufferSize(buffer), grpc.WithWriteBufferSize(buffer),
 		grpc.WithContextDialer(func(ctx context.Context, pod string) (net.Conn, error) {
 			c.forwarded.Delete(node)
 			conn, err := portforward.Dial(ctx, config, types.NamespacedName{Namespace: metav1.NamespaceSystem, Name: pod}, clientPort)
@@ -140,15 +141,18 @@ func (c *Cluster) disconnect(match func(node string) bool) {
 	}
 }
 
+// request asks one member something.
+type request func(context.Context, *grpc.ClientConn) error
+
 // call makes one request of the member on a Node. A connection that fails is not used again.
-func (c *Cluster) call(ctx context.Context, node string, timeout time.Duration, request func(context.Context, *grpc.ClientConn) error) error {
+func (c *Cluster) call(ctx context.Context, node string, timeout time.Duration, ask request) error {
 	conn, _, err := c.connection(node)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	if err = request(ctx, conn); err != nil {
+	if err = ask(ctx, conn); err != nil {
 		c.disconnect(func(other string) bool { return other == node })
 	}
 	return err

@@ -66,7 +66,7 @@ func (c *Cluster) DisarmNoSpace(ctx context.Context, node string) error {
 		raised, err := maintenance.Alarm(ctx, &pb.AlarmRequest{Action: pb.AlarmRequest_GET, Alarm: pb.AlarmType_NOSPACE})
 		for _, alarm := range raised.GetAlarms() {
 			if err == nil && alarm.Alarm == pb.AlarmType_NOSPACE {
-				_, err = maintenance.Alarm(ctx, &pb.AlarmRequest{Action: pb.AlarmRequest_DEACTIVATE, MemberID: alarm.MemberID, Alarm: pb.AlarmType_NOSPACE})
+				_, err = maintenance.Alarm(ctx, &pb.AlarmRequest{Action: pb.AlarmRequest_DEACTIVATE, MemberID: alarm.MemberID, Alarm: alarm.Alarm})
 			}
 		}
 		return err

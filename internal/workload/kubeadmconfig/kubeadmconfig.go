@@ -82,7 +82,6 @@ type Alignment struct {
 
 // Align works out what the ConfigMap should be. Its errors never quote the configuration, whose arguments can hold credentials.
 func Align(configMap *corev1.ConfigMap, target Target) (Alignment, error) {
-	kcp := target.ControlPlane
 	current, err := parse(configMap)
 	if err != nil {
 		return Alignment{}, err
@@ -94,7 +93,7 @@ func Align(configMap *corev1.ConfigMap, target Target) (Alignment, error) {
 	result := Alignment{ConfigMap: configMap, Blank: isBlank(current)}
 	aligned := configMap.DeepCopy()
 	fields := slices.Clone(governed)
-	if _, skip := kcp.Annotations[controlplanev1.SkipCoreDNSAnnotation]; !skip {
+	if _, skip := target.ControlPlane.Annotations[controlplanev1.SkipCoreDNSAnnotation]; !skip {
 		fields = append(fields, governedDNS...)
 	}
 	if result.Blank {
@@ -104,28 +103,13 @@ func Align(configMap *corev1.ConfigMap, target Target) (Alignment, error) {
 	if governRepository(aligned, current, wanted, booted) {
 		fields = append(fields, "imageRepository")
 	}
-	converting := current["apiVersion"] != wanted["apiVersion"]
-	if converting {
+	if current["apiVersion"] != wanted["apiVersion"] {
 		// v1beta4 moved this to each node's own configuration.
 		unstructured.RemoveNestedField(current, "apiServer", "timeoutForControlPlane")
 	}
 
 	for _, field := range fields {
-		path := strings.Split(field, ".")
-		have, _, _ := unstructured.NestedFieldNoCopy(current, path...)
-		want, _, _ := unstructured.NestedFieldNoCopy(wanted, path...)
-		if hasPlaceholder(want) {
-			result.Templated, want = append(result.Templated, field), booted.keepRendered(want, have)
-		}
-		// v1beta3 does not know the top-level fields that v1beta4 defaults.
-		isDefault := isEmpty(want) && reflect.DeepEqual(have, kubeadmDefaults[field]) && (wanted["apiVersion"] == v1beta4 || len(path) > 1)
-		if isDefault || same(field, have, want) {
-			continue
-		}
-		result.Drift = append(result.Drift, field)
-		if isEmpty(want) {
-			unstructured.RemoveNestedField(current, path...)
-		} else if err := set(current, path, want); err != nil {
+		if err := result.alignField(field, current, wanted, booted); err != nil {
 			return Alignment{}, err
 		}
 	}
@@ -134,9 +118,32 @@ func Align(configMap *corev1.ConfigMap, target Target) (Alignment, error) {
 		return Alignment{}, err
 	}
 	if len(result.Drift) > 0 {
-		aligned.Data[dataKey], result.ConfigMap = text, aligned
+		aligned.Data[dataKey] = text
+		result.ConfigMap = aligned
 	}
 	return result, nil
+}
+
+// alignField gives one field of current its wanted value, and notes what it found.
+func (a *Alignment) alignField(field string, current, wanted document, booted bootedTexts) error {
+	path := strings.Split(field, ".")
+	have, _, _ := unstructured.NestedFieldNoCopy(current, path...)
+	want, _, _ := unstructured.NestedFieldNoCopy(wanted, path...)
+	if hasPlaceholder(want) {
+		a.Templated = append(a.Templated, field)
+		want = booted.keepRendered(want, have)
+	}
+	// v1beta3 does not know the top-level fields that v1beta4 defaults.
+	isDefault := isEmpty(want) && reflect.DeepEqual(have, kubeadmDefaults[field]) && (wanted["apiVersion"] == v1beta4 || len(path) > 1)
+	if isDefault || same(field, have, want) {
+		return nil
+	}
+	a.Drift = append(a.Drift, field)
+	if isEmpty(want) {
+		unstructured.RemoveNestedField(current, path...)
+		return nil
+	}
+	return set(current, path, want)
 }
 
 // render writes the control plane's configuration in the API version that its kubeadm writes.

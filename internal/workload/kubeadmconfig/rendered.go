@@ -69,16 +69,19 @@ func (b bootedTexts) keepRendered(want, have any) any {
 func (b bootedTexts) keepRenderedEntries(want, have []any) (kept []any) {
 	named := func(name string) func(any) bool { return func(entry any) bool { return nameOf(entry) == name } }
 	// A stored entry that neither spec has must be what a placeholder became.
-	results := slices.DeleteFunc(slices.Clone(have), func(entry any) bool { return b.has(nameOf(entry)) || slices.ContainsFunc(want, named(nameOf(entry))) })
+	isFromASpec := func(entry any) bool { return b.has(nameOf(entry)) || slices.ContainsFunc(want, named(nameOf(entry))) }
+	results := slices.DeleteFunc(slices.Clone(have), isFromASpec)
 	unmatched, lastResult := slices.Clone(have), -1
 	for _, entry := range want {
 		switch i := slices.IndexFunc(unmatched, named(nameOf(entry))); {
 		case i >= 0:
-			kept, unmatched = append(kept, b.keepRendered(entry, unmatched[i])), slices.Delete(unmatched, i, i+1)
+			kept = append(kept, b.keepRendered(entry, unmatched[i]))
+			unmatched = slices.Delete(unmatched, i, i+1)
 		case !b.rendered(nameOf(entry)):
 			kept = append(kept, entry)
 		case len(results) > 0:
-			kept, results, lastResult = append(kept, results[0]), results[1:], len(kept)
+			lastResult = len(kept)
+			kept, results = append(kept, results[0]), results[1:]
 		}
 	}
 	if lastResult >= 0 {

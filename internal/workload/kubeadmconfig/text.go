@@ -39,7 +39,8 @@ func parse(configMap *corev1.ConfigMap) (document, error) {
 		case err != nil || utilyaml.Unmarshal(part, &parsed) != nil:
 			return nil, fmt.Errorf("its %s is not a YAML mapping: correct it with kubectl edit", dataKey)
 		case len(parsed) > 0 && len(current) > 0:
-			return nil, fmt.Errorf("its %s holds more than one YAML document, and a rewrite would lose the rest: remove them with kubectl edit", dataKey)
+			return nil, fmt.Errorf("its %s holds more than one YAML document, and a rewrite would lose the rest: "+
+				"remove them with kubectl edit", dataKey)
 		case len(parsed) > 0:
 			current = parsed
 		}
@@ -66,7 +67,8 @@ func encode(configuration document) (string, error) {
 	}
 	// The decoder names no field, so each is tried by itself. One that fails is one of kubeadm's, and so safe to name.
 	for _, field := range slices.Sorted(maps.Keys(configuration)) {
-		if _, ok := decodable(document{"apiVersion": configuration["apiVersion"], "kind": configuration["kind"], field: configuration[field]}); !ok {
+		alone := document{"apiVersion": configuration["apiVersion"], "kind": configuration["kind"], field: configuration[field]}
+		if _, ok := decodable(alone); !ok {
 			return "", fmt.Errorf("its %s has a value of the wrong type in %s: correct it with kubectl edit", dataKey, field)
 		}
 	}

@@ -34,11 +34,9 @@ func AddRestore(spec *bootstrapv1.KubeadmConfigSpec, image string, ticket archiv
 	}
 	for _, arg := range spec.ClusterConfiguration.Etcd.Local.ExtraArgs {
 		if arg.Name == "data-dir" || arg.Name == "wal-dir" {
-			return fmt.Errorf("etcd.local.extraArgs has %s, so etcd would not find what Keelson restores: restore this snapshot by hand, and use etcd.local.dataDir from then on", arg.Name)
+			return fmt.Errorf("etcd.local.extraArgs has %s, so etcd would not find what Keelson restores: "+
+				"restore this snapshot by hand, and use etcd.local.dataDir from then on", arg.Name)
 		}
-	}
-	hostPath := func(name, dir string) corev1.Volume {
-		return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: dir}}}
 	}
 	container := corev1.Container{
 		Name: "keelson-restore", Image: image, ImagePullPolicy: corev1.PullIfNotPresent, SecurityContext: confined(),
@@ -53,24 +51,22 @@ func AddRestore(spec *bootstrapv1.KubeadmConfigSpec, image string, ticket archiv
 	// An image may have given etcd's directory to a user of its own.
 	container.SecurityContext.Capabilities.Add = []corev1.Capability{"DAC_OVERRIDE"}
 	// A PodSpec would have "containers": null, which in a patch removes etcd itself.
-	var patch struct {
-		Spec struct {
-			InitContainers []corev1.Container `json:"initContainers"`
-			Volumes        []corev1.Volume    `json:"volumes"`
-		} `json:"spec"`
-	}
-	patch.Spec.InitContainers = []corev1.Container{container}
-	patch.Spec.Volumes = []corev1.Volume{hostPath("keelson-ticket", ticketDir), hostPath("keelson-manifests", Manifests)}
+	patch := map[string]any{"spec": map[string]any{
+		"initContainers": []corev1.Container{container},
+		"volumes":        []corev1.Volume{hostPath("keelson-ticket", ticketDir), hostPath("keelson-manifests", Manifests)},
+	}}
 	// API types and a Ticket always marshal.
 	patchText, _ := json.Marshal(patch)
 	ticketText, _ := json.Marshal(ticket)
 
 	first := &spec.InitConfiguration
 	first.Patches.Directory = cmp.Or(first.Patches.Directory, "/etc/kubernetes/keelson-patches")
-	first.Timeouts.ControlPlaneComponentHealthCheckSeconds = new(max(healthCheckSeconds, ptr.Deref(first.Timeouts.ControlPlaneComponentHealthCheckSeconds, 0)))
+	ownSeconds := ptr.Deref(first.Timeouts.ControlPlaneComponentHealthCheckSeconds, 0)
+	first.Timeouts.ControlPlaneComponentHealthCheckSeconds = new(max(healthCheckSeconds, ownSeconds))
 	// In base64, nothing in either file can be taken for a template.
 	file := func(path string, content []byte) bootstrapv1.File {
-		return bootstrapv1.File{Path: path, Owner: "root:root", Permissions: "0600", Encoding: bootstrapv1.Base64, Content: base64.StdEncoding.EncodeToString(content)}
+		encoded := base64.StdEncoding.EncodeToString(content)
+		return bootstrapv1.File{Path: path, Owner: "root:root", Permissions: "0600", Encoding: bootstrapv1.Base64, Content: encoded}
 	}
 	patchFile := path.Join(first.Patches.Directory, restorePatch)
 	spec.Files = append(spec.Files, file(ticketDir+"/ticket.json", ticketText), file(patchFile, patchText))

@@ -30,9 +30,15 @@ const (
 	probeTimeout = 2 * time.Second
 )
 
-func stopPodKey(machine string) client.ObjectKey {
+// stopPod returns a Pod that has only the namespace and the name of a Machine's stop Pod.
+func stopPod(machine string) *corev1.Pod {
 	// A Machine's name may be as long as a Pod's.
-	return client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: fmt.Sprintf("keelson-stop-%.40s-%.4x", strings.ReplaceAll(machine, ".", "-"), sha256.Sum256([]byte(machine)))}
+	name := fmt.Sprintf("keelson-stop-%.40s-%.4x", strings.ReplaceAll(machine, ".", "-"), sha256.Sum256([]byte(machine)))
+	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: name}}
+}
+
+func hostPath(name, dir string) corev1.Volume {
+	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: dir}}}
 }
 
 // confined runs as root, which owns the host's directory, and with no capability.
@@ -52,41 +58,36 @@ func CreateStopPod(ctx context.Context, workload client.Client, image, machine, 
 	if err := workload.Get(ctx, client.ObjectKey{Name: nodeName}, node); err != nil {
 		return err
 	}
-	key := stopPodKey(machine)
-	return client.IgnoreAlreadyExists(workload.Create(ctx, &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: key.Namespace, Name: key.Name,
-			// Cluster API drains the Node again and again while a hook holds the Machine.
-			Labels:          map[string]string{"app.kubernetes.io/name": "keelson-node", clusterv1.PodDrainLabel: "skip"},
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID}},
-		},
-		Spec: corev1.PodSpec{
-			NodeName: node.Name, RestartPolicy: corev1.RestartPolicyOnFailure, PriorityClassName: "system-node-critical",
-			Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
-			// The host's network shows the Pod the node's addresses, and spares it the wait for a CNI.
-			HostNetwork: true, AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false),
-			// The kubelet will have no API server to confirm a deletion to.
-			TerminationGracePeriodSeconds: new(int64(0)),
-			Volumes:                       []corev1.Volume{{Name: "manifests", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: Manifests}}}},
-			Containers: []corev1.Container{{
-				Name: "stop", Image: image, ImagePullPolicy: corev1.PullIfNotPresent, SecurityContext: confined(),
-				Command:      []string{Program, "stop-apiserver", "--manifests=" + Manifests, "--boot-id=" + node.Status.NodeInfo.BootID},
-				VolumeMounts: []corev1.VolumeMount{{Name: "manifests", MountPath: Manifests}},
-			}},
-		},
-	}))
+	pod := stopPod(machine)
+	// Cluster API drains the Node again and again while a hook keeps the Machine.
+	pod.Labels = map[string]string{"app.kubernetes.io/name": "keelson-node", clusterv1.PodDrainLabel: "skip"}
+	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID}}
+	pod.Spec = corev1.PodSpec{
+		NodeName: node.Name, RestartPolicy: corev1.RestartPolicyOnFailure, PriorityClassName: "system-node-critical",
+		Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
+		// The host's network shows the Pod the node's addresses, and spares it the wait for a CNI.
+		HostNetwork: true, AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false),
+		// The kubelet will have no API server to confirm a deletion to.
+		TerminationGracePeriodSeconds: new(int64(0)),
+		Volumes:                       []corev1.Volume{hostPath("manifests", Manifests)},
+		Containers: []corev1.Container{{
+			Name: "stop", Image: image, ImagePullPolicy: corev1.PullIfNotPresent, SecurityContext: confined(),
+			Command:      []string{Program, "stop-apiserver", "--manifests=" + Manifests, "--boot-id=" + node.Status.NodeInfo.BootID},
+			VolumeMounts: []corev1.VolumeMount{{Name: "manifests", MountPath: Manifests}},
+		}},
+	}
+	return client.IgnoreAlreadyExists(workload.Create(ctx, pod))
 }
 
 // DeleteStopPod deletes a Machine's stop Pod at once.
 func DeleteStopPod(ctx context.Context, workload client.Client, machine string) error {
-	key := stopPodKey(machine)
-	return client.IgnoreNotFound(workload.Delete(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}, client.GracePeriodSeconds(0)))
+	return client.IgnoreNotFound(workload.Delete(ctx, stopPod(machine), client.GracePeriodSeconds(0)))
 }
 
 // ReadStopPod describes a Machine's stop Pod.
 func ReadStopPod(ctx context.Context, workload client.Reader, machine string) (plan.StopPod, error) {
-	pod := &corev1.Pod{}
-	if err := workload.Get(ctx, stopPodKey(machine), pod); err != nil {
+	pod := stopPod(machine)
+	if err := workload.Get(ctx, client.ObjectKeyFromObject(pod), pod); err != nil {
 		return plan.StopPod{}, client.IgnoreNotFound(err)
 	}
 	described := plan.StopPod{Exists: true, Problem: pod.Status.Reason}
@@ -108,9 +109,10 @@ func ProbeAPIServer(ctx context.Context, config *rest.Config, nodeName string, p
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	var code int
-	result := core.RESTClient().Get().Resource("nodes").Name(fmt.Sprintf("https:%s:%d", nodeName, port)).SubResource("proxy").Suffix("livez", "ping").MaxRetries(0).Do(ctx).StatusCode(&code)
+	proxy := core.RESTClient().Get().Resource("nodes").Name(fmt.Sprintf("https:%s:%d", nodeName, port)).SubResource("proxy")
+	err = proxy.Suffix("livez", "ping").MaxRetries(0).Do(ctx).StatusCode(&code).Error()
 	// Only the proxy's own answer counts. An error on the way to the proxy is about another port.
-	if answer, isAnswer := errors.AsType[*apierrors.StatusError](result.Error()); isAnswer && strings.Contains(answer.ErrStatus.Message, "connection refused") {
+	if answer, ok := errors.AsType[*apierrors.StatusError](err); ok && strings.Contains(answer.ErrStatus.Message, "connection refused") {
 		return plan.Unhealthy
 	}
 	// A server that takes no anonymous request answers all the same.

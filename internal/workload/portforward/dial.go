@@ -57,7 +57,8 @@ func upgrade(ctx context.Context, config *rest.Config, pod client.ObjectKey) (io
 	if err != nil {
 		return nil, err
 	}
-	request.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {"SPDY/3.1"}, "X-Stream-Protocol-Version": {protocols.PortForwardV1Name}}
+	request.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {"SPDY/3.1"}}
+	request.Header.Set("X-Stream-Protocol-Version", protocols.PortForwardV1Name)
 	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return nil, err
