@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -156,4 +157,51 @@ func TestACopyWithTooFewKeysForItsTypeIsRestoredAsOpaque(t *testing.T) {
 	n.Expect(n.api.Delete(n.ctx, original())).To(Succeed())
 	n.Expect(n.observe(crt).Restore(n.ctx, crt.Secret)).To(Succeed())
 	n.Expect(n.stored(original())).To(And(HaveField("Data", crtOnly), HaveField("Type", corev1.SecretTypeOpaque)))
+}
+
+func TestTheClustersOwnSecretsAreNotCopied(t *testing.T) {
+	ca := original()
+	ca.Name = "prod-ca"
+	n := namespaceWith(t, ca)
+	n.Expect(n.observe(keptsecret.Reference{Secret: ca.Name, Key: crt.Key}).Keep(n.ctx, nil)).To(Succeed())
+	var secrets corev1.SecretList
+	n.Expect(n.api.List(n.ctx, &secrets)).To(Succeed())
+	n.Expect(secrets.Items).To(HaveLen(1))
+}
+
+func TestASecretThatExistsCountsWhateverItsCopyHas(t *testing.T) {
+	shrunk := original()
+	shrunk.Data = crtOnly
+	n := namespaceWith(t, shrunk, wholeCopy())
+	misnamed := keptsecret.Reference{Secret: "no/name", Key: crt.Key}
+	set := n.observe(crt, key, misnamed).Set
+	n.Expect(set.Find(crt)).To(Equal(keptsecret.Present))
+	n.Expect(set.Find(key)).To(Equal(keptsecret.NoKey))
+	n.Expect(set.Find(misnamed)).To(Equal(keptsecret.NoSecret))
+	n.Expect(n.observe().Set.Find(crt)).To(Equal(keptsecret.Unread))
+}
+
+func TestARestoredSecretIsRemovedAgainUnlessSomeoneHasWrittenToIt(t *testing.T) {
+	for writer, want := range map[client.FieldOwner]OmegaMatcher{
+		"keelson": BeNil(),
+		"flux":    And(HaveField("OwnerReferences", BeEmpty()), HaveField("Labels", Not(HaveKey("keelson.cluster.x-k8s.io/kept-secret")))),
+	} {
+		n := namespace{NewWithT(t), t.Context(), fake.NewClientBuilder().WithObjects(wholeCopy()).WithReturnManagedFields().Build()}
+		n.Expect(n.observe(crt).Restore(n.ctx, crt.Secret)).To(Succeed())
+		annotate := client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"annotations": {"synced": "yes"}}}`))
+		n.Expect(n.api.Patch(n.ctx, original(), annotate, writer)).To(Succeed())
+		n.Expect(n.observe(crt).RemoveRestored(n.ctx)).To(Succeed())
+		left, _ := n.stored(original())
+		n.Expect(left).To(want, string(writer))
+	}
+}
+
+func TestInlineFallsBackOnTheCopy(t *testing.T) {
+	n, spec := namespaceWith(t, wholeCopy()), &bootedWith(crt)[0].Config.Spec
+	password := bootstrapv1.PasswdSource{Secret: bootstrapv1.SecretPasswdSource{Name: key.Secret, Key: key.Key}}
+	spec.Users = []bootstrapv1.User{{PasswdFrom: password}}
+	n.Expect(keptsecret.Inline(n.ctx, namespaceWith(t).api, kcp, spec)).To(MatchError(ContainSubstring("which is gone")))
+	n.Expect(keptsecret.Inline(n.ctx, n.api, kcp, spec)).To(Succeed())
+	n.Expect(spec.Files).To(ConsistOf(bootstrapv1.File{Content: "certificate"}))
+	n.Expect(spec.Users).To(ConsistOf(bootstrapv1.User{Passwd: "key"}))
 }
