@@ -16,16 +16,23 @@ func NextOpenInAll(policies []Policy, now time.Time) time.Time {
 	if allOpen || chance.IsZero() {
 		return chance
 	}
-	return rememberedOverlap(policies, chance)
+	key := overlapKey(policies, chance)
+	if overlap, found := overlaps.Get(key); found {
+		return overlap.(time.Time)
+	}
+	overlap := searchOverlap(policies, chance)
+	overlaps.Add(key, overlap)
+	return overlap
 }
 
 // searchOverlap goes on from the first chance, which has used up one try.
-func searchOverlap(policies []Policy, chance time.Time) time.Time {
+func searchOverlap(policies []Policy, from time.Time) time.Time {
 	for range mostTries - 1 {
-		var allOpen bool
-		if chance, allOpen = nextChance(policies, chance); allOpen || chance.IsZero() {
+		chance, allOpen := nextChance(policies, from)
+		if allOpen || chance.IsZero() {
 			return chance
 		}
+		from = chance
 	}
 	return time.Time{}
 }

@@ -25,9 +25,8 @@ var (
 
 // window reads a window's schedule and time zone only the first time that it sees them.
 func (in *parser) window(spec v1alpha1.Window, path *field.Path) Window {
-	remembered, _ := parsedWindows.Get(spec)
-	if window, found := remembered.(Window); found {
-		return window
+	if window, found := parsedWindows.Get(spec); found {
+		return window.(Window)
 	}
 	errorsBefore := len(in.errs)
 	window := in.newWindow(spec, path)
@@ -35,17 +34,6 @@ func (in *parser) window(spec v1alpha1.Window, path *field.Path) Window {
 		parsedWindows.Add(spec, window)
 	}
 	return window
-}
-
-func rememberedOverlap(policies []Policy, firstChance time.Time) time.Time {
-	key := overlapKey(policies, firstChance)
-	remembered, _ := overlaps.Get(key)
-	overlap, found := remembered.(time.Time)
-	if !found {
-		overlap = searchOverlap(policies, firstChance)
-		overlaps.Add(key, overlap)
-	}
-	return overlap
 }
 
 // overlapKey is a digest of everything that searchOverlap reads.

@@ -64,18 +64,16 @@ func (w Window) openingAfter(t time.Time) time.Time {
 	// Openings can be out of wall-clock order only within one clock change.
 	offsets := w.offsetsAround(t)
 	var first time.Time
-	for wall := t.UTC().Add(min(offsets[0], offsets[1])); ; {
-		if wall = w.schedule.Next(wall); wall.IsZero() {
-			return first
-		}
+	for wall := w.schedule.Next(t.UTC().Add(min(offsets[0], offsets[1]))); !wall.IsZero(); wall = w.schedule.Next(wall) {
 		opening := w.instant(wall)
 		if opening.After(t) && (first.IsZero() || opening.Before(first)) {
 			first = opening
 		}
 		if around := w.offsetsAround(opening); !first.IsZero() && !wall.Add(-max(around[0], around[1])).Before(first) {
-			return first
+			break
 		}
 	}
+	return first
 }
 
 // offsetsAround returns the zone's offsets from UTC a day before and a day after t.

@@ -102,6 +102,7 @@ func Changes(from, to Revision) []string {
 // listKeys gives, for the lists whose entries have a name, the field that holds it.
 var listKeys = map[string]string{"files": "path", "extraArgs": "name", "kubeletExtraArgs": "name"}
 
+// diff returns the path of each field that differs.
 func diff(prefix string, before, after tree) []string {
 	var changes []string
 	for _, key := range differingKeys(before, after) {
@@ -109,9 +110,9 @@ func diff(prefix string, before, after tree) []string {
 		afterTree, isTree := after[key].(tree)
 		switch {
 		case key == "featureGates":
-			changes = append(changes, entries(prefix+key, beforeTree, afterTree)...)
+			changes = append(changes, changedEntries(prefix+key, beforeTree, afterTree)...)
 		case listKeys[key] != "":
-			changes = append(changes, entries(prefix+key, byKey(before[key], listKeys[key]), byKey(after[key], listKeys[key]))...)
+			changes = append(changes, changedEntries(prefix+key, byKey(before[key], listKeys[key]), byKey(after[key], listKeys[key]))...)
 		case wasTree || isTree:
 			changes = append(changes, diff(prefix+key+".", beforeTree, afterTree)...)
 		default:
@@ -121,8 +122,8 @@ func diff(prefix string, before, after tree) []string {
 	return changes
 }
 
-func entries(path string, before, after tree) []string {
-	var changes []string
+// changedEntries names the entries of a list or a map that differ.
+func changedEntries(path string, before, after tree) (changes []string) {
 	for _, name := range differingKeys(before, after) {
 		quoted := fmt.Sprintf("%q", name)
 		changes = append(changes, path+"["+quoted[1:len(quoted)-1]+"]")
@@ -130,6 +131,7 @@ func entries(path string, before, after tree) []string {
 	return changes
 }
 
+// byKey groups a list's entries by the value of one field.
 func byKey(list any, field string) tree {
 	items, _ := list.([]any)
 	grouped := tree{}

@@ -65,7 +65,8 @@ func (h History) WithSettingsFilled(spec Revision, machines []Machine) History {
 	return filled
 }
 
-// Restorable returns a snapshot's revision as it is to be admitted. One with no settings takes none from the spec, where they may be held.
+// Restorable returns a snapshot's revision as it is to be admitted.
+// One with no settings takes none from the spec, since those may not have passed the gates.
 func (h History) Restorable(snapshot, admitted Revision) Revision {
 	if stored, found := h.Find(snapshot.Name); found && stored.Damage == nil {
 		admitted = stored.Revision

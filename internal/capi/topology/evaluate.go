@@ -16,6 +16,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keelson/keelson/internal/capi/convert"
 	"github.com/keelson/keelson/internal/capi/localapply"
 	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/limit/confine"
@@ -239,4 +240,27 @@ func templateNamePath(controlPlane *unstructured.Unstructured) []string {
 		return []string{"spec", "machineTemplate", "infrastructureRef", "name"}
 	}
 	return []string{"spec", "machineTemplate", "spec", "infrastructureRef", "name"}
+}
+
+// ControlPlanesAt returns what a Cluster's class asks of its control plane at each of some versions. Unlike Steps it makes no
+// dry run and leaves out what others have set on the control plane, so it is quick enough for admission.
+func ControlPlanesAt(ctx context.Context, c client.Client, cluster *clusterv1.Cluster,
+	versions []string) (controlPlanes []*controlplanev1.KubeadmControlPlane, _ error) {
+	v, err := Evaluator{Client: c, Guard: &Guard{}}.begin(ctx, cluster)
+	if err != nil {
+		return nil, err
+	}
+	for _, version := range versions {
+		v.cluster.Spec.Topology.Version = version
+		desired, err := v.desire(ctx, nil)
+		if err != nil {
+			return nil, err
+		}
+		kcp, err := convert.ControlPlane(ctx, desired.ControlPlane)
+		if err != nil {
+			return nil, err
+		}
+		controlPlanes = append(controlPlanes, kcp)
+	}
+	return controlPlanes, nil
 }

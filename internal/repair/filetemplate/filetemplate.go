@@ -1,7 +1,7 @@
 // Package filetemplate gives a Machine's templated files the version that the Machine is built at.
 //
 // The bootstrap provider renders them from the control plane's spec.version, which is the wrong one while that version
-// is held. So the KubeadmConfig is created with those files pinned: rendered by Keelson, and read from a Secret, since a
+// waits at the gates. So the KubeadmConfig is created with those files pinned: rendered by Keelson, and read from a Secret, since a
 // template can itself come from one. Once the bootstrap data exists, the KubeadmConfig gets the owner's own entries, as
 // Cluster API's controller would have written them.
 package filetemplate

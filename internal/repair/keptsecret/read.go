@@ -1,5 +1,5 @@
 // Package keptsecret keeps a copy of the keys that a control plane's files and users take from Secrets. Providers and Git
-// delete such a Secret once the spec has moved on, while a held control plane still builds Machines that need it.
+// delete such a Secret once the spec has moved on, while a control plane that waits at the gates still builds Machines that need it.
 package keptsecret
 
 import (

@@ -26,7 +26,7 @@ func Annotated(cluster *clusterv1.Cluster, kcp *controlplanev1.KubeadmControlPla
 	if cluster == nil {
 		cluster = &clusterv1.Cluster{}
 	}
-	facts := components.Facts{Allowed: components.Allowed(cluster.Annotations, kcp.Annotations), AllowedMinors: AllowedMinors(cluster, kcp)}
+	facts := components.Facts{Allowed: components.Allowed(cluster.Annotations, kcp.Annotations), AllowedMinors: allowedMinors(cluster, kcp)}
 	facts.Etcd, _ = semver.Parse(kcp.Annotations[v1alpha1.EtcdVersionAnnotation]) // Without one, no floor is checked.
 	return facts
 }

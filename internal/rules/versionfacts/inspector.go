@@ -49,7 +49,7 @@ func (i *Inspector) Facts(ctx context.Context, cluster *clusterv1.Cluster, kcp *
 	if err != nil {
 		return versions.Facts{}, err
 	}
-	facts := versions.Facts{Running: versionsOf(joined), Blocked: i.Blocked, Allowed: AllowedMinors(cluster, kcp)}
+	facts := versions.Facts{Running: versionsOf(joined), Blocked: i.Blocked, Allowed: allowedMinors(cluster, kcp)}
 	minor := versions.MinorOf(target)
 	if len(facts.Running) > 0 && versions.MinorOf(slices.MaxFunc(facts.Running, semver.Version.Compare)) == minor {
 		return facts, nil // No rule looks any further at the newest minor that runs.

@@ -2,6 +2,7 @@ package versionfacts
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/blang/semver/v4"
@@ -23,8 +24,8 @@ func ParseAllowedMinor(value string) (versions.Minor, error) {
 	return minor, nil
 }
 
-// AllowedMinors returns the minors that the objects' allow-version annotations name.
-func AllowedMinors(objects ...metav1.Object) []versions.Minor {
+// allowedMinors returns the minors that the objects' allow-version annotations name.
+func allowedMinors(objects ...metav1.Object) []versions.Minor {
 	var minors []versions.Minor
 	for _, object := range objects {
 		if minor, err := ParseAllowedMinor(object.GetAnnotations()[v1alpha1.AllowVersionAnnotation]); err == nil {
@@ -35,14 +36,11 @@ func AllowedMinors(objects ...metav1.Object) []versions.Minor {
 }
 
 // AllowedGates returns the kubeadm feature gates that these sets of annotations exempt from checks.
-func AllowedGates(annotations ...map[string]string) []string {
-	var gates []string
+func AllowedGates(annotations ...map[string]string) (gates []string) {
 	for _, set := range annotations {
 		for gate := range strings.SplitSeq(set[v1alpha1.AllowFeatureGatesAnnotation], ",") {
-			if gate = strings.TrimSpace(gate); gate != "" {
-				gates = append(gates, gate)
-			}
+			gates = append(gates, strings.TrimSpace(gate))
 		}
 	}
-	return gates
+	return slices.DeleteFunc(gates, func(gate string) bool { return gate == "" })
 }
