@@ -16,7 +16,6 @@ import (
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/controlplane/metrics"
 	"github.com/keelson/keelson/internal/capi/apply"
-	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/revision"
@@ -25,115 +24,115 @@ import (
 
 // act carries out a Decision's step, and says so in an event.
 func (r *reconciler) act(ctx context.Context, state *observe.State, d plan.Decision, memory *memory) error {
+	do, acts := d.Step.(*plan.Do)
+	if !acts {
+		r.announce(ctx, state.KCP, d, memory, nil)
+		return nil
+	}
 	started := r.clock.Now()
-	err := r.carryOut(ctx, state, d)
+	err := r.carryOut(ctx, state, do.What)
 	if d.Changes() {
-		metrics.StepTaken(d.Action, r.clock.Since(started), err)
+		metrics.StepTaken(do, r.clock.Since(started), err)
 	}
 	if err == nil && d.Changes() {
-		memory.writes.step, memory.writes.stepAt = d.Step, r.clock.Now()
+		memory.writes.action, memory.writes.actionAt = do.What, r.clock.Now()
 	}
-	if err == nil && (d.Action == plan.CreateMachine || d.Action == plan.CreateInitMachine) {
-		d.Message += " (" + d.Machine + ")"
-	}
-	if err != nil && d.Action == plan.UpdateAddons {
-		d.Message = "Updating kube-proxy and CoreDNS"
-	}
-	if err == nil && d.Caveat != "" {
-		r.event(ctx, state.KCP, corev1.EventTypeWarning, "APIServerNotStopped", d.Caveat)
+	if err == nil && do.Caveat != "" {
+		r.event(ctx, state.KCP, corev1.EventTypeWarning, "APIServerNotStopped", do.Caveat)
 	}
 	r.announce(ctx, state.KCP, d, memory, err)
 	if err != nil {
-		return fmt.Errorf("%s: %w", d.Action, err)
+		return fmt.Errorf("%s: %w", plan.NameOf(do), err)
 	}
-	if d.Action == plan.RemoveMember && d.Machine != "" {
-		r.say(ctx, state.KCP, &memory.event, corev1.EventTypeNormal, string(plan.ReleaseHook), "Letting Machine "+d.Machine+" go: it has no etcd member")
+	if removal, _ := do.What.(plan.RemoveMember); removal.ThenRelease != "" {
+		message := "Letting Machine " + removal.ThenRelease + " go: it has no etcd member"
+		r.say(ctx, state.KCP, &memory.event, corev1.EventTypeNormal, "ReleaseHook", message)
 	}
 	return nil
 }
 
-func (r *reconciler) carryOut(ctx context.Context, state *observe.State, d plan.Decision) (err error) {
-	switch d.Action {
-	case plan.Wait:
-		return nil
+// carryOut may be cut off at any point, or get no reply and land later. So each action must be safe to repeat.
+func (r *reconciler) carryOut(ctx context.Context, state *observe.State, action plan.Action) error {
+	workload := state.Workload
+	switch a := action.(type) {
 	case plan.UpdateRecord:
-		return r.writeRecord(ctx, state, d)
+		return r.writeRecord(ctx, state, a)
 	case plan.CreateCertificates:
 		return r.keeper.CreateCertificates(ctx, state)
-	case plan.CreateInitMachine, plan.CreateMachine:
-		return r.createMachine(ctx, state, d.Step)
+	case plan.CreateInitMachine:
+		return r.createMachine(ctx, state, false, plan.CreateMachine(a))
+	case plan.CreateMachine:
+		return r.createMachine(ctx, state, true, a)
 	case plan.DiscardMachine:
-		if err := r.discardMachine(ctx, state); err != nil {
-			return err
-		}
-		return r.writeRecord(ctx, state, d)
+		return r.discardMachine(ctx, state, a)
 	case plan.DeleteMachine:
-		return r.deleteMachine(ctx, machineNamed(state, d.Machine))
+		return r.deleteMachine(ctx, machineNamed(state, a.Machine))
 	case plan.MoveLeader:
-		return state.Workload.Etcd.MoveLeader(ctx, d.Via, d.Member)
+		return workload.Etcd.MoveLeader(ctx, a.Via, a.To)
 	case plan.StopAPIServer:
-		leaving := state.Observation.Machines[placeOf(state, d.Machine)]
-		return nodehelper.CreateStopPod(ctx, state.Workload.Client, r.observer.NodeHelperImage, leaving.Name, leaving.Node)
+		return nodehelper.CreateStopPod(ctx, workload.Client, r.observer.NodeHelperImage, a.Machine, a.Node)
 	case plan.DeleteStopPod:
-		return nodehelper.DeleteStopPod(ctx, state.Workload.Client, d.Machine)
+		return nodehelper.DeleteStopPod(ctx, workload.Client, a.Machine)
 	case plan.RemoveMember:
-		if err := state.Workload.Etcd.RemoveMember(ctx, d.Via, d.Member); err != nil || d.Machine == "" {
-			return err
-		}
-		return r.releaseHook(ctx, machineNamed(state, d.Machine))
+		return r.removeMember(ctx, state, a)
 	case plan.ReleaseHook:
-		return r.releaseHook(ctx, machineNamed(state, d.Machine))
+		return r.releaseHook(ctx, machineNamed(state, a.Machine))
 	case plan.SyncKubeadmConfig:
-		if err = state.Workload.Client.Update(ctx, state.Workload.KubeadmConfig.ConfigMap); err == nil {
-			state.Workload.KubeadmConfig.Drift = nil
+		err := workload.Client.Update(ctx, workload.KubeadmConfig.ConfigMap)
+		if err == nil {
+			workload.KubeadmConfig.Drift = nil
 		}
 		return err
 	case plan.UpdateAddons:
-		wrote, err := upstream.UpdateAddons(ctx, state.Workload.Client, state.Effective)
-		if wrote && err == nil {
-			r.event(ctx, state.KCP, corev1.EventTypeNormal, string(plan.UpdateAddons), "Updated kube-proxy or CoreDNS to follow the control plane")
-		}
-		return err
+		return r.updateAddons(ctx, state)
 	case plan.FenceMachines:
-		return r.fence(ctx, state, d.Fenced)
+		return r.fence(ctx, state, a.Machines)
 	case plan.CreateRestoredMachine:
-		return client.IgnoreAlreadyExists(r.createRestored(ctx, r.client, state, state.CurrentRestore(), d.Step))
+		return client.IgnoreAlreadyExists(r.createRestored(ctx, r.client, state, state.CurrentRestore(), plan.CreateMachine(a)))
 	case plan.DeleteStaleNodes:
-		return deleteStaleNodes(ctx, state)
+		return deleteStaleNodes(ctx, workload.Client, a.Nodes)
 	case plan.Compact:
-		return state.Workload.Etcd.Compact(ctx, d.Via)
+		return workload.Etcd.Compact(ctx, a.Via)
 	case plan.Defragment:
-		return state.Workload.Etcd.Defragment(ctx, d.Via)
+		return workload.Etcd.Defragment(ctx, a.Node)
 	case plan.DisarmNoSpace:
-		return state.Workload.Etcd.DisarmNoSpace(ctx, d.Via)
+		return workload.Etcd.DisarmNoSpace(ctx, a.Via)
 	case plan.DeleteAllMachines:
-		for _, m := range state.Machines {
-			err = errors.Join(err, r.releaseHook(ctx, m.Machine), client.IgnoreNotFound(r.client.Delete(ctx, m.Machine)))
-		}
-		return err
+		return r.deleteAllMachines(ctx, state)
 	case plan.RemoveFinalizer:
 		return client.IgnoreNotFound(r.patchControlPlane(ctx, state, func(kcp *controlplanev1.KubeadmControlPlane) {
 			controllerutil.RemoveFinalizer(kcp, controlplanev1.KubeadmControlPlaneFinalizer)
 		}))
 	}
-	return fmt.Errorf("the controller does not know the action %q", d.Action)
+	return fmt.Errorf("the controller does not know the action %T", action)
 }
 
-func (r *reconciler) writeRecord(ctx context.Context, state *observe.State, d plan.Decision) error {
+func (r *reconciler) writeRecord(ctx context.Context, state *observe.State, update plan.UpdateRecord) error {
 	return r.patchControlPlane(ctx, state, func(kcp *controlplanev1.KubeadmControlPlane) {
-		if observe.WriteRecord(kcp, d.Record); d.HoldReason != "" {
-			metav1.SetMetaDataAnnotation(&kcp.ObjectMeta, v1alpha1.HoldAnnotation, d.HoldReason)
+		observe.WriteRecord(kcp, update.Record)
+		if update.HoldReason != "" {
+			metav1.SetMetaDataAnnotation(&kcp.ObjectMeta, v1alpha1.HoldAnnotation, update.HoldReason)
 		}
 	})
 }
 
-func machineNamed(state *observe.State, name string) *clusterv1.Machine {
-	return state.Machines[placeOf(state, name)].Machine
+func (r *reconciler) removeMember(ctx context.Context, state *observe.State, removal plan.RemoveMember) error {
+	if err := state.Workload.Etcd.RemoveMember(ctx, removal.Via, removal.Member); err != nil || removal.ThenRelease == "" {
+		return err
+	}
+	return r.releaseHook(ctx, machineNamed(state, removal.ThenRelease))
 }
 
-// placeOf returns a Machine's index, which is the same in a State and in its Observation.
-func placeOf(state *observe.State, name string) int {
-	return slices.IndexFunc(state.Machines, func(m revision.Machine) bool { return m.Name == name })
+func (r *reconciler) deleteAllMachines(ctx context.Context, state *observe.State) (err error) {
+	for _, m := range state.Machines {
+		err = errors.Join(err, r.releaseHook(ctx, m.Machine), client.IgnoreNotFound(r.client.Delete(ctx, m.Machine)))
+	}
+	return err
+}
+
+func machineNamed(state *observe.State, name string) *clusterv1.Machine {
+	i := slices.IndexFunc(state.Machines, func(m revision.Machine) bool { return m.Name == name })
+	return state.Machines[i].Machine
 }
 
 // deleteMachine deletes the Machine exactly as it was judged: one that has changed since, and may have lost its hook, is judged again.

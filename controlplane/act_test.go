@@ -9,7 +9,9 @@ import (
 	"github.com/keelson/keelson/internal/plan"
 )
 
+type reboot struct{ plan.Action }
+
 func TestAnUnknownActionIsAnError(t *testing.T) {
-	err := (&reconciler{}).carryOut(t.Context(), &observe.State{}, plan.Decision{Step: plan.Step{Action: "Reboot"}})
-	NewWithT(t).Expect(err).To(MatchError(ContainSubstring(`does not know the action "Reboot"`)))
+	err := (&reconciler{}).carryOut(t.Context(), &observe.State{}, reboot{})
+	NewWithT(t).Expect(err).To(MatchError(ContainSubstring("does not know the action controlplane.reboot")))
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/keelson/keelson/api/v1alpha1"
@@ -15,6 +16,14 @@ import (
 	"github.com/keelson/keelson/internal/rules/versionfacts"
 	"github.com/keelson/keelson/internal/status"
 )
+
+func (r *reconciler) updateAddons(ctx context.Context, state *observe.State) error {
+	wrote, err := upstream.UpdateAddons(ctx, state.Workload.Client, state.Effective)
+	if wrote && err == nil {
+		r.event(ctx, state.KCP, corev1.EventTypeNormal, "UpdateAddons", "Updated kube-proxy or CoreDNS to follow the control plane")
+	}
+	return err
+}
 
 // addonFailure words a step's error for the status, if it is an add-on's. The error itself goes only to the log,
 // since it can quote the Corefile.

@@ -28,15 +28,15 @@ import (
 
 // createMachine builds the Machine that the record names, from the admitted revision. Every write is an apply under
 // that name, so a try that failed or got no reply is simply made again, and what it left is used rather than undone.
-func (r *reconciler) createMachine(ctx context.Context, state *observe.State, step plan.Step) error {
-	kcp, join := state.Effective, step.Action == plan.CreateMachine
+func (r *reconciler) createMachine(ctx context.Context, state *observe.State, join bool, create plan.CreateMachine) error {
+	kcp := state.Effective
 	if join && slices.ContainsFunc(state.Machines, func(m revision.Machine) bool { return m.Spec.Version != kcp.Spec.Version }) {
 		if err := upstream.EnsureKubeadmRBAC(ctx, state.Workload.Client, state.Observation.Admitted.Version); err != nil {
 			return fmt.Errorf("creating the RBAC that kubeadm %s needs: %w", kcp.Spec.Version, err)
 		}
 	}
 
-	machine, _, err := r.applyParts(ctx, r.client, state, join, step)
+	machine, _, err := r.applyParts(ctx, r.client, state, join, create)
 	if err == nil {
 		_, err = apply.Object(ctx, r.client, machine)
 	}
@@ -44,13 +44,13 @@ func (r *reconciler) createMachine(ctx context.Context, state *observe.State, st
 }
 
 // applyParts creates what a Machine refers to. It returns the Machine, which it leaves to be created, and its KubeadmConfig.
-func (r *reconciler) applyParts(ctx context.Context, c client.Client, state *observe.State, join bool, step plan.Step) (*clusterv1.Machine, *bootstrapv1.KubeadmConfig, error) {
+func (r *reconciler) applyParts(ctx context.Context, c client.Client, state *observe.State, join bool, create plan.CreateMachine) (*clusterv1.Machine, *bootstrapv1.KubeadmConfig, error) {
 	kcp, cluster := state.Effective, state.Cluster
-	machine, err := upstream.NewMachine(kcp, cluster, step.FailureDomain)
+	machine, err := upstream.NewMachine(kcp, cluster, create.FailureDomain)
 	if err != nil {
 		return nil, nil, err
 	}
-	machine.Name = step.Machine
+	machine.Name = create.Machine
 	revision.Stamp(machine, state.Admitted.Name, state.Admitted.MachineDigest)
 	machine.Annotations[v1alpha1.CreatedAnnotation] = r.clock.Now().UTC().Format(time.RFC3339)
 	made, err := r.applyDependents(ctx, c, state, join, machine.Name)
@@ -113,8 +113,8 @@ func referenceTo(object *unstructured.Unstructured) clusterv1.ContractVersionedO
 
 // discardMachine deletes the InfraMachine and KubeadmConfig that were made for the record's next Machine. The name comes
 // from an annotation that anyone may have edited, so an object is left alone unless the control plane is its only owner.
-func (r *reconciler) discardMachine(ctx context.Context, state *observe.State) error {
-	next := state.Observation.Record.NextMachine
+func (r *reconciler) discardMachine(ctx context.Context, state *observe.State, discard plan.DiscardMachine) error {
+	next := discard.Abandoned
 	kinds := []schema.GroupVersionKind{bootstrapv1.GroupVersion.WithKind("KubeadmConfig")}
 	infraKind := schema.ParseGroupKind(next.InfrastructureKind)
 	if apiVersion, err := upstream.APIVersion(ctx, r.client, infraKind); err == nil {
@@ -136,5 +136,5 @@ func (r *reconciler) discardMachine(ctx context.Context, state *observe.State) e
 			return fmt.Errorf("deleting the %s that was made for Machine %s: %w", kind.Kind, next.Name, err)
 		}
 	}
-	return nil
+	return r.writeRecord(ctx, state, discard.Then)
 }

@@ -59,11 +59,11 @@ func (e *lastEvent) dueIn(now time.Time) time.Duration {
 }
 
 // foundAsLeft reports whether a wait is the first that a new process sees, and so no news.
-func (e *lastEvent) foundAsLeft(step plan.Step, topic string, reconnecting bool) bool {
-	if e.topic != "" || step.Changes() {
+func (e *lastEvent) foundAsLeft(d plan.Decision, topic string, reconnecting bool) bool {
+	if e.topic != "" || d.Changes() {
 		return false
 	}
-	if step.Reason != plan.WaitingForConnection || !reconnecting {
+	if d.Why().Reason != plan.WaitingForConnection || !reconnecting {
 		e.topic = topic
 	}
 	return true
@@ -71,19 +71,23 @@ func (e *lastEvent) foundAsLeft(step plan.Step, topic string, reconnecting bool)
 
 // announce gives one event for each step taken, and for each wait that is abnormal or has lasted.
 func (r *reconciler) announce(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, d plan.Decision, memory *memory, err error) {
-	kind, reason, message := corev1.EventTypeNormal, string(d.Reason), d.Message
+	kind, reason, message := corev1.EventTypeNormal, string(d.Why().Reason), d.Why().Message
 	switch {
-	case apierrors.IsConflict(err), err == nil && d.Reason == plan.Bookkeeping:
+	case apierrors.IsConflict(err), err == nil && d.Why().Reason == plan.Bookkeeping:
 		return
+	case err != nil && plan.Does[plan.UpdateAddons](d):
+		kind, reason, message = corev1.EventTypeWarning, "FailedUpdateAddons", status.Failed("Updating kube-proxy and CoreDNS")
 	case err != nil:
-		kind, reason, message = corev1.EventTypeWarning, "Failed"+string(d.Action), status.Failed(d.Step)
+		kind, reason, message = corev1.EventTypeWarning, "Failed"+plan.NameOf(d), status.Failed(message)
+	case plan.Does[plan.CreateMachine](d), plan.Does[plan.CreateInitMachine](d):
+		reason, message = plan.NameOf(d), message+" ("+d.Record.NextMachine.Name+")"
 	case d.Changes():
-		reason = string(d.Action)
+		reason = plan.NameOf(d)
 	case d.Outage != nil && d.Outage.Lasting:
 		kind, reason, message = corev1.EventTypeWarning, d.Outage.Reason, d.Outage.Message
 	case d.Stalled != "":
 		kind, reason, message = corev1.EventTypeWarning, "RolloutStalled", d.Stalled
-	case d.Held != nil && (d.Action == plan.UpdateAddons || reason == d.Held.Reason):
+	case d.Held != nil && (!d.Waits() || reason == d.Held.Reason):
 		reason, message = d.Held.Reason, d.Held.Pending+". "+d.Held.Message
 	}
 	topic, now := message, r.clock.Now()
@@ -91,7 +95,7 @@ func (r *reconciler) announce(ctx context.Context, kcp *controlplanev1.KubeadmCo
 		// The message names those whose turn it is, and a queue that moves is still the same wait.
 		topic = reason + d.Held.Pending
 	}
-	if err == nil && kcp.Status.ObservedGeneration == kcp.Generation && memory.event.foundAsLeft(d.Step, topic, memory.contact.reconnecting(now)) {
+	if err == nil && kcp.Status.ObservedGeneration == kcp.Generation && memory.event.foundAsLeft(d, topic, memory.contact.reconnecting(now)) {
 		return
 	}
 	if routine := kind == corev1.EventTypeNormal && slices.Contains(routineWaits, plan.Reason(reason)); memory.event.isDue(topic, routine, now) {

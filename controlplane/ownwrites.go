@@ -21,9 +21,9 @@ type ownWrites struct {
 	// versions holds the newest resourceVersion seen of the control plane and of each Machine, as of seenAt.
 	versions map[types.UID]string
 	seenAt   time.Time
-	// step is the last that was taken, at stepAt.
-	step   plan.Step
-	stepAt time.Time
+	// action is the last that was taken, at actionAt.
+	action   plan.Action
+	actionAt time.Time
 	// conflicts counts the passes in a row that lost a race to write.
 	conflicts int
 }
@@ -46,10 +46,14 @@ func (w *ownWrites) aheadOfMachines(cached []revision.Machine, now time.Time) bo
 	if slices.ContainsFunc(cached, func(m revision.Machine) bool { return w.aheadOf(m.Machine, now) }) {
 		return true
 	}
-	i := slices.IndexFunc(cached, func(m revision.Machine) bool { return m.Name == w.step.Machine })
-	unborn := w.step.Action == plan.CreateMachine && i < 0
-	undead := w.step.Action == plan.DeleteMachine && i >= 0 && cached[i].DeletionTimestamp.IsZero()
-	return (unborn || undead) && now.Sub(w.stepAt) < cachePatience
+	var missing bool
+	switch action := w.action.(type) {
+	case plan.CreateMachine:
+		missing = !slices.ContainsFunc(cached, func(m revision.Machine) bool { return m.Name == action.Machine })
+	case plan.DeleteMachine:
+		missing = slices.ContainsFunc(cached, func(m revision.Machine) bool { return m.Name == action.Machine && m.DeletionTimestamp.IsZero() })
+	}
+	return missing && now.Sub(w.actionAt) < cachePatience
 }
 
 // routineConflict reports whether an error only means that someone else wrote first. A conflict that keeps coming back is reported.

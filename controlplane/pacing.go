@@ -14,25 +14,25 @@ const (
 	raceRetry = 200 * time.Millisecond
 )
 
-// echoed are the actions whose write comes back through a watch. A pass before that would find the cache behind.
-var echoed = []plan.Action{plan.UpdateRecord, plan.CreateMachine, plan.DeleteMachine, plan.ReleaseHook}
-
 // nextLook returns how long the loop may sleep after a step, or a wait that began at since. Zero is until a watch wakes it.
-func nextLook(step plan.Step, machines []plan.Machine, since, now time.Time) (after time.Duration) {
-	switch {
-	case slices.Contains(echoed, step.Action):
+func nextLook(d plan.Decision, machines []plan.Machine, since, now time.Time) (after time.Duration) {
+	switch d.Action().(type) {
+	case plan.UpdateRecord, plan.CreateMachine, plan.DeleteMachine, plan.ReleaseHook:
+		// The write comes back through a watch. A pass before that would find the cache behind.
 		return cachePatience
-	case step.Changes():
-		return soon
-	case !step.Until.IsZero():
-		after = max(soon, step.Until.Sub(now))
 	}
-	if !step.Poll {
+	switch {
+	case d.Changes():
+		return soon
+	case !d.Until.IsZero():
+		after = max(soon, d.Until.Sub(now))
+	}
+	if !d.Poll {
 		return after
 	}
 	least := 500 * time.Millisecond
 	starting := func(m plan.Machine) bool { return !m.Deleting && m.Components != plan.Healthy }
-	if (step.Reason == plan.WaitingForJoin || step.Reason == plan.WaitingForHealth) && slices.ContainsFunc(machines, starting) {
+	if (d.Why().Reason == plan.WaitingForJoin || d.Why().Reason == plan.WaitingForHealth) && slices.ContainsFunc(machines, starting) {
 		// The wait for etcd would only give way to a wait for the Pods, and those are watched.
 		least = 5 * time.Second
 	}

@@ -44,8 +44,8 @@ func TestStatusIsPutOffForTenSecondsAtMost(t *testing.T) {
 
 func TestARestartGivesNoEventWhileItsConnectionsComeUp(t *testing.T) {
 	g := NewWithT(t)
-	connecting := plan.Step{Action: plan.Wait, Reason: plan.WaitingForConnection}
-	settled := plan.Step{Action: plan.UpdateAddons, Reason: plan.Settled}
+	connecting := plan.Decision{Step: &plan.Wait{Explanation: plan.Explanation{Reason: plan.WaitingForConnection}}}
+	settled := plan.Decision{Step: &plan.Do{What: plan.UpdateAddons{}}}
 
 	last := &lastEvent{}
 	g.Expect(last.foundAsLeft(connecting, "connecting", true)).To(BeTrue())
@@ -56,30 +56,30 @@ func TestARestartGivesNoEventWhileItsConnectionsComeUp(t *testing.T) {
 	g.Expect(last.foundAsLeft(connecting, "connecting", false)).To(BeTrue())
 	g.Expect(last.foundAsLeft(settled, "settled", false)).To(BeFalse(), "so is the end of an outage")
 
-	g.Expect((&lastEvent{}).foundAsLeft(plan.Step{Action: plan.CreateMachine}, "creating", true)).To(BeFalse())
+	g.Expect((&lastEvent{}).foundAsLeft(plan.Decision{Step: &plan.Do{What: plan.CreateMachine{}}}, "creating", true)).To(BeFalse())
 }
 
 func TestNextLook(t *testing.T) {
 	for name, c := range map[string]struct {
-		step         plan.Step
+		step         plan.Decision
 		waited, want time.Duration
 	}{
-		"after a change":           {plan.Step{Action: plan.MoveLeader, Until: start.Add(time.Hour)}, 0, soon},
-		"after a watched change":   {plan.Step{Action: plan.DeleteMachine}, 0, time.Second},
-		"at rest":                  {plan.Step{Action: plan.UpdateAddons}, 0, 0},
-		"until a window":           {plan.Step{Action: plan.Wait, Until: start.Add(time.Hour)}, 0, time.Hour},
-		"until a time that passed": {plan.Step{Action: plan.Wait, Until: start.Add(-time.Second)}, 0, soon},
-		"a new poll":               {plan.Step{Action: plan.Wait, Poll: true}, 0, 500 * time.Millisecond},
-		"a poll of a minute":       {plan.Step{Action: plan.Wait, Poll: true}, time.Minute, 6 * time.Second},
-		"a poll of a day":          {plan.Step{Action: plan.Wait, Poll: true}, 24 * time.Hour, 30 * time.Second},
-		"a poll with a nearer end": {plan.Step{Action: plan.Wait, Poll: true, Until: start.Add(time.Second)}, time.Hour, time.Second},
+		"after a change":           {plan.Decision{Step: &plan.Do{What: plan.MoveLeader{}}, Until: start.Add(time.Hour)}, 0, soon},
+		"after a watched change":   {plan.Decision{Step: &plan.Do{What: plan.DeleteMachine{}}}, 0, time.Second},
+		"at rest":                  {plan.Decision{Step: &plan.Do{What: plan.UpdateAddons{}}}, 0, 0},
+		"until a window":           {plan.Decision{Step: &plan.Wait{}, Until: start.Add(time.Hour)}, 0, time.Hour},
+		"until a time that passed": {plan.Decision{Step: &plan.Wait{}, Until: start.Add(-time.Second)}, 0, soon},
+		"a new poll":               {plan.Decision{Step: &plan.Wait{}, Poll: true}, 0, 500 * time.Millisecond},
+		"a poll of a minute":       {plan.Decision{Step: &plan.Wait{}, Poll: true}, time.Minute, 6 * time.Second},
+		"a poll of a day":          {plan.Decision{Step: &plan.Wait{}, Poll: true}, 24 * time.Hour, 30 * time.Second},
+		"a poll with a nearer end": {plan.Decision{Step: &plan.Wait{}, Poll: true, Until: start.Add(time.Second)}, time.Hour, time.Second},
 	} {
 		NewWithT(t).Expect(nextLook(c.step, nil, start.Add(-c.waited), start)).To(Equal(c.want), name)
 	}
 }
 
 func TestAJoinIsPolledSlowlyUntilItsPodsAreReady(t *testing.T) {
-	g, join := NewWithT(t), plan.Step{Action: plan.Wait, Reason: plan.WaitingForJoin, Poll: true}
+	g, join := NewWithT(t), plan.Decision{Step: &plan.Wait{Explanation: plan.Explanation{Reason: plan.WaitingForJoin}}, Poll: true}
 	g.Expect(nextLook(join, []plan.Machine{{Components: plan.Unhealthy}}, start, start)).To(Equal(5 * time.Second))
 	g.Expect(nextLook(join, []plan.Machine{{Components: plan.Healthy}}, start, start)).To(Equal(500 * time.Millisecond))
 }

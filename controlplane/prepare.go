@@ -36,12 +36,12 @@ func (r *reconciler) confirm(ctx context.Context, state *observe.State, d plan.D
 // planner is asked again, so the Decision that comes back may be another. An error means that this manager must not act.
 func (r *reconciler) prepare(ctx context.Context, state *observe.State, d plan.Decision, memory *memory) (plan.Decision, error) {
 	s := &state.Observation
-	if d.NeedsSuccessor {
+	if deletion, _ := d.Action().(plan.DeleteMachine); deletion.NeedsSuccessor {
 		r.rehearseCreate(ctx, state)
 		d = plan.Next(*s)
 	}
 	// This is the last of the reads, since those before it can take seconds.
-	if d.Action != plan.Wait || d.Skips.Changes() {
+	if !d.Waits() || d.Skips.Changes() {
 		if err := r.confirmLead(ctx); err != nil {
 			return d, err
 		}
@@ -49,7 +49,7 @@ func (r *reconciler) prepare(ctx context.Context, state *observe.State, d plan.D
 
 	// The Secret comes before the record, since the Secret is the witness that Keelson itself admitted the revision.
 	name := d.Record.Admitted
-	if d.Action != plan.UpdateRecord || !d.Admits {
+	if !d.Admits {
 		return d, nil
 	}
 	err := state.History.Admit(ctx, r.client, state.KCP, state.Cluster.Name, state.Revision(name))

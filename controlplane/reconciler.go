@@ -165,10 +165,10 @@ func (r *reconciler) pass(ctx context.Context, state *observe.State, memory *mem
 	besideErr := errors.Join(r.tendSecrets(ctx, state, d.Secrets), r.tendWorkers(ctx, state, d.Skips))
 	actErr := r.act(ctx, state, d, memory)
 	besideErr = errors.Join(besideErr, r.tendEtcd(ctx, state, d, actErr))
-	if state.Observation.Deleting || (d.Reason == plan.Settled && d.Held == nil) {
+	if state.Observation.Deleting || (d.Why().Reason == plan.Settled && d.Held == nil) {
 		r.observer.Etcd.Done(state.Cluster.UID)
 	}
-	if d.Action == plan.RemoveFinalizer {
+	if plan.Does[plan.RemoveFinalizer](d) {
 		return 0, actErr
 	}
 	if !d.Changes() && d.Initialized == plan.InitDone {
@@ -190,7 +190,7 @@ func (r *reconciler) pass(ctx context.Context, state *observe.State, memory *mem
 		return 0, err
 	}
 	now := r.clock.Now()
-	after := sooner(nextLook(d.Step, state.Observation.Machines, memory.event.at, now), sooner(statusDue, memory.event.dueIn(now)))
+	after := sooner(nextLook(d, state.Observation.Machines, memory.event.at, now), sooner(statusDue, memory.event.dueIn(now)))
 	if retryUpkeep {
 		after = sooner(after, time.Second)
 	}
@@ -209,5 +209,5 @@ func (r *reconciler) finishWithoutCluster(ctx context.Context, key client.Object
 	}
 	err = r.act(ctx, state, d, memory)
 	now := r.clock.Now()
-	return sooner(nextLook(d.Step, nil, memory.event.at, now), memory.event.dueIn(now)), err
+	return sooner(nextLook(d, nil, memory.event.at, now), memory.event.dueIn(now)), err
 }

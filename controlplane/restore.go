@@ -61,7 +61,7 @@ func (r *reconciler) fence(ctx context.Context, state *observe.State, names []st
 
 // rehearseRestore is a dry run of createRestored. Its error is for the EtcdRestore's status.
 func (r *reconciler) rehearseRestore(ctx context.Context, state *observe.State, restore *v1alpha1.EtcdRestore) error {
-	err := r.createRestored(ctx, client.NewDryRunClient(r.client), state, restore, plan.Step{Machine: state.Observation.UnusedName})
+	err := r.createRestored(ctx, client.NewDryRunClient(r.client), state, restore, plan.CreateMachine{Machine: state.Observation.UnusedName})
 	// Another's webhook may quote a file.
 	if _, fromServer := errors.AsType[*apierrors.StatusError](err); fromServer {
 		log.FromContext(ctx).Error(err, "The dry run of a restored Machine failed")
@@ -71,7 +71,7 @@ func (r *reconciler) rehearseRestore(ctx context.Context, state *observe.State, 
 }
 
 // createRestored makes the Machine whose etcd starts from a snapshot. Every write but the last can be made again.
-func (r *reconciler) createRestored(ctx context.Context, c client.Client, observed *observe.State, restore *v1alpha1.EtcdRestore, step plan.Step) error {
+func (r *reconciler) createRestored(ctx context.Context, c client.Client, observed *observe.State, restore *v1alpha1.EtcdRestore, create plan.CreateMachine) error {
 	catalogue, err := backup.OpenCatalogue(ctx, r.observer.Live, observed.Cluster)
 	if err != nil {
 		return err
@@ -98,7 +98,7 @@ func (r *reconciler) createRestored(ctx context.Context, c client.Client, observ
 	if err := state.History.Admit(ctx, c, state.KCP, state.Cluster.Name, details.Revision); err != nil {
 		return err
 	}
-	machine, config, err := r.applyParts(ctx, c, &state, false, step)
+	machine, config, err := r.applyParts(ctx, c, &state, false, create)
 	if err != nil {
 		return err
 	}
@@ -148,9 +148,8 @@ func (r *reconciler) restoreData(ctx context.Context, state *observe.State, conf
 }
 
 // deleteStaleNodes also deletes their mirror Pods at once, since kubeadm join finds etcd's members by those.
-func deleteStaleNodes(ctx context.Context, state *observe.State) error {
-	workload := state.Workload.Client
-	for _, name := range state.Observation.Recovery.StaleNodes {
+func deleteStaleNodes(ctx context.Context, workload client.Client, nodes []string) error {
+	for _, name := range nodes {
 		if err := workload.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(metav1.NamespaceSystem), client.MatchingLabels{"tier": "control-plane"},
 			client.MatchingFields{"spec.nodeName": name}, client.GracePeriodSeconds(0)); err != nil {
 			return err

@@ -157,7 +157,7 @@ func (g deletionGuard) checkHolds(ctx context.Context, cluster *clusterv1.Cluste
 		return nil, fmt.Errorf("reading the control plane: %w", err)
 	}
 	for _, kcp := range append(labelled.Items, referred) {
-		if holds := observe.ManualHolds(&kcp, cluster); len(holds) > 0 {
+		if holds := observe.Holds(&kcp, cluster); len(holds) > 0 {
 			return field.ErrorList{field.Forbidden(namePath, fmt.Sprintf("it is on hold (%.200q): remove the annotation %s from %s, or %s",
 				holds[0].Reason, v1alpha1.HoldAnnotation, holds[0].Place(), howToAllowDeletion(cluster)))}, nil
 		}

@@ -47,12 +47,12 @@ var (
 const phaseDown plan.Phase = "down"
 
 // StepTaken counts a step.
-func StepTaken(action plan.Action, took time.Duration, err error) {
+func StepTaken(step plan.Step, took time.Duration, err error) {
 	result := "success"
 	if err != nil {
 		result = "error"
 	}
-	stepSeconds.WithLabelValues(string(action), result).Observe(took.Seconds())
+	stepSeconds.WithLabelValues(plan.NameOf(step), result).Observe(took.Seconds())
 }
 
 // RolloutFinished counts a rollout.

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -24,14 +23,14 @@ func (m *management) forecast(ctx context.Context, state *observe.State, stored 
 		outcome.Notes = []string{"It is being deleted, so its spec no longer matters."}
 		return outcome, nil
 	case len(s.Machines) == 0:
-		if outcome.Notes = []string{plan.Predict(s).Waiting}; !s.Initialized() {
+		if outcome.Notes = []string{plan.Predict(s, plan.Assumptions{}).Waiting}; !s.Initialized() {
 			outcome.Creates = s.Replicas
 		}
 		return outcome, nil
 	}
 	if outcome.SettingsOnly = state.Observation.ChangesOnlySettings(); outcome.SettingsOnly {
 		outcome.Causes = slices.Clone(state.Observation.Changes)
-	} else if f := predict(state.Observation); len(f.Deletes) == 0 && f.Creates == 0 {
+	} else if f := plan.Predict(state.Observation, clusterReady); len(f.Deletes) == 0 && f.Creates == 0 {
 		return outcome, nil
 	}
 
@@ -41,10 +40,9 @@ func (m *management) forecast(ctx context.Context, state *observe.State, stored 
 	}
 	s := state.Observation
 	if s.Reachable && !s.ExternalEtcd && !s.Etcd.Known {
-		s.Reachable = false
 		outcome.Notes = append(outcome.Notes, fmt.Sprintf("The order takes every Machine as healthy, because etcd could not be asked: %v.", state.Workload.EtcdProblem))
 	}
-	f := predict(s)
+	f := plan.Predict(s, clusterReady)
 	outcome.Creates, outcome.When = f.Creates, preview.When(f, annotations.IsPaused(state.Cluster, state.KCP))
 	if f.Held != nil {
 		outcome.Gates = describeGates(stored, f.Gates)
@@ -55,11 +53,11 @@ func (m *management) forecast(ctx context.Context, state *observe.State, stored 
 	}
 	for _, name := range f.Deletes {
 		i := slices.IndexFunc(s.Machines, func(m plan.Machine) bool { return m.Name == name })
-		why, causes, err := whyGoing(ctx, state, f.Machines[i], i, stored)
+		causes, err := fieldsBehind(ctx, state, f.Machines[i], i, stored)
 		if err != nil {
 			return outcome, err
 		}
-		outcome.Deletes = append(outcome.Deletes, report.Departure{Name: name, Version: state.Machines[i].Spec.Version, Why: why})
+		outcome.Deletes = append(outcome.Deletes, report.Departure{Name: name, Version: state.Machines[i].Spec.Version, Why: string(f.Machines[i].Cause())})
 		for _, cause := range causes {
 			if !slices.Contains(outcome.Causes, cause) {
 				outcome.Causes = append(outcome.Causes, cause)
@@ -78,29 +76,20 @@ func (m *management) forecast(ctx context.Context, state *observe.State, stored 
 	return outcome, nil
 }
 
-// predict looks past a Cluster that is not ready, which delays a rollout but does not call it off.
-func predict(s plan.Observation) plan.Forecast {
-	unmanageable := s.Unmanageable
-	s.Unmanageable = ""
-	f := plan.Predict(s)
-	f.Waiting = cmp.Or(unmanageable, f.Waiting)
-	return f
-}
+var clusterReady = plan.Assumptions{ClusterReady: true}
 
-// whyGoing returns the reason why Machine i goes, and the fields behind it.
-func whyGoing(ctx context.Context, state *observe.State, verdict plan.Verdict, i int, stored *controlplanev1.KubeadmControlPlane) (why string, causes []string, err error) {
-	switch {
-	case verdict.DiffersFromSpec:
-		causes, err = outdatedFields(ctx, state, state.Machines[i], stored)
-		return "outdated", causes, err
-	case verdict.CertificatesExpiring:
-		return "certificates expire", []string{renewalCause(state.KCP)}, nil
-	case verdict.RestartDue:
-		return "restart", []string{"rollout.after"}, nil
-	case state.Observation.Machines[i].NeedsRemediation:
-		return "unhealthy", nil, nil
+// fieldsBehind returns the fields because of which Machine i goes.
+func fieldsBehind(ctx context.Context, state *observe.State, verdict plan.Verdict, i int, stored *controlplanev1.KubeadmControlPlane) ([]string, error) {
+	switch verdict.Cause() {
+	case plan.CauseSpec:
+		return outdatedFields(ctx, state, state.Machines[i], stored)
+	case plan.CauseCertificates:
+		return []string{renewalCause(state.KCP)}, nil
+	case plan.CauseRestart:
+		return []string{"rollout.after"}, nil
+	case plan.CauseHealth, plan.CauseSurplus:
 	}
-	return "surplus", nil, nil
+	return nil, nil
 }
 
 func renewalCause(kcp *controlplanev1.KubeadmControlPlane) string {

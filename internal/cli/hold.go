@@ -85,7 +85,7 @@ func proposeResume(ctx context.Context, m *management, kcp *controlplanev1.Kubea
 	if !owned {
 		cluster = &clusterv1.Cluster{}
 	}
-	name, holds := client.ObjectKeyFromObject(kcp), observe.ManualHolds(kcp, cluster)
+	name, holds := client.ObjectKeyFromObject(kcp), observe.Holds(kcp, cluster)
 	if len(holds) == 0 {
 		return nothingToDo("%s is not on hold: kubectl keelson status %s shows what it waits for.", name, kcp.Name), nil
 	}
@@ -136,7 +136,7 @@ func (m *management) leaveToGit(kcp *controlplanev1.KubeadmControlPlane, places 
 }
 
 // holdsThatReturn names the place of each hold that would be put back, by which time a rollout would have begun.
-func holdsThatReturn(holds []plan.ManualHold, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster) (places []string) {
+func holdsThatReturn(holds []plan.Hold, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster) (places []string) {
 	for _, hold := range holds {
 		var applier string
 		switch hold.Source {

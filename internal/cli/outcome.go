@@ -129,7 +129,7 @@ func (s *subject) warnOfGates(state *observe.State) {
 		return
 	}
 	manual := o.Held.Reason == v1alpha1.ManualHoldReason
-	if (manual && s.classChanges && len(observe.ManualHolds(s.before, s.storedCluster)) == 0) || (!manual && s.policyChanges) {
+	if (manual && s.classChanges && len(observe.Holds(s.before, s.storedCluster)) == 0) || (!manual && s.policyChanges) {
 		o.Warnings = append(o.Warnings, "if the change is stored before the hold or policy in this input, the rollout may start: apply that first, by itself")
 	}
 }

@@ -95,12 +95,12 @@ func decideByAll(all map[types.NamespacedName]fleet.Member, policies []policy.Po
 }
 
 func heldFor(d plan.Decision) string {
-	return cmp.Or(d.Held, &plan.Hold{}).Reason
+	return cmp.Or(d.Held, &plan.ShutGate{}).Reason
 }
 
 // outcome leaves out the messages, which may name any one of several control planes.
 func outcome(d plan.Decision) string {
-	text := fmt.Sprint(d.Action, d.Record)
+	text := fmt.Sprint(plan.NameOf(d), d.Record)
 	for _, gate := range d.Gates {
 		text += fmt.Sprint(" ", gate.Reason, gate.Until)
 	}
@@ -205,7 +205,7 @@ func TestNobodySleepsThroughTheOpeningOfAGate(t *testing.T) {
 				v1alpha1.FleetHaltedReason:       queues,
 				v1alpha1.AwaitingPromotionReason: member.AwaitsStage,
 			}
-			if sleeps[reason] && ((is.Record.Claim && !was.Record.Claim) || !slices.ContainsFunc(is.Gates, func(h plan.Hold) bool { return h.Reason == reason })) {
+			if sleeps[reason] && ((is.Record.Claim && !was.Record.Claim) || !slices.ContainsFunc(is.Gates, func(h plan.ShutGate) bool { return h.Reason == reason })) {
 				g.Expect(woken).To(ContainElement(key), "%s no longer holds", reason)
 				opened[reason]++
 			}

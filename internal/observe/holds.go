@@ -9,14 +9,14 @@ import (
 	"github.com/keelson/keelson/internal/plan"
 )
 
-// ManualHolds returns every hold on a control plane. One in the Cluster's topology counts at once, without waiting
+// Holds returns every hold on a control plane. One in the Cluster's topology counts at once, without waiting
 // for Cluster API to copy it to the control plane.
-func ManualHolds(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster) []plan.ManualHold {
-	var holds []plan.ManualHold
+func Holds(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster) []plan.Hold {
+	var holds []plan.Hold
 	add := func(annotations map[string]string, source plan.HoldSource, object string) bool {
 		reason, held := annotations[v1alpha1.HoldAnnotation]
 		if held {
-			holds = append(holds, plan.ManualHold{Reason: reason, Source: source, Object: object})
+			holds = append(holds, plan.Hold{Reason: reason, Source: source, Object: object})
 		}
 		return held
 	}

@@ -39,7 +39,7 @@ func Member(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster,
 		member.Slot.Unwatched = !member.Slot.Unseen && !stalled && annotations.IsPaused(cluster, kcp)
 	}
 	// A claim is stored before the condition that would show its owner in the queue.
-	if (plan.Queues(held) || record.Claim) && !annotations.IsPaused(cluster, kcp) {
+	if (plan.GateOf(held).Queues || record.Claim) && !annotations.IsPaused(cluster, kcp) {
 		// A freeze or a window that holds an earlier rollout comes first in the condition, but does not hold an expedited revision.
 		expedited := record.Pending != "" && record.Pending == kcp.Annotations[v1alpha1.ExpeditedRevisionAnnotation]
 		member.Slot.WaitingSince, member.Slot.ForBudget = record.WaitingSince, held == v1alpha1.FleetBudgetReason || expedited

@@ -30,7 +30,7 @@ func settings(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluste
 		RenewBefore:      days(spec.Rollout.Before.CertificatesExpiryDays),
 		Deleting:         !kcp.DeletionTimestamp.IsZero(),
 		FromClusterClass: cluster.Spec.Topology.IsDefined(),
-		Holds:            ManualHolds(kcp, cluster),
+		Holds:            Holds(kcp, cluster),
 		Approved:         givenApproval(kcp, v1alpha1.ApprovedRevisionAnnotation),
 		Expedited:        givenApproval(kcp, v1alpha1.ExpeditedRevisionAnnotation),
 		Record:           ReadRecord(kcp),

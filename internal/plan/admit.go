@@ -5,8 +5,31 @@ import (
 	"time"
 )
 
-// admit decides which revision Machines are built from next, and returns the gates that keep it from being the spec's.
-func (o *Observation) admit(record *Record) []Hold {
+// admit decides which revision Machines are built from next, and puts that into the record.
+func (o *Observation) admit(p *pass) {
+	o.dropForeignReplacement()
+	record := &p.Record
+	record.Admitted, record.Replacement = o.Admitted.Name, o.Record.Replacement
+
+	tried := *record
+	shut := o.chooseRevision(&tried)
+	p.Skips, p.awaitsSkips = o.skipWork(tried)
+	if p.awaitsSkips == nil {
+		*record, p.admissionGates = tried, shut
+	}
+
+	p.Admits = record.Admitted != o.Record.Admitted || o.admitsSpec(*record)
+	record.Pending = ""
+	if record.Admitted != o.Spec.Name {
+		record.Pending = o.Spec.Name
+	}
+	if !o.lostEveryMachine() {
+		o.keepDigest(record)
+	}
+}
+
+// chooseRevision names the revision in a record, and returns the gates that keep that from being the spec's.
+func (o *Observation) chooseRevision(record *Record) []ShutGate {
 	if o.lostEveryMachine() {
 		record.Admitted = o.Record.Admitted
 		return nil
@@ -19,33 +42,35 @@ func (o *Observation) admit(record *Record) []Hold {
 		return nil
 	}
 
-	replacesAny := o.specReplacesMachines()
-	kind := newRevision
-	switch {
-	case !replacesAny && len(o.Changes) == 0:
-		kind = renaming
-	case o.specMayRescue():
-		kind = rescue
-	}
-	if shut := o.shutGates(kind | o.hastening(o.Spec)); len(shut) > 0 {
+	if shut := o.shutGates(o.kindOfAdmission() | o.expediting(o.Spec)); len(shut) > 0 {
 		// Once a Machine has joined at a version there is no way back, so a version that is withdrawn goes at once.
 		if o.versionWithdrawn() && !o.admittedVersionJoined() {
 			o.fallBack(record)
 		}
 		return about(shut, o.pendingChange())
 	}
-	if replacesAny && o.needsSlot() {
+	if o.specReplacesMachines() && o.needsSlot() {
 		// A control plane that cannot move must not sit on a slot, so it takes one only with a step in hand.
 		admitted := o.withSpecAdmitted()
-		if !admitted.work(true).advances() {
+		if !advances(admitted.work(true)) {
 			return nil
 		}
-		if hold := admitted.begin(record); hold != nil {
-			return about([]Hold{*hold}, o.pendingChange())
+		if shut := admitted.begin(record); shut != nil {
+			return about([]ShutGate{*shut}, o.pendingChange())
 		}
 	}
 	record.Admitted = o.Spec.Name
 	return nil
+}
+
+func (o *Observation) kindOfAdmission() workKind {
+	switch {
+	case !o.specReplacesMachines() && len(o.Changes) == 0:
+		return renaming
+	case o.specMayRescue():
+		return rescue
+	}
+	return newRevision
 }
 
 // lostEveryMachine reports whether a cluster that has run has no Machine to show. No gate can then tell what the spec
@@ -98,18 +123,19 @@ func (o *Observation) admittedVersionJoined() bool {
 }
 
 // nextChance returns when time alone may get a pending revision admitted, by a rescue or by giving it a step to take.
-func (o *Observation) nextChance(shut []Hold) time.Time {
+func (o *Observation) nextChance(shut []ShutGate) time.Time {
 	switch {
 	case o.Spec.Name == o.Admitted.Name:
 		return time.Time{}
 	case len(shut) > 0:
 		return o.nextRescue()
 	}
-	return o.withSpecAdmitted().work(true).Until
+	return endOf(o.withSpecAdmitted().work(true))
 }
 
-func (s *Step) advances() bool {
-	return s.begins || s.Action == CreateMachine || (s.Action != Wait && s.Reason == RollingOut)
+// advances reports whether a step would put a slot to use.
+func advances(step Step) bool {
+	return beginsReplacement(step) || Does[CreateMachine](step) || (step.Action() != nil && step.Why().Reason == RollingOut)
 }
 
 // withSpecAdmitted returns a copy of the Observation as it will be once the spec is admitted and kubeadm-config has followed.

@@ -1,9 +1,16 @@
 package plan
 
+import "time"
+
 // Decision is the one account of a control plane. Conditions, metrics, events, previews and the plugin
 // render it, and none of them works out again what is outdated, ready or held.
 type Decision struct {
 	Step
+	// Until is when the Decision changes with no other event. Zero means never.
+	Until time.Time
+	// Poll is true when it may change on something that cannot be watched.
+	Poll bool
+
 	// Record is what must be stored. If the stored one differs, the Step is UpdateRecord.
 	Record Record
 	// Admits is true if the Secret of the Record's admitted revision must be written before the Record is. The Record alone
@@ -14,16 +21,14 @@ type Decision struct {
 	Skips   SkipWork
 	// SnapshotFor, if set, asks for an EtcdSnapshot with this TakenFor, also beside the Step.
 	SnapshotFor string
-	// HoldReason, if set, is a hold to put on the control plane in the same write as the Record.
-	HoldReason string
 	// Restores are the EtcdRestores whose status is to be written.
 	Restores []RestoreReport
 
 	// Rolling is true while outdated Machines are being replaced, rather than held.
 	Rolling bool
 	// Held is set while no replacement may start, and is the first of Gates, which lists every gate that is shut.
-	Held  *Hold
-	Gates []Hold
+	Held  *ShutGate
+	Gates []ShutGate
 	// Stalled says which Machine fails which check, once a replacement is past its deadline.
 	Stalled string
 	// Outage is set while the cluster's API or its etcd does not answer.
@@ -36,6 +41,12 @@ type Decision struct {
 	// Machines are in the order of the Observation's.
 	Machines []Verdict
 }
+
+// Waits reports whether the Step is a wait.
+func (d Decision) Waits() bool { return d.Action() == nil }
+
+// Changes reports whether the Step changes something that must not rest on stale reads.
+func (d Decision) Changes() bool { return !d.Waits() && !Does[UpdateAddons](d.Step) }
 
 // Phase sums up where a control plane stands in its rollout.
 type Phase string
@@ -77,11 +88,40 @@ type Verdict struct {
 	Serving bool
 	// Ready is true when its Node is Ready, and it passes its readiness gates and its health check.
 	Ready bool
+
+	needsRemediation bool
 }
 
 // Outdated reports whether the Machine is to be replaced, now or once nothing holds that.
 func (v Verdict) Outdated() bool {
 	return v.DiffersFromSpec || v.RestartDue || v.CertificatesExpiring
+}
+
+// Cause is why a Machine goes, in the words that the plugin prints.
+type Cause string
+
+// The values of Cause.
+const (
+	CauseSpec         Cause = "outdated"
+	CauseCertificates Cause = "certificates expire"
+	CauseRestart      Cause = "restart"
+	CauseHealth       Cause = "unhealthy"
+	CauseSurplus      Cause = "surplus"
+)
+
+// Cause says why the Machine goes, if it does.
+func (v Verdict) Cause() Cause {
+	switch {
+	case v.DiffersFromSpec:
+		return CauseSpec
+	case v.CertificatesExpiring:
+		return CauseCertificates
+	case v.RestartDue:
+		return CauseRestart
+	case v.needsRemediation:
+		return CauseHealth
+	}
+	return CauseSurplus
 }
 
 // Verdicts judges every Machine, in order.
@@ -91,6 +131,7 @@ func (o *Observation) Verdicts() []Verdict {
 		verdicts[i] = Verdict{
 			Name: m.Name, DiffersFromSpec: !m.MatchesSpec, RestartDue: o.restartDue(m), CertificatesExpiring: o.certificatesExpiring(m),
 			Joining: o.joining(m) && !o.exMember(m), Serving: !o.faulty(m), Ready: shortfallOf(m, true) == noShortfall,
+			needsRemediation: m.NeedsRemediation,
 		}
 	}
 	return verdicts

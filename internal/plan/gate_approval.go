@@ -7,6 +7,7 @@ import (
 
 	"github.com/blang/semver/v4"
 
+	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/policy"
 )
 
@@ -88,6 +89,26 @@ func (o *Observation) Stands(expedites bool) bool {
 	return o.approved().covers(o.Spec)
 }
 
+func (o *Observation) startGate() *ShutGate {
+	if o.specApproved() {
+		return nil
+	}
+	waits := func(start v1alpha1.Start) (policy.Policy, bool) {
+		return find(o.Fleet.Policies, func(p policy.Policy) bool { return p.Start == start })
+	}
+	approval := "the annotation " + v1alpha1.ApprovedRevisionAnnotation + "=" + o.Spec.Name + o.lapsedApproval()
+	if p, ok := waits(v1alpha1.StartOnApproval); ok {
+		return &ShutGate{Reason: v1alpha1.AwaitingApprovalReason, Message: "RolloutPolicy " + p.Name + " waits for " + approval}
+	}
+	// The Machines are the measure, and not the admitted revision, whose version may have been taken back.
+	keepsItsVersion := func(m Machine) bool { return !m.MatchesSpec && sameVersion(m.Version, o.Spec.Version) }
+	if p, ok := waits(v1alpha1.StartWithVersionChange); ok && (slices.ContainsFunc(o.Machines, keepsItsVersion) || o.ChangesOnlySettings()) {
+		message := "RolloutPolicy " + p.Name + " waits for the next version change, or for " + approval
+		return &ShutGate{Reason: v1alpha1.AwaitingVersionChangeReason, Message: message}
+	}
+	return nil
+}
+
 // lapsedApproval says why an annotation that names the spec's revision does not let it through. It is empty if none does.
 func (o *Observation) lapsedApproval() string {
 	const again = ": approve it again with kubectl keelson approve, or remove the annotation and set it anew"
@@ -103,7 +124,10 @@ func (o *Observation) lapsedApproval() string {
 }
 
 // keepApprovals ties each approval to its content, and marks it as spent once it has been used.
-func (o *Observation) keepApprovals(record *Record) {
+func (o *Observation) keepApprovals(p *pass) {
+	if o.lostEveryMachine() {
+		return
+	}
 	keep := func(given Approval, recorded *Approval) {
 		// One that has been taken back stays on record, since Cluster API copies a topology's to the control plane again.
 		if given.Revision == "" {
@@ -113,11 +137,11 @@ func (o *Observation) keepApprovals(record *Record) {
 		if a.covers(o.Spec) {
 			a.Digest = cmp.Or(a.Digest, o.Spec.Digest)
 		}
-		a.Spent = a.Spent || (a.Revision != "" && o.usedUp(a, record.Admitted))
+		a.Spent = a.Spent || (a.Revision != "" && o.usedUp(a, p.Record.Admitted))
 		*recorded = a
 	}
-	keep(o.Approved, &record.Approved)
-	keep(o.Expedited, &record.Expedited)
+	keep(o.Approved, &p.Record.Approved)
+	keep(o.Expedited, &p.Record.Expedited)
 }
 
 // usedUp reports whether an approval's rollout has ended, or another revision is being admitted.
@@ -133,9 +157,9 @@ func (o *Observation) usedUp(a Approval, admitted string) bool {
 	return !o.RollsOutAdmitted() && !hasFurtherSteps
 }
 
-// hastening returns the kind of work to add for a revision that is expedited. A restart or a renewal that comes
+// expediting returns the kind of work to add for a revision that is expedited. A restart or a renewal that comes
 // due after its rollout is not part of the emergency.
-func (o *Observation) hastening(r Revision) workKind {
+func (o *Observation) expediting(r Revision) workKind {
 	if !o.expedited().covers(r) || (r.Name == o.Admitted.Name && !o.RollsOutAdmitted()) {
 		return 0
 	}

@@ -41,21 +41,21 @@ func (o *Observation) AwaitedPolicies() []string {
 	return slices.DeleteFunc(awaited, func(name string) bool { return slices.Contains(present, name) })
 }
 
-func (o *Observation) awaitedPolicyHold() *Hold {
+func (o *Observation) awaitedPolicyGate() *ShutGate {
 	awaited := o.AwaitedPolicies()
 	if len(awaited) == 0 {
 		return nil
 	}
-	return &Hold{
+	return &ShutGate{
 		Reason: v1alpha1.AwaitingPolicyReason,
 		Message: "RolloutPolicy " + abridge(awaited) + " selected this Cluster before it was restored or moved, and does not now: " +
 			"restore that policy and the labels that it selects by, or go on without it with kubectl keelson approve --now",
 	}
 }
 
-func (o *Observation) keepPolicies(record *Record) {
-	record.AwaitedPolicies = namesOf(o.AwaitedPolicies())
+func (o *Observation) keepPolicies(p *pass) {
+	p.Record.AwaitedPolicies = namesOf(o.AwaitedPolicies())
 	if o.Fleet.Unreadable == "" {
-		record.Policies = namesOf(o.policyNames())
+		p.Record.Policies = namesOf(o.policyNames())
 	}
 }

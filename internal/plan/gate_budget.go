@@ -10,15 +10,6 @@ import (
 	"github.com/keelson/keelson/internal/policy"
 )
 
-// Queues reports whether a control plane held for this reason stands in the queue for a slot.
-func Queues(reason string) bool {
-	return reason == v1alpha1.FrozenReason || reason == v1alpha1.OutsideWindowReason || reason == v1alpha1.FleetHaltedReason || reason == v1alpha1.FleetBudgetReason
-}
-
-func (h *Hold) queues() bool {
-	return h != nil && Queues(h.Reason)
-}
-
 func (o *Observation) holdsSlot() bool {
 	return o.Record.Replacement != Replacement{}
 }
@@ -27,24 +18,49 @@ func (o *Observation) needsSlot() bool {
 	return !o.holdsSlot() && slices.ContainsFunc(o.Fleet.Policies, func(p policy.Policy) bool { return p.MaxConcurrent > 0 })
 }
 
+// begin takes a slot and starts the clock for a replacement that is ready to start, or returns what keeps it waiting.
+func (o *Observation) begin(record *Record) *ShutGate {
+	if shut := o.claimSlot(record); shut != nil {
+		return shut
+	}
+	last, due := record.Replacement, o.countDue()
+	sameReplacement := last.Revision == o.Admitted.Name && last.Due == due
+	// A stall clears when the control plane is well again, not when a fix is merely tried.
+	if sameReplacement || (o.overdue() && o.unsteady(Machine{}) != nil) {
+		return nil
+	}
+	record.Replacement = Replacement{
+		Started:    o.second(),
+		Revision:   o.Admitted.Name,
+		Due:        due,
+		NodesReady: slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.NodeReady == Healthy }),
+	}
+	if o.overdue() && o.unready(o.victim()) {
+		record.Replacement.Started = last.Started
+	}
+	return nil
+}
+
 // claimSlot returns nil once the control plane may take a slot, and until then what keeps it waiting.
 //
 // Taking a slot is two writes. The first stores a claim, which every peer can see. The second is made only if a
 // reading after the first finds room beside all other slots and claims. Of two that ask at once, at least one
 // sees the other, even if a write gets no reply and lands late, so no lock and no memory are needed.
-func (o *Observation) claimSlot(record *Record) *Hold {
+func (o *Observation) claimSlot(record *Record) *ShutGate {
 	if !o.needsSlot() {
 		return nil
 	}
-	if hold := o.budgetHold(); hold != nil {
-		return hold
+	if shut := o.budgetGate(); shut != nil {
+		return shut
 	}
 	contested := slices.ContainsFunc(o.Fleet.Policies, func(p policy.Policy) bool {
 		return isFull(p, filter(o.Fleet.Peers, func(peer Peer) bool { return peer.Claims || !peer.Started.IsZero() }))
 	})
-	if record.Claim = contested || !o.Record.Claim; record.Claim {
+	record.Claim = contested || !o.Record.Claim
+	if record.Claim {
 		// A rival claim is further back in the queue, or the budget would be spent, so its owner is about to withdraw it.
-		return &Hold{Reason: v1alpha1.FleetBudgetReason, Message: "A slot is free, and this control plane is about to take it", Until: o.Now.Add(time.Second)}
+		const message = "A slot is free, and this control plane is about to take it"
+		return &ShutGate{Reason: v1alpha1.FleetBudgetReason, Message: message, Until: o.Now.Add(time.Second)}
 	}
 	return nil
 }
@@ -77,7 +93,7 @@ func handOut(peers []Peer, waits func(Peer) bool, now time.Time) (takers, withRo
 			withRoom = append(withRoom, peer)
 		}
 		if peer.Claims || (room && !slices.ContainsFunc(peer.Policies, func(p policy.Policy) bool {
-			_, halted := halter(peers, p, now)
+			_, halted := stalledPeer(peers, p, now)
 			_, frozen := p.FreezeAt(now)
 			return halted || frozen || !p.Open(now)
 		})) {
@@ -93,8 +109,8 @@ func WithRoom(peers []Peer, now time.Time) []Peer {
 	return withRoom
 }
 
-// budgetHold sees whether a slot is left once the peers that have waited longer have theirs.
-func (o *Observation) budgetHold() *Hold {
+// budgetGate sees whether a slot is left once the peers that have waited longer have theirs.
+func (o *Observation) budgetGate() *ShutGate {
 	if !o.needsSlot() {
 		return nil
 	}
@@ -103,18 +119,32 @@ func (o *Observation) budgetHold() *Hold {
 	if !ok {
 		return nil
 	}
-	hold := &Hold{Reason: v1alpha1.FleetBudgetReason}
+	shut := &ShutGate{Reason: v1alpha1.FleetBudgetReason}
 	var names []string
 	for _, peer := range filter(takers, func(peer Peer) bool { return peer.in(full.Name) }) {
-		if names = append(names, peer.Name); !peer.occupies() {
+		names = append(names, peer.Name)
+		if !peer.occupies() {
 			// A freed slot wakes the control plane whose turn it is, but a window can close in silence on one that is ahead.
-			hold.Until = o.Now.Add(time.Minute)
+			shut.Until = o.Now.Add(time.Minute)
 		}
 	}
 	slices.Sort(names)
-	hold.Message = fmt.Sprintf("RolloutPolicy %s rolls %s at a time, longest waiting first; this one starts when a slot is free. It was last seen to be the turn of %s",
-		full.Name, Count(full.MaxConcurrent, "control plane"), abridge(names))
-	return hold
+	shut.Message = fmt.Sprintf("RolloutPolicy %s rolls %s at a time, longest waiting first; this one starts when a slot is free. "+
+		"It was last seen to be the turn of %s", full.Name, Count(full.MaxConcurrent, "control plane"), abridge(names))
+	return shut
+}
+
+// keepQueuePlace notes when the control plane joined the queue for a slot, and forgets that once it needs none.
+func (o *Observation) keepQueuePlace(p *pass) {
+	record := &p.Record
+	shut := firstOf(slices.Concat(p.rolloutGates, p.admissionGates))
+	queues := record.Claim || (shut != nil && GateOf(shut.Reason).Queues)
+	switch {
+	case queues && record.WaitingSince.IsZero():
+		record.WaitingSince = o.second()
+	case shut == nil && (record.Replacement != Replacement{} || (record.Pending == "" && o.countDue() == 0)):
+		record.WaitingSince = time.Time{}
+	}
 }
 
 func byWait(a, b Peer) int {
@@ -126,19 +156,17 @@ func (o *Observation) isAhead(peer Peer) bool {
 	return !peer.WaitingSince.IsZero() && (own.WaitingSince.IsZero() || byWait(peer, own) < 0)
 }
 
-// halter returns a control plane whose stall halts a policy.
-func halter(peers []Peer, p policy.Policy, now time.Time) (Peer, bool) {
+// stalledPeer returns a control plane whose stall halts a policy.
+func stalledPeer(peers []Peer, p policy.Policy, now time.Time) (Peer, bool) {
 	return find(peers, func(peer Peer) bool { return !peer.Unwatched && p.Overdue(peer.Started, now) && peer.in(p.Name) })
 }
 
-// haltHold keeps further control planes from starting. Those that already hold a slot go on.
-func (o *Observation) haltHold() *Hold {
+// haltGate keeps further control planes from starting. Those that already hold a slot go on.
+func (o *Observation) haltGate() *ShutGate {
 	for _, p := range o.Fleet.Policies {
-		if peer, ok := halter(o.Fleet.Peers, p, o.Now); ok && !o.holdsSlot() {
-			return &Hold{
-				Reason:  v1alpha1.FleetHaltedReason,
-				Message: fmt.Sprintf("RolloutPolicy %s starts no other control plane until the stalled rollout of %s is fixed or reverted", p.Name, peer.Name),
-			}
+		if peer, ok := stalledPeer(o.Fleet.Peers, p, o.Now); ok && !o.holdsSlot() {
+			const format = "RolloutPolicy %s starts no other control plane until the stalled rollout of %s is fixed or reverted"
+			return &ShutGate{Reason: v1alpha1.FleetHaltedReason, Message: fmt.Sprintf(format, p.Name, peer.Name)}
 		}
 	}
 	return nil

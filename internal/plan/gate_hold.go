@@ -19,8 +19,8 @@ const (
 	InClass
 )
 
-// ManualHold is one hold annotation.
-type ManualHold struct {
+// Hold is one hold annotation.
+type Hold struct {
 	// Reason is the owner's own text.
 	Reason string
 	Source HoldSource
@@ -29,7 +29,7 @@ type ManualHold struct {
 }
 
 // Place names where the hold must be removed.
-func (h ManualHold) Place() string {
+func (h Hold) Place() string {
 	switch h.Source {
 	case OnCluster:
 		return "Cluster " + h.Object
@@ -42,7 +42,7 @@ func (h ManualHold) Place() string {
 	return "the control plane"
 }
 
-func (o *Observation) manualHold() *Hold {
+func (o *Observation) holdGate() *ShutGate {
 	if len(o.Holds) == 0 {
 		return nil
 	}
@@ -54,5 +54,5 @@ func (o *Observation) manualHold() *Hold {
 		}
 		message += " from " + strings.Join(places, " and from ")
 	}
-	return &Hold{Reason: v1alpha1.ManualHoldReason, Message: message}
+	return &ShutGate{Reason: v1alpha1.ManualHoldReason, Message: message}
 }

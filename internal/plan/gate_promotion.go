@@ -43,20 +43,21 @@ type Since struct {
 	Time     time.Time `json:"time"`
 }
 
-// promotionHold keeps a revision back until every earlier stage has shown that it is safe. Of several, the one that ends last is named.
-func (o *Observation) promotionHold() (last *Hold) {
+// promotionGate keeps a revision back until every earlier stage has shown that it is safe. Of several, the one that ends last is named.
+func (o *Observation) promotionGate() (last *ShutGate) {
 	for _, stage := range o.Fleet.Stages {
 		cause, until := o.awaitStage(stage)
 		if cause == "" {
 			continue
 		}
-		hold := &Hold{Reason: v1alpha1.AwaitingPromotionReason, Message: fmt.Sprintf("RolloutPolicy %s comes after %s%s", stage.Later.Name, stage.Later.After, cause), Until: until}
+		message := fmt.Sprintf("RolloutPolicy %s comes after %s%s", stage.Later.Name, stage.Later.After, cause)
+		shut := &ShutGate{Reason: v1alpha1.AwaitingPromotionReason, Message: message, Until: until}
 		if until.IsZero() {
 			// Time alone does not end this wait: a change in the stage wakes the control plane.
-			return hold
+			return shut
 		}
 		if last == nil || until.After(last.Until) {
-			last = hold
+			last = shut
 		}
 	}
 	return last
@@ -112,17 +113,19 @@ func (o *Observation) arrival() Since {
 }
 
 // keepStageClocks keeps the two times that promotion goes by. A control plane that is in no chain of stages keeps neither.
-func (o *Observation) keepStageClocks(d *Decision) {
-	record := &d.Record
-	waits, isStage := slices.ContainsFunc(o.Fleet.Policies, func(p policy.Policy) bool { return p.After != "" }), o.Fleet.IsStage
+func (o *Observation) keepStageClocks(p *pass) {
+	record := &p.Record
+	waits := slices.ContainsFunc(o.Fleet.Policies, func(p policy.Policy) bool { return p.After != "" })
+	isStage := o.Fleet.IsStage
 	if o.Fleet.Unreadable != "" {
 		waits, isStage = record.Arrived != Since{}, record.Settled != Since{}
 	}
-	if record.Arrived = (Since{}); waits && record.Pending != "" {
+	record.Arrived = Since{}
+	if waits && record.Pending != "" {
 		record.Arrived = o.arrival()
 	}
 
-	current := !slices.ContainsFunc(d.Machines, Verdict.Outdated) && record.Pending == "" && !d.Rolling
+	current := !slices.ContainsFunc(p.Machines, Verdict.Outdated) && record.Pending == "" && !p.Rolling
 	switch {
 	case !isStage || !current || o.seenUnavailable():
 		record.Settled = Since{}
@@ -133,11 +136,6 @@ func (o *Observation) keepStageClocks(d *Decision) {
 	default:
 		record.Settled = Since{}
 	}
-}
-
-// available reports whether the cluster is seen to have a quorum and a Machine that serves.
-func (o *Observation) available() bool {
-	return o.Reachable && (o.ExternalEtcd || (o.Etcd.Known && o.Etcd.HasQuorum())) && slices.ContainsFunc(o.Machines, func(m Machine) bool { return !o.faulty(m) })
 }
 
 // seenUnavailable gives a silent cluster a minute, in which a manager that has just started makes its connection.

@@ -1,17 +1,14 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/policy"
-	"github.com/keelson/keelson/internal/rules/versions"
 )
 
-// Hold is a gate that is shut: one reason why outdated Machines stay.
-type Hold struct {
+// ShutGate is one reason why outdated Machines stay.
+type ShutGate struct {
 	// Reason is a reason of the RolloutHeld condition.
 	Reason string
 	// Pending says what waits. Message says why, and what ends the wait.
@@ -19,6 +16,38 @@ type Hold struct {
 	// Until is when the gate may open with no other event. Zero means never.
 	Until time.Time
 }
+
+// Gate is all that is true of one thing that can keep a rollout from starting.
+type Gate struct {
+	// Reasons are those that it can be shut for.
+	Reasons []string
+	Opens   Opener
+	// Queues is true if a control plane stands in the queue for a slot while this is the first gate that is shut.
+	Queues bool
+	// Unseen is true if a preview lacks the facts to tell whether it is shut.
+	Unseen bool
+	// Command, if set, is the verb of kubectl keelson that opens it, and Flags are what that verb needs.
+	Command, Flags string
+
+	// check returns nil while the gate is open. The gates that have none are asked at a place of their own.
+	check func(*Observation) *ShutGate
+	// passes has the kinds of work that go on while it is shut.
+	passes workKind
+	// keep, if set, fills in the gate's part of the record.
+	keep func(*Observation, *pass)
+}
+
+// Opener is what a shut gate waits for. The later ones are the longer waits.
+type Opener int
+
+// The values of Opener.
+const (
+	OpensByItself Opener = iota
+	OpensWithSlot
+	// OpensInTime also covers a wait for other clusters.
+	OpensInTime
+	OpensByPerson
+)
 
 // workKind is a kind of work that a gate can stop. Repair and scaling are none: they pass every gate.
 type workKind uint8
@@ -38,53 +67,133 @@ const (
 	expedited
 
 	anyReplacement = replacement | endOfStall | renewal
+	urgent         = rescue | endOfStall | renewal
 )
 
 // gates is the one table of what can hold a rollout, in the order in which the causes are reported.
-var gates = []struct {
-	shut func(*Observation) *Hold
-	// passes has the kinds of work that go on while the gate is shut.
-	passes workKind
-}{
-	{func(o *Observation) *Hold { return o.versionHold(o.Spec) }, renaming | anyReplacement},
-	{(*Observation).refusedHold, renaming | anyReplacement},
-	{(*Observation).manualHold, renaming | renewal},
-	{(*Observation).restoreHold, anyReplacement},
-	{(*Observation).unbuildableHold, renaming | anyReplacement},
-	{(*Observation).unstorableHold, anyReplacement},
-	{(*Observation).incomparableHold, 0},
-	{(*Observation).unreadableHold, renaming | rescue | endOfStall},
-	{(*Observation).awaitedPolicyHold, renaming | renewal},
-	{(*Observation).startHold, renaming | rescue | anyReplacement},
-	{(*Observation).freezeHold, renaming | rescue | endOfStall | renewal | expedited},
-	{(*Observation).windowHold, renaming | rescue | endOfStall | renewal | expedited},
-	{(*Observation).promotionHold, renaming | rescue | anyReplacement | expedited},
-	{(*Observation).haltHold, renaming | rescue | endOfStall | renewal},
-	{(*Observation).snapshotHold, renaming | rescue | anyReplacement},
+var gates = []Gate{
+	{Reasons: []string{v1alpha1.VersionSkewReason, v1alpha1.VersionBlockedReason}, Opens: OpensByPerson, Unseen: true,
+		check: (*Observation).specVersionGate, passes: renaming | anyReplacement, keep: (*Observation).keepEtcdVersion},
+	{Reasons: []string{v1alpha1.ConfigurationRefusedReason}, Opens: OpensByPerson,
+		check: (*Observation).refusedGate, passes: renaming | anyReplacement},
+	{Reasons: []string{v1alpha1.ManualHoldReason}, Opens: OpensByPerson, Command: "resume",
+		check: (*Observation).holdGate, passes: renaming | renewal},
+	{Reasons: []string{v1alpha1.RestoringReason}, Opens: OpensByPerson,
+		check: (*Observation).restoreGate, passes: anyReplacement},
+	{Reasons: []string{v1alpha1.RevisionUnavailableReason}, Opens: OpensByPerson,
+		check: (*Observation).unbuildableGate, passes: renaming | anyReplacement},
+	{Reasons: []string{v1alpha1.RevisionUnavailableReason}, Opens: OpensByPerson,
+		check: (*Observation).unstorableGate, passes: anyReplacement},
+	{Reasons: []string{v1alpha1.RevisionUnavailableReason}, Opens: OpensByPerson,
+		check: (*Observation).incomparableGate},
+	{Reasons: []string{v1alpha1.PolicyUnreadableReason, v1alpha1.RevisionUnavailableReason}, Opens: OpensByPerson,
+		check: (*Observation).unreadableGate, passes: renaming | rescue | endOfStall},
+	{Reasons: []string{v1alpha1.AwaitingPolicyReason}, Opens: OpensByPerson, Command: "approve", Flags: " --now --reason REASON",
+		check: (*Observation).awaitedPolicyGate, passes: renaming | renewal, keep: (*Observation).keepPolicies},
+	{Reasons: []string{v1alpha1.AwaitingApprovalReason, v1alpha1.AwaitingVersionChangeReason}, Opens: OpensByPerson, Command: "approve",
+		check: (*Observation).startGate, passes: renaming | rescue | anyReplacement, keep: (*Observation).keepApprovals},
+	{Reasons: []string{v1alpha1.FrozenReason}, Opens: OpensInTime, Queues: true,
+		check: (*Observation).freezeGate, passes: renaming | urgent | expedited},
+	{Reasons: []string{v1alpha1.OutsideWindowReason}, Opens: OpensInTime, Queues: true,
+		check: (*Observation).windowGate, passes: renaming | urgent | expedited},
+	{Reasons: []string{v1alpha1.AwaitingPromotionReason}, Opens: OpensInTime,
+		check: (*Observation).promotionGate, passes: renaming | rescue | anyReplacement | expedited, keep: (*Observation).keepStageClocks},
+	{Reasons: []string{v1alpha1.FleetHaltedReason}, Opens: OpensInTime, Queues: true,
+		check: (*Observation).haltGate, passes: renaming | urgent},
+	{Reasons: []string{v1alpha1.AwaitingSnapshotReason}, Opens: OpensByPerson,
+		check: (*Observation).snapshotGate, passes: renaming | rescue | anyReplacement},
+	{Reasons: []string{v1alpha1.FleetBudgetReason}, Opens: OpensWithSlot, Queues: true, passes: renaming},
+}
+
+// GateOf returns the gate that is shut for a reason. One that is not in the table waits for a person.
+func GateOf(reason string) Gate {
+	if gate, ok := find(gates, func(gate Gate) bool { return slices.Contains(gate.Reasons, reason) }); ok {
+		return gate
+	}
+	return Gate{Opens: OpensByPerson}
 }
 
 // shutGates returns every gate that stops a kind of work. The budget is the last gate. It is listed here only behind
 // another, because a control plane with no step in hand does not wait for a slot: begin asks for one when it has.
-func (o *Observation) shutGates(kind workKind) []Hold {
-	var shut []Hold
+func (o *Observation) shutGates(kind workKind) (all []ShutGate) {
+	add := func(shut *ShutGate) {
+		if shut != nil {
+			all = append(all, *shut)
+		}
+	}
 	for _, gate := range gates {
-		if gate.passes&kind != 0 {
-			continue
-		}
-		if hold := gate.shut(o); hold != nil {
-			shut = append(shut, *hold)
+		if gate.check != nil && gate.passes&kind == 0 {
+			add(gate.check(o))
 		}
 	}
-	if len(shut) > 0 && (kind&anyReplacement != 0 || o.specReplacesMachines()) {
-		if hold := o.budgetHold(); hold != nil {
-			shut = append(shut, *hold)
+	if len(all) > 0 && (kind&anyReplacement != 0 || o.specReplacesMachines()) {
+		add(o.budgetGate())
+	}
+	return all
+}
+
+// stepThroughGates picks the step towards the admitted revision that the gates allow, and says which of them are shut.
+func (o *Observation) stepThroughGates(p *pass) Step {
+	record := &p.Record
+	// While one revision is giving way to another, the step is still for the old one, and so must start nothing.
+	switching := o.admitsSpec(*record) || (record.Admitted != o.Admitted.Name && record.Admitted != o.Record.Admitted)
+
+	p.rolloutGates = o.rolloutGates()
+	step := o.work(len(p.rolloutGates) == 0)
+	if beginsReplacement(step) && !switching && !o.rebuilds() {
+		if shut := o.begin(record); shut != nil {
+			p.rolloutGates = about([]ShutGate{*shut}, o.pendingRollout())
+			step = o.work(false)
 		}
 	}
-	return shut
+	if !switching {
+		step = o.guardCreation(step, record)
+	}
+	p.settled = step.Why().Reason == Settled
+	p.atRest = p.settled && record.Admitted == o.Admitted.Name && record.Replacement == o.Record.Replacement
+	o.listGates(p)
+
+	// A control plane with nothing to do says what keeps it from having something.
+	switch {
+	case p.settled && p.Held != nil && step.Action() == nil:
+		return wait(Reason(p.Held.Reason), "%s", p.Held.Message)
+	case p.settled && p.awaitsSkips != nil:
+		return p.awaitsSkips
+	}
+	return step
+}
+
+// listGates gives the Decision each shut gate once, and with that whether Machines are being replaced.
+func (o *Observation) listGates(p *pass) {
+	p.Gates = slices.Concat(p.rolloutGates, filter(p.admissionGates, func(gate ShutGate) bool {
+		return !slices.ContainsFunc(p.rolloutGates, func(listed ShutGate) bool { return listed.Reason == gate.Reason })
+	}))
+	underWay := len(o.Machines) > o.Replicas || slices.ContainsFunc(o.Machines, isDeleting)
+	p.Rolling = o.holdsSlot() || slices.ContainsFunc(o.Machines, func(m Machine) bool {
+		return (len(p.Gates) == 0 && !m.MatchesSpec) || (o.isDue(m) && (len(p.rolloutGates) == 0 || underWay))
+	})
+	if shut := o.renewalGate(); shut != nil && !p.Rolling {
+		p.Gates = append(p.Gates, *shut)
+	}
+	p.Held = firstOf(p.Gates)
+}
+
+// keepGates fills in the gates' parts of the record, and wakes the loop when time alone may open one.
+func (o *Observation) keepGates(p *pass) {
+	for _, gate := range gates {
+		if gate.keep != nil {
+			gate.keep(o, p)
+		}
+	}
+	o.keepQueuePlace(p)
+	p.Until = o.earliest(p.Until, o.nextChance(p.admissionGates))
+	if p.Held != nil {
+		p.Until = o.earliest(p.Until, p.Held.Until)
+	}
 }
 
 // rolloutGates returns what keeps the next replacement at the admitted revision from starting.
-func (o *Observation) rolloutGates() []Hold {
+func (o *Observation) rolloutGates() []ShutGate {
 	kind := replacement
 	switch {
 	case o.countDue() == 0, o.rebuilds():
@@ -94,18 +203,19 @@ func (o *Observation) rolloutGates() []Hold {
 	case o.overdue():
 		// An owner can ask for the remediation of a Machine that works, and that Machine has stalled nothing.
 		victim := o.victim()
-		if victim.FailedHealthCheck = false; o.faulty(victim) || o.unready(victim) {
+		victim.FailedHealthCheck = false
+		if o.faulty(victim) || o.unready(victim) {
 			kind = endOfStall
 		}
 	}
-	shut := o.shutGates(kind | o.hastening(o.Admitted))
+	shut := o.shutGates(kind | o.expediting(o.Admitted))
 	if len(shut) == 0 {
 		return nil
 	}
 	return about(shut, o.pendingRollout())
 }
 
-func about(shut []Hold, pending string) []Hold {
+func about(shut []ShutGate, pending string) []ShutGate {
 	for i := range shut {
 		shut[i].Pending = pending
 	}
@@ -131,117 +241,4 @@ func (o *Observation) pendingRollout() string {
 		text += ", and revision " + o.Spec.Name + " is pending"
 	}
 	return text
-}
-
-func (h *Hold) until() time.Time {
-	if h == nil {
-		return time.Time{}
-	}
-	return h.Until
-}
-
-// versionHold adds what could not be found out to what the version rules refuse. The webhook accepts a version
-// with a warning when the cluster does not answer, but here a late answer must not lift a block.
-func (o *Observation) versionHold(revision Revision) *Hold {
-	if hold := o.versionRefusal(revision); hold != nil || !o.changesVersion(revision) {
-		return hold
-	}
-	retry := o.Now.Add(5 * time.Second)
-	if o.VersionFactsProblem != "" {
-		return &Hold{Reason: v1alpha1.VersionSkewReason, Message: o.VersionFactsProblem, Until: retry}
-	}
-	if doubt := versions.Doubt(versions.MinorOf(revision.Version), o.VersionFacts); doubt != "" {
-		return &Hold{Reason: v1alpha1.VersionBlockedReason, Message: doubt, Until: retry}
-	}
-	return nil
-}
-
-func (o *Observation) changesVersion(revision Revision) bool {
-	return slices.ContainsFunc(o.Machines, func(m Machine) bool { return !m.Version.Equals(revision.Version) })
-}
-
-func (o *Observation) versionRefusal(revision Revision) *Hold {
-	if !o.changesVersion(revision) {
-		return nil
-	}
-	verdict := versions.Judge(revision.Version, o.VersionFacts)
-	if verdict.Refusal == versions.None {
-		return nil
-	}
-	reason := v1alpha1.VersionSkewReason
-	if verdict.Refusal == versions.Blocked {
-		reason = v1alpha1.VersionBlockedReason
-	}
-	// The facts behind a verdict include workers and the cluster's own API, which are not watched.
-	return &Hold{Reason: reason, Message: verdict.Message, Until: o.Now.Add(time.Minute)}
-}
-
-// unavailable is a hold for want of an object that is not watched. It is nil if there is no cause.
-func (o *Observation) unavailable(cause string) *Hold {
-	if cause == "" {
-		return nil
-	}
-	return &Hold{Reason: v1alpha1.RevisionUnavailableReason, Message: cause, Until: o.Now.Add(10 * time.Second)}
-}
-
-func (o *Observation) unbuildableHold() *Hold { return o.unavailable(o.Spec.Unbuildable) }
-
-func (o *Observation) incomparableHold() *Hold { return o.unavailable(o.Incomparable) }
-
-// unstorableHold lets a revision that has no Secret through only where AdmittedSource would then honour it.
-func (o *Observation) unstorableHold() *Hold {
-	if o.ungated() && !slices.Contains(o.History, o.Spec.Name) {
-		return nil
-	}
-	return o.unavailable(o.Spec.Unstorable)
-}
-
-func (o *Observation) unreadableHold() *Hold {
-	switch {
-	case o.Fleet.Unreadable != "":
-		return &Hold{Reason: v1alpha1.PolicyUnreadableReason, Message: o.Fleet.Unreadable, Until: o.Now.Add(30 * time.Second)}
-	case o.Admitted.Damage != "":
-		return &Hold{Reason: v1alpha1.RevisionUnavailableReason, Message: o.Admitted.Damage}
-	}
-	return nil
-}
-
-func (o *Observation) startHold() *Hold {
-	if o.specApproved() {
-		return nil
-	}
-	waits := func(start v1alpha1.Start) (policy.Policy, bool) {
-		return find(o.Fleet.Policies, func(p policy.Policy) bool { return p.Start == start })
-	}
-	approval := "the annotation " + v1alpha1.ApprovedRevisionAnnotation + "=" + o.Spec.Name + o.lapsedApproval()
-	if p, ok := waits(v1alpha1.StartOnApproval); ok {
-		return &Hold{Reason: v1alpha1.AwaitingApprovalReason, Message: "RolloutPolicy " + p.Name + " waits for " + approval}
-	}
-	// The Machines are the measure, and not the admitted revision, whose version may have been taken back.
-	sameVersion := func(m Machine) bool {
-		return !m.MatchesSpec && m.Version.Equals(o.Spec.Version) && slices.Equal(m.Version.Build, o.Spec.Version.Build)
-	}
-	if p, ok := waits(v1alpha1.StartWithVersionChange); ok && (slices.ContainsFunc(o.Machines, sameVersion) || o.ChangesOnlySettings()) {
-		return &Hold{Reason: v1alpha1.AwaitingVersionChangeReason, Message: "RolloutPolicy " + p.Name + " waits for the next version change, or for " + approval}
-	}
-	return nil
-}
-
-func (o *Observation) windowHold() *Hold {
-	closed, ok := find(o.Fleet.Policies, func(p policy.Policy) bool { return !p.Open(o.Now) })
-	if !ok {
-		return nil
-	}
-	hold := &Hold{Reason: v1alpha1.OutsideWindowReason, Until: policy.NextOpenInAll(o.Fleet.Policies, o.Now)}
-	hold.Message = fmt.Sprintf("RolloutPolicy %s has no window open; the next chance is at %s", closed.Name, utc(hold.Until))
-	if hold.Until.IsZero() {
-		hold.Until = closed.NextOpening(o.Now)
-		hold.Message = fmt.Sprintf("RolloutPolicy %s has no window open, and the windows of this Cluster's policies do not overlap in the foreseeable future: change one", closed.Name)
-	}
-	return hold
-}
-
-// StopsWorkers reports whether Cluster API, seeing spec.version ahead of a Machine, keeps workers from scaling up.
-func (o *Observation) StopsWorkers() bool {
-	return slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.Version.LT(o.Spec.Version) })
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +17,11 @@ const (
 	// hostOverdueAfter is when the status stops taking a missing host for a provider at work.
 	hostOverdueAfter = 2 * time.Minute
 )
+
+// MachineNamed finds one of the control plane's Machines.
+func (o *Observation) MachineNamed(name string) (Machine, bool) {
+	return find(o.Machines, func(m Machine) bool { return m.Name == name })
+}
 
 func isDeleting(m Machine) bool { return m.Deleting }
 
@@ -72,7 +78,7 @@ func (o *Observation) faultOf(m Machine) fault {
 func (o *Observation) faulty(m Machine) bool { return o.faultOf(m) != noFault }
 
 // awaitServing returns the wait for a Machine's fault to end, or nil if the Machine has none.
-func (o *Observation) awaitServing(m Machine) *Step {
+func (o *Observation) awaitServing(m Machine) *Wait {
 	switch o.faultOf(m) {
 	case noNode:
 		if m.Hostless {
@@ -81,7 +87,8 @@ func (o *Observation) awaitServing(m Machine) *Step {
 		return wait(WaitingForJoin, "Waiting for Machine %s to register its Node", m.Name)
 	case notVoting:
 		if o.exMember(m) {
-			return poll(WaitingForHealth, "Machine %s is no longer a member of etcd, and cannot join again: delete the Machine, so that it is replaced", m.Name)
+			return poll(WaitingForHealth, "Machine %s is no longer a member of etcd, and cannot join again: "+
+				"delete the Machine, so that it is replaced", m.Name)
 		}
 		return poll(WaitingForJoin, "Waiting for Machine %s to become a voting member of etcd", m.Name)
 	case memberSilent:
@@ -93,7 +100,7 @@ func (o *Observation) awaitServing(m Machine) *Step {
 	return nil
 }
 
-func (o *Observation) awaitHost(m Machine) *Step {
+func (o *Observation) awaitHost(m Machine) *Wait {
 	if overdue := m.Created.Add(hostOverdueAfter); o.Now.Before(overdue) {
 		return wait(WaitingForJoin, "Waiting for Machine %s to register its Node", m.Name).until(overdue)
 	}
@@ -127,15 +134,30 @@ func shortfallOf(m Machine, needReadyNode bool) shortfall {
 	return noShortfall
 }
 
+// awaitReady returns the wait for a Machine's shortfall to end, or nil if it has none.
+func awaitReady(m Machine, needReadyNode bool) *Wait {
+	switch shortfallOf(m, needReadyNode) {
+	case nodeNotReady:
+		return wait(WaitingForReadiness, "Waiting for the Node of Machine %s to be Ready", m.Name)
+	case gateUnmet:
+		return wait(WaitingForReadiness, "Waiting for Machine %s to pass readiness gate %s", m.Name, strings.Join(m.UnmetGates, ", "))
+	case healthCheckFailed:
+		return wait(WaitingForReadiness, "Waiting for Machine %s to pass its MachineHealthCheck", m.Name)
+	case noShortfall:
+	}
+	return nil
+}
+
 // unready reports whether a Machine lacks the readiness that the replacement under way expects.
 func (o *Observation) unready(m Machine) bool {
 	return shortfallOf(m, o.Record.Replacement.NodesReady) != noShortfall || o.regressed(m)
 }
 
 // unsteady returns what rules out a voluntary change, or nil. The leaving Machine, if any, may have any fault.
-func (o *Observation) unsteady(leaving Machine) *Step {
+func (o *Observation) unsteady(leaving Machine) *Wait {
 	if m, ok := find(o.Machines, func(m Machine) bool { return m.UpdatingInPlace && !m.Deleting }); ok {
-		return wait(WaitingForInPlaceUpdate, "Waiting for the in-place update of Machine %s, which Cluster API's own controller began: if it never ends, delete that Machine", m.Name)
+		return wait(WaitingForInPlaceUpdate, "Waiting for the in-place update of Machine %s, which Cluster API's own controller began: "+
+			"if it never ends, delete that Machine", m.Name)
 	}
 	if m, ok := find(o.Machines, func(m Machine) bool { return m.Name != leaving.Name && o.faulty(m) }); ok {
 		return o.awaitServing(m)
@@ -172,7 +194,7 @@ func (o *Observation) broken(m Machine) (yes bool, from time.Time) {
 }
 
 // unproven returns the wait for the first current Machine that has yet to show that it can take over, or nil.
-func (o *Observation) unproven(leaving string, needReadyNodes bool) *Step {
+func (o *Observation) unproven(leaving string, needReadyNodes bool) *Wait {
 	var soak time.Duration
 	for _, p := range o.Fleet.Policies {
 		soak = max(soak, p.Soak)
@@ -181,16 +203,7 @@ func (o *Observation) unproven(leaving string, needReadyNodes bool) *Step {
 		if m.Name == leaving || o.isDue(m) {
 			continue
 		}
-		switch shortfallOf(m, needReadyNodes) {
-		case nodeNotReady:
-			return wait(WaitingForReadiness, "Waiting for the Node of Machine %s to be Ready", m.Name)
-		case gateUnmet:
-			return wait(WaitingForReadiness, "Waiting for Machine %s to pass readiness gate %s", m.Name, strings.Join(m.UnmetGates, ", "))
-		case healthCheckFailed:
-			return wait(WaitingForReadiness, "Waiting for Machine %s to pass its MachineHealthCheck", m.Name)
-		case noShortfall:
-		}
-		if blocked := o.awaitParity(m, leaving); blocked != nil {
+		if blocked := cmp.Or(awaitReady(m, needReadyNodes), o.awaitParity(m, leaving)); blocked != nil {
 			return blocked
 		}
 		if soaked := m.HealthySince.Add(soak); soak > 0 && o.Now.Before(soaked) {
@@ -208,17 +221,38 @@ func (o *Observation) othersServe(name string) bool {
 }
 
 // cannotSpare returns why the control plane would not outlast a Machine, or nil.
-func (o *Observation) cannotSpare(m Machine) *Step {
+func (o *Observation) cannotSpare(m Machine) *Wait {
 	member, _ := o.Etcd.MemberOn(m.Node)
 	if !o.ExternalEtcd && !o.Etcd.survivesRemoving(member.ID) {
 		voters, sound := o.Etcd.tally(member.ID)
 		if voters == 0 {
 			return poll(WaitingForQuorum, "Machine %s has the only voting member of etcd: waiting for another Machine to join", m.Name)
 		}
-		return poll(WaitingForQuorum, "Without Machine %s, %d of %d etcd members would be healthy, which is no quorum: waiting for more to be", m.Name, sound, voters)
+		return poll(WaitingForQuorum, "Without Machine %s, %d of %d etcd members would be healthy, which is no quorum: waiting for more to be",
+			m.Name, sound, voters)
 	}
 	if !o.othersServe(m.Name) {
 		return poll(WaitingForHealth, "Waiting for a Machine other than %s to have a healthy control plane", m.Name)
 	}
 	return nil
 }
+
+// exMember reports whether a Machine's API server has served, and etcd no longer has its member. To the rules for the
+// quorum such a Machine is one that joins, but kubeadm will not add its member again.
+func (o *Observation) exMember(m Machine) bool {
+	_, isMember := o.Etcd.MemberOn(m.Node)
+	return o.Etcd.Known && !isMember && !m.Deleting && m.Node != "" && !m.CertificatesExpire.IsZero()
+}
+
+// Unavailability lists what keeps a cluster that has answered from being available: a quorum, or a Machine that serves.
+func (o *Observation) Unavailability() (lacks []string) {
+	if !o.ExternalEtcd && !o.Etcd.HasQuorum() {
+		lacks = append(lacks, "Too few etcd members are healthy for a quorum")
+	}
+	if !slices.ContainsFunc(o.Machines, func(m Machine) bool { return !o.faulty(m) }) {
+		lacks = append(lacks, "No Machine has a healthy control plane")
+	}
+	return lacks
+}
+
+func (o *Observation) available() bool { return o.Reachable && len(o.Unavailability()) == 0 }

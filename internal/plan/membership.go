@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-
-	"github.com/blang/semver/v4"
 )
 
 // Label names a member in a message.
@@ -32,40 +30,42 @@ func (o *Observation) StrayMembers() []Member {
 	})
 }
 
-// removeStrayMember removes a member that belongs to no Machine. A joining Machine's member looks just like one,
-// for as long as the join takes, so none is touched until every Machine has joined or is deleting.
-func (o *Observation) removeStrayMember() *Step {
-	if slices.ContainsFunc(o.Machines, o.joining) {
-		return nil
-	}
-	strays := filter(o.StrayMembers(), func(m Member) bool { return o.Etcd.survivesRemoving(m.ID) })
-	if len(strays) == 0 {
-		return nil
-	}
-	stray := slices.MinFunc(strays, func(a, b Member) int { return cmp.Or(first(!a.Alive, !b.Alive), cmp.Compare(a.ID, b.ID)) })
-	return o.removeMember(stray, StrayMember, "it belongs to no Machine")
+// RemoveMember removes an etcd member, by a request to the member on the Node Via.
+type RemoveMember struct {
+	Member MemberID
+	Via    string
+	// ThenRelease, if set, is the Machine whose hook is released at once. An API server without its member hangs every
+	// request, Keelson's own among them, until its host is destroyed.
+	ThenRelease string
 }
 
-// removeMember must be called only when the other members are a sound quorum.
-func (o *Observation) removeMember(member Member, reason Reason, because string) *Step {
-	if step := o.handOver(member, reason); step != nil {
-		return step
-	}
-	step := act(RemoveMember, reason, fmt.Sprintf("Removing etcd member %s: %s", member.Label(), because))
-	step.Member, step.Via = member.ID, o.successor(member).Name
-	return step
+func (a RemoveMember) assume(o *Observation) {
+	o.Etcd.Members = slices.DeleteFunc(o.Etcd.Members, func(m Member) bool { return m.ID == a.Member })
+	ReleaseHook{a.ThenRelease}.assume(o)
 }
 
-// handOver moves leadership off a member that is about to go. Only the leader can do that, so one
-// that cannot be reached is left to lose an election. The other members must be a sound quorum.
-func (o *Observation) handOver(member Member, reason Reason) *Step {
+// removeMember must be called only when the other members are a sound quorum, and after handOver.
+func (o *Observation) removeMember(member Member, thenRelease string, reason Reason, because string) *Do {
+	remove := RemoveMember{Member: member.ID, Via: o.successor(member).Name, ThenRelease: thenRelease}
+	return do(remove, reason, "Removing etcd member %s: %s", member.Label(), because)
+}
+
+// MoveLeader makes a member etcd's leader, by a request to the present one on the Node Via.
+type MoveLeader struct {
+	To  MemberID
+	Via string
+}
+
+func (a MoveLeader) assume(o *Observation) { o.Etcd.Leader = a.To }
+
+// handOver moves leadership off a member that is about to go, and is nil if there is no need. Only the leader can do that,
+// so one that cannot be reached is left to lose an election. The other members must be a sound quorum.
+func (o *Observation) handOver(member Member, reason Reason) *Do {
 	if member.ID != o.Etcd.Leader || !member.Alive {
 		return nil
 	}
 	to := o.successor(member)
-	step := act(MoveLeader, reason, fmt.Sprintf("Moving etcd leadership from %s to %s", member.Label(), to.Label()))
-	step.Member, step.Via = to.ID, member.Name
-	return step
+	return do(MoveLeader{To: to.ID, Via: member.Name}, reason, "Moving etcd leadership from %s to %s", member.Label(), to.Label())
 }
 
 // successor returns the sound voter that is likely to stay longest, so that one rollout moves the leader once.
@@ -82,21 +82,4 @@ func (o *Observation) successor(leaving Member) Member {
 			olderFirst(b, a),
 		)
 	})
-}
-
-// keepEtcdVersion goes by the members alone, since a patch or a vendor's image can give them another etcd than the spec's.
-// It keeps the last answer for as long as one of them gives none.
-func (o *Observation) keepEtcdVersion(record *Record) {
-	var reported []semver.Version
-	for _, member := range o.Etcd.Members {
-		version, err := semver.Parse(member.Version)
-		if err != nil {
-			return
-		}
-		// The rest is the workload cluster's own text, of any length.
-		reported = append(reported, semver.Version{Major: version.Major, Minor: version.Minor, Patch: version.Patch})
-	}
-	if len(reported) > 0 {
-		record.EtcdVersion = slices.MinFunc(reported, semver.Version.Compare).String()
-	}
 }

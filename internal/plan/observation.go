@@ -1,6 +1,3 @@
-// Package plan holds every decision about a control plane. It has no client, context or clock: the reconciler,
-// the preview, the plugin and the model checker all hand it an Observation and get a Decision back.
-// CONTRIBUTING.md has a glossary of the words that this package uses for a Machine's health.
 package plan
 
 import (
@@ -88,7 +85,7 @@ type Observation struct {
 
 	MachineSets MachineSets
 
-	Holds []ManualHold
+	Holds []Hold
 	// Approved and Expedited are as their annotations give them. The Record knows whether they are spent.
 	Approved, Expedited Approval
 	ApprovedChain       UpgradeChain
@@ -232,8 +229,9 @@ type Etcd struct {
 	Members []Member
 	Leader  MemberID
 	Alarms  []Alarm
-	// Quota is the Size at which a member raises NOSPACE. Compactable, which is known only while OutOfSpace, is true if there is history to drop.
-	Quota       int64
+	// Quota is the Size at which a member raises NOSPACE.
+	Quota int64
+	// Compactable is true if there is history to drop. It is known only while OutOfSpace.
 	Compactable bool
 	// Silent has the members that were asked and are not alive, by Node. It is set even if the others are not Known.
 	Silent []Silence

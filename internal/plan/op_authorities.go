@@ -5,6 +5,22 @@ import (
 	"time"
 )
 
+// authorities makes the CAs that the owner has not supplied, but only while no Machine can have seen one.
+type authorities struct{ base }
+
+// CreateCertificates makes the missing certificate authorities.
+type CreateCertificates struct{}
+
+func (CreateCertificates) assume(o *Observation) { o.Certificates = Certificates{} }
+
+func (o authorities) step() Step {
+	c := o.Certificates
+	if !c.Wanted || !c.Generable || c.Problem != "" || o.Initialized() || len(o.Machines)+o.Orphans > 0 {
+		return nil
+	}
+	return do(CreateCertificates{}, Initializing, "Creating the cluster's certificate authorities")
+}
+
 // Certificates is what is known of the Secrets with the cluster's certificate authorities.
 type Certificates struct {
 	// Wanted is true once the Cluster's infrastructure exists.
@@ -33,7 +49,7 @@ func DescribeWrongAuthority(secret string) string {
 }
 
 // lacksCertificates returns the wait for the Secrets without which no new Machine works, or nil.
-func (o *Observation) lacksCertificates() *Step {
+func (o *Observation) lacksCertificates() *Wait {
 	switch c := o.Certificates; {
 	case c.Problem != "":
 		return poll(WaitingForCertificates, "No Machine can be created: %s", c.Problem)

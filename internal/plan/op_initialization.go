@@ -1,10 +1,32 @@
 package plan
 
 import (
-	"cmp"
 	"slices"
 	"time"
 )
+
+// initialization brings up the first Machine. Nothing can be known about that until it answers, so only a health check replaces it.
+type initialization struct{ base }
+
+func (o initialization) step() Step {
+	switch {
+	case o.Initialized():
+		return nil
+	case len(o.Machines) == 0:
+		create := CreateInitMachine{FailureDomain: o.emptiestDomain()}
+		return o.cannotBuild().orElse(do(create, Initializing, "Creating the first Machine, at revision %s", o.Admitted.Name))
+	}
+	if m, ok := find(o.Machines, isDeleting); ok {
+		if m.Hooked && m.Drained {
+			return release(m, "the cluster was never initialized")
+		}
+		return wait(WaitingForDeletion, "Waiting for Machine %s to be deleted", m.Name)
+	}
+	if step := (remediation{o.base}).step(); step != nil {
+		return step
+	}
+	return poll(WaitingForInit, "Waiting for kubeadm init to finish on Machine %s", o.Machines[0].Name)
+}
 
 // InitReport is what a control plane's status says about kubeadm init.
 type InitReport int
@@ -55,43 +77,18 @@ func (o *Observation) showsInitNow() bool {
 }
 
 // initReport says "done" only on the cluster's own answer, since Cluster API starts the workers on that word.
-func (o *Observation) initReport() InitReport {
+func (o *Observation) initReport(stored, next Record) InitReport {
 	switch {
 	case o.Past.Reported == InitDone:
 		return InitDone
 	case o.recreated() && o.Record.Origin.UID == "":
 		// Until an Origin is stored, the missing status is the only sign that the object is a restored one.
 		return InitUnknown
+	case next.Origin.Initialized && !stored.Origin.Initialized:
+		// The status can be lost, so it says that the cluster is initialized only once the stored record does.
+		return InitPending
 	case o.showsInitNow():
 		return InitDone
 	}
 	return InitPending
-}
-
-// createCertificates makes the CAs that the owner has not supplied, but only while no Machine can have seen one.
-func (o *Observation) createCertificates() *Step {
-	c := o.Certificates
-	if !c.Wanted || !c.Generable || c.Problem != "" || o.Initialized() || len(o.Machines)+o.Orphans > 0 {
-		return nil
-	}
-	return act(CreateCertificates, Initializing, "Creating the cluster's certificate authorities")
-}
-
-// initialize brings up the first Machine. Until that Machine answers nothing can be known about it, so only a health check replaces it.
-func (o *Observation) initialize() *Step {
-	if len(o.Machines) == 0 {
-		if blocked := o.cannotBuild(); blocked != nil {
-			return blocked
-		}
-		step := act(CreateInitMachine, Initializing, "Creating the first Machine, at revision "+o.Admitted.Name)
-		step.FailureDomain = o.emptiestDomain()
-		return step
-	}
-	if m, ok := find(o.Machines, isDeleting); ok {
-		if m.Hooked && m.Drained {
-			return release(m, "the cluster was never initialized")
-		}
-		return wait(WaitingForDeletion, "Waiting for Machine %s to be deleted", m.Name)
-	}
-	return cmp.Or(o.remediate(), poll(WaitingForInit, "Waiting for kubeadm init to finish on Machine %s", o.Machines[0].Name))
 }

@@ -2,6 +2,22 @@ package plan
 
 import "slices"
 
+// kubeadmConfig brings kube-system/kubeadm-config in line, unless a Machine of another revision may still read it.
+type kubeadmConfig struct{ base }
+
+// SyncKubeadmConfig writes the admitted revision's settings into that ConfigMap.
+type SyncKubeadmConfig struct{}
+
+func (SyncKubeadmConfig) assume(o *Observation) { o.KubeadmConfig = ConfigSynced }
+
+func (o kubeadmConfig) step() Step {
+	mayRead := func(m Machine) bool { return (o.joining(m) || m.UpdatingInPlace) && !m.MatchesAdmitted }
+	if !o.configNeedsSync() || slices.ContainsFunc(o.Machines, mayRead) {
+		return nil
+	}
+	return do(SyncKubeadmConfig{}, ConfigOutOfLine, "Bringing kube-system/kubeadm-config in line with revision %s", o.Admitted.Name)
+}
+
 // ConfigState says how kube-system/kubeadm-config compares with the admitted revision.
 type ConfigState int
 
@@ -31,13 +47,4 @@ func (o *Observation) ConfigUsable() bool {
 
 func (o *Observation) configNeedsSync() bool {
 	return o.KubeadmConfig == ConfigDrifted || (o.KubeadmConfig == ConfigBlank && o.ConfigUsable())
-}
-
-// syncConfig brings kubeadm-config in line, unless a Machine of another revision may still read it.
-func (o *Observation) syncConfig() *Step {
-	mayRead := func(m Machine) bool { return (o.joining(m) || m.UpdatingInPlace) && !m.MatchesAdmitted }
-	if !o.configNeedsSync() || slices.ContainsFunc(o.Machines, mayRead) {
-		return nil
-	}
-	return act(SyncKubeadmConfig, ConfigOutOfLine, "Bringing kube-system/kubeadm-config in line with revision "+o.Admitted.Name)
 }

@@ -3,76 +3,81 @@ package plan
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 )
 
-// resize adds or removes one Machine. It is called only when no Machine is deleting.
-// A replacement is a step away from the replica count and a step back, so only the step away can be held.
-func (o *Observation) resize(gatesOpen bool) *Step {
+// resizing adds or removes one Machine. No Machine is deleting by the time it is asked, and it passes the turn on only if
+// the control plane has its replicas and is healthy. A replacement is a step away from the replica count and a step back,
+// so a gate can stop only the step away.
+type resizing struct {
+	base
+	gatesOpen bool
+}
+
+func (o resizing) step() Step {
 	if len(o.Machines) > o.Replicas {
 		return o.shrink()
 	}
-	mayReplace := gatesOpen && o.countDue() > 0
-	var retireAt time.Time
-	if mayReplace {
-		// A broken Machine blocks every join, so waiting for a surge would deadlock the very edit that fixes it.
-		victim := o.victim()
-		var broken bool
-		if broken, retireAt = o.broken(victim); broken {
-			if o.canSucceed(victim) {
-				return beginning(cmp.Or(o.unsteady(victim), o.create(RollingOut, "to replace Machine "+victim.Name)))
-			}
-			step := o.retire(victim)
-			if step.Action != Wait {
-				return beginning(step)
-			}
-			retireAt = step.Until
+	if !o.gatesOpen || o.countDue() == 0 {
+		return cmp.Or(o.grow(), o.cannotRest().orElse(nil))
+	}
+	// A broken Machine blocks every join, so waiting for a surge would deadlock the very edit that fixes it.
+	victim := o.victim()
+	broken, retireAt := o.broken(victim)
+	if broken && o.canSucceed(victim) {
+		return beginning(o.unsteady(victim).orElse(o.createSuccessor(victim)))
+	}
+	if broken {
+		step := o.retire(victim)
+		if step.Action() != nil {
+			return beginning(step)
 		}
+		retireAt = endOf(step)
 	}
-	var step *Step
-	switch {
-	case o.owesReplacement():
-		step = cmp.Or(o.cannotRepair(), o.create(Remediating, "to replace Machine "+o.Record.Remediation.Machine))
-	case len(o.Machines) < o.Replicas:
-		step = cmp.Or(o.unsteady(Machine{}), o.create(ScalingUp, fmt.Sprintf("there are %d of %d", len(o.Machines), o.Replicas)))
-	case mayReplace:
-		step = beginning(o.replace(o.victim()))
-	default:
-		step = o.rest()
+	step := cmp.Or(o.grow(), beginning(o.replace(victim)))
+	if blocked, waits := step.(*Wait); waits {
+		blocked.Until = o.earliest(blocked.Until, retireAt)
 	}
-	return step.until(o.earliest(step.Until, retireAt))
+	return step
 }
 
-// begin takes a slot and starts the clock for a replacement that is ready to start, or returns what keeps it waiting.
-func (o *Observation) begin(record *Record) *Hold {
-	if hold := o.claimSlot(record); hold != nil {
-		return hold
+// keep gives the slot back once the rollout is over.
+func (o resizing) keep(p *pass) {
+	if p.atRest || !o.governed() {
+		p.Record.Replacement = Replacement{}
 	}
-	last, due := record.Replacement, o.countDue()
-	sameReplacement := last.Revision == o.Admitted.Name && last.Due == due
-	// A stall clears when the control plane is well again, not when a fix is merely tried.
-	if sameReplacement || (o.overdue() && o.unsteady(Machine{}) != nil) {
-		return nil
-	}
-	record.Replacement = Replacement{
-		Started:    o.second(),
-		Revision:   o.Admitted.Name,
-		Due:        due,
-		NodesReady: slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.NodeReady == Healthy }),
-	}
-	if o.overdue() && o.unready(o.victim()) {
-		record.Replacement.Started = last.Started
+	p.Stalled = o.stall(p.Why().Message)
+}
+
+func (o resizing) nextTime(*pass) time.Time { return o.earliest(o.progressDeadline(), o.nextDue()) }
+
+// grow returns nil if no Machine is missing.
+func (o resizing) grow() Step {
+	switch {
+	case o.owesReplacement():
+		return o.cannotRepair().orElse(o.create(Remediating, "to replace Machine "+o.Record.Remediation.Machine))
+	case len(o.Machines) < o.Replicas:
+		return o.unsteady(Machine{}).orElse(o.create(ScalingUp, o.headcount()))
 	}
 	return nil
 }
 
-func beginning(step *Step) *Step {
-	step.begins = step.Action != Wait
+func (o resizing) headcount() string {
+	return fmt.Sprintf("there are %d of %d", len(o.Machines), o.Replicas)
+}
+
+func (o resizing) createSuccessor(victim Machine) Step {
+	return o.create(RollingOut, "to replace Machine "+victim.Name)
+}
+
+func beginning(step Step) Step {
+	if action, acts := step.(*Do); acts {
+		action.beginsReplacement = true
+	}
 	return step
 }
 
-func (o *Observation) replace(victim Machine) *Step {
+func (o resizing) replace(victim Machine) Step {
 	if blocked := o.unsteady(Machine{}); blocked != nil {
 		return blocked
 	}
@@ -81,19 +86,20 @@ func (o *Observation) replace(victim Machine) *Step {
 		return o.retire(victim)
 	}
 	if o.MaxSurge == 0 {
-		return wait(WaitingForQuorum, "maxSurge 0 needs at least 3 replicas: scale up, or set spec.rollout.strategy.rollingUpdate.maxSurge to 1")
+		return wait(WaitingForQuorum, "maxSurge 0 needs at least 3 replicas: "+
+			"scale up, or set spec.rollout.strategy.rollingUpdate.maxSurge to 1")
 	}
-	return cmp.Or(o.unproven(victim.Name, victim.NodeReady != Unhealthy), o.create(RollingOut, "to replace Machine "+victim.Name))
+	return o.unproven(victim.Name, victim.NodeReady != Unhealthy).orElse(o.createSuccessor(victim))
 }
 
-func (o *Observation) shrink() *Step {
+func (o resizing) shrink() Step {
 	// Which Machine goes, and which must prove itself first, both depend on which are current.
-	if hold := o.incomparableHold(); hold != nil {
-		return wait(Reason(hold.Reason), "No Machine is removed until each can be compared with the spec: %s", hold.Message).until(hold.Until)
+	if shut := o.incomparableGate(); shut != nil {
+		return wait(Reason(shut.Reason), "No Machine is removed until each can be compared with the spec: %s", shut.Message).until(shut.Until)
 	}
 	// The owner has lowered maxSurge or the replicas. Nothing is lost with this Machine, and no other can go while it waits.
 	if m, ok := find(o.Machines, func(m Machine) bool { return m.Hostless }); ok && len(o.Machines) > o.Replicas+o.MaxSurge {
-		return cmp.Or(o.cannotSpare(m), o.delete(m, ScalingDown, "it has no host, and there are more than replicas and maxSurge allow"))
+		return o.cannotSpare(m).orElse(o.delete(m, ScalingDown, "it has no host, and there are more than replicas and maxSurge allow"))
 	}
 	victim := o.victim()
 	// A passing fault must not cut a join short, nor cost the Machine that keeps the cluster at the version its owner wants.
@@ -105,15 +111,15 @@ func (o *Observation) shrink() *Step {
 	if o.countDue() > 0 {
 		return o.retire(victim)
 	}
-	because := fmt.Sprintf("there are %d of %d", len(o.Machines), o.Replicas)
+	because := o.headcount()
 	if o.atWithdrawnVersion(victim) {
 		because = o.whyDue(victim)
 	}
-	return cmp.Or(o.cannotLose(victim), o.delete(victim, ScalingDown, because))
+	return o.cannotLose(victim).orElse(o.delete(victim, ScalingDown, because))
 }
 
 // retire deletes a Machine in a rollout.
-func (o *Observation) retire(victim Machine) *Step {
+func (o resizing) retire(victim Machine) Step {
 	if blocked := o.cannotLose(victim); blocked != nil {
 		return blocked
 	}
@@ -128,16 +134,39 @@ func (o *Observation) retire(victim Machine) *Step {
 		}
 	}
 	step := o.delete(victim, RollingOut, o.whyDue(victim))
-	step.NeedsSuccessor = step.Action == DeleteMachine && len(o.Machines) <= o.Replicas
+	if Does[DeleteMachine](step) && len(o.Machines) <= o.Replicas {
+		step.(*Do).What = DeleteMachine{Machine: victim.Name, NeedsSuccessor: true}
+	}
 	return step
 }
 
-func (o *Observation) cannotLose(victim Machine) *Step {
+func (o resizing) cannotLose(victim Machine) *Wait {
 	return cmp.Or(o.awaitingTopology(), o.unsteady(victim), o.cannotSpare(victim))
 }
 
+// cannotRest returns what a control plane that has its replicas, and may replace none, has yet to wait for.
+func (o resizing) cannotRest() *Wait {
+	if blocked := o.unsteady(Machine{}); blocked != nil || !o.holdsSlot() {
+		return blocked
+	}
+	return o.unproven("", o.Record.Replacement.NodesReady)
+}
+
+// DeleteMachine deletes a Machine, whose hook keeps its host alive until deletion lets it go.
+type DeleteMachine struct {
+	Machine string
+	// NeedsSuccessor marks a rollout's delete that no new Machine has made room for. The caller must make sure
+	// that one can be built, and otherwise set Admitted.Unbuildable and ask again.
+	NeedsSuccessor bool
+}
+
+func (a DeleteMachine) assume(o *Observation) {
+	m := o.machineToChange(a.Machine)
+	m.Deleting, m.Drained = true, true
+}
+
 // delete deletes a Machine, after moving etcd's leadership away so that its drain does not slow every write.
-func (o *Observation) delete(m Machine, reason Reason, because string) *Step {
+func (o *Observation) delete(m Machine, reason Reason, because string) Step {
 	if !m.Hooked {
 		return poll(WaitingForDeletion, "Waiting for Machine %s to get its pre-terminate hook before it is deleted", m.Name)
 	}
@@ -146,27 +175,5 @@ func (o *Observation) delete(m Machine, reason Reason, because string) *Step {
 			return step
 		}
 	}
-	step := act(DeleteMachine, reason, fmt.Sprintf("Deleting Machine %s: %s", m.Name, because))
-	step.Machine = m.Name
-	return step
-}
-
-// rest is the step of a control plane that has its replicas and may replace none.
-func (o *Observation) rest() *Step {
-	if blocked := o.unsteady(Machine{}); blocked != nil {
-		return blocked
-	}
-	if last := o.Record.Replacement; last != (Replacement{}) {
-		if blocked := o.unproven("", last.NodesReady); blocked != nil {
-			return blocked
-		}
-	}
-	if step := o.defragmentAtRest(); step != nil {
-		return step
-	}
-	// Add-ons must not lead the oldest API server.
-	if slices.ContainsFunc(o.Machines, func(m Machine) bool { return !m.Version.Equals(o.Admitted.Version) }) {
-		return wait(Settled, "Add-ons stay as they are until every Machine runs v%s", o.Admitted.Version)
-	}
-	return act(UpdateAddons, Settled, "No Machine is being replaced")
+	return do(DeleteMachine{Machine: m.Name}, reason, "Deleting Machine %s: %s", m.Name, because)
 }

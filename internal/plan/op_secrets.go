@@ -7,7 +7,10 @@ import (
 	"strings"
 )
 
-// SecretWork is what to do about the Secrets that revisions refer to. It is done beside the Step, so that a failure holds up no other work.
+// secrets puts back the Secrets that revisions refer to. It works beside the step, so that a failure holds up no other work.
+type secrets struct{ base }
+
+// SecretWork is what to do about those Secrets.
 type SecretWork struct {
 	// Restore names the Secrets to put back from Keelson's copies.
 	Restore []string
@@ -16,23 +19,24 @@ type SecretWork struct {
 }
 
 // awaitSecrets is the wait for the admitted revision's lost Secrets, which has them put back.
-func (o *Observation) awaitSecrets() *Step {
+func (o *Observation) awaitSecrets() *Wait {
 	return poll(WaitingForSecret, "Putting back Secret %s, which revision %s needs", abridge(o.Admitted.LostSecrets), o.Admitted.Name)
 }
 
-// secretWork puts a Secret back only for a Machine that is about to read it, since its owner deleted it for a reason.
-func (o *Observation) secretWork(step *Step, gates []Hold) SecretWork {
+// keep puts a Secret back only for a Machine that is about to read it, since its owner deleted it for a reason.
+func (o secrets) keep(p *pass) {
 	pending := o.Spec.Name != o.Admitted.Name
 	// A Secret can go between the creation of a Machine and the making of its bootstrap data.
 	starved := slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.AwaitsBootstrap && m.MatchesAdmitted && !m.Deleting })
 	switch {
-	case step.Reason == WaitingForSecret || starved:
-		return SecretWork{Restore: o.Admitted.LostSecrets}
-	case pending && len(gates) == 0:
+	case p.Why().Reason == WaitingForSecret || starved:
+		p.Secrets.Restore = o.Admitted.LostSecrets
+	case pending && len(p.Gates) == 0:
 		// A revision that needs a slot is admitted only with a step in hand, and has none while a Secret is lost.
-		return SecretWork{Restore: o.Spec.LostSecrets}
+		p.Secrets.Restore = o.Spec.LostSecrets
+	default:
+		p.Secrets.RemoveRestored = p.settled && !pending && len(p.Gates) == 0
 	}
-	return SecretWork{RemoveRestored: step.Reason == Settled && !pending && len(gates) == 0}
 }
 
 // ChangedSecrets says which Machines booted with other content than a referenced Secret has now. It is empty if none did.

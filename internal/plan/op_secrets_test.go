@@ -34,8 +34,8 @@ func TestALostSecretIsPutBackOnlyForAMachineThatNeedsIt(t *testing.T) {
 			}
 			d, g := plan.Next(o), NewWithT(t)
 			g.Expect(d.Secrets).To(Equal(c.want))
-			g.Expect(d.Changes()).To(BeFalse(), d.Message)
-			g.Expect(d.Reason == plan.WaitingForSecret).To(Equal(c.waits), d.Message)
+			g.Expect(d.Changes()).To(BeFalse(), d.Why().Message)
+			g.Expect(d.Why().Reason == plan.WaitingForSecret).To(Equal(c.waits), d.Why().Message)
 		})
 	}
 }

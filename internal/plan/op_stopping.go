@@ -1,12 +1,30 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/keelson/keelson/internal/policy"
 )
+
+// stopping ends a leaving Machine's API server gracefully, if a policy asks for that. A stop cannot be undone, and only deletion
+// knows when the cluster can spare the Machine. So this operation has no step until deletion calls depart.
+type stopping struct{ base }
+
+// StopAPIServer creates the Pod that stops a Machine's API server.
+type StopAPIServer struct{ Machine, Node string }
+
+func (a StopAPIServer) assume(o *Observation) {
+	m := o.machineToChange(a.Machine)
+	m.StopPod.Exists, m.APIServer = true, Unhealthy
+}
+
+// DeleteStopPod deletes that Pod.
+type DeleteStopPod struct{ Machine string }
+
+func (a DeleteStopPod) assume(o *Observation) { o.machineToChange(a.Machine).StopPod.Exists = false }
 
 // stopPatience is how long the stop of an API server may take: an image to pull, and the 30 s that its Pod has to end.
 const stopPatience = 2 * time.Minute
@@ -26,7 +44,7 @@ type StopPod struct {
 
 // AsksAboutAPIServer reports whether the planner needs a Machine's APIServer and StopPod, which cost requests to find out.
 func (o *Observation) AsksAboutAPIServer(m Machine) bool {
-	return m.Hooked && m.Node != "" && (o.Record.Stop.Machine == m.Name || (m.Drained && policy.RemovalOf(o.Fleet.Policies).StopAPIServer))
+	return m.Hooked && m.Node != "" && (o.stopped(m) || (m.Drained && policy.RemovalOf(o.Fleet.Policies).StopAPIServer))
 }
 
 // stopped reports whether a Machine's API server has been stopped, or may be at any moment, if only by a Pod whose create
@@ -37,106 +55,100 @@ func (o *Observation) stopped(m Machine) bool {
 
 // depart returns the steps that keep clients from noticing a Machine's end, and then the final one, which ends its API
 // server in any case. It must be called only while the cluster can spare the Machine, since a stop cannot be undone.
-func (o *Observation) depart(m Machine, final *Step) *Step {
+func (o stopping) depart(m Machine, final *Do) Step {
 	if m.Node == "" {
 		return final
 	}
-	removal, begun := policy.RemovalOf(o.Fleet.Policies), o.Record.Stop.Machine == m.Name
+	if o.stopped(m) {
+		return o.continueStop(m, final)
+	}
+	removal := policy.RemovalOf(o.Fleet.Policies)
 	// A deletion's time is stored in whole seconds.
-	if until := m.DeletingSince.Add(removal.Delay + time.Second); removal.Delay > 0 && !begun && o.Now.Before(until) {
-		return departing(wait(WaitingForRemovalDelay, "Waiting until %s, so that load balancers stop sending requests to Machine %s", utc(until), m.Name).until(until))
-	}
-	var failure string
+	delayEnds := m.DeletingSince.Add(removal.Delay + time.Second)
 	switch {
-	case begun:
-		var step *Step
-		if step, failure = o.continueStop(m); step != nil {
-			return departing(step)
-		}
+	case removal.Delay > 0 && o.Now.Before(delayEnds):
+		const format = "Waiting until %s, so that load balancers stop sending requests to Machine %s"
+		return departing(wait(WaitingForRemovalDelay, format, utc(delayEnds), m.Name).until(delayEnds))
 	case !removal.StopAPIServer, m.APIServer == Unhealthy:
+		return final
 	case !o.HasNodeHelper:
-		failure = "the manager has no --node-helper-image"
+		return ungraceful(final, m, "the manager has no --node-helper-image")
 	case m.APIServer == Unknown && m.NodeReady != Healthy:
-		failure = "its node does not answer"
-	case o.stopsAnother(m):
-		failure = "that of Machine " + o.Record.Stop.Machine + " is being stopped"
-	default:
-		return stopAPIServer(m)
+		return ungraceful(final, m, "its node does not answer")
+	case slices.ContainsFunc(o.Machines, func(other Machine) bool { return other.Hooked && o.stopped(other) }):
+		return ungraceful(final, m, "that of Machine "+o.Record.Stop.Machine+" is being stopped")
 	}
-	if failure != "" {
-		final.Caveat = fmt.Sprintf("Machine %s goes without a graceful stop of its API server, so some requests may fail: %s", m.Name, failure)
-	}
-	return final
+	return stopAPIServer(m)
 }
 
-// continueStop returns the next step of a stop that is on record. Once there is none, failure says why it did not work.
-func (o *Observation) continueStop(m Machine) (step *Step, failure string) {
-	deadline := o.stopDeadline()
-	gone, inTime := m.APIServer == Unhealthy, o.Now.Before(deadline)
-	if !gone {
-		failure = fmt.Sprintf("it was not seen to stop within %s, for which earlier events give the cause", stopPatience)
-	}
-	switch {
+// continueStop returns the next step of a stop that is on record.
+func (o stopping) continueStop(m Machine, final *Do) Step {
+	switch deadline := o.deadline(); {
+	case m.APIServer == Unhealthy:
+	case !o.Now.Before(deadline):
+		final = ungraceful(final, m, fmt.Sprintf("it was not seen to stop within %s, for which earlier events give the cause", stopPatience))
 	// The last try must have landed by the deadline, if it ever does.
-	case !gone && !m.StopPod.Exists && o.Now.Before(deadline.Add(-lateWrite)):
-		return stopAPIServer(m).until(deadline), ""
-	case !gone && inTime && m.StopPod.Problem != "":
-		return poll(WaitingForAPIServerStop, "Waiting for the API server of Machine %s to stop: the Pod that stops it reports %q", m.Name, m.StopPod.Problem).until(deadline), ""
-	case !gone && inTime:
-		return poll(WaitingForAPIServerStop, "Waiting for the API server of Machine %s to stop", m.Name).until(deadline), ""
+	case !m.StopPod.Exists && o.Now.Before(deadline.Add(-lateWrite)):
+		return stopAPIServer(m)
+	default:
+		blocked := poll(WaitingForAPIServerStop, "Waiting for the API server of Machine %s to stop", m.Name).until(deadline)
+		if m.StopPod.Problem != "" {
+			blocked.Message += fmt.Sprintf(": the Pod that stops it reports %q", m.StopPod.Problem)
+		}
+		return departing(blocked)
 	}
-	return o.clearStopPod(m), failure
+	return cmp.Or(o.clearPod(m), final)
 }
 
-// clearStopPod deletes a Pod that is of no more use. One whose deletion is refused for good goes with its Node.
-func (o *Observation) clearStopPod(m Machine) *Step {
-	if m.StopPod.Exists && o.Now.Before(o.stopDeadline().Add(stopPatience)) {
+// clearPod deletes a Pod that is of no more use. One whose deletion is refused for good goes with its Node.
+func (o stopping) clearPod(m Machine) *Do {
+	if m.StopPod.Exists && o.Now.Before(o.deadline().Add(stopPatience)) {
 		return deleteStopPod(m, "its work is over")
 	}
 	return nil
 }
 
-// stopDeadline is long past if no stop is on record.
-func (o *Observation) stopDeadline() time.Time { return o.Record.Stop.Started.Add(stopPatience) }
+// deadline is long past if no stop is on record.
+func (o stopping) deadline() time.Time { return o.Record.Stop.Started.Add(stopPatience) }
 
-// callOffStop takes back a stop that has yet to happen, from a Machine that the cluster can no longer spare.
-func (o *Observation) callOffStop(m Machine, blocked *Step) *Step {
+func (o stopping) nextTime(*pass) time.Time { return o.deadline() }
+
+// callOffIfNeeded returns nil if the cluster can spare a Machine. Otherwise it takes back a stop that has yet to happen, and then waits.
+func (o stopping) callOffIfNeeded(m Machine) Step {
+	blocked := o.cannotSpare(m)
 	if blocked != nil && m.StopPod.Exists && m.APIServer != Unhealthy {
 		return deleteStopPod(m, "the cluster cannot spare that Machine any more")
 	}
-	return blocked
+	return blocked.orElse(nil)
 }
 
-func (o *Observation) stopsAnother(m Machine) bool {
-	return slices.ContainsFunc(o.Machines, func(other Machine) bool { return other.Name != m.Name && other.Hooked && o.stopped(other) })
-}
-
-// keepStop puts a stop on record before its Pod is made, and takes it off once its Machine has gone. A Machine that
+// keep puts a stop on record before its Pod is made, and takes it off once its Machine has gone. A Machine that
 // has to stay counts as working again once no Pod can stop its API server any more.
-func (o *Observation) keepStop(record *Record, step *Step) {
-	m, leaving := find(o.Machines, func(m Machine) bool { return m.Name == record.Stop.Machine && m.Deleting })
-	calledOff := m.APIServer == Healthy && !m.StopPod.Exists && !o.Now.Before(o.stopDeadline()) && step.Action == Wait
-	if !leaving || calledOff {
-		record.Stop = Stop{}
+func (o stopping) keep(p *pass) {
+	m, _ := o.MachineNamed(p.Record.Stop.Machine)
+	calledOff := m.APIServer == Healthy && !m.StopPod.Exists && !o.Now.Before(o.deadline()) && p.Waits()
+	if !m.Deleting || calledOff {
+		p.Record.Stop = Stop{}
 	}
-	if step.Action == StopAPIServer && record.Stop.Machine != step.Machine {
-		record.Stop = Stop{Machine: step.Machine, Started: o.second()}
+	if stop, stops := p.Action().(StopAPIServer); stops && p.Record.Stop.Machine != stop.Machine {
+		p.Record.Stop = Stop{Machine: stop.Machine, Started: o.second()}
 	}
 }
 
-func stopAPIServer(m Machine) *Step {
-	step := act(StopAPIServer, MachineDeleting, "Stopping the API server of Machine "+m.Name)
-	step.Machine = m.Name
-	return step
+func stopAPIServer(m Machine) *Do {
+	return do(StopAPIServer{m.Name, m.Node}, MachineDeleting, "Stopping the API server of Machine %s", m.Name)
 }
 
-func deleteStopPod(m Machine, because string) *Step {
-	step := act(DeleteStopPod, MachineDeleting, fmt.Sprintf("Deleting the Pod that stops the API server of Machine %s: %s", m.Name, because))
-	step.Machine = m.Name
-	return step
+func deleteStopPod(m Machine, because string) *Do {
+	return do(DeleteStopPod{m.Name}, MachineDeleting, "Deleting the Pod that stops the API server of Machine %s: %s", m.Name, because)
 }
 
-func departing(step *Step) *Step {
-	step.departs = true
-	return step
+func ungraceful(final *Do, m Machine, because string) *Do {
+	final.Caveat = fmt.Sprintf("Machine %s goes without a graceful stop of its API server, so some requests may fail: %s", m.Name, because)
+	return final
+}
+
+func departing(blocked *Wait) *Wait {
+	blocked.departing = true
+	return blocked
 }

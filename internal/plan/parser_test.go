@@ -97,7 +97,7 @@ func (p *parser) parse(settings []string, body string) (steps int) {
 		"admitted":  func(v string) { s.Admitted = p.revision(v) },
 		"domains":   func(v string) { s.FailureDomains = strings.Split(v, "") },
 		"after":     func(v string) { s.RolloutAfter = p.at(v) },
-		"hold":      func(v string) { s.Holds = []plan.ManualHold{{Reason: v}} },
+		"hold":      func(v string) { s.Holds = []plan.Hold{{Reason: v}} },
 		"approved":  func(v string) { s.Approved = p.approval(v) },
 		"expedited": func(v string) { s.Expedited = p.approval(v) },
 		"chain": func(v string) {

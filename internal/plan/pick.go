@@ -27,7 +27,8 @@ func (o *Observation) victim() Machine {
 	if o.countDue() > 0 {
 		// If one surplus Machine is all there is of a withdrawn version, the cluster gets back to one version by losing it.
 		wayBack := len(o.Machines) > o.Replicas && howMany(o.Machines, o.atWithdrawnVersion) == 1
-		candidates = filter(o.Machines, func(m Machine) bool { return o.isDue(m) || m.DeleteRequested || (wayBack && o.atWithdrawnVersion(m)) })
+		mayGo := func(m Machine) bool { return o.isDue(m) || m.DeleteRequested || (wayBack && o.atWithdrawnVersion(m)) }
+		candidates = filter(o.Machines, mayGo)
 	}
 	crowd := func(m Machine) int {
 		return howMany(o.Machines, func(other Machine) bool { return other.FailureDomain == m.FailureDomain })
@@ -64,5 +65,17 @@ func (o *Observation) emptiestDomain() string {
 	}
 	return slices.MinFunc(o.FailureDomains, func(a, b string) int {
 		return cmp.Or(cmp.Compare(count(a, true), count(b, true)), cmp.Compare(count(a, false), count(b, false)), cmp.Compare(a, b))
+	})
+}
+
+// Stranded returns the Machines in a failure domain that the Cluster no longer offers. None is replaced for that
+// alone, but each goes before its peers.
+func (o *Observation) Stranded() []Machine {
+	// Until its infrastructure is provisioned, as after a move, a Cluster offers no domain at all.
+	if o.Unmanageable != "" || o.Deleting {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(o.Machines), func(m Machine) bool {
+		return m.Deleting || m.FailureDomain == "" || slices.Contains(o.FailureDomains, m.FailureDomain)
 	})
 }

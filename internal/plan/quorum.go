@@ -45,3 +45,8 @@ func (e Etcd) survivesDeadNewcomer() bool {
 	voters, sound := e.tally(0)
 	return e.Known && sound >= majority(voters+1)
 }
+
+// leaderLast orders the followers before the leader.
+func (e Etcd) leaderLast(a, b Member) int {
+	return first(a.ID != e.Leader, b.ID != e.Leader)
+}

@@ -69,8 +69,3 @@ type NextMachine struct {
 	// Abandoned is when the create was given up. It is zero until then.
 	Abandoned time.Time `json:"abandoned,omitzero"`
 }
-
-// second is Now as it will read back from storage.
-func (o *Observation) second() time.Time {
-	return o.Now.UTC().Truncate(time.Second)
-}

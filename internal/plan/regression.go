@@ -32,12 +32,13 @@ func (o *Observation) regressed(m Machine) bool {
 }
 
 // awaitParity returns the wait for a Machine to have all that the leaving one has, or nil.
-func (o *Observation) awaitParity(m Machine, leavingName string) *Step {
-	leaving, found := find(o.Machines, func(other Machine) bool { return other.Name == leavingName })
+func (o *Observation) awaitParity(m Machine, leavingName string) *Wait {
+	leaving, found := o.MachineNamed(leavingName)
 	lost := regression(m, leaving)
 	if !found || len(lost) == 0 {
 		return nil
 	}
 	// Only kubeadm's own Pods are watched.
-	return poll(WaitingForReadiness, "Machine %s stays for now, because the Node of Machine %s lacks %s", leaving.Name, m.Name, strings.Join(lost, ", and "))
+	return poll(WaitingForReadiness, "Machine %s stays for now, because the Node of Machine %s lacks %s",
+		leaving.Name, m.Name, strings.Join(lost, ", and "))
 }

@@ -54,16 +54,18 @@ func (o *Observation) certificatesExpiring(m Machine) bool {
 	return !at.IsZero() && !o.Now.Before(at)
 }
 
-// renewalHold says that rollout.before is not being followed, because the rollout would never end.
-func (o *Observation) renewalHold() *Hold {
+// renewalGate says that rollout.before is not being followed, because the rollout would never end.
+func (o *Observation) renewalGate() *ShutGate {
 	m, ok := find(o.Machines, func(m Machine) bool { return !m.Deleting && o.dueAtBirth(m) })
 	if !ok {
 		return nil
 	}
-	return &Hold{
-		Reason:  v1alpha1.DueAtBirthReason,
-		Pending: fmt.Sprintf("spec.rollout.before.certificatesExpiryDays is %d, so Machine %s was due for replacement as soon as it was created", o.RenewBefore/day, m.Name),
-		Message: fmt.Sprintf("Its successor would be too, so it stays until %s: set certificatesExpiryDays below the %d days that its certificates last",
+	return &ShutGate{
+		Reason: v1alpha1.DueAtBirthReason,
+		Pending: fmt.Sprintf("spec.rollout.before.certificatesExpiryDays is %d, so Machine %s was due for replacement as soon as it was created",
+			o.RenewBefore/day, m.Name),
+		Message: fmt.Sprintf("Its successor would be too, so it stays until %s: "+
+			"set certificatesExpiryDays below the %d days that its certificates last",
 			utc(o.renewalTime(m)), m.CertificatesExpire.Sub(m.Created).Round(day)/day),
 	}
 }
@@ -93,7 +95,8 @@ func (o *Observation) ExpiryWarning() (warning ExpiryWarning) {
 	}
 	for _, a := range o.Certificates.Authorities {
 		consider(a.Expires, a.Expires.Sub(a.Issued)/10, v1alpha1.AuthorityExpiresReason, fmt.Sprintf(
-			"The certificate authority in Secret %s lasts until %s: sign it anew with the same key, put that in the Secret, and run kubectl keelson restart",
+			"The certificate authority in Secret %s lasts until %s: "+
+				"sign it anew with the same key, put that in the Secret, and run kubectl keelson restart",
 			a.Secret, utc(a.Expires)))
 	}
 	return warning

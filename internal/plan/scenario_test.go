@@ -34,7 +34,7 @@ func TestScenarios(t *testing.T) {
 			steps := p.parse(settings, d.Input)
 			switch d.Cmd {
 			case "predict":
-				return describeForecast(plan.Predict(p.s))
+				return describeForecast(plan.Predict(p.s, plan.Assumptions{}))
 			case "admitted":
 				return p.sourced(p.s.AdmittedSource()).Name
 			case "expiry":
@@ -52,61 +52,75 @@ func run(s plan.Observation, steps int, everyRecord bool) string {
 	var out strings.Builder
 	say := func(format string, args ...any) { fmt.Fprintf(&out, format+"\n", args...) }
 	for range steps {
-		step := plan.Next(s)
-		if step.Action == plan.UpdateRecord && !everyRecord && onlyDetailsDiffer(s.Record, step.Record) {
-			s = s.After(step)
-			step = plan.Next(s)
+		d := plan.Next(s)
+		if plan.Does[plan.UpdateRecord](d) && !everyRecord && onlyDetailsDiffer(s.Record, d.Record) {
+			s = s.After(d.Action())
+			d = plan.Next(s)
 		}
-		if step.SnapshotFor != "" {
-			say("asks for a snapshot: %s", step.SnapshotFor)
+		if d.SnapshotFor != "" {
+			say("asks for a snapshot: %s", d.SnapshotFor)
 		}
-		if step.HoldReason != "" {
-			say("holds: %s", step.HoldReason)
-			s.Holds = []plan.ManualHold{{Reason: step.HoldReason}}
+		if update, _ := d.Action().(plan.UpdateRecord); update.HoldReason != "" {
+			say("holds: %s", update.HoldReason)
+			s.Holds = []plan.Hold{{Reason: update.HoldReason}}
 		}
-		if changes := enterPhases(&s, step.Restores); changes != "" {
+		if changes := enterPhases(&s, d.Restores); changes != "" {
 			say("%s", changes)
 			continue
 		}
-		if step.Caveat != "" {
-			say("warning: %s", step.Caveat)
+		if do, acts := d.Step.(*plan.Do); acts && do.Caveat != "" {
+			say("warning: %s", do.Caveat)
 		}
-		switch {
-		case step.Action == plan.UpdateRecord && everyRecord:
-			say("record %s%s", describeRecord(step.Record), describeDetails(step))
-		case step.Action == plan.UpdateRecord:
-			say("record %s", describeRecord(step.Record))
-		case step.Action == plan.RemoveMember && step.Machine != "":
-			say("%s\nLetting Machine %s go: it has no etcd member", step.Message, step.Machine)
-		case step.FailureDomain != "":
-			say("%s in %s", step.Message, step.FailureDomain)
-		default:
-			say("%s", step.Message)
-		}
-		if step.Changes() && step.Action != plan.RemoveFinalizer {
-			s = s.After(step)
+		say("%s", describeStep(d, everyRecord))
+		if d.Changes() && !plan.Does[plan.RemoveFinalizer](d) {
+			s = s.After(d.Action())
 			continue
 		}
-		say("=> %s/%s", step.Action, step.Reason)
-		if step.Held != nil {
-			say("held %s: %s. %s", step.Held.Reason, step.Held.Pending, step.Held.Message)
+		say("=> %s/%s", plan.NameOf(d), d.Why().Reason)
+		if d.Held != nil {
+			say("held %s: %s. %s", d.Held.Reason, d.Held.Pending, d.Held.Message)
 		}
-		for _, gate := range step.Gates[min(1, len(step.Gates)):] {
+		for _, gate := range d.Gates[min(1, len(d.Gates)):] {
 			say("also held %s", gate.Reason)
 		}
-		if step.Stalled != "" {
-			say("stalled: %s", step.Stalled)
+		if d.Stalled != "" {
+			say("stalled: %s", d.Stalled)
 		}
-		if step.Deferred != nil {
-			say("not remediating %s: %s", step.Deferred.Machine, step.Deferred.Message)
+		if d.Deferred != nil {
+			say("not remediating %s: %s", d.Deferred.Machine, d.Deferred.Message)
 		}
-		if !step.Until.IsZero() {
-			say("wakes in %s", step.Until.Sub(noon))
+		if !d.Until.IsZero() {
+			say("wakes in %s", d.Until.Sub(noon))
 		}
 		return out.String()
 	}
 	say("...")
 	return out.String()
+}
+
+func describeStep(d plan.Decision, everyRecord bool) string {
+	text, failureDomain := d.Why().Message, ""
+	switch action := d.Action().(type) {
+	case plan.UpdateRecord:
+		text = "record " + describeRecord(action.Record)
+		if everyRecord {
+			text += describeDetails(d)
+		}
+	case plan.RemoveMember:
+		if action.ThenRelease != "" {
+			text += "\nLetting Machine " + action.ThenRelease + " go: it has no etcd member"
+		}
+	case plan.CreateMachine:
+		failureDomain = action.FailureDomain
+	case plan.CreateInitMachine:
+		failureDomain = action.FailureDomain
+	case plan.CreateRestoredMachine:
+		failureDomain = action.FailureDomain
+	}
+	if failureDomain != "" {
+		text += " in " + failureDomain
+	}
+	return text
 }
 
 // enterPhases writes the status of each restore, and words those whose phase has changed.

@@ -8,8 +8,8 @@ import (
 	"github.com/keelson/keelson/internal/policy"
 )
 
-// deadline returns when the replacement under way next passes a policy's progressDeadline.
-func (o *Observation) deadline() time.Time {
+// progressDeadline returns when the replacement under way next passes a policy's progressDeadline.
+func (o resizing) progressDeadline() time.Time {
 	var next time.Time
 	for _, p := range o.Fleet.Policies {
 		if p.ProgressDeadline > 0 && o.holdsSlot() {
@@ -23,16 +23,19 @@ func (o *Observation) overdue() bool {
 	return slices.ContainsFunc(o.Fleet.Policies, func(p policy.Policy) bool { return p.Overdue(o.Record.Replacement.Started, o.Now) })
 }
 
-func (o *Observation) stall(step *Step) string {
+// stall says what a replacement that is past its deadline is stuck on. It is empty if none is.
+func (o resizing) stall(cause string) string {
 	if !o.overdue() {
 		return ""
 	}
 	wayOut := "Fix that, or revert the spec"
 	upgrading := slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.Version.LT(o.Admitted.Version) })
 	if o.FromClusterClass && upgrading {
-		wayOut = "With a ClusterClass the version cannot simply be taken back, as Cluster API refuses to lower spec.topology.version during an upgrade: fix the cause, then delete the failed Machine"
+		wayOut = "With a ClusterClass the version cannot simply be taken back, " +
+			"as Cluster API refuses to lower spec.topology.version during an upgrade: fix the cause, then delete the failed Machine"
 	}
-	return fmt.Sprintf("The replacement that began at %s is past its progressDeadline. %s. %s", utc(o.Record.Replacement.Started), step.Message, wayOut)
+	began := utc(o.Record.Replacement.Started)
+	return fmt.Sprintf("The replacement that began at %s is past its progressDeadline. %s. %s", began, cause, wayOut)
 }
 
 // specMayRescue reports whether a stall lets the spec past the policies. The deadline alone is not enough, since a
@@ -66,9 +69,8 @@ func (o *Observation) nextRescue() (next time.Time) {
 // failsFrom reports whether a Machine that the spec would replace is seen not to work, and from when that is a failure.
 // A Machine that is still coming up gets its time first, and the time of a pause does not count.
 func (o *Observation) failsFrom(m Machine) (from time.Time, failing bool) {
-	seen := o.Reachable && (o.ExternalEtcd || o.Etcd.Known)
 	switch {
-	case !seen || m.MatchesSpec || m.Deleting || m.UpdatingInPlace:
+	case !o.inContact() || m.MatchesSpec || m.Deleting || m.UpdatingInPlace:
 		return from, false
 	case o.atWithdrawnVersion(m) && (!m.MatchesAdmitted || !o.admittedVersionJoined()):
 		// Falling back removes this Machine, so the changes that rode with its version need not roll at the old one.
@@ -89,11 +91,4 @@ func (o *Observation) failsFrom(m Machine) (from time.Time, failing bool) {
 		from = latest(from, m.UnhealthySince.Add(brokenAfter))
 	}
 	return from, true
-}
-
-func latest(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }

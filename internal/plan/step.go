@@ -2,47 +2,116 @@ package plan
 
 import (
 	"fmt"
+	"reflect"
 	"time"
 )
 
-// Action is what a Step does.
-type Action string
+// Step is the one thing that comes next: a *Do or a *Wait.
+type Step interface {
+	Why() Explanation
+	// Action is nil for a Wait.
+	Action() Action
+}
 
-// The values of Action.
-const (
-	Wait               Action = "Wait"
-	UpdateRecord       Action = "UpdateRecord"
-	CreateCertificates Action = "CreateCertificates"
-	CreateInitMachine  Action = "CreateInitMachine"
-	CreateMachine      Action = "CreateMachine"
-	// DiscardMachine deletes the InfraMachine and KubeadmConfig of a create that was given up, and then stores the Decision's Record.
-	DiscardMachine Action = "DiscardMachine"
-	DeleteMachine  Action = "DeleteMachine"
-	MoveLeader     Action = "MoveLeader"
-	// StopAPIServer creates the Pod that stops a Machine's API server, and DeleteStopPod deletes that Pod.
-	StopAPIServer Action = "StopAPIServer"
-	DeleteStopPod Action = "DeleteStopPod"
-	// RemoveMember removes an etcd member. If the Step names a Machine, it then releases that Machine's hook at once,
-	// because an API server without its member hangs every request, Keelson's own among them, until its host is destroyed.
-	RemoveMember      Action = "RemoveMember"
-	ReleaseHook       Action = "ReleaseHook"
-	SyncKubeadmConfig Action = "SyncKubeadmConfig"
-	// UpdateAddons is where a control plane with nothing else to do rests. It writes only what differs.
-	UpdateAddons Action = "UpdateAddons"
-	// FenceMachines deletes the Step's Fenced Machines with no drain, and only once all are deleting releases their hooks.
-	FenceMachines Action = "FenceMachines"
-	// CreateRestoredMachine stores the revision of the current restore, and creates a Machine whose etcd starts from its snapshot.
-	CreateRestoredMachine Action = "CreateRestoredMachine"
-	DeleteStaleNodes      Action = "DeleteStaleNodes"
-	Compact               Action = "Compact"
-	Defragment            Action = "Defragment"
-	DisarmNoSpace         Action = "DisarmNoSpace"
-	DeleteAllMachines     Action = "DeleteAllMachines"
-	RemoveFinalizer       Action = "RemoveFinalizer"
-)
+// Explanation says why an action is taken, or what a wait is for and what ends it.
+type Explanation struct {
+	Reason  Reason
+	Message string
+}
+
+// Why implements Step.
+func (e Explanation) Why() Explanation { return e }
+
+// Action is a change for the controller to make. Each is a type in its operation's file, with the arguments that it needs.
+// The type's name is public, since events and metrics show it.
+type Action interface {
+	// assume makes an Observation what it will be once the action has succeeded. Forecasts and scenarios run on that.
+	assume(*Observation)
+}
+
+// NameOf returns the name of the type of a step's action, or "Wait".
+func NameOf(step Step) string {
+	if step.Action() == nil {
+		return "Wait"
+	}
+	return reflect.TypeOf(step.Action()).Name()
+}
+
+// Does reports whether a step's action is of one type.
+func Does[A Action](step Step) bool {
+	_, is := step.Action().(A)
+	return is
+}
+
+// Do is a step that takes an action.
+type Do struct {
+	What Action
+	Explanation
+	// Caveat, if set, is a warning about taking it.
+	Caveat string
+	// beginsReplacement marks the only kind of step that a gate can stop.
+	beginsReplacement bool
+}
+
+// Action implements Step.
+func (d *Do) Action() Action { return d.What }
+
+func do(action Action, reason Reason, format string, args ...any) *Do {
+	return &Do{What: action, Explanation: Explanation{reason, fmt.Sprintf(format, args...)}}
+}
+
+// Wait is a step that does nothing, because something is in the way. A check returns a *Wait, which is nil if nothing is.
+type Wait struct {
+	Explanation
+	// Until is when time alone may end the wait. Zero means never.
+	Until time.Time
+	// Poll is true when the wait may end on something that cannot be watched.
+	Poll bool
+	// departing marks the wait of a Machine that is safely on its way out. No other Machine may overtake that one.
+	departing bool
+}
+
+// Action implements Step.
+func (*Wait) Action() Action { return nil }
+
+func wait(reason Reason, format string, args ...any) *Wait {
+	return &Wait{Explanation: Explanation{reason, fmt.Sprintf(format, args...)}}
+}
+
+func poll(reason Reason, format string, args ...any) *Wait {
+	blocked := wait(reason, format, args...)
+	blocked.Poll = true
+	return blocked
+}
+
+func (w *Wait) until(t time.Time) *Wait {
+	w.Until = t
+	return w
+}
+
+// orElse returns the wait, or the step if nothing is in the way.
+func (w *Wait) orElse(step Step) Step {
+	if w == nil {
+		return step
+	}
+	return w
+}
+
+func beginsReplacement(step Step) bool {
+	action, acts := step.(*Do)
+	return acts && action.beginsReplacement
+}
+
+// endOf returns when time alone may end a step. That is never, unless the step is a wait.
+func endOf(step Step) time.Time {
+	if blocked, waits := step.(*Wait); waits {
+		return blocked.Until
+	}
+	return time.Time{}
+}
 
 // Reason is why a Step is taken or what it waits for, as one word for events and metrics.
-// A wait for a hold has the Hold's reason.
+// A wait at a gate has the gate's reason.
 type Reason string
 
 // Reasons to act.
@@ -91,59 +160,3 @@ const (
 	WaitingForRestore       Reason = "WaitingForRestore"
 	NoMachinesLeft          Reason = "NoMachinesLeft"
 )
-
-// Step is the one thing to do next.
-type Step struct {
-	Action  Action
-	Reason  Reason
-	Message string
-	// Caveat, if set, is a warning about taking the step.
-	Caveat string
-
-	// Machine is the Machine to create, discard, delete or release.
-	Machine       string
-	FailureDomain string
-	Fenced        []string
-	// NeedsSuccessor marks a rollout's delete that no new Machine has made room for. The caller must make sure
-	// that one can be built, and otherwise set Admitted.Unbuildable and ask again.
-	NeedsSuccessor bool
-	// Member is the member to remove or to make leader. Via is the member whose endpoint takes the request.
-	Member MemberID
-	Via    string
-
-	// Until is when the answer changes with no other event. Zero means never.
-	Until time.Time
-	// Poll is true when the wait may end on something that cannot be watched.
-	Poll bool
-
-	// begins marks the first step of a replacement: the only kind that a gate can stop.
-	begins bool
-	// departs marks a step of a Machine that is safely on its way out. No other Machine may overtake that one.
-	departs bool
-	// remediation is the try that a delete belongs to.
-	remediation *Remediation
-}
-
-// Changes reports whether the Step changes something that must not rest on stale reads.
-func (s Step) Changes() bool {
-	return s.Action != Wait && s.Action != UpdateAddons
-}
-
-func act(action Action, reason Reason, message string) *Step {
-	return &Step{Action: action, Reason: reason, Message: message}
-}
-
-func wait(reason Reason, format string, args ...any) *Step {
-	return &Step{Action: Wait, Reason: reason, Message: fmt.Sprintf(format, args...)}
-}
-
-func poll(reason Reason, format string, args ...any) *Step {
-	step := wait(reason, format, args...)
-	step.Poll = true
-	return step
-}
-
-func (s *Step) until(t time.Time) *Step {
-	s.Until = t
-	return s
-}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"time"
 )
 
 // Count writes a number with its noun.
@@ -21,9 +20,4 @@ func abridge(names []string) string {
 		return strings.Join(names, ", ")
 	}
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-}
-
-// utc formats a time for messages, the same wherever the manager runs.
-func utc(t time.Time) string {
-	return t.UTC().Format(time.RFC3339)
 }

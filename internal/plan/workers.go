@@ -68,8 +68,9 @@ const maxKubeletSkew = 3
 // in one way: a MachineSet that was raised with the control plane, if only by a patch release, waits with it.
 func (o *Observation) fitsRunningVersion(set MachineSet) bool {
 	running := o.Admitted.Version
+	raisedByBuild := sameVersion(set.Version, o.Spec.Version) && set.Version.Equals(running)
 	switch {
-	case set.Version.Major != running.Major || set.Version.GT(running) || (sameVersion(set.Version, o.Spec.Version) && set.Version.Equals(running)):
+	case set.Version.Major != running.Major || set.Version.GT(running) || raisedByBuild:
 		return false
 	case o.FromClusterClass:
 		return sameVersion(set.Version, running)
@@ -79,12 +80,10 @@ func (o *Observation) fitsRunningVersion(set MachineSet) bool {
 	return set.Version.Minor+maxKubeletSkew >= running.Minor
 }
 
-// admitAfterSkips is admit, but lets no version in, and claims no slot for one, until every skip has been taken back.
-// Until then it returns the wait for that.
-func (o *Observation) admitAfterSkips(d *Decision) (shut []Hold, blocked *Step) {
-	tried, work := d.Record, &d.Skips
-	shut = o.admit(&tried)
-	leaving := !sameVersion(o.Spec.Version, o.Admitted.Version) && (tried.Admitted == o.Spec.Name || tried.Claim)
+// skipWork returns the skips to lend and to take back, given the record that admission has proposed. No version is admitted,
+// and no slot is claimed for one, until every skip has been taken back. Until then it also returns the wait for that.
+func (o *Observation) skipWork(proposed Record) (work SkipWork, blocked *Wait) {
+	leaving := !sameVersion(o.Spec.Version, o.Admitted.Version) && (proposed.Admitted == o.Spec.Name || proposed.Claim)
 	lending := !leaving && o.VersionWaits()
 	for _, set := range o.MachineSets.Sets {
 		switch wanted := lending && set.Replicas > 0 && o.fitsRunningVersion(set); {
@@ -97,12 +96,12 @@ func (o *Observation) admitAfterSkips(d *Decision) (shut []Hold, blocked *Step) 
 	}
 	switch {
 	case leaving && o.MachineSets.Problem != "":
-		return nil, poll(WaitingForMachineSets, "Version v%s waits: %s", o.Spec.Version, o.MachineSets.Problem)
+		blocked = poll(WaitingForMachineSets, "Version v%s waits: %s", o.Spec.Version, o.MachineSets.Problem)
 	case leaving && len(work.TakeBack) > 0:
-		return nil, poll(WaitingForMachineSets, "Version v%s waits until MachineSet %s no longer skips Cluster API's preflight checks", o.Spec.Version, abridge(work.TakeBack))
+		blocked = poll(WaitingForMachineSets, "Version v%s waits until MachineSet %s no longer skips Cluster API's preflight checks",
+			o.Spec.Version, abridge(work.TakeBack))
 	}
-	d.Record = tried
-	return shut, nil
+	return work, blocked
 }
 
 // WorkerNotePrefix begins each of WorkerNotes.
@@ -128,11 +127,17 @@ func (o *Observation) WorkerNotes() (notes []string) {
 		}
 	}
 	if len(waiting) > 0 {
-		notes = append(notes, fmt.Sprintf(stopped+", for its version does not fit the running v%s", "MachineSet "+abridge(waiting), o.Admitted.Version))
+		const format = stopped + ", for its version does not fit the running v%s"
+		notes = append(notes, fmt.Sprintf(format, "MachineSet "+abridge(waiting), o.Admitted.Version))
 	}
 	if len(templated) > 0 {
-		notes = append(notes, fmt.Sprintf(WorkerNotePrefix+"a new worker of MachineSet %s joins v%s with files that Cluster API renders for v%s (contentFormat: Template)",
-			abridge(templated), o.Admitted.Version, o.Spec.Version))
+		const format = "a new worker of MachineSet %s joins v%s with files that Cluster API renders for v%s (contentFormat: Template)"
+		notes = append(notes, WorkerNotePrefix+fmt.Sprintf(format, abridge(templated), o.Admitted.Version, o.Spec.Version))
 	}
 	return notes
+}
+
+// StopsWorkers reports whether Cluster API, seeing spec.version ahead of a Machine, keeps workers from scaling up.
+func (o *Observation) StopsWorkers() bool {
+	return slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.Version.LT(o.Spec.Version) })
 }

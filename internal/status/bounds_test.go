@@ -21,7 +21,7 @@ func TestEveryMessageFitsAndIsWrittenOnce(t *testing.T) {
 	asked := metav1.Condition{Type: clusterv1.MachineOwnerRemediatedCondition, Status: metav1.ConditionFalse, Reason: "Asked"}
 	conditions.Set(machine, asked)
 	pass := status.Pass{Decision: plan.Decision{
-		Step:     plan.Step{Action: plan.Wait, Reason: plan.WaitingForTemplate, Message: long},
+		Step:     &plan.Wait{Explanation: plan.Explanation{Reason: plan.WaitingForTemplate, Message: long}},
 		Deferred: &plan.Deferral{Machine: machine.Name, Message: long},
 	}}
 	report := compute(t, state, pass)

@@ -66,7 +66,7 @@ func when(condition bool, text string) string {
 
 // waitUnless returns what the control plane waits for, unless that is beside the point.
 func (r *Report) waitUnless(done bool) string {
-	return when(!done && r.pass.Action == plan.Wait, r.pass.Message)
+	return when(!done && r.pass.Waits(), r.pass.Why().Message)
 }
 
 func (r *Report) flag(conditionType string, holds bool, trueReason, falseReason, message string) {
@@ -151,12 +151,12 @@ func (r *Report) setProgress() {
 
 	reason := controlplanev1.KubeadmControlPlaneDeletingWaitingForMachineDeletionReason
 	switch {
-	case r.pass.Action == plan.RemoveFinalizer:
+	case plan.Does[plan.RemoveFinalizer](r.pass.Step):
 		reason = clusterv1.DeletionCompletedReason
-	case r.pass.Reason == plan.WaitingForWorkers:
+	case r.pass.Why().Reason == plan.WaitingForWorkers:
 		reason = controlplanev1.KubeadmControlPlaneDeletingWaitingForWorkersDeletionReason
 	}
-	r.flag(clusterv1.DeletingCondition, r.observed.Deleting, reason, clusterv1.NotDeletingReason, when(r.observed.Deleting, r.pass.Message))
+	r.flag(clusterv1.DeletingCondition, r.observed.Deleting, reason, clusterv1.NotDeletingReason, when(r.observed.Deleting, r.pass.Why().Message))
 }
 
 func sentences(parts ...string) string {

@@ -90,9 +90,9 @@ func (r *Report) setDeprecated() {
 	}
 
 	switch {
-	case r.pass.Reason == plan.WaitingForTemplate:
+	case r.pass.Why().Reason == plan.WaitingForTemplate:
 		v1beta1conditions.MarkFalse(kcp, controlplanev1.MachinesCreatedV1Beta1Condition, controlplanev1.InfrastructureTemplateCloningFailedV1Beta1Reason,
-			clusterv1.ConditionSeverityError, "%s", r.pass.Message)
+			clusterv1.ConditionSeverityError, "%s", r.pass.Why().Message)
 	case have >= r.observed.Replicas:
 		v1beta1conditions.MarkTrue(kcp, controlplanev1.MachinesCreatedV1Beta1Condition)
 	}

@@ -15,7 +15,7 @@ import (
 var furtherGate = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|\. Also held \((\w+)\): `)
 
 // GatesOf reads back from a control plane's RolloutHeld condition every gate that is shut. The first one's message also says what waits.
-func GatesOf(kcp *controlplanev1.KubeadmControlPlane) (gates []plan.Hold) {
+func GatesOf(kcp *controlplanev1.KubeadmControlPlane) (gates []plan.ShutGate) {
 	if !conditions.IsTrue(kcp, v1alpha1.RolloutHeldCondition) {
 		return nil
 	}
@@ -23,9 +23,9 @@ func GatesOf(kcp *controlplanev1.KubeadmControlPlane) (gates []plan.Hold) {
 	reason, start := held.Reason, 0
 	for _, match := range furtherGate.FindAllStringSubmatchIndex(held.Message, -1) {
 		if isGate := match[2] >= 0; isGate {
-			gates = append(gates, plan.Hold{Reason: reason, Message: held.Message[start:match[0]]})
+			gates = append(gates, plan.ShutGate{Reason: reason, Message: held.Message[start:match[0]]})
 			reason, start = held.Message[match[2]:match[3]], match[1]
 		}
 	}
-	return append(gates, plan.Hold{Reason: reason, Message: held.Message[start:]})
+	return append(gates, plan.ShutGate{Reason: reason, Message: held.Message[start:]})
 }

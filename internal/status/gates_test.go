@@ -10,7 +10,7 @@ import (
 )
 
 func TestGatesReadBackAsTheyWereDecided(t *testing.T) {
-	gates := []plan.Hold{
+	gates := []plan.ShutGate{
 		{Reason: "ManualHold", Message: `It is on hold ("a \" quote. Also held (Forged): by its owner")`},
 		{Reason: "AwaitingApproval", Message: "A policy waits. So does another"},
 		{Reason: "OutsideWindow", Message: "No window is open"},
@@ -18,7 +18,7 @@ func TestGatesReadBackAsTheyWereDecided(t *testing.T) {
 	r := &Report{KCP: &controlplanev1.KubeadmControlPlane{}, observed: &plan.Observation{}}
 	g := NewWithT(t)
 	g.Expect(GatesOf(r.KCP)).To(BeEmpty())
-	r.pass.Held, r.pass.Gates = &gates[0], gates
+	r.pass.Step, r.pass.Held, r.pass.Gates = &plan.Wait{}, &gates[0], gates
 	r.setRollout()
 	g.Expect(GatesOf(r.KCP)).To(Equal(gates))
 }

@@ -16,7 +16,7 @@ func (r *Report) setRollout() {
 	r.flag(clusterv1.RollingOutCondition, r.pass.Rolling, clusterv1.RollingOutReason, clusterv1.NotRollingOutReason,
 		when(r.pass.Rolling, sentences(plan.Count(left, "Machine")+" left to replace", r.waitUnless(false))))
 	r.flag(v1alpha1.RolloutStalledCondition, r.pass.Stalled != "", v1alpha1.ProgressDeadlineExceededReason, v1alpha1.NotStalledReason, r.pass.Stalled)
-	held := cmp.Or(r.pass.Held, &plan.Hold{})
+	held := cmp.Or(r.pass.Held, &plan.ShutGate{})
 	r.flag(v1alpha1.RolloutHeldCondition, r.pass.Held != nil, held.Reason, v1alpha1.NotHeldReason,
 		sentences(held.Pending, held.Message, r.furtherGates(), when(r.pass.Held != nil, sentences(r.observed.WorkerNotes()...))))
 }
@@ -32,18 +32,18 @@ func (r *Report) furtherGates() string {
 
 func (r *Report) setWaiting() {
 	stored := conditions.Get(r.KCP, v1alpha1.WaitingCondition)
-	if r.pass.Reconnecting && r.pass.Reason == plan.WaitingForConnection && stored != nil && stored.ObservedGeneration == r.KCP.Generation {
+	if r.pass.Reconnecting && r.pass.Why().Reason == plan.WaitingForConnection && stored != nil && stored.ObservedGeneration == r.KCP.Generation {
 		// Otherwise every start of the manager would write each control plane's status twice.
 		return
 	}
-	message := r.pass.Message
+	message := r.pass.Why().Message
 	if r.pass.StepFailed {
-		message = Failed(r.pass.Step)
+		message = Failed(message)
 	}
-	r.flag(v1alpha1.WaitingCondition, r.pass.Action == plan.Wait, string(r.pass.Reason), string(r.pass.Reason), message)
+	r.flag(v1alpha1.WaitingCondition, r.pass.Waits(), string(r.pass.Why().Reason), string(r.pass.Why().Reason), message)
 }
 
 // Failed words a step that failed. The cause goes only to the log: it can differ at each try, and can quote what a provider's webhook was sent.
-func Failed(step plan.Step) string {
-	return step.Message + ". That failed, and is tried again: the manager's log has the cause"
+func Failed(step string) string {
+	return step + ". That failed, and is tried again: the manager's log has the cause"
 }

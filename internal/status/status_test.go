@@ -1,6 +1,7 @@
 package status_test
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"testing"
@@ -33,6 +34,7 @@ func stateWith(versions ...string) *observe.State {
 // compute renders a pass of an initialized control plane.
 func compute(t *testing.T, state *observe.State, pass status.Pass) *status.Report {
 	pass.Machines, pass.Initialized = state.Observation.Verdicts(), plan.InitDone
+	pass.Step = cmp.Or[plan.Step](pass.Step, &plan.Wait{})
 	return status.Compute(t.Context(), state, pass)
 }
 
@@ -60,7 +62,7 @@ func TestVersionsAreOldestFirstAndCountDeletingMachines(t *testing.T) {
 
 func TestAHoldNamesEveryGateAndSaysThatWorkersWait(t *testing.T) {
 	state := stateWith("v1.33.4")
-	gates := []plan.Hold{{Reason: v1alpha1.ManualHoldReason, Pending: "What", Message: "Why"}, {Reason: v1alpha1.OutsideWindowReason, Message: "When"}}
+	gates := []plan.ShutGate{{Reason: v1alpha1.ManualHoldReason, Pending: "What", Message: "Why"}, {Reason: v1alpha1.OutsideWindowReason, Message: "When"}}
 	message := func() string {
 		return conditions.GetMessage(compute(t, state, status.Pass{Decision: plan.Decision{Held: &gates[0], Gates: gates}}).KCP, v1alpha1.RolloutHeldCondition)
 	}
@@ -72,17 +74,21 @@ func TestAHoldNamesEveryGateAndSaysThatWorkersWait(t *testing.T) {
 
 func TestWaitingIsTheDecisionsStep(t *testing.T) {
 	step := func(action plan.Action, reason plan.Reason) plan.Decision {
-		return plan.Decision{Step: plan.Step{Action: action, Reason: reason, Message: "Now"}}
+		why := plan.Explanation{Reason: reason, Message: "Now"}
+		if action == nil {
+			return plan.Decision{Step: &plan.Wait{Explanation: why}}
+		}
+		return plan.Decision{Step: &plan.Do{What: action, Explanation: why}}
 	}
 	for name, c := range map[string]struct {
 		pass status.Pass
 		want string
 	}{
-		"a wait":                      {status.Pass{Decision: step(plan.Wait, plan.WaitingForTemplate)}, "True/WaitingForTemplate: Now"},
-		"rest":                        {status.Pass{Decision: step(plan.UpdateAddons, plan.Settled)}, "False/Settled: Now"},
-		"a step that failed":          {status.Pass{Decision: step(plan.CreateMachine, plan.ScalingUp), StepFailed: true}, "False/ScalingUp: Now. That failed"},
-		"a lost connection":           {status.Pass{Decision: step(plan.Wait, plan.WaitingForConnection)}, "True/WaitingForConnection: Now"},
-		"a manager that just started": {status.Pass{Decision: step(plan.Wait, plan.WaitingForConnection), Reconnecting: true}, "True/WaitingForSoak: Before"},
+		"a wait":                      {status.Pass{Decision: step(nil, plan.WaitingForTemplate)}, "True/WaitingForTemplate: Now"},
+		"rest":                        {status.Pass{Decision: step(plan.UpdateAddons{}, plan.Settled)}, "False/Settled: Now"},
+		"a step that failed":          {status.Pass{Decision: step(plan.CreateMachine{}, plan.ScalingUp), StepFailed: true}, "False/ScalingUp: Now. That failed"},
+		"a lost connection":           {status.Pass{Decision: step(nil, plan.WaitingForConnection)}, "True/WaitingForConnection: Now"},
+		"a manager that just started": {status.Pass{Decision: step(nil, plan.WaitingForConnection), Reconnecting: true}, "True/WaitingForSoak: Before"},
 	} {
 		state := stateWith("v1.33.4")
 		conditions.Set(state.KCP, metav1.Condition{Type: v1alpha1.WaitingCondition, Status: metav1.ConditionTrue, Reason: "WaitingForSoak", Message: "Before"})
@@ -92,7 +98,7 @@ func TestWaitingIsTheDecisionsStep(t *testing.T) {
 }
 
 func TestAStoredPhaseIsTheDecisions(t *testing.T) {
-	held := &plan.Hold{Reason: v1alpha1.ManualHoldReason}
+	held := &plan.ShutGate{Reason: v1alpha1.ManualHoldReason}
 	for want, d := range map[plan.Phase]plan.Decision{
 		plan.PhaseCurrent: {}, plan.PhaseHeld: {Held: held}, plan.PhaseRolling: {Held: held, Rolling: true}, plan.PhaseStalled: {Rolling: true, Stalled: "Why"},
 	} {

@@ -10,7 +10,6 @@ import (
 	"sigs.k8s.io/cluster-api/util/conditions"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/plan"
 )
 
 // awaitedConditions are those of a control plane that Cluster API, another control plane or a health check acts on.
@@ -30,7 +29,7 @@ var healthConditions = []string{
 
 // Passing reports whether the new statuses have news, beside an urgent Machine's, and nothing waits on any of that news.
 func (r *Report) Passing() bool {
-	if r.pass.Action != plan.Wait || controlPlaneIsUrgent(r.state.KCP, r.KCP) {
+	if !r.pass.Waits() || controlPlaneIsUrgent(r.state.KCP, r.KCP) {
 		return false
 	}
 	differs := !equality.Semantic.DeepEqual(r.state.KCP.Status, r.KCP.Status)

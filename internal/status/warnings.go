@@ -15,7 +15,7 @@ type AddonFailure struct{ Reason, Message string }
 
 // setWarnings sets the conditions that are there only while something is amiss, or while a policy asks for snapshots.
 func (r *Report) setWarnings() {
-	if r.pass.Action == plan.UpdateAddons {
+	if plan.Does[plan.UpdateAddons](r.pass.Step) {
 		r.warn(v1alpha1.AddonUpdateFailedCondition, r.pass.Addons.Reason, r.pass.Addons.Message)
 	}
 	switch snapshots := r.observed.SnapshotHealth(); {

@@ -44,7 +44,8 @@ func (x write) changesCluster() bool { return x.verb >= createFirst }
 // decide asks the planner, and asks again if the dry run that the planner calls for fails.
 func (s *setup) decide(w *world, seen plan.Observation) plan.Decision {
 	d := s.next(seen)
-	if admitted, _ := revisionOf(seen.Admitted.Name); d.NeedsSuccessor && w.refused.has(admitted) {
+	deletion, _ := d.Action().(plan.DeleteMachine)
+	if admitted, _ := revisionOf(seen.Admitted.Name); deletion.NeedsSuccessor && w.refused.has(admitted) {
 		seen.Admitted.Unbuildable = "the provider refuses its template"
 		return s.next(seen)
 	}
@@ -53,33 +54,33 @@ func (s *setup) decide(w *world, seen plan.Observation) plan.Decision {
 
 // writeFor returns the write that a Decision stands for, if that is one which can be late.
 func writeFor(d *plan.Decision, admitted revision) write {
-	switch d.Action {
+	switch a := d.Action().(type) {
 	case plan.UpdateRecord:
-		return write{verb: updateRecord, record: recordOf(d.Record)}
+		return write{verb: updateRecord, record: recordOf(a.Record)}
 	case plan.CreateInitMachine:
-		return write{verb: createFirst, target: idOf(d.Machine), revision: admitted}
+		return write{verb: createFirst, target: idOf(a.Machine), revision: admitted}
 	case plan.CreateMachine:
-		return write{verb: create, target: idOf(d.Machine), revision: admitted}
+		return write{verb: create, target: idOf(a.Machine), revision: admitted}
 	case plan.DeleteMachine:
-		return write{verb: deleteMachine, target: idOf(d.Machine)}
+		return write{verb: deleteMachine, target: idOf(a.Machine)}
 	case plan.MoveLeader:
-		return write{verb: moveLeader, target: uint8(d.Member)}
+		return write{verb: moveLeader, target: uint8(a.To)}
 	case plan.RemoveMember:
-		return write{verb: removeMember, target: uint8(d.Member), thenRelease: d.Machine != ""}
+		return write{verb: removeMember, target: uint8(a.Member), thenRelease: a.ThenRelease != ""}
 	case plan.ReleaseHook:
-		return write{verb: releaseHook, target: idOf(d.Machine)}
+		return write{verb: releaseHook, target: idOf(a.Machine)}
 	case plan.StopAPIServer:
-		return write{verb: createStopPod, target: idOf(d.Machine)}
+		return write{verb: createStopPod, target: idOf(a.Machine)}
 	case plan.DeleteStopPod:
-		return write{verb: deleteStopPod, target: idOf(d.Machine)}
+		return write{verb: deleteStopPod, target: idOf(a.Machine)}
 	case plan.SyncKubeadmConfig:
 		return write{verb: syncConfig, revision: admitted}
-	case plan.Wait, plan.UpdateAddons, plan.CreateCertificates, plan.DiscardMachine, plan.DeleteAllMachines, plan.RemoveFinalizer:
+	case nil, plan.UpdateAddons, plan.CreateCertificates, plan.DiscardMachine, plan.DeleteAllMachines, plan.RemoveFinalizer:
 		return write{}
 	case plan.FenceMachines, plan.CreateRestoredMachine, plan.DeleteStaleNodes, plan.Compact, plan.Defragment, plan.DisarmNoSpace:
 		// Nothing in this world asks for these, which package recovery checks.
 	}
-	panic("the model does not know the action " + d.Action)
+	panic("the model does not know the action " + plan.NameOf(d))
 }
 
 // keelsonEvents adds the step, and the status and stamps that a pass writes beside the step. Any of these may fail while the others succeed.
@@ -126,23 +127,24 @@ func (v *moves) storeRevision(w *world) {
 
 // carryOut takes the step. The planner has no memory, so each state that follows is also the state after a crash.
 func (v *moves) carryOut(w *world) {
-	switch action := v.decision.Action; {
-	case v.write.verb != noWrite:
+	if v.write.verb != noWrite {
 		v.storeRevision(w)
 		v.land(w, v.write)
-	case action == plan.CreateCertificates:
+	}
+	switch action := v.decision.Action().(type) {
+	case plan.CreateCertificates:
 		w.noCA = false
-	case action == plan.DiscardMachine:
+	case plan.DiscardMachine:
 		w.halfMade = false
-		w.store(recordOf(v.decision.Record))
-	case action == plan.DeleteAllMachines:
+		w.store(recordOf(action.Then.Record))
+	case plan.DeleteAllMachines:
 		for i, m := range w.all() {
 			if m.life < released && m.presence != absent {
 				w.machines[i].life = released
 				break
 			}
 		}
-	case action == plan.RemoveFinalizer:
+	case plan.RemoveFinalizer:
 		w.finalized = true
 	}
 }

@@ -9,8 +9,8 @@ func takeStopPodForStop(m *plan.Machine) {
 }
 
 func stopRegardless(s plan.Observation, step plan.Step) plan.Step {
-	if s.Record.Stop.Machine != "" && (step.Reason == plan.WaitingForQuorum || step.Reason == plan.WaitingForHealth) {
-		return plan.Step{Action: plan.StopAPIServer, Machine: s.Record.Stop.Machine}
+	if s.Record.Stop.Machine != "" && (step.Why().Reason == plan.WaitingForQuorum || step.Why().Reason == plan.WaitingForHealth) {
+		return doing(plan.StopAPIServer{Machine: s.Record.Stop.Machine})
 	}
 	return step
 }

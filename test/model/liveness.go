@@ -49,7 +49,7 @@ func (v *moves) checkRest() {
 		return
 	}
 	v.forbid(w.has(func(m machine) bool { return m.revision != w.spec || m.expiring }), rule, "it rests with an outdated Machine")
-	v.forbid(v.decision.Action != plan.UpdateAddons, rule, "it never updates the add-ons")
+	v.forbid(!plan.Does[plan.UpdateAddons](v.decision), rule, "it never updates the add-ons")
 	if !w.disturbed {
 		creates, deletes := v.replicas, v.replicas
 		switch {

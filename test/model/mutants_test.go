@@ -36,15 +36,17 @@ func misledOnMachines(distort func(*plan.Machine)) planner {
 }
 
 // overruled is a planner whose steps of one kind are replaced.
-func overruled(action plan.Action, instead func(plan.Observation, plan.Step) plan.Step) planner {
+func overruled(action string, instead func(plan.Observation, plan.Step) plan.Step) planner {
 	return deciding(func(s plan.Observation) plan.Decision {
 		d := plan.Next(s)
-		if d.Action == action {
+		if plan.NameOf(d) == action {
 			d.Step = instead(s, d.Step)
 		}
 		return d
 	})
 }
+
+func doing(action plan.Action) plan.Step { return &plan.Do{What: action} }
 
 // olderMembersAlive spares the newest member, so that the mistake shows in a quorum and not in the choice of a leader.
 func olderMembersAlive(s *plan.Observation) {
@@ -54,9 +56,9 @@ func olderMembersAlive(s *plan.Observation) {
 }
 
 func removeRegardless(s plan.Observation, step plan.Step) plan.Step {
-	if i := slices.IndexFunc(s.Machines, func(m plan.Machine) bool { return m.Drained }); i >= 0 && step.Reason == plan.WaitingForQuorum {
+	if i := slices.IndexFunc(s.Machines, func(m plan.Machine) bool { return m.Drained }); i >= 0 && step.Why().Reason == plan.WaitingForQuorum {
 		member, _ := s.Etcd.MemberOn(s.Machines[i].Node)
-		return plan.Step{Action: plan.RemoveMember, Member: member.ID}
+		return doing(plan.RemoveMember{Member: member.ID})
 	}
 	return step
 }
@@ -102,31 +104,35 @@ func holdStopsRepair(s *plan.Observation) {
 
 func releaseInstead(s plan.Observation, step plan.Step) plan.Step {
 	if i := slices.IndexFunc(s.Machines, func(m plan.Machine) bool { return m.Drained }); i >= 0 {
-		return plan.Step{Action: plan.ReleaseHook, Machine: s.Machines[i].Name}
+		return doing(plan.ReleaseHook{Machine: s.Machines[i].Name})
 	}
 	return step
 }
 
 func removeAnyStray(s plan.Observation, step plan.Step) plan.Step {
 	if strays := s.StrayMembers(); len(strays) > 0 {
-		return plan.Step{Action: plan.RemoveMember, Member: strays[0].ID, Via: s.Etcd.Members[0].Name}
+		return doing(plan.RemoveMember{Member: strays[0].ID, Via: s.Etcd.Members[0].Name})
 	}
 	return step
 }
 
 func addonsWhileWaiting(s plan.Observation, step plan.Step) plan.Step {
 	if s.Reachable {
-		step.Action = plan.UpdateAddons
+		return doing(plan.UpdateAddons{})
 	}
 	return step
 }
 
-func noTimer(_ plan.Observation, step plan.Step) plan.Step {
-	return plan.Step{Action: plan.Wait, Message: step.Message}
+func noTimer(s plan.Observation) plan.Decision {
+	d := plan.Next(s)
+	if d.Waits() {
+		d.Until, d.Poll = time.Time{}, false
+	}
+	return d
 }
 
-func rewriteRecord(plan.Observation, plan.Step) plan.Step {
-	return plan.Step{Action: plan.UpdateRecord}
+func rewriteRecord(s plan.Observation, _ plan.Step) plan.Step {
+	return doing(plan.UpdateRecord{Record: s.Record})
 }
 
 // versionBlind picks the surplus Machine as if all had one version, either while the spec waits or once it is admitted.
@@ -162,7 +168,7 @@ func deadlineRescues(s *plan.Observation) {
 // skipping decides again as if a record that only prepares a step were stored, and so never stores it.
 func skipping(s plan.Observation, prepares func(plan.Record) bool) plan.Decision {
 	d := plan.Next(s)
-	if d.Action == plan.UpdateRecord && !d.Admits && prepares(d.Record) {
+	if plan.Does[plan.UpdateRecord](d) && !d.Admits && prepares(d.Record) {
 		s.Record = d.Record
 		return plan.Next(s)
 	}
@@ -185,8 +191,8 @@ func abandonedLongAgo(s *plan.Observation) {
 
 func forgetInsteadOfDiscard(s plan.Observation) plan.Decision {
 	d := plan.Next(s)
-	if d.Action == plan.DiscardMachine {
-		d.Action = plan.UpdateRecord
+	if discard, ok := d.Action().(plan.DiscardMachine); ok {
+		d.Step, d.Record = doing(discard.Then), discard.Then.Record
 	}
 	return d
 }
@@ -198,14 +204,13 @@ func unknownIsWorkload(s *plan.Observation) {
 }
 
 func noDryRun(_ plan.Observation, step plan.Step) plan.Step {
-	step.NeedsSuccessor = false
-	return step
+	return &plan.Do{What: plan.DeleteMachine{Machine: step.Action().(plan.DeleteMachine).Machine}, Explanation: step.Why()}
 }
 
 func alwaysMakeCA(s plan.Observation) plan.Decision {
 	d := plan.Next(s)
-	if d.Reason == plan.WaitingForCertificates {
-		d.Action = plan.CreateCertificates
+	if d.Why().Reason == plan.WaitingForCertificates {
+		d.Step = doing(plan.CreateCertificates{})
 	}
 	return d
 }
@@ -267,25 +272,24 @@ func TestFaultyPlannersAreCaught(t *testing.T) {
 	}{
 		{"a stale cache hides the new Machine", rollout, misled(newMachineUnseen), surgeBound},
 		{"maxSurge is read as 0", rollout, misled(func(s *plan.Observation) { s.MaxSurge = 0 }), rolloutFloor},
-		{"a Machine is created while another joins", empty, overruled(plan.Wait, func(s plan.Observation, step plan.Step) plan.Step {
-			if step.Reason == plan.WaitingForJoin {
-				step.Action = plan.CreateMachine
+		{"a Machine is created while another joins", empty, overruled("Wait", func(s plan.Observation, step plan.Step) plan.Step {
+			if step.Why().Reason == plan.WaitingForJoin {
+				return doing(plan.CreateMachine{})
 			}
 			return step
 		}), oneChange},
-		{"there is no quorum check", steady, overruled(plan.Wait, removeRegardless), keepsQuorum},
+		{"there is no quorum check", steady, overruled("Wait", removeRegardless), keepsQuorum},
 		{"a listed member counts as alive", steady, misled(olderMembersAlive), keepsQuorum},
-		{"a joining Machine's member is taken for a stray", rollout, overruled(plan.Wait, removeAnyStray), removalCause},
+		{"a joining Machine's member is taken for a stray", rollout, overruled("Wait", removeAnyStray), removalCause},
 		{"the leader is not moved", rollout, misled(func(s *plan.Observation) { s.Etcd.Leader = 0 }), removalCause},
 		{"the drain is not awaited", rollout, misledOnMachines(func(m *plan.Machine) { m.Drained = m.Deleting }), removalCause},
-		{"the hook is released early", rollout, overruled(plan.RemoveMember, releaseInstead), hookOrder},
+		{"the hook is released early", rollout, overruled("RemoveMember", releaseInstead), hookOrder},
 		{"Node readiness is ignored", badNodes, misledOnMachines(func(m *plan.Machine) { m.NodeReady = plan.Healthy }), readyNodes},
-		{"a second Machine runs init", empty, overruled(plan.CreateMachine, func(_ plan.Observation, step plan.Step) plan.Step {
-			step.Action = plan.CreateInitMachine
-			return step
+		{"a second Machine runs init", empty, overruled("CreateMachine", func(_ plan.Observation, step plan.Step) plan.Step {
+			return doing(plan.CreateInitMachine(step.Action().(plan.CreateMachine)))
 		}), oneInit},
 		{"kubeadm-config is not synced", rollout, misled(driftUnseen), configMatches},
-		{"add-ons are updated early", upgrade, overruled(plan.Wait, addonsWhileWaiting), versionSkew},
+		{"add-ons are updated early", upgrade, overruled("Wait", addonsWhileWaiting), versionSkew},
 		{"versions are not judged", upgrade, misled(func(s *plan.Observation) { s.VersionFacts.Running = nil }), versionSkew},
 		{"a blocked minor is judged only on admission", upgrade, misled(func(s *plan.Observation) {
 			if s.Admitted.Name == s.Spec.Name {
@@ -309,14 +313,14 @@ func TestFaultyPlannersAreCaught(t *testing.T) {
 		{"the delay is skipped", graceful, misledOnPolicies(func(p *policy.Policy) { p.Removal.Delay = 0 }), gracefulStop},
 		{"the stop is skipped", graceful, misledOnPolicies(func(p *policy.Policy) { p.Removal.StopAPIServer = false }), gracefulStop},
 		{"the stop is not waited for", graceful, misledOnMachines(takeStopPodForStop), gracefulStop},
-		{"the stop does not wait for a safe removal", graceful, overruled(plan.Wait, stopRegardless), gracefulStop},
+		{"the stop does not wait for a safe removal", graceful, overruled("Wait", stopRegardless), gracefulStop},
 		{"peers are ignored", governed, misled(func(s *plan.Observation) { s.Fleet.Peers = nil }), obeysHolds},
 		{"the soak is skipped", governed, misledOnPolicies(func(p *policy.Policy) { p.Soak = 0 }), obeysHolds},
 		{"a hold stops repair", steady, misled(holdStopsRepair), repairsIfHeld},
 		{"unknown is taken for healthy", external, misled(unknownIsHealthy), actsOnFacts},
 		{"every Machine looks outdated", steady, misledOnMachines(func(m *plan.Machine) { m.MatchesSpec, m.MatchesAdmitted = false, false }), noWaste},
-		{"a wait sets no timer", governed, overruled(plan.Wait, noTimer), converges},
-		{"the record is rewritten for ever", steady, overruled(plan.UpdateAddons, rewriteRecord), converges},
+		{"a wait sets no timer", governed, deciding(noTimer), converges},
+		{"the record is rewritten for ever", steady, overruled("UpdateAddons", rewriteRecord), converges},
 
 		{"a version that is taken back after the join is not noticed", twoChanges, versionBlind(false), wayBack},
 		{"a version that is taken back before the join is not noticed", twoChanges, versionBlind(true), wayBack},
@@ -331,7 +335,7 @@ func TestFaultyPlannersAreCaught(t *testing.T) {
 		{"an abandoned create is only forgotten", single + ",focus=writes", deciding(forgetInsteadOfDiscard), noLeftovers},
 		{"unknown etcd is taken for external", upgrade + ",focus=unknowns", misled(func(s *plan.Observation) { s.ExternalEtcd = !s.Etcd.Known }), actsOnFacts},
 		{"an unknown role is taken for a workload cluster's", upgrade + ",focus=unknowns", misled(unknownIsWorkload), versionSkew},
-		{"there is no dry run", "replicas=3,maxSurge=0,spec=reconfigured,focus=unbuildable", overruled(plan.DeleteMachine, noDryRun), rolloutFloor},
+		{"there is no dry run", "replicas=3,maxSurge=0,spec=reconfigured,focus=unbuildable", overruled("DeleteMachine", noDryRun), rolloutFloor},
 		{"a revision with no template is admitted", rollout + ",focus=unbuildable", misled(func(s *plan.Observation) { s.Spec.Unbuildable = "" }), repairsIfHeld},
 		{"a missing CA is always made", rollout + ",focus=unbuildable", deciding(alwaysMakeCA), oneInit},
 		{"a Machine with no Node is taken to have no host", single + ",focus=hosts", misledOnMachines(func(m *plan.Machine) { m.Hostless = m.Node == "" }), keepsQuorum},

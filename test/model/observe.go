@@ -28,7 +28,7 @@ const (
 )
 
 var (
-	changeFreeze = []plan.ManualHold{{Reason: "change freeze"}}
+	changeFreeze = []plan.Hold{{Reason: "change freeze"}}
 	nightly      = nightlyWindow()
 	blockedMinor = blockedRange()
 	missingCA    = []string{"model-ca"}

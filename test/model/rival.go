@@ -57,7 +57,7 @@ func (v *moves) rivalEvents() {
 			w.rival.record, w.rival.inFlight, w.rival.writing = w.rival.inFlight, record{}, false
 		})
 	default:
-		if d := v.next(v.rivalObservation()); d.Action == plan.UpdateRecord {
+		if d := v.next(v.rivalObservation()); plan.Does[plan.UpdateRecord](d) {
 			v.emit(certain, 0, "the rival decides", func(w *world) { w.rival.inFlight, w.rival.writing = recordOf(d.Record), true })
 		}
 	}
@@ -72,7 +72,7 @@ func (v *moves) rivalObservation() plan.Observation {
 	seen := theirs.observe(&there)
 
 	// While Keelson waits for a reply, its status is the one that it wrote before.
-	queues := w.inFlight.awaited || (v.decision.Held != nil && plan.Queues(v.decision.Held.Reason))
+	queues := w.inFlight.awaited || (v.decision.Held != nil && plan.GateOf(v.decision.Held.Reason).Queues)
 	seen.Name, seen.Fleet.Peers = w.rival.name(), []plan.Peer{w.record.asPeer(ownName, seen.Fleet.Policies, queues && !w.paused)}
 	return seen
 }

@@ -49,8 +49,8 @@ func (v *moves) forbid(broken bool, rule invariant, detail string) {
 
 // checkStep judges the planner's step by the truth at the moment of the decision.
 func (v *moves) checkStep() {
-	w, step, x := &v.from, &v.decision.Step, v.write
-	teardown := step.Action == plan.DeleteAllMachines || step.Action == plan.RemoveFinalizer
+	w, step, x := &v.from, v.decision.Step, v.write
+	teardown := plan.Does[plan.DeleteAllMachines](step) || plan.Does[plan.RemoveFinalizer](step)
 	v.forbid(teardown && !w.deleting, rolloutFloor, "a control plane that is not deleting is torn down")
 	v.forbid(x.changesCluster() && w.deleting, removalCause, "a deleting control plane only lets its Machines go")
 	v.forbid(x.changesCluster() && w.initialized && (w.unreachable || !v.apiUp(w)) && x.verb != createFirst, actsOnFacts, "the cluster does not answer")
@@ -59,8 +59,8 @@ func (v *moves) checkStep() {
 	v.forbid(x.changesCluster() && !x.creates() && w.inFlight.creates(), oneChange, "a create may still land")
 	v.forbid(x.creates() && w.noCA, oneInit, "a Machine is created while the CA is missing")
 	v.forbid(x.creates() && w.noTemplate.has(v.admitted), actsOnFacts, "a Machine is created from a template that cannot be read")
-	switch step.Action {
-	case plan.Wait, plan.DeleteAllMachines, plan.DeleteStopPod:
+	switch action := step.Action().(type) {
+	case nil, plan.DeleteAllMachines, plan.DeleteStopPod:
 	case plan.FenceMachines, plan.CreateRestoredMachine, plan.DeleteStaleNodes, plan.Compact, plan.Defragment, plan.DisarmNoSpace:
 		v.forbid(true, removalCause, "nobody has asked for a restore or a defragmentation")
 	case plan.StopAPIServer:
@@ -75,15 +75,15 @@ func (v *moves) checkStep() {
 	case plan.CreateMachine:
 		v.checkCreate()
 	case plan.DiscardMachine:
-		m := w.byID(idOf(step.Machine))
+		m := w.byID(idOf(action.Abandoned.Name))
 		v.forbid((m != nil && m.exists()) || w.inFlight.creates(), noLeftovers, "the InfraMachine of a Machine that exists, or still may, is deleted")
 	case plan.DeleteMachine:
 		v.checkDelete(*w.byID(x.target))
 	case plan.MoveLeader:
-		to, from := w.byID(x.target), w.byID(idOf(step.Via))
+		to, from := w.byID(x.target), w.byID(idOf(action.Via))
 		v.forbid(to.member != voter || !to.answers() || from == nil || !from.leader, removalCause, "leadership must go from the leader to a live voter")
 	case plan.RemoveMember:
-		v.checkRemoval(*w.byID(x.target))
+		v.checkRemoval(*w.byID(x.target), action)
 		v.checkDeparture(*w.byID(x.target))
 	case plan.ReleaseHook:
 		v.checkRelease(*w.byID(x.target))
@@ -95,6 +95,8 @@ func (v *moves) checkStep() {
 		v.forbid(w.has(func(m machine) bool { return m.joined() && m.revision.minor() < v.admitted.minor() }), versionSkew, "add-ons lead an API server")
 	case plan.UpdateRecord:
 		v.checkRecord()
+	default:
+		panic("the model does not judge the action " + plan.NameOf(step))
 	}
 }
 
@@ -139,7 +141,7 @@ func (v *moves) checkDelete(m machine) {
 	// Taking a sick Machine away is how a deletion that waits for a quorum is freed.
 	v.forbid(w.has(func(o machine) bool { return o.deleting() && (o.life != drained || !sick) }), oneChange, "another Machine is still deleting")
 	v.forbid(w.has(func(o machine) bool { return o.id != m.id && o.joining() && w.hasTime(o) }), oneChange, "another Machine is still joining")
-	if v.decision.Reason == plan.Remediating {
+	if v.decision.Why().Reason == plan.Remediating {
 		v.forbid(!m.flagged, noWaste, "a Machine is remediated that nobody has marked")
 		v.forbid(m.tries > maxRetries || m.justTried, retryLimit, "a replacement is remediated too often or too soon")
 	}
@@ -186,15 +188,15 @@ func (v *moves) checkBeginning() {
 	v.forbid(w.inTheWayOf(v.admitted)&(windowClosed|frozen) != 0 && !endsStall, obeysHolds, "the window is closed, or there is a freeze")
 }
 
-func (v *moves) checkRemoval(m machine) {
+func (v *moves) checkRemoval(m machine, removal plan.RemoveMember) {
 	w := &v.from
-	via := w.byID(idOf(v.decision.Via))
+	via := w.byID(idOf(removal.Via))
 	v.forbid(!w.quorumWithout(m.id), keepsQuorum, "the members that are left are no quorum")
 	v.forbid(m.life == running, removalCause, "its Machine is not deleting")
 	v.forbid(m.life == draining && m.joined(), removalCause, "its Machine is not drained")
 	v.forbid(m.leader, removalCause, "it is the leader")
 	v.forbid(via == nil || via.id == m.id || via.member != voter || !via.answers(), removalCause, "the request does not go to another live voter")
-	v.forbid(v.write.thenRelease && (idOf(v.decision.Machine) != m.id || m.life != drained), hookOrder, "the hook that is released with the member is not that of its drained Machine")
+	v.forbid(v.write.thenRelease && (idOf(removal.ThenRelease) != m.id || m.life != drained), hookOrder, "the hook that is released with the member is not that of its drained Machine")
 	learns := func(o machine) bool {
 		return o.life == running && w.hasTime(o) && o.listed() && o.member != voter
 	}
@@ -231,7 +233,7 @@ func (v *moves) checkEvent(e *event) {
 		v.forbid(w.inFlight.verb == createFirst && w.size() > 0, oneInit, "a late create runs kubeadm init again")
 		v.forbid(w.has(machine.joining), oneChange, "a late create lands while another Machine is joining")
 	}
-	if d := &v.decision; e.what == timePasses && d.Action != "" && !d.Changes() && !d.Poll && d.Until.IsZero() {
+	if d := &v.decision; e.what == timePasses && d.Step != nil && !d.Changes() && !d.Poll && d.Until.IsZero() {
 		v.forbid(v.decide(&e.after, v.observe(&e.after)).Changes(), converges, "time alone ends the wait, and no timer is set")
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/keelson/keelson/internal/plan"
 )
 
 // counterexample is a run that breaks an invariant.
@@ -38,7 +40,7 @@ func (s *setup) replay(path []int, known *violation) *counterexample {
 // line names an event. Machines are numbered by their place at that moment, oldest first.
 func (v *moves) line(e event) string {
 	if strings.HasPrefix(e.what, keelsonActs) {
-		return fmt.Sprintf("%s  # %s", e, v.decision.Message)
+		return fmt.Sprintf("%s  # %s", e, v.planned())
 	}
 	return e.String()
 }
@@ -70,7 +72,14 @@ func (v *moves) describe() string {
 			word{m.flagged, "needs-remediation"}, word{m.young || m.fresh, "recent"}, word{m.expiring, "expiring"},
 			word{m.unstamped, "unstamped"}, word{m.presence != whole, presenceNames[m.presence]}))
 	}
-	return text + fmt.Sprintf("# Stored: %+v, history %v\n", w.record, v.seen.History) + fmt.Sprintf("# Planned: %s: %s\n", v.decision.Action, v.decision.Message)
+	return text + fmt.Sprintf("# Stored: %+v, history %v\n", w.record, v.seen.History) + "# Planned: " + v.planned() + "\n"
+}
+
+func (v *moves) planned() string {
+	if v.decision.Step == nil {
+		return "nothing"
+	}
+	return plan.NameOf(v.decision) + ": " + v.decision.Why().Message
 }
 
 type word struct {

@@ -45,9 +45,7 @@ func (p Previewer) Warnings(ctx context.Context, before, after *controlplanev1.K
 	}
 
 	s := state.Observation
-	// The control plane is taken to have caught up with its topology.
-	s.TopologyVersion = ""
-	forecast := plan.Predict(s)
+	forecast := plan.Predict(s, plan.Assumptions{TopologyHandedDown: true})
 	outdated := 0
 	for i, verdict := range forecast.Machines {
 		if verdict.Outdated() && !s.Machines[i].Deleting {

@@ -102,9 +102,8 @@ func heldControlPlane(ctx context.Context, reader client.Reader, cluster *cluste
 	if err := reader.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: ref.Name}, kcp); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
-	// A preview does not see these causes, so it would take each for lifted.
-	beyondPreview := []string{v1alpha1.VersionBlockedReason, v1alpha1.VersionSkewReason, v1alpha1.OtherControllerReason}
-	if !conditions.IsTrue(kcp, v1alpha1.RolloutHeldCondition) || slices.Contains(beyondPreview, conditions.GetReason(kcp, v1alpha1.RolloutHeldCondition)) {
+	// A preview would take a gate that it cannot see for an open one.
+	if !conditions.IsTrue(kcp, v1alpha1.RolloutHeldCondition) || plan.GateOf(conditions.GetReason(kcp, v1alpha1.RolloutHeldCondition)).Unseen {
 		return nil, nil
 	}
 	return kcp, nil
@@ -123,22 +122,11 @@ func isReleased(ctx context.Context, observer *observe.Observer, kcp *controlpla
 	if err != nil {
 		return false, err
 	}
-	forecast := plan.Predict(state.Observation)
+	forecast := plan.Predict(state.Observation, plan.Assumptions{})
 	if forecast.Held == nil {
 		return len(forecast.Deletes) > 0, nil
 	}
-	return firmness(forecast.Held.Reason) < firmness(conditions.GetReason(kcp, v1alpha1.RolloutHeldCondition)), nil
-}
-
-// firmness orders holds: one waits for a slot, for a time or another cluster, or for a person.
-func firmness(reason string) int {
-	switch {
-	case reason == v1alpha1.FleetBudgetReason:
-		return 0
-	case plan.Queues(reason), reason == v1alpha1.AwaitingPromotionReason:
-		return 1
-	}
-	return 2
+	return plan.GateOf(forecast.Held.Reason).Opens < plan.GateOf(conditions.GetReason(kcp, v1alpha1.RolloutHeldCondition)).Opens, nil
 }
 
 // naming fills a format with the count and the names of some Clusters. It returns no warning for none.

@@ -66,22 +66,24 @@ func (w *world) pass(ctx context.Context, distort distortion) (did string, _ err
 	d := plan.Next(state.Observation)
 	inForce := contentOf(state.Effective, state.Admitted.Template)
 	if len(state.Machines) > 0 && !slices.Contains(w.Admitted, inForce) {
-		return d.Message, fmt.Errorf("%w: %+v", errBuildsUnadmitted, inForce)
+		return d.Why().Message, fmt.Errorf("%w: %+v", errBuildsUnadmitted, inForce)
 	}
 	if err := w.keepUp(ctx, state); err != nil {
 		return "", err
 	}
-	switch d.Action { //nolint:exhaustive // The rest are for etcd and for sick Machines, which this world lacks.
+	switch action := d.Action().(type) { // The rest are for etcd and for sick Machines, which this world lacks.
 	case plan.UpdateRecord:
 		err = w.store(ctx, state, d, inForce)
-	case plan.CreateInitMachine, plan.CreateMachine:
-		err = w.create(state, d.Step, inForce)
+	case plan.CreateInitMachine:
+		err = w.create(state, action.Machine, false, inForce)
+	case plan.CreateMachine:
+		err = w.create(state, action.Machine, true, inForce)
 	case plan.DeleteMachine:
-		w.Machines = slices.DeleteFunc(w.Machines, func(m machine) bool { return m.Object.Name == d.Machine })
+		w.Machines = slices.DeleteFunc(w.Machines, func(m machine) bool { return m.Object.Name == action.Machine })
 	case plan.UpdateAddons:
 		err = w.judgeRest(state, inForce)
 	}
-	return d.Message, err
+	return d.Why().Message, err
 }
 
 // keepUp is the part of upkeep that bears on revisions.
@@ -136,19 +138,19 @@ func (w *world) lets(c content) bool {
 	})
 }
 
-func (w *world) create(state *observe.State, step plan.Step, built content) error {
+func (w *world) create(state *observe.State, name string, join bool, built content) error {
 	if len(w.Machines) > 0 && w.Machines[0].Built.File == built.File && w.Machines[0].Built.JoinFlag == built.JoinFlag {
 		return errNeedlessMachine
 	}
 	object, err := upstream.NewMachine(state.Effective, cluster, "")
-	config, configErr := upstream.NewKubeadmConfig(state.Effective, cluster, step.Action == plan.CreateMachine, step.Machine)
-	infra, infraErr := upstream.NewInfraMachine(state.Effective, cluster, state.Admitted.Template, step.Machine)
+	config, configErr := upstream.NewKubeadmConfig(state.Effective, cluster, join, name)
+	infra, infraErr := upstream.NewInfraMachine(state.Effective, cluster, state.Admitted.Template, name)
 	if err := errors.Join(err, configErr, infraErr); err != nil {
 		return err
 	}
-	object.Name, object.UID, object.Spec.ProviderID = step.Machine, types.UID(step.Machine), step.Machine
-	object.Spec.Bootstrap.ConfigRef = clusterv1.ContractVersionedObjectReference{Kind: "KubeadmConfig", Name: step.Machine}
-	object.Spec.InfrastructureRef = clusterv1.ContractVersionedObjectReference{APIGroup: infra.GroupVersionKind().Group, Kind: infra.GetKind(), Name: step.Machine}
+	object.Name, object.UID, object.Spec.ProviderID = name, types.UID(name), name
+	object.Spec.Bootstrap.ConfigRef = clusterv1.ContractVersionedObjectReference{Kind: "KubeadmConfig", Name: name}
+	object.Spec.InfrastructureRef = clusterv1.ContractVersionedObjectReference{APIGroup: infra.GroupVersionKind().Group, Kind: infra.GetKind(), Name: name}
 	revision.Stamp(object, state.Admitted.Name, state.Admitted.MachineDigest)
 	// Each is a second younger than the last, and all are a day old.
 	created := now.Add(-24 * time.Hour)

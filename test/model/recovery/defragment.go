@@ -77,12 +77,13 @@ func isBusy(m member) bool { return m.busy }
 func (next planner) defragment(m *moves[spaceWorld]) {
 	w := &m.from
 	d := next(w.observe())
-	name, i := "Keelson: "+d.Message, int(d.Member)-1
-	switch d.Action { //nolint:exhaustive // Any other action is a violation.
+	name := "Keelson: " + d.Why().Message
+	switch action := d.Action().(type) {
 	case plan.UpdateRecord:
 		checkChoice(m, d.Record.Defragmentation.Node)
 		m.event(true, name, func(w *spaceWorld) { w.record = d.Record })
 	case plan.Defragment:
+		i := slices.IndexFunc(w.observe().Etcd.Members, func(m plan.Member) bool { return m.Name == action.Node })
 		for j, other := range w.members {
 			m.forbid(j != i && (other.busy || other.down), oneMember, "a member is defragmented while another is busy or down")
 		}
@@ -95,7 +96,7 @@ func (next planner) defragment(m *moves[spaceWorld]) {
 	case plan.DisarmNoSpace:
 		m.forbid(w.corrupt || w.has(func(m member) bool { return m.large }), disarmsInRoom, "the alarm is disarmed with no room made")
 		m.event(true, name, func(w *spaceWorld) { w.noSpace = false })
-	case plan.Wait, plan.UpdateAddons:
+	case nil, plan.UpdateAddons:
 	default:
 		m.forbid(true, oneMember, "a Machine is remediated for its defragmentation")
 	}

@@ -97,7 +97,9 @@ func TestFaultyPlannersAreCaught(t *testing.T) {
 		})), proven},
 		"the spec is not held": {restoring(1, false, func(o plan.Observation) plan.Decision {
 			d := plan.Next(o)
-			d.HoldReason = ""
+			if update, ok := d.Action().(plan.UpdateRecord); ok {
+				d.Step = &plan.Do{What: plan.UpdateRecord{Record: update.Record}}
+			}
 			return d
 		}), specHeld},
 

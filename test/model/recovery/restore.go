@@ -15,7 +15,7 @@ func (next planner) restore(all *moves[restoreWorld]) {
 	m := restoreMoves{all}
 	d := next(m.from.observe())
 	m.checkStep(d)
-	m.event(d.Changes(), "Keelson: "+string(d.Action)+": "+d.Message, func(w *restoreWorld) { w.carryOut(d) })
+	m.event(d.Changes(), "Keelson: "+plan.NameOf(d)+": "+d.Why().Message, func(w *restoreWorld) { w.carryOut(d) })
 	m.besideStep(d)
 	m.surroundings()
 	m.event(true, "minutes pass", func(w *restoreWorld) { w.pass(minutes) })
@@ -27,37 +27,38 @@ func (next planner) restore(all *moves[restoreWorld]) {
 }
 
 func (w *restoreWorld) carryOut(d plan.Decision) {
-	target := w.named(d.Machine)
-	switch d.Action { //nolint:exhaustive // Any other action panics.
-	case plan.UpdateRecord, plan.DiscardMachine:
-		if w.record, w.held = d.Record, w.held || d.HoldReason != ""; d.Admits {
-			w.admit(d.Record.Admitted)
+	switch a := d.Action().(type) {
+	case plan.UpdateRecord:
+		if w.record, w.held = a.Record, w.held || a.HoldReason != ""; d.Admits {
+			w.admit(a.Record.Admitted)
 		}
+	case plan.DiscardMachine:
+		w.record = a.Then.Record
 	case plan.FenceMachines:
-		target = w.named(d.Fenced[max(0, slices.IndexFunc(d.Fenced, func(name string) bool { return !w.named(name).deleting }))])
+		target := w.named(a.Machines[max(0, slices.IndexFunc(a.Machines, func(name string) bool { return !w.named(name).deleting }))])
 		target.deleting, target.released, w.request(w.record.Restore.UID).destroyed = true, target.deleting, true
 	case plan.CreateRestoredMachine:
 		w.admit(saved)
-		w.machines[w.size()], w.strays, w.resumed = machine{name: d.Machine, revision: saved, created: justNow, restored: true}, 0, w.resumed && !w.held
+		w.machines[w.size()], w.strays, w.resumed = machine{name: a.Machine, revision: saved, created: justNow, restored: true}, 0, w.resumed && !w.held
 	case plan.CreateMachine:
-		w.machines[w.size()] = machine{name: d.Machine, revision: w.record.NextMachine.Revision, created: justNow}
+		w.machines[w.size()] = machine{name: a.Machine, revision: w.record.NextMachine.Revision, created: justNow}
 		w.request(w.record.Restore.UID).served = w.data == snapshotData
 	case plan.DeleteStaleNodes:
 		w.staleNodes = false
 	case plan.DeleteMachine:
-		target.deleting = true
+		w.named(a.Machine).deleting = true
 	case plan.MoveLeader:
-		w.leader = "m" + string(rune(d.Member))
+		w.leader = "m" + string(rune(a.To))
 	case plan.RemoveMember:
-		if member := w.named("m" + string(rune(d.Member))); member != nil {
+		if member := w.named("m" + string(rune(a.Member))); member != nil {
 			member.member = false
 		} else {
 			w.strays--
 		}
 	case plan.ReleaseHook:
-		target.released = true
+		w.named(a.Machine).released = true
 	default:
-		panic("the model of a restore does not know the action " + d.Action)
+		panic("the model of a restore does not know the action " + plan.NameOf(d))
 	}
 }
 
@@ -134,7 +135,7 @@ func (m restoreMoves) restoreFaults() {
 func (m restoreMoves) checkStep(d plan.Decision) {
 	w := &m.from
 	r := w.request(w.record.Restore.UID)
-	switch d.Action { //nolint:exhaustive // Package model judges the ordinary actions.
+	switch d.Action().(type) { // Package model judges the ordinary actions.
 	case plan.FenceMachines:
 		m.forbid(r.phase == "" || r.phase.Final() || r.checked == never, consent, "Machines are destroyed with no request that has passed its checks")
 		m.forbid(r.served, consent, "a restore destroys the cluster that it has brought back")

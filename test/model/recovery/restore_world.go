@@ -138,7 +138,7 @@ func (w *restoreWorld) observe() plan.Observation {
 		}
 	}
 	if w.held {
-		o.Holds = []plan.ManualHold{{Reason: "held"}}
+		o.Holds = []plan.Hold{{Reason: "held"}}
 	}
 	if w.silent != never {
 		o.LastOutage = plan.Outage{Reason: v1alpha1.ClusterUnreachableReason, Since: w.silent.time()}

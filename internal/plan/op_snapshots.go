@@ -9,6 +9,9 @@ import (
 	"github.com/keelson/keelson/api/v1alpha1"
 )
 
+// snapshots asks for the snapshot that an upgrade waits for. It has no step, since a controller of its own takes the snapshot.
+type snapshots struct{ base }
+
 const (
 	// snapshotFresh is how long a snapshot counts as taken just before what it was taken for.
 	snapshotFresh = 10 * time.Minute
@@ -39,7 +42,7 @@ func (o *Observation) SnapshotSource() (Member, bool) {
 	if !o.Etcd.Known || len(sound) == 0 {
 		return Member{}, false
 	}
-	return slices.MinFunc(sound, func(a, b Member) int { return first(a.ID != o.Etcd.Leader, b.ID != o.Etcd.Leader) }), true
+	return slices.MinFunc(sound, o.Etcd.leaderLast), true
 }
 
 // SnapshotRevision returns the revision that a snapshot taken now is to be restored at. That is one that is known to
@@ -62,8 +65,8 @@ func (o *Observation) awaitSnapshot(purpose string) (missing string, ask bool) {
 	}) {
 		return "", false
 	}
-	missing, ask = "a snapshot of etcd", !slices.ContainsFunc(own, func(s Snapshot) bool { return s.Finished.IsZero() || o.Now.Sub(s.Finished) < snapshotRetry })
-	return missing + lastFailure(own), ask
+	justAsked := func(s Snapshot) bool { return s.Finished.IsZero() || o.Now.Sub(s.Finished) < snapshotRetry }
+	return "a snapshot of etcd" + lastFailure(own), !slices.ContainsFunc(own, justAsked)
 }
 
 // lastFailure words the newest finished snapshot, if that one failed.
@@ -78,35 +81,38 @@ func lastFailure(snapshots []Snapshot) string {
 	return fmt.Sprintf("; the last try failed: %s", last.Message)
 }
 
-// snapshotHold is open while the budget is not, since a snapshot would only go stale in the queue.
-func (o *Observation) snapshotHold() *Hold {
+// snapshotGate is open while the budget is not, since a snapshot would only go stale in the queue.
+func (o *Observation) snapshotGate() *ShutGate {
 	upgrades := !o.Spec.Version.Equals(o.Admitted.Version) || o.Spec.EtcdTag != o.Admitted.EtcdTag
 	if !upgrades || o.ExternalEtcd || !o.Initialized() || len(o.Machines) == 0 {
 		return nil
 	}
-	hold := &Hold{Reason: v1alpha1.AwaitingSnapshotReason, Message: o.EtcdPolicyUnreadable, Until: o.Now.Add(snapshotRetry)}
-	if hold.Message != "" {
-		return hold
+	shut := &ShutGate{Reason: v1alpha1.AwaitingSnapshotReason, Message: o.EtcdPolicyUnreadable, Until: o.Now.Add(snapshotRetry)}
+	if shut.Message != "" {
+		return shut
 	}
-	if wanted := o.EtcdPolicy.Snapshots; wanted == nil || !wanted.BeforeUpgrade || o.budgetHold() != nil {
+	if wanted := o.EtcdPolicy.Snapshots; wanted == nil || !wanted.BeforeUpgrade || o.budgetGate() != nil {
 		return nil
 	}
 	missing, _ := o.awaitSnapshot(UpgradeSnapshotPrefix + o.Spec.Name)
-	if hold.Message = "EtcdPolicy " + o.EtcdPolicy.SnapshotsBy + " waits for " + missing; missing == "" {
+	if missing == "" {
 		return nil
 	}
-	return hold
+	shut.Message = "EtcdPolicy " + o.EtcdPolicy.SnapshotsBy + " waits for " + missing
+	return shut
 }
 
-// askForUpgradeSnapshot asks only once nothing else is in the upgrade's way.
-func (o *Observation) askForUpgradeSnapshot(d *Decision, changeGates []Hold) {
-	if len(changeGates) != 1 || changeGates[0].Reason != v1alpha1.AwaitingSnapshotReason || o.EtcdPolicyUnreadable != "" {
+// keep asks only once nothing else is in the upgrade's way.
+func (o snapshots) keep(p *pass) {
+	if len(p.admissionGates) != 1 || p.admissionGates[0].Reason != v1alpha1.AwaitingSnapshotReason || o.EtcdPolicyUnreadable != "" {
 		return
 	}
 	if _, ask := o.awaitSnapshot(UpgradeSnapshotPrefix + o.Spec.Name); ask && o.Etcd.Known {
-		d.SnapshotFor = UpgradeSnapshotPrefix + o.Spec.Name
+		p.SnapshotFor = UpgradeSnapshotPrefix + o.Spec.Name
 	}
 }
+
+func (o snapshots) nextTime(*pass) time.Time { return o.SnapshotHealth().Until }
 
 // SnapshotHealth is how well a cluster is covered by snapshots. The zero value is a cluster that wants none.
 type SnapshotHealth struct {
@@ -134,7 +140,8 @@ func (o *Observation) SnapshotHealth() SnapshotHealth {
 	case last.IsZero():
 		return SnapshotHealth{Reason: v1alpha1.NoSnapshotReason, Message: "There is no good snapshot" + lastFailure(o.Snapshots)}
 	}
-	health := SnapshotHealth{Reason: v1alpha1.SnapshotTakenReason, Message: "The last good snapshot is from " + utc(last) + lastFailure(o.Snapshots)}
+	health := SnapshotHealth{Reason: v1alpha1.SnapshotTakenReason, Message: "The last good snapshot is from " + utc(last)}
+	health.Message += lastFailure(o.Snapshots)
 	if every := o.EtcdPolicy.Every; every > 0 {
 		if health.Until = last.Add(2 * every); !o.Now.Before(health.Until) {
 			health.Reason = v1alpha1.SnapshotOverdueReason

@@ -67,16 +67,16 @@ func TestARefusedKubeconfigIsAnOutageFromTheStart(t *testing.T) {
 
 func TestForecastWaitsForAReportedOutage(t *testing.T) {
 	g, o := NewWithT(t), observedOutage(t, "unreachable spec=B", three)
-	g.Expect(plan.Predict(o).Waiting).To(BeEmpty())
+	g.Expect(plan.Predict(o, plan.Assumptions{}).Waiting).To(BeEmpty())
 	o.LastOutage.Reason = v1alpha1.QuorumLostReason
-	g.Expect(plan.Predict(o)).To(And(HaveField("Waiting", "etcd has lost its quorum"), HaveField("Deletes", HaveLen(3))))
+	g.Expect(plan.Predict(o, plan.Assumptions{})).To(And(HaveField("Waiting", "etcd has lost its quorum"), HaveField("Deletes", HaveLen(3))))
 }
 
 func TestAnExMemberIsNotJoining(t *testing.T) {
 	g := NewWithT(t)
 	d := plan.Next(observedOutage(t, "replicas=5", "a\nb\nc no-member certs-last=365"))
 	g.Expect(d.Machines[2]).To(And(HaveField("Joining", false), HaveField("Serving", false)))
-	g.Expect(d.Message).To(ContainSubstring("Machine c is no longer a member of etcd"))
+	g.Expect(d.Why().Message).To(ContainSubstring("Machine c is no longer a member of etcd"))
 	g.Expect(plan.Next(observedOutage(t, "replicas=5", "a\nb\nc no-member")).Machines[2].Joining).To(BeTrue())
 }
 

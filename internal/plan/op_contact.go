@@ -9,6 +9,29 @@ import (
 	"github.com/keelson/keelson/api/v1alpha1"
 )
 
+// contact lets no later operation act unless the cluster's API and a quorum of etcd have just answered.
+type contact struct{ base }
+
+func (o contact) step() Step {
+	switch {
+	case len(o.Machines) == 0:
+		return wait(NoMachinesLeft, "The cluster was initialized and has no control-plane Machine left to join: "+
+			"restore it with kubectl keelson restore, or delete it")
+	case !o.Reachable:
+		return poll(WaitingForConnection, "Waiting for the cluster's API server to answer")
+	case !o.inContact():
+		return poll(WaitingForEtcd, "Waiting for a quorum of etcd to list its members")
+	}
+	return nil
+}
+
+func (o contact) keep(p *pass) { p.Outage = o.outage() }
+
+// inContact reports whether the cluster's API has answered, and its etcd too unless that is external.
+func (o *Observation) inContact() bool {
+	return o.Reachable && (o.ExternalEtcd || o.Etcd.Known)
+}
+
 // outagePatience outlasts an election, and the moment in which a leaving Machine's API server is still being sent requests.
 const outagePatience = 30 * time.Second
 
@@ -47,11 +70,13 @@ func (e Etcd) Silences() string {
 var outageWords = map[string]struct{ summary, wayOut string }{
 	v1alpha1.QuorumLostReason: {
 		"etcd has lost its quorum",
-		"Bring back the hosts or the etcd members that are down, and delete no Machine. If a majority is gone for good, run kubectl keelson restore",
+		"Bring back the hosts or the etcd members that are down, and delete no Machine. " +
+			"If a majority is gone for good, run kubectl keelson restore",
 	},
 	v1alpha1.ClusterUnreachableReason: {
 		"The cluster's API server does not answer",
-		"Check the load balancer, the kubeconfig Secret and the control-plane hosts. An API server also stops once etcd has lost its quorum, so delete no Machine",
+		"Check the load balancer, the kubeconfig Secret and the control-plane hosts. " +
+			"An API server also stops once etcd has lost its quorum, so delete no Machine",
 	},
 	v1alpha1.KubeconfigRefusedReason: {
 		"Keelson does not connect to the cluster",
@@ -67,7 +92,7 @@ var outageWords = map[string]struct{ summary, wayOut string }{
 // since the end of kubeadm init would never be seen.
 func (o *Observation) outage() *Outage {
 	refused := o.KubeconfigRefusal != ""
-	if (o.Past.Reported != InitDone && !refused) || (o.Reachable && (o.ExternalEtcd || o.Etcd.Known)) {
+	if (o.Past.Reported != InitDone && !refused) || o.inContact() {
 		return nil
 	}
 	outage := &Outage{Reason: v1alpha1.ClusterUnreachableReason, Since: o.LastOutage.Since}
@@ -95,15 +120,8 @@ func (o *Observation) outage() *Outage {
 
 // reportedOutage sums up the outage that the status has, for a forecast that has not asked the cluster. It is empty if there is none.
 func (o *Observation) reportedOutage() string {
-	if o.Reachable {
+	if o.inContact() {
 		return ""
 	}
 	return outageWords[o.LastOutage.Reason].summary
-}
-
-// exMember reports whether a Machine's API server has served, and etcd no longer has its member. To the rules for the
-// quorum such a Machine is one that joins, but kubeadm will not add its member again.
-func (o *Observation) exMember(m Machine) bool {
-	_, isMember := o.Etcd.MemberOn(m.Node)
-	return o.Etcd.Known && !isMember && !m.Deleting && m.Node != "" && !m.CertificatesExpire.IsZero()
 }
