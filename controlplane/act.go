@@ -18,6 +18,7 @@ import (
 	"github.com/keelson/keelson/internal/capi/apply"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/record"
 	"github.com/keelson/keelson/internal/revision"
 	"github.com/keelson/keelson/internal/workload/nodehelper"
 )
@@ -109,7 +110,7 @@ func (r *reconciler) carryOut(ctx context.Context, state *observe.State, action 
 
 func (r *reconciler) writeRecord(ctx context.Context, state *observe.State, update plan.UpdateRecord) error {
 	return r.patchControlPlane(ctx, state, func(kcp *controlplanev1.KubeadmControlPlane) {
-		observe.WriteRecord(kcp, update.Record)
+		record.Write(&kcp.ObjectMeta, update.Record)
 		if update.HoldReason != "" {
 			metav1.SetMetaDataAnnotation(&kcp.ObjectMeta, v1alpha1.HoldAnnotation, update.HoldReason)
 		}

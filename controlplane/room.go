@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/record"
 	"github.com/keelson/keelson/internal/revision"
 )
 
@@ -59,7 +60,7 @@ func takeExcess(annotations map[string]string) map[string]string {
 		switch {
 		case fits():
 			return taken
-		case !exists, slices.Contains(v1alpha1.RecordAnnotations, key), key == v1alpha1.ApprovalsAnnotation:
+		case !exists, slices.Contains(record.Keys(record.OnControlPlane), key), key == v1alpha1.ApprovalsAnnotation:
 		case key == v1alpha1.HoldAnnotation:
 			// The hold itself must stay, so only its reason goes.
 			taken[key], annotations[key] = value, ""

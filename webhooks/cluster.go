@@ -94,7 +94,7 @@ func (w *clusterWebhook) previewUpgrade(ctx context.Context, found *findings, cl
 		found.warnings = preview.Unknown(kcp, upgraded)
 		return
 	}
-	found.addPreview(preview.WithEditedCluster(ctx, cluster), w.preview, kcp, upgraded)
+	found.addPreview(ctx, w.preview, preview.Edit{Before: kcp, After: upgraded, Cluster: cluster})
 }
 
 func (w *clusterWebhook) checkUpgrade(ctx context.Context, found *findings, before, after *clusterv1.Cluster, class *clusterv1.ClusterClass, kcp *controlplanev1.KubeadmControlPlane, target semver.Version) error {

@@ -15,6 +15,7 @@ import (
 	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/rules/versionfacts"
 	"github.com/keelson/keelson/internal/rules/versions"
+	"github.com/keelson/keelson/webhooks/preview"
 )
 
 var (
@@ -99,7 +100,7 @@ func (w *controlPlaneWebhook) ValidateUpdate(ctx context.Context, before, after 
 		}
 	}
 	w.checkReferences(ctx, &found, before, after)
-	found.addPreview(ctx, w.preview, before, after)
+	found.addPreview(ctx, w.preview, preview.Edit{Before: before, After: after})
 	return found.answer(controlPlaneKind, after.Name)
 }
 

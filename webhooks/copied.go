@@ -7,7 +7,7 @@ import (
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/record"
 )
 
 // veleroRestoreLabel is on every object that Velero restores.
@@ -30,5 +30,5 @@ func hasRecord(kcp metav1.Object) bool {
 
 // isEstablished reports whether Keelson has recorded this very object. A copy is not, until all its Machines are back.
 func isEstablished(kcp metav1.Object) bool {
-	return observe.ReadRecord(kcp).Origin.UID == string(kcp.GetUID())
+	return record.Read(kcp).Origin.UID == string(kcp.GetUID())
 }

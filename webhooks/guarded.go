@@ -18,13 +18,14 @@ import (
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/policy"
+	"github.com/keelson/keelson/internal/record"
 )
 
 var (
 	// approving are the annotations that let a change through. Taking one away lets nothing through, so anyone may.
 	approving = []string{v1alpha1.ApprovedRevisionAnnotation, v1alpha1.ExpeditedRevisionAnnotation}
 	// keelsonsOwn are those that Keelson itself writes on a control plane or a Machine.
-	keelsonsOwn = slices.Concat(v1alpha1.RecordAnnotations, v1alpha1.MachineAnnotations)
+	keelsonsOwn = slices.Concat(record.Keys(record.OnControlPlane), record.Keys(record.OnMachine))
 
 	annotationsPath = field.NewPath("metadata", "annotations")
 	labelsPath      = field.NewPath("metadata", "labels")

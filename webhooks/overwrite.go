@@ -14,13 +14,14 @@ import (
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/capi/gitops"
+	"github.com/keelson/keelson/internal/record"
 )
 
 const overwritePath = "/mutate-overwrite"
 
 var (
 	// keptAnnotations and keptLabels are what outlasts an overwrite of a control plane.
-	keptAnnotations = slices.Concat(v1alpha1.RecordAnnotations, approving, []string{
+	keptAnnotations = slices.Concat(record.Keys(record.OnControlPlane), approving, []string{
 		v1alpha1.ApprovalReasonAnnotation, v1alpha1.ApprovalsAnnotation, v1alpha1.HoldAnnotation,
 		controlplanev1.RemediationInProgressAnnotation,
 	})

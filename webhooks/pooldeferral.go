@@ -14,15 +14,12 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/capi/gitops"
 	"github.com/keelson/keelson/internal/rules/versions"
 )
 
-const (
-	poolDeferralPath = "/mutate-cluster-x-k8s-io-v1beta2-machinepool"
-	// deferredVersionAnnotation, on a MachinePool, is the version that Git asks for and the pool does not have yet.
-	deferredVersionAnnotation = "keelson.cluster.x-k8s.io/deferred-version"
-)
+const poolDeferralPath = "/mutate-cluster-x-k8s-io-v1beta2-machinepool"
 
 // poolDeferral lets Flux apply one commit that raises a control plane and a MachinePool.
 //
@@ -93,7 +90,7 @@ func withDeferral(raw []byte, asked, kept string) ([]byte, error) {
 	if err := pool.UnmarshalJSON(raw); err != nil {
 		return nil, err
 	}
-	annotation := gitops.Annotation(deferredVersionAnnotation)
+	annotation := gitops.Annotation(v1alpha1.DeferredVersionAnnotation)
 	if kept == "" {
 		unstructured.RemoveNestedField(pool.Object, annotation...)
 		return pool.MarshalJSON()

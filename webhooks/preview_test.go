@@ -7,6 +7,8 @@ import (
 
 	. "github.com/onsi/gomega"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+
+	"github.com/keelson/keelson/webhooks/preview"
 )
 
 func TestAPreviewThatComesTooLateSaysSo(t *testing.T) {
@@ -18,10 +20,10 @@ func TestAPreviewThatComesTooLateSaysSo(t *testing.T) {
 		answer := make(chan struct{})
 		defer close(answer)
 		var found findings
-		found.addPreview(ctx, func(context.Context, *controlplanev1.KubeadmControlPlane, *controlplanev1.KubeadmControlPlane) []string {
+		found.addPreview(ctx, func(context.Context, preview.Edit) []string {
 			<-answer
 			return nil
-		}, before, after)
+		}, preview.Edit{Before: before, After: after})
 		NewWithT(t).Expect(found.warnings).To(ConsistOf(And(ContainSubstring("may replace"), ContainSubstring("v1.34.3"), ContainSubstring("in time"))))
 	})
 }

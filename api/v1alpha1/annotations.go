@@ -14,59 +14,45 @@ const (
 	AllowFeatureGatesAnnotation = "keelson.cluster.x-k8s.io/allow-feature-gates"
 	// AllowDeletionAnnotation, on a Cluster, lets that Cluster, or its control plane alone, be deleted. Its value is the Cluster's name.
 	AllowDeletionAnnotation = "keelson.cluster.x-k8s.io/allow-deletion"
+	// AllowFlagsAnnotation, on a KubeadmControlPlane, its Cluster or a template, lists the component flags, feature gates,
+	// admission plugins and fields to accept unchecked, separated by commas. Each refusal gives the name to list.
+	AllowFlagsAnnotation = "keelson.cluster.x-k8s.io/allow-flags"
+	// ExpeditedRevisionAnnotation, on a KubeadmControlPlane, approves exactly the revision it names, and lets that
+	// revision past freezes, windows and promotion.
+	ExpeditedRevisionAnnotation = "keelson.cluster.x-k8s.io/expedited-revision"
+	// ApprovalReasonAnnotation says why a revision is approved or expedited. It counts if the same edit sets both.
+	ApprovalReasonAnnotation = "keelson.cluster.x-k8s.io/approval-reason"
 )
 
-// Annotations that Keelson sets.
+// Annotations that Keelson sets. The table in docs/rollouts.md says where each goes, and what it holds.
 const (
-	// RevisionAnnotation, on a Machine, names the revision that it was built from.
-	RevisionAnnotation = "keelson.cluster.x-k8s.io/revision"
-	// RevisionDigestAnnotation, on a Machine, is the whole hash of which that revision's name is the beginning.
-	RevisionDigestAnnotation = "keelson.cluster.x-k8s.io/revision-digest"
-	// CreatedAnnotation, on a Machine, keeps its first creation time, which clusterctl move resets.
-	CreatedAnnotation = "keelson.cluster.x-k8s.io/created"
-	// AdmittedRevisionAnnotation, on a KubeadmControlPlane, names the revision that Machines are built from.
 	AdmittedRevisionAnnotation = "keelson.cluster.x-k8s.io/admitted-revision"
-	// PendingRevisionAnnotation, on a KubeadmControlPlane, names the revision that waits. It is absent when none does.
-	PendingRevisionAnnotation = "keelson.cluster.x-k8s.io/pending-revision"
-	// ReplacementAnnotation, on a KubeadmControlPlane, records the replacement under way as JSON.
-	// While it is there, the control plane holds a slot in each of its policies.
-	ReplacementAnnotation = "keelson.cluster.x-k8s.io/replacement"
-	// SlotClaimAnnotation, on a KubeadmControlPlane, tells its peers that it is about to take a slot.
-	SlotClaimAnnotation = "keelson.cluster.x-k8s.io/slot-claim"
-	// NextMachineAnnotation, on a KubeadmControlPlane, records as JSON the Machine that is being created.
-	NextMachineAnnotation = "keelson.cluster.x-k8s.io/next-machine"
-	// OriginAnnotation, on a KubeadmControlPlane, records as JSON its UID and whether its cluster was initialized,
-	// so that a copy which a backup tool makes is known for one.
-	OriginAnnotation = "keelson.cluster.x-k8s.io/origin"
-	// StoppingAnnotation, on a KubeadmControlPlane, records as JSON whose API server is being stopped, and since when.
-	StoppingAnnotation = "keelson.cluster.x-k8s.io/stopping"
-	// LentSkipAnnotation, on a MachineSet, lists the checks that Keelson has added to Cluster API's skip-preflight-checks
-	// annotation, so that its workers are repaired while the control plane's version is held.
-	LentSkipAnnotation = "keelson.cluster.x-k8s.io/lent-skip"
-	// ArrivedAnnotation, on a KubeadmControlPlane that waits for an earlier stage, records as JSON when its pending revision was first seen.
-	ArrivedAnnotation = "keelson.cluster.x-k8s.io/arrived"
-	// SettledAnnotation, on a KubeadmControlPlane that a later stage waits for, records as JSON since when it has been current and available.
-	SettledAnnotation = "keelson.cluster.x-k8s.io/settled"
-	// WaitingSinceAnnotation, on a KubeadmControlPlane, is its place in the queue for a slot.
-	WaitingSinceAnnotation = "keelson.cluster.x-k8s.io/waiting-since"
-	// EtcdVersionAnnotation, on a KubeadmControlPlane, is the version that its oldest etcd member last reported.
-	EtcdVersionAnnotation = "keelson.cluster.x-k8s.io/etcd-version"
-	// WasHealthyAnnotation, on a Machine that replaced a remediated one, says that it has been seen to work.
-	WasHealthyAnnotation = "keelson.cluster.x-k8s.io/was-healthy"
-	// RecordAnnotation, on a KubeadmControlPlane, holds as versioned JSON the parts of Keelson's record that have no annotation of their own.
-	RecordAnnotation = "keelson.cluster.x-k8s.io/record"
-)
-
-var (
-	// RecordAnnotations are all that Keelson's controller stores on a KubeadmControlPlane.
-	RecordAnnotations = []string{
-		RecordAnnotation, OriginAnnotation, AdmittedRevisionAnnotation, PendingRevisionAnnotation, ReplacementAnnotation,
-		SlotClaimAnnotation, WaitingSinceAnnotation, ArrivedAnnotation, SettledAnnotation, NextMachineAnnotation,
-		StoppingAnnotation, RestoreAnnotation, DefragmentingAnnotation, EtcdVersionAnnotation,
-	}
-	// MachineAnnotations are all that it stores on a Machine.
-	MachineAnnotations = []string{RevisionAnnotation, RevisionDigestAnnotation, CreatedAnnotation, RestoredFromAnnotation, WasHealthyAnnotation}
+	PendingRevisionAnnotation  = "keelson.cluster.x-k8s.io/pending-revision"
+	ReplacementAnnotation      = "keelson.cluster.x-k8s.io/replacement"
+	WaitingSinceAnnotation     = "keelson.cluster.x-k8s.io/waiting-since"
+	SlotClaimAnnotation        = "keelson.cluster.x-k8s.io/slot-claim"
+	NextMachineAnnotation      = "keelson.cluster.x-k8s.io/next-machine"
+	StoppingAnnotation         = "keelson.cluster.x-k8s.io/stopping"
+	EtcdVersionAnnotation      = "keelson.cluster.x-k8s.io/etcd-version"
+	RestoreAnnotation          = "keelson.cluster.x-k8s.io/restore"
+	DefragmentingAnnotation    = "keelson.cluster.x-k8s.io/defragmenting"
+	ArrivedAnnotation          = "keelson.cluster.x-k8s.io/arrived"
+	SettledAnnotation          = "keelson.cluster.x-k8s.io/settled"
+	OriginAnnotation           = "keelson.cluster.x-k8s.io/origin"
+	RecordAnnotation           = "keelson.cluster.x-k8s.io/record"
+	ApprovalsAnnotation        = "keelson.cluster.x-k8s.io/approvals"
+	RevisionAnnotation         = "keelson.cluster.x-k8s.io/revision"
+	RevisionDigestAnnotation   = "keelson.cluster.x-k8s.io/revision-digest"
+	CreatedAnnotation          = "keelson.cluster.x-k8s.io/created"
+	WasHealthyAnnotation       = "keelson.cluster.x-k8s.io/was-healthy"
+	RestoredFromAnnotation     = "keelson.cluster.x-k8s.io/restored-from"
+	LentSkipAnnotation         = "keelson.cluster.x-k8s.io/lent-skip"
+	DeferredVersionAnnotation  = "keelson.cluster.x-k8s.io/deferred-version"
+	TakenForAnnotation         = "keelson.cluster.x-k8s.io/taken-for"
 )
 
 // SlotLabel is on a KubeadmControlPlane while it holds or claims a slot, so that its peers can list just those.
 const SlotLabel = "keelson.cluster.x-k8s.io/slot"
+
+// ApproveVerb is the verb that a restricted RolloutPolicy asks of whoever lets a change through.
+const ApproveVerb = "approve"

@@ -20,9 +20,13 @@ const (
 	PolicyUnreadableReason      = "PolicyUnreadable"
 	AwaitingPolicyReason        = "AwaitingPolicy"
 	RevisionUnavailableReason   = "RevisionUnavailable"
+	ConfigurationRefusedReason  = "ConfigurationRefused"
 	DueAtBirthReason            = "CertificatesDueAtBirth"
 	OtherControllerReason       = "OtherControllerActive"
 )
+
+// ShutGateConditions are on a KubeadmControlPlane only while several gates are shut. Each has the reason and the message of one.
+var ShutGateConditions = [...]string{"ShutGate1", "ShutGate2", "ShutGate3", "ShutGate4", "ShutGate5", "ShutGate6"}
 
 // WaitingCondition is the controller's latest decision on a KubeadmControlPlane. It is true while the controller
 // waits and false while it acts or rests. Its reason and message are those of the wait or the step.
@@ -82,3 +86,19 @@ const WrongAuthorityCondition = "WrongAuthority"
 
 // NotTrustedReason is the reason of WrongAuthorityCondition.
 const NotTrustedReason = "NotTrustedByCluster"
+
+// AddonUpdateFailedCondition is on a KubeadmControlPlane, and true, only while the last try to update an add-on has failed.
+const AddonUpdateFailedCondition = "AddonUpdateFailed"
+
+// Reasons of AddonUpdateFailedCondition. If both add-ons fail, the message names both.
+const (
+	CoreDNSUpdateFailedReason   = "CoreDNSUpdateFailed"
+	KubeProxyUpdateFailedReason = "KubeProxyUpdateFailed"
+)
+
+// FailureDomainWithdrawnCondition is on a KubeadmControlPlane, and true, only while a Machine is in a failure domain
+// that the Cluster no longer offers to the control plane.
+const FailureDomainWithdrawnCondition = "FailureDomainWithdrawn"
+
+// DomainNotOfferedReason is the reason of FailureDomainWithdrawnCondition.
+const DomainNotOfferedReason = "DomainNotOffered"

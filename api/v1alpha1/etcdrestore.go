@@ -2,16 +2,6 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Annotations about etcd's restore and upkeep.
-const (
-	// RestoreAnnotation, on a KubeadmControlPlane, records as JSON how far its last restore has come.
-	RestoreAnnotation = "keelson.cluster.x-k8s.io/restore"
-	// RestoredFromAnnotation, on the Machine that a restore begins with, names the snapshot. That Machine is replaced.
-	RestoredFromAnnotation = "keelson.cluster.x-k8s.io/restored-from"
-	// DefragmentingAnnotation, on a KubeadmControlPlane, records as JSON which member was defragmented last, and when.
-	DefragmentingAnnotation = "keelson.cluster.x-k8s.io/defragmenting"
-)
-
 // RestorePhase is how far a restore has come.
 // +kubebuilder:validation:Enum=Checking;Fencing;Restoring;Rebuilding;Completed;Refused;Failed
 type RestorePhase string

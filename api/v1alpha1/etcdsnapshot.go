@@ -2,9 +2,6 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// TakenForAnnotation goes on an EtcdSnapshot that Keelson asks for itself, and says what for.
-const TakenForAnnotation = "keelson.cluster.x-k8s.io/taken-for"
-
 // AwaitingSnapshotReason is a reason of RolloutHeldCondition: an upgrade waits for its snapshot.
 const AwaitingSnapshotReason = "AwaitingSnapshot"
 

@@ -17,7 +17,7 @@ import (
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/plan"
-	"github.com/keelson/keelson/internal/status"
+	"github.com/keelson/keelson/internal/record"
 )
 
 var (
@@ -119,7 +119,7 @@ func (f fleet) Collect(out chan<- prometheus.Metric) {
 	var longest time.Duration
 	for i := range list.Items {
 		kcp := &list.Items[i]
-		phase := status.PhaseOf(kcp)
+		phase := record.StatusOf(kcp).Phase
 		if conditions.IsTrue(kcp, v1alpha1.OutageCondition) {
 			if outages[conditions.GetReason(kcp, v1alpha1.OutageCondition)]++; phase == plan.PhaseCurrent {
 				phase = phaseDown

@@ -26,7 +26,7 @@ import (
 	"github.com/keelson/keelson/internal/fleet"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/policy"
-	"github.com/keelson/keelson/internal/status"
+	"github.com/keelson/keelson/internal/record"
 )
 
 // +kubebuilder:rbac:groups=keelson.cluster.x-k8s.io,resources=rolloutpolicies,verbs=get;list;watch
@@ -54,7 +54,9 @@ func Setup(mgr ctrl.Manager) error {
 		For(&v1alpha1.RolloutPolicy{}).
 		// One policy's edit can close or open a cycle in another.
 		Watches(&v1alpha1.RolloutPolicy{}, handler.EnqueueRequestsFromMapFunc(allPolicies), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Watches(&controlplanev1.KubeadmControlPlane{}, all, wake.OnChange(func(a, b *controlplanev1.KubeadmControlPlane) bool { return status.PhaseOf(a) != status.PhaseOf(b) })).
+		Watches(&controlplanev1.KubeadmControlPlane{}, all, wake.OnChange(func(a, b *controlplanev1.KubeadmControlPlane) bool {
+			return record.StatusOf(a).Phase != record.StatusOf(b).Phase
+		})).
 		Watches(&clusterv1.Cluster{}, all, wake.OnChange(func(a, b *clusterv1.Cluster) bool {
 			return a.Generation != b.Generation || !maps.Equal(a.Labels, b.Labels)
 		})).
@@ -132,7 +134,7 @@ func (r *policyStatus) count(ctx context.Context, p policy.Policy) (counts map[p
 			if err := r.client.Get(ctx, request.NamespacedName, kcp, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
 				return nil, nil, fmt.Errorf("reading control plane %s: %w", request.NamespacedName, err)
 			} else if err == nil {
-				phase := status.PhaseOf(kcp)
+				phase := record.StatusOf(kcp).Phase
 				if counts[phase]++; phase == plan.PhaseStalled {
 					stalled = append(stalled, request.String())
 				}

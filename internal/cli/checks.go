@@ -14,6 +14,7 @@ import (
 	"github.com/keelson/keelson/internal/cli/report"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/record"
 	"github.com/keelson/keelson/internal/revision"
 	"github.com/keelson/keelson/internal/rules/versions"
 )
@@ -68,13 +69,13 @@ func (c *checkup) checkRest(state *observe.State) {
 		c.problem(report.InOutage, append(affects, report.Soundness), "Since %s. %s", s.Outage.Since.UTC().Format(time.RFC3339), s.Outage.Message)
 	case lostToCore(state.Cluster):
 		c.problem(report.InOutage, append(affects, report.Soundness), "The cluster does not answer Cluster API's probes: see the Cluster's RemoteConnectionProbe condition")
-	case s.State == report.Current, s.State == report.Held && s.Ready == s.Replicas:
-	case s.State == report.Held:
+	case s.State == record.Current, s.State == record.Held && s.Ready == s.Replicas:
+	case s.State == record.Held:
 		c.problem(report.NotSettled, operations{report.Soundness}, "Only %d of %d Machines are ready: see kubectl keelson status %s", s.Ready, s.Replicas, s.Name)
-	case s.State == report.Paused:
+	case s.State == record.Paused:
 		c.note(report.NotSettled, operations{report.Upgrade}, "It is paused, so nothing is repaired or rolled out: unpause it once the swap or move is done")
 	default:
-		if slices.Contains([]report.State{report.Degraded, report.Stalled, report.Repairing, report.Unseen}, s.State) {
+		if slices.Contains([]record.State{record.Degraded, record.Stalled, record.Repairing, record.Unseen}, s.State) {
 			affects = append(affects, report.Soundness)
 		}
 		c.problem(report.NotSettled, affects, "Its state is %s: let it settle first, and see kubectl keelson status %s", s.State, s.Name)
@@ -113,7 +114,7 @@ func (c *checkup) checkHolds(state *observe.State) {
 	for _, policy := range s.Fleet.Policies {
 		limits = append(limits, "RolloutPolicy "+policy.Name)
 	}
-	f := predict(s)
+	f := plan.Predict(s, clusterReady)
 	switch {
 	case c.controller() == report.Keelson && f.Held != nil:
 		c.problem(report.HeldRollout, operations{report.SwapToUpstream},

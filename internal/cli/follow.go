@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/internal/cli/report"
+	"github.com/keelson/keelson/internal/record"
 )
 
 const (
@@ -152,7 +153,7 @@ func (f *follower) unsettled(ctx context.Context, selected []*controlplanev1.Kub
 		return "no control plane matches any more", nil
 	}
 	for _, kcp := range selected {
-		if s := summarize(kcp, f.controller()); s.State != report.Current {
+		if s := summarize(kcp, f.controller()); s.State != record.Current {
 			line := fmt.Sprintf("%s/%s is %s, %d/%d current", s.Namespace, s.Name, s.Headline(), s.UpToDate, s.Replicas)
 			if detail := cmp.Or(cmp.Or(s.Outage, &report.Outage{}).Message, s.Stalled, s.Progress, cmp.Or(s.Held, &report.Hold{}).Message); detail != "" {
 				line += ": " + detail

@@ -20,8 +20,8 @@ import (
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/policy"
+	"github.com/keelson/keelson/internal/record"
 	"github.com/keelson/keelson/internal/revision"
-	"github.com/keelson/keelson/internal/status"
 	"github.com/keelson/keelson/webhooks/preview"
 )
 
@@ -73,7 +73,7 @@ func keelsonAnnotations(object client.Object) map[string]string {
 
 // takeReportedGates goes by the controller, which can read what this user cannot.
 func (s *subject) takeReportedGates() {
-	gates := status.GatesOf(s.before)
+	gates := record.StatusOf(s.before).Gates
 	if len(gates) == 0 || (len(s.outcome.Deletes) == 0 && !s.outcome.SettingsOnly) || s.before.Status.ObservedGeneration != s.before.Generation {
 		return
 	}

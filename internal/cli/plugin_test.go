@@ -17,6 +17,7 @@ import (
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/cli/report"
+	"github.com/keelson/keelson/internal/record"
 )
 
 // runOffline runs the plugin with a kubeconfig that does not exist, so that it can reach no cluster.
@@ -93,27 +94,27 @@ func TestState(t *testing.T) {
 		return k
 	}
 	g := NewWithT(t)
-	for want, edit := range map[report.State]func(*kcp){
-		report.Current:     with(),
-		report.Unseen:      func(k *kcp) { k.Generation++ },
-		report.Creating:    func(k *kcp) { k.Status.Initialization.ControlPlaneInitialized = nil },
-		report.Scaling:     func(k *kcp) { k.Spec.Replicas = new(int32(3)) },
-		report.Degraded:    func(k *kcp) { k.Status.ReadyReplicas = nil },
-		report.Deleting:    func(k *kcp) { k.DeletionTimestamp = new(metav1.Now()) },
-		report.Repairing:   with(clusterv1.RemediatingCondition, v1alpha1.RolloutHeldCondition),
-		report.Held:        with(v1alpha1.RolloutHeldCondition),
-		report.Rolling:     with(clusterv1.RollingOutCondition, v1alpha1.RolloutHeldCondition),
-		report.Stalled:     with(clusterv1.RollingOutCondition, v1alpha1.RolloutStalledCondition),
-		report.Unreachable: with(v1alpha1.OutageCondition, v1alpha1.RolloutStalledCondition),
-		report.NoQuorum: func(k *kcp) {
+	for want, edit := range map[record.State]func(*kcp){
+		record.Current:     with(),
+		record.Unseen:      func(k *kcp) { k.Generation++ },
+		record.Creating:    func(k *kcp) { k.Status.Initialization.ControlPlaneInitialized = nil },
+		record.Scaling:     func(k *kcp) { k.Spec.Replicas = new(int32(3)) },
+		record.Degraded:    func(k *kcp) { k.Status.ReadyReplicas = nil },
+		record.Deleting:    func(k *kcp) { k.DeletionTimestamp = new(metav1.Now()) },
+		record.Repairing:   with(clusterv1.RemediatingCondition, v1alpha1.RolloutHeldCondition),
+		record.Held:        with(v1alpha1.RolloutHeldCondition),
+		record.Rolling:     with(clusterv1.RollingOutCondition, v1alpha1.RolloutHeldCondition),
+		record.Stalled:     with(clusterv1.RollingOutCondition, v1alpha1.RolloutStalledCondition),
+		record.Unreachable: with(v1alpha1.OutageCondition, v1alpha1.RolloutStalledCondition),
+		record.NoQuorum: func(k *kcp) {
 			conditions.Set(k, metav1.Condition{Type: v1alpha1.OutageCondition, Status: metav1.ConditionTrue, Reason: v1alpha1.QuorumLostReason})
 		},
-		report.Paused: with(clusterv1.PausedCondition, clusterv1.RollingOutCondition),
+		record.Paused: with(clusterv1.PausedCondition, clusterv1.RollingOutCondition),
 	} {
 		g.Expect(summarize(settled(edit), report.Keelson).State).To(Equal(want))
 	}
 	leftOver := summarize(settled(with(v1alpha1.RolloutHeldCondition, v1alpha1.RolloutStalledCondition, v1alpha1.OutageCondition)), report.Upstream)
-	g.Expect(leftOver).To(And(HaveField("State", report.Current), HaveField("Held", BeNil())))
+	g.Expect(leftOver).To(And(HaveField("State", record.Current), HaveField("Held", BeNil())))
 }
 
 func TestBlockedByReadsBothSpellingsOfTheFlag(t *testing.T) {

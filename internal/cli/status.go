@@ -21,6 +21,7 @@ import (
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/policy"
+	"github.com/keelson/keelson/internal/record"
 )
 
 type statusOptions struct {
@@ -172,9 +173,9 @@ func (m *management) detail(ctx context.Context, kcp *controlplanev1.KubeadmCont
 		decided = nil
 	}
 	switch {
-	case detail.State == report.Paused:
+	case detail.State == record.Paused:
 		detail.Waiting = "The Cluster or the control plane is paused, and nothing happens until that is lifted"
-	case decided == nil && detail.State == report.Unseen:
+	case decided == nil && detail.State == record.Unseen:
 		detail.Waiting = fmt.Sprintf("Waiting for the controller to report on generation %d", kcp.Generation)
 	case decided == nil, detail.Outage != nil, detail.Held != nil && decided.Reason == detail.Held.Reason:
 	case decided.Status == metav1.ConditionTrue:

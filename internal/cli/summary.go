@@ -14,9 +14,7 @@ import (
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/cli/report"
-	"github.com/keelson/keelson/internal/observe"
-	"github.com/keelson/keelson/internal/plan"
-	"github.com/keelson/keelson/internal/status"
+	"github.com/keelson/keelson/internal/record"
 )
 
 // summarize reads nothing but the control plane itself.
@@ -29,8 +27,8 @@ func summarize(kcp *controlplanev1.KubeadmControlPlane, controller report.Contro
 		s.Cluster = kcp.OwnerReferences[i].Name
 	}
 	if controller == report.Keelson {
-		record := observe.ReadRecord(kcp)
-		s.Revision, s.PendingRevision = record.Admitted, record.Pending
+		stored := record.Read(kcp)
+		s.Revision, s.PendingRevision = stored.Admitted, stored.Pending
 	} else {
 		// Upstream leaves these as Keelson last wrote them.
 		kcp = kcp.DeepCopy()
@@ -50,14 +48,15 @@ func summarize(kcp *controlplanev1.KubeadmControlPlane, controller report.Contro
 	if conditions.IsTrue(kcp, v1alpha1.RolloutHeldCondition) {
 		s.Held = &report.Hold{Reason: conditions.GetReason(kcp, v1alpha1.RolloutHeldCondition), Message: whileTrue(v1alpha1.RolloutHeldCondition)}
 	}
-	s.Gates = describeGates(kcp, status.GatesOf(kcp))
-	if outage := observe.ReportedOutage(kcp); outage.Reason != "" {
+	reported := record.StatusOf(kcp)
+	s.State, s.Gates = reported.State, describeGates(kcp, reported.Gates)
+	if outage := reported.Outage; outage.Reason != "" {
 		s.Outage = &report.Outage{Reason: outage.Reason, Message: outage.Message, Since: outage.Since, Lasted: time.Since(outage.Since)}
 	}
 	s.Stalled = whileTrue(v1alpha1.RolloutStalledCondition)
 	s.Progress = cmp.Or(whileTrue(clusterv1.DeletingCondition), whileTrue(clusterv1.RemediatingCondition),
 		whileTrue(clusterv1.RollingOutCondition), whileTrue(clusterv1.ScalingUpCondition), whileTrue(clusterv1.ScalingDownCondition))
-	if s.State = stateOf(kcp, s); s.State == report.Degraded && s.Progress == "" {
+	if s.State == record.Degraded && s.Progress == "" {
 		s.Progress = shortcoming(kcp)
 	}
 	return s
@@ -71,34 +70,4 @@ func shortcoming(kcp *controlplanev1.KubeadmControlPlane) string {
 		}
 	}
 	return ""
-}
-
-var outageStates = map[string]report.State{v1alpha1.QuorumLostReason: report.NoQuorum, v1alpha1.EtcdUnreachableReason: report.EtcdUnreachable}
-
-func stateOf(kcp *controlplanev1.KubeadmControlPlane, s report.Summary) report.State {
-	switch phase := status.PhaseOf(kcp); {
-	case conditions.IsTrue(kcp, clusterv1.PausedCondition):
-		return report.Paused
-	case !kcp.DeletionTimestamp.IsZero():
-		return report.Deleting
-	case !ptr.Deref(kcp.Status.Initialization.ControlPlaneInitialized, false):
-		return report.Creating
-	case s.Outage != nil:
-		return cmp.Or(outageStates[s.Outage.Reason], report.Unreachable)
-	case phase == plan.PhaseStalled:
-		return report.Stalled
-	case kcp.Status.ObservedGeneration != kcp.Generation:
-		return report.Unseen
-	case conditions.IsTrue(kcp, clusterv1.RemediatingCondition):
-		return report.Repairing
-	case phase == plan.PhaseRolling:
-		return report.Rolling
-	case ptr.Deref(kcp.Status.Replicas, 0) != s.Replicas:
-		return report.Scaling
-	case phase == plan.PhaseHeld:
-		return report.Held
-	case s.UpToDate != s.Replicas || s.Ready != s.Replicas || !conditions.IsTrue(kcp, clusterv1.AvailableCondition):
-		return report.Degraded
-	}
-	return report.Current
 }

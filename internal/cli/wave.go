@@ -10,6 +10,7 @@ import (
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/cli/report"
 	"github.com/keelson/keelson/internal/policy"
+	"github.com/keelson/keelson/internal/record"
 )
 
 // waveOf sorts a fleet into its policies. Each chain of stages stays together, the earliest stage first.
@@ -51,7 +52,7 @@ func waveOf(fleet report.Fleet, objects []v1alpha1.RolloutPolicy) (report.Wave, 
 }
 
 func stageOf(fleet report.Fleet, belongs func(report.Summary) bool) report.Stage {
-	stage := report.Stage{States: map[report.State]int{}}
+	stage := report.Stage{States: map[record.State]int{}}
 	for _, s := range fleet.ControlPlanes {
 		if !belongs(s) {
 			continue

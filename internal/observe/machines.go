@@ -25,6 +25,7 @@ import (
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/record"
 	"github.com/keelson/keelson/internal/revision"
 	"github.com/keelson/keelson/internal/rules/versionfacts"
 )
@@ -210,7 +211,7 @@ func planMachine(kcp *controlplanev1.KubeadmControlPlane, read revision.Machine,
 		FailedHealthCheck:    collections.IsUnhealthy(machine),
 		NeedsRemediation:     collections.IsUnhealthyAndOwnerRemediated(machine),
 		RemediationRequested: annotations.HasRemediateMachine(machine),
-		Replaces:             readRemediation(machine.Annotations[controlplanev1.RemediationForAnnotation]),
+		Replaces:             record.ParseRemediation(machine.Annotations[controlplanev1.RemediationForAnnotation]),
 		WasHealthy:           metav1.HasAnnotation(machine.ObjectMeta, v1alpha1.WasHealthyAnnotation),
 		Deleting:             !machine.DeletionTimestamp.IsZero(),
 		Drained:              conditions.GetReason(machine, clusterv1.MachineDeletingCondition) == clusterv1.MachineDeletingWaitingForPreTerminateHookReason,

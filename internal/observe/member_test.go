@@ -13,11 +13,12 @@ import (
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/fleet"
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/record"
 )
 
 func TestAnExpeditedRevisionWaitsForASlotWhileAnEarlierRolloutIsFrozen(t *testing.T) {
 	g, kcp, since := NewWithT(t), &controlplanev1.KubeadmControlPlane{}, time.Unix(1e9, 0).UTC()
-	WriteRecord(kcp, plan.Record{Admitted: "bad", Pending: "fix", WaitingSince: since})
+	record.Write(&kcp.ObjectMeta, plan.Record{Admitted: "bad", Pending: "fix", WaitingSince: since})
 	conditions.Set(kcp, metav1.Condition{Type: v1alpha1.RolloutHeldCondition, Status: metav1.ConditionTrue, Reason: v1alpha1.FrozenReason})
 	g.Expect(Member(kcp, &clusterv1.Cluster{}, nil).Slot).To(Equal(fleet.Slot{WaitingSince: since}))
 	kcp.Annotations[v1alpha1.ExpeditedRevisionAnnotation] = "fix"

@@ -42,6 +42,8 @@ type Observer struct {
 	Namespace string
 	// WithoutPolicies accepts a management cluster that lacks the RolloutPolicy CRD, as one does before Keelson is installed.
 	WithoutPolicies bool
+	// AssumedPolicies, if not nil, stand in for the stored RolloutPolicies, to show what an edit of those would do.
+	AssumedPolicies *v1alpha1.RolloutPolicyList
 	// GatesOnly leaves out the referenced Secrets and the MachineSets, for a caller that asks about a whole fleet at once.
 	GatesOnly bool
 	// WithoutSecrets reads no Secret, for a user who may not. The certificates then count as sound, and Workload cannot ask etcd.

@@ -6,26 +6,13 @@ import (
 	"errors"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
-	"sigs.k8s.io/cluster-api/util/conditions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/workload/workloadconfig"
 )
-
-// ReportedOutage returns the outage in a control plane's status, or the zero value.
-func ReportedOutage(kcp *controlplanev1.KubeadmControlPlane) plan.Outage {
-	c := conditions.Get(kcp, v1alpha1.OutageCondition)
-	if c == nil || c.Status != metav1.ConditionTrue {
-		return plan.Outage{}
-	}
-	return plan.Outage{Reason: c.Reason, Message: c.Message, Since: c.LastTransitionTime.Time}
-}
 
 // kubeconfigRefusal says why no connection is made with a cluster's kubeconfig Secret. ClusterCache would only log that.
 // It is empty if the Secret is sound, or is missing, which upkeep mends.

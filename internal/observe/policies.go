@@ -22,8 +22,12 @@ func (o *Observer) policies(ctx context.Context, reader client.Reader, state *St
 	if o.PoliciesCached == nil || !o.PoliciesCached.Load() {
 		reader = o.Live
 	}
-	var list v1alpha1.RolloutPolicyList
-	err := reader.List(ctx, &list)
+	var err error
+	list := o.AssumedPolicies.DeepCopy()
+	if list == nil {
+		list = &v1alpha1.RolloutPolicyList{}
+		err = reader.List(ctx, list)
+	}
 	if err != nil && (!o.WithoutPolicies || !meta.IsNoMatchError(err)) {
 		fleetUnreadable(ctx, state, "RolloutPolicies", err)
 		return

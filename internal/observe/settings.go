@@ -13,13 +13,14 @@ import (
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/record"
 )
 
 const day = 24 * time.Hour
 
 // settings returns the part of an Observation that the control plane and its Cluster show by themselves.
 func settings(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, now time.Time) plan.Observation {
-	spec := kcp.Spec
+	spec, reported := kcp.Spec, record.StatusOf(kcp)
 	s := plan.Observation{
 		Now:              now,
 		Name:             client.ObjectKeyFromObject(kcp).String(),
@@ -33,11 +34,11 @@ func settings(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluste
 		Holds:            Holds(kcp, cluster),
 		Approved:         givenApproval(kcp, v1alpha1.ApprovedRevisionAnnotation),
 		Expedited:        givenApproval(kcp, v1alpha1.ExpeditedRevisionAnnotation),
-		Record:           ReadRecord(kcp),
-		LastOutage:       ReportedOutage(kcp),
+		Record:           record.Read(kcp),
+		LastOutage:       reported.Outage,
 		Certificates:     plan.Certificates{Wanted: ptr.Deref(cluster.Status.Initialization.InfrastructureProvisioned, false)},
 		Past: plan.Past{
-			UID: string(kcp.UID), Created: kcp.CreationTimestamp.Time, Reported: reportedInit(kcp), LastArrival: kcp.CreationTimestamp.Time,
+			UID: string(kcp.UID), Created: kcp.CreationTimestamp.Time, Reported: reported.Initialized, LastArrival: kcp.CreationTimestamp.Time,
 			ClusterInitialized: ptr.Deref(cluster.Status.Initialization.ControlPlaneInitialized, false),
 		},
 		Retry: plan.RetryLimits{
@@ -85,14 +86,4 @@ func maxSurge(value *intstr.IntOrString) int {
 		return 0
 	}
 	return 1
-}
-
-func reportedInit(kcp *controlplanev1.KubeadmControlPlane) plan.InitReport {
-	switch {
-	case ptr.Deref(kcp.Status.Initialization.ControlPlaneInitialized, false):
-		return plan.InitDone
-	case conditions.IsFalse(kcp, controlplanev1.KubeadmControlPlaneInitializedCondition):
-		return plan.InitPending
-	}
-	return plan.InitUnknown
 }

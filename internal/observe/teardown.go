@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/record"
 )
 
 // workers lists what must be deleted before the control plane is.
@@ -53,7 +54,7 @@ func (o *Observer) WithoutCluster(ctx context.Context, key client.ObjectKey) (*S
 	if err := o.Live.List(ctx, &machines, client.InNamespace(kcp.Namespace), client.HasLabels{clusterv1.MachineControlPlaneLabel}); err != nil {
 		return nil, fmt.Errorf("listing control-plane Machines: %w", err)
 	}
-	s := plan.Observation{Now: o.now(), Name: key.String(), Deleting: true, ClusterGone: true, Record: ReadRecord(kcp)}
+	s := plan.Observation{Now: o.now(), Name: key.String(), Deleting: true, ClusterGone: true, Record: record.Read(kcp)}
 	for i := range machines.Items {
 		if owner := metav1.GetControllerOf(&machines.Items[i]); owner != nil && RefersTo(*owner, kcp) {
 			s.Machines = append(s.Machines, plan.Machine{Name: machines.Items[i].Name})

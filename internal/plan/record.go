@@ -8,27 +8,34 @@ import "time"
 type Record struct {
 	Origin            Origin
 	Admitted, Pending string
-	// Digest is the admitted revision's.
-	Digest string
-	// Approved and Expedited are the last approvals that were seen, with what has become of them.
-	Approved, Expedited Approval
-	// Policies are those that select the Cluster. AwaitedPolicies did before it was restored or moved, and have yet to do so again.
-	Policies, AwaitedPolicies Names
 	// WaitingSince is the control plane's place in the queue for a slot, and Claim its announcement that it is about to take one.
-	WaitingSince time.Time
-	Claim        bool
-	Replacement  Replacement
-	Remediation  Remediation
-	NextMachine  NextMachine
-	Stop         Stop
-	Restore      Restore
-	// PastRestores are the last requests that began, the newest last, so that one which Git makes anew does not run again.
-	PastRestores    Names
+	WaitingSince    time.Time
+	Claim           bool
+	Replacement     Replacement
+	Remediation     Remediation
+	NextMachine     NextMachine
+	Stop            Stop
+	Restore         Restore
 	Defragmentation Defragmentation
 	// EtcdVersion is the oldest member's, by which admission judges an upgrade of etcd.
 	EtcdVersion string
 	// Arrived is when the pending revision was first seen, and Settled since when the control plane has been current and available.
 	Arrived, Settled Since
+	Details
+}
+
+// Details are the parts of a Record that share one versioned annotation. New state goes here, and is stored with no more code.
+type Details struct {
+	// Digest is the admitted revision's.
+	Digest string `json:"digest,omitempty"`
+	// Approved and Expedited are the last approvals that were seen, with what has become of them.
+	Approved  Approval `json:"approved,omitzero"`
+	Expedited Approval `json:"expedited,omitzero"`
+	// Policies are those that select the Cluster. AwaitedPolicies did before it was restored or moved, and have yet to do so again.
+	Policies        Names `json:"policies,omitempty"`
+	AwaitedPolicies Names `json:"awaitedPolicies,omitempty"`
+	// PastRestores are the last requests that began, the newest last, so that one which Git makes anew does not run again.
+	PastRestores Names `json:"pastRestores,omitempty"`
 }
 
 // Origin ties a Record to the object that it was written on. The zero value is a Record that has no such tie yet.
@@ -51,10 +58,11 @@ type Replacement struct {
 }
 
 // Remediation is one try at replacing an unhealthy Machine. The zero value is none.
+// Its JSON is what upstream reads and writes, so that a swap loses no retry count.
 type Remediation struct {
-	Machine string
-	At      time.Time
-	Retries int
+	Machine string    `json:"machine"`
+	At      time.Time `json:"timestamp"`
+	Retries int       `json:"retryCount"`
 }
 
 // NextMachine is the Machine that is about to be created, or was created last. The zero value is none.

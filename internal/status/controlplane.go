@@ -182,12 +182,10 @@ func (r *Report) setAvailable() {
 		set(r.KCP, conditionType, metav1.ConditionUnknown, clusterv1.InspectionFailedReason, fmt.Sprintf("etcd cannot be read: %v", r.state.Workload.EtcdProblem))
 		return
 	}
-	lacks := slices.DeleteFunc([]string{
+	lacks := slices.DeleteFunc(append([]string{
 		when(r.observed.Deleting, "The control plane is being deleted"),
 		when(len(r.observed.Certificates.Missing) > 0, "Certificates are missing"),
-		when(!r.observed.ExternalEtcd && !r.observed.Etcd.HasQuorum(), "Too few etcd members are healthy for a quorum"),
-		when(!slices.ContainsFunc(r.pass.Machines, func(v plan.Verdict) bool { return v.Serving }), "No Machine has a healthy control plane"),
-	}, func(line string) bool { return line == "" })
+	}, r.observed.Unavailability()...), func(line string) bool { return line == "" })
 	r.flag(conditionType, len(lacks) == 0, clusterv1.AvailableReason, clusterv1.NotAvailableReason, bullets(lacks))
 }
 

@@ -7,6 +7,7 @@ import (
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/record"
 )
 
 func TestGatesReadBackAsTheyWereDecided(t *testing.T) {
@@ -17,8 +18,8 @@ func TestGatesReadBackAsTheyWereDecided(t *testing.T) {
 	}
 	r := &Report{KCP: &controlplanev1.KubeadmControlPlane{}, observed: &plan.Observation{}}
 	g := NewWithT(t)
-	g.Expect(GatesOf(r.KCP)).To(BeEmpty())
+	g.Expect(record.StatusOf(r.KCP).Gates).To(BeEmpty())
 	r.pass.Step, r.pass.Held, r.pass.Gates = &plan.Wait{}, &gates[0], gates
 	r.setRollout()
-	g.Expect(GatesOf(r.KCP)).To(Equal(gates))
+	g.Expect(record.StatusOf(r.KCP).Gates).To(Equal(gates))
 }

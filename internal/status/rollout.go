@@ -2,8 +2,8 @@ package status
 
 import (
 	"cmp"
-	"fmt"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/conditions"
 
@@ -16,18 +16,33 @@ func (r *Report) setRollout() {
 	r.flag(clusterv1.RollingOutCondition, r.pass.Rolling, clusterv1.RollingOutReason, clusterv1.NotRollingOutReason,
 		when(r.pass.Rolling, sentences(plan.Count(left, "Machine")+" left to replace", r.waitUnless(false))))
 	r.flag(v1alpha1.RolloutStalledCondition, r.pass.Stalled != "", v1alpha1.ProgressDeadlineExceededReason, v1alpha1.NotStalledReason, r.pass.Stalled)
-	held := cmp.Or(r.pass.Held, &plan.ShutGate{})
-	r.flag(v1alpha1.RolloutHeldCondition, r.pass.Held != nil, held.Reason, v1alpha1.NotHeldReason,
-		sentences(held.Pending, held.Message, r.furtherGates(), when(r.pass.Held != nil, sentences(r.observed.WorkerNotes()...))))
+	r.setGates()
 }
 
-// furtherGates names the gates behind the first, so that opening one brings no surprise at the next.
-func (r *Report) furtherGates() string {
-	var further []string
-	for _, gate := range r.pass.Gates[min(1, len(r.pass.Gates)):] {
-		further = append(further, fmt.Sprintf("Also held (%s): %s", gate.Reason, gate.Message))
+// setGates names the gates behind the first too, so that opening one brings no surprise at the next.
+func (r *Report) setGates() {
+	gates := r.pass.Gates
+	var own, together []string
+	for i, gate := range gates {
+		message := gate.Message
+		if i == 0 {
+			message = sentences(gate.Pending, message)
+		}
+		if i == len(gates)-1 {
+			message = sentences(message, sentences(r.observed.WorkerNotes()...))
+		}
+		own = append(own, message)
+		together = append(together, when(i > 0, "Also held ("+gate.Reason+"): ")+message)
 	}
-	return sentences(further...)
+	first := cmp.Or(r.pass.Held, &plan.ShutGate{})
+	r.flag(v1alpha1.RolloutHeldCondition, r.pass.Held != nil, first.Reason, v1alpha1.NotHeldReason, sentences(together...))
+	for i, conditionType := range v1alpha1.ShutGateConditions {
+		if len(gates) > 1 && i < len(gates) {
+			set(r.KCP, conditionType, metav1.ConditionTrue, gates[i].Reason, own[i])
+		} else {
+			conditions.Delete(r.KCP, conditionType)
+		}
+	}
 }
 
 func (r *Report) setWaiting() {

@@ -17,6 +17,7 @@ import (
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/record"
 	"github.com/keelson/keelson/internal/revision"
 	"github.com/keelson/keelson/internal/status"
 )
@@ -102,6 +103,6 @@ func TestAStoredPhaseIsTheDecisions(t *testing.T) {
 	for want, d := range map[plan.Phase]plan.Decision{
 		plan.PhaseCurrent: {}, plan.PhaseHeld: {Held: held}, plan.PhaseRolling: {Held: held, Rolling: true}, plan.PhaseStalled: {Rolling: true, Stalled: "Why"},
 	} {
-		NewWithT(t).Expect([]plan.Phase{d.Phase(), status.PhaseOf(compute(t, stateWith("v1.33.4"), status.Pass{Decision: d}).KCP)}).To(HaveEach(want))
+		NewWithT(t).Expect([]plan.Phase{d.Phase(), record.StatusOf(compute(t, stateWith("v1.33.4"), status.Pass{Decision: d}).KCP).Phase}).To(HaveEach(want))
 	}
 }

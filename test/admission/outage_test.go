@@ -15,6 +15,7 @@ import (
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/policy"
+	"github.com/keelson/keelson/internal/record"
 	"github.com/keelson/keelson/test/lab"
 	"github.com/keelson/keelson/test/lab/manifests"
 )
@@ -86,7 +87,7 @@ func TestLabelsHoldsAndFreezesNeedNoManager(t *testing.T) {
 		g.tries("cluster", inTopology(annotation(v1alpha1.ExpeditedRevisionAnnotation, "b"))),
 		g.asTenant("delete", "kcp", name, "--dry-run=server"),
 	}).To(HaveEach(MatchError(ContainSubstring("failed calling webhook"))))
-	for _, key := range v1alpha1.RecordAnnotations {
+	for _, key := range record.Keys(record.OnControlPlane) {
 		f.Expect(g.tries("kcp", annotation(key, "forged"))).To(MatchError(ContainSubstring("failed calling webhook")), key)
 	}
 }

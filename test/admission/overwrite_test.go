@@ -13,6 +13,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/record"
 	"github.com/keelson/keelson/test/lab"
 )
 
@@ -52,7 +53,7 @@ func TestTheHoldAndTheRecordOutlastAnOverwrite(t *testing.T) {
 		cluster := f.newCluster(paused).store()
 		f.newControlPlane(held, ownedBy(cluster), label(v1alpha1.SlotLabel, "true"), annotation("example.com/note", "goes"),
 			at("metadata.finalizers", []string{controlplanev1.KubeadmControlPlaneFinalizer})).store()
-		for _, key := range v1alpha1.RecordAnnotations {
+		for _, key := range record.Keys(record.OnControlPlane) {
 			f.edit(annotation(key, "recorded")).store()
 		}
 		f.establish()

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/record"
 )
 
 func lastApplied(kibibytes int) object {
@@ -24,7 +25,7 @@ func TestRoomIsKeptForTheRecord(t *testing.T) {
 	f.edit(annotation(v1alpha1.HoldAnnotation, strings.Repeat("x", 4<<10))).refused("metadata.annotations", "no room")
 	f.edit(at("spec.machineTemplate", lastApplied(tooLarge))).refused("spec.machineTemplate.metadata.annotations", "no room")
 	f.edit(at("spec.machineTemplate", lastApplied(239))).accepted()
-	for _, key := range v1alpha1.RecordAnnotations {
+	for _, key := range record.Keys(record.OnControlPlane) {
 		f.edit(annotation(key, strings.Repeat("x", 4<<10))).accepted()
 	}
 }

@@ -13,22 +13,6 @@ import (
 	"github.com/keelson/keelson/internal/capi/gitops"
 )
 
-type editedClusterKey struct{}
-
-// WithEditedCluster returns a context in which Warnings takes this Cluster, which is not stored yet, for the control plane's.
-func WithEditedCluster(ctx context.Context, cluster *clusterv1.Cluster) context.Context {
-	return context.WithValue(ctx, editedClusterKey{}, cluster)
-}
-
-// clusterOf returns nil if no Cluster owns the control plane.
-func (p Previewer) clusterOf(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane) (*clusterv1.Cluster, error) {
-	if edited, ok := ctx.Value(editedClusterKey{}).(*clusterv1.Cluster); ok {
-		return edited, nil
-	}
-	// Live, because a commit that holds a Cluster and edits its control plane writes the two within milliseconds.
-	return util.GetOwnerCluster(ctx, p.Observer.Live, kcp.ObjectMeta)
-}
-
 // HandDownHold gives a control plane the hold that the topology controller will give it after an edit of its Cluster.
 // The control plane must have its managedFields, which tell a copied hold from one that was set on it.
 func HandDownHold(ctx context.Context, reader client.Reader, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster) error {

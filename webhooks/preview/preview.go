@@ -9,6 +9,8 @@ import (
 	"time"
 
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util"
 	"sigs.k8s.io/cluster-api/util/annotations"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -22,13 +24,25 @@ type Previewer struct {
 	Observer *observe.Observer
 }
 
+// Edit is a change of a control plane.
+type Edit struct {
+	Before, After *controlplanev1.KubeadmControlPlane
+	// Cluster, if set, is the edited Cluster that the change follows from, and that is not stored yet.
+	Cluster *clusterv1.Cluster
+}
+
 // Warnings says how many Machines an edit makes outdated, why, and when they go. A harmless edit gets none.
-func (p Previewer) Warnings(ctx context.Context, before, after *controlplanev1.KubeadmControlPlane) []string {
+func (p Previewer) Warnings(ctx context.Context, edit Edit) []string {
+	before, after, cluster := edit.Before, edit.After, edit.Cluster
 	causes := Causes(before, after)
 	if len(causes) == 0 {
 		return nil
 	}
-	cluster, err := p.clusterOf(ctx, after)
+	var err error
+	if cluster == nil {
+		// Live, because a commit that holds a Cluster and edits its control plane writes the two within milliseconds.
+		cluster, err = util.GetOwnerCluster(ctx, p.Observer.Live, after.ObjectMeta)
+	}
 	if cluster == nil && err == nil {
 		return nil
 	}

@@ -8,7 +8,6 @@ import (
 
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/cluster-api/util/conditions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/policy"
+	"github.com/keelson/keelson/internal/record"
 )
 
 // ReleasesUnknown is the warning about a change that could not be examined.
@@ -47,7 +47,7 @@ func (r Releases) ByPolicy(ctx context.Context, before, after *v1alpha1.RolloutP
 	if after != nil {
 		edited = append(edited, *after)
 	}
-	observer := &observe.Observer{Cached: withPolicies{r.Cached, edited}, Live: withPolicies{r.Live, edited}, GatesOnly: true}
+	observer := &observe.Observer{Cached: r.Cached, Live: r.Live, AssumedPolicies: &v1alpha1.RolloutPolicyList{Items: edited}, GatesOnly: true}
 
 	var released, unchecked []string
 	for i := range clusters.Items {
@@ -103,7 +103,7 @@ func heldControlPlane(ctx context.Context, reader client.Reader, cluster *cluste
 		return nil, client.IgnoreNotFound(err)
 	}
 	// A preview would take a gate that it cannot see for an open one.
-	if !conditions.IsTrue(kcp, v1alpha1.RolloutHeldCondition) || plan.GateOf(conditions.GetReason(kcp, v1alpha1.RolloutHeldCondition)).Unseen {
+	if reason := record.StatusOf(kcp).HeldBy(); reason == "" || plan.GateOf(reason).Unseen {
 		return nil, nil
 	}
 	return kcp, nil
@@ -126,7 +126,7 @@ func isReleased(ctx context.Context, observer *observe.Observer, kcp *controlpla
 	if forecast.Held == nil {
 		return len(forecast.Deletes) > 0, nil
 	}
-	return plan.GateOf(forecast.Held.Reason).Opens < plan.GateOf(conditions.GetReason(kcp, v1alpha1.RolloutHeldCondition)).Opens, nil
+	return plan.GateOf(forecast.Held.Reason).Opens < plan.GateOf(record.StatusOf(kcp).HeldBy()).Opens, nil
 }
 
 // naming fills a format with the count and the names of some Clusters. It returns no warning for none.
@@ -136,19 +136,4 @@ func naming(format string, clusters []string) []string {
 	}
 	slices.Sort(clusters)
 	return []string{fmt.Sprintf(format, plan.Count(len(clusters), "cluster"), abridge(clusters))}
-}
-
-// withPolicies is a client that lists these RolloutPolicies in place of the stored ones.
-type withPolicies struct {
-	client.Client
-	policies []v1alpha1.RolloutPolicy
-}
-
-// List implements client.Reader.
-func (c withPolicies) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
-	if policies, ok := list.(*v1alpha1.RolloutPolicyList); ok {
-		policies.Items = slices.Clone(c.policies)
-		return nil
-	}
-	return c.Client.List(ctx, list, options...)
 }

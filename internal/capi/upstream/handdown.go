@@ -9,7 +9,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	runtimev1 "sigs.k8s.io/cluster-api/api/runtime/v1beta2"
 
-	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/record"
 )
 
 // machineFacts are the annotations that state a fact about one Machine, on which the planner acts. From the spec they would
@@ -22,7 +22,7 @@ var machineFacts = append([]string{
 	clusterv1.TemplateClonedFromGroupKindAnnotation,
 	controlplanev1.RemediationForAnnotation,
 	runtimev1.PendingHooksAnnotation,
-}, v1alpha1.MachineAnnotations...)
+}, record.Keys(record.OnMachine)...)
 
 // withoutMachineFacts returns a shallow copy of a control plane whose spec hands none of them down, nor more than a Machine has room for.
 func withoutMachineFacts(kcp *controlplanev1.KubeadmControlPlane) *controlplanev1.KubeadmControlPlane {

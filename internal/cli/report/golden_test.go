@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/keelson/keelson/internal/cli/report"
+	"github.com/keelson/keelson/internal/record"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -29,7 +30,7 @@ const (
 
 var (
 	held = report.Summary{
-		Namespace: "fleet", Name: "prod-control-plane", State: report.Held, Version: "v1.34.3", Running: []string{"v1.34.3"}, Replicas: 3, Ready: 3,
+		Namespace: "fleet", Name: "prod-control-plane", State: record.Held, Version: "v1.34.3", Running: []string{"v1.34.3"}, Replicas: 3, Ready: 3,
 		Revision: "3f9c2a71be", PendingRevision: "8d41c07b2e",
 		Held: &report.Hold{Reason: "AwaitingApproval", Message: "Revision 8d41c07b2e would replace 3 Machines (" + vip + "). " + awaiting},
 		Gates: []report.Hold{
@@ -39,15 +40,15 @@ var (
 		Cluster: "prod", Policies: []string{"production"},
 	}
 	rolling = report.Summary{
-		Namespace: "fleet", Name: "staging", State: report.Rolling, Version: "v1.34.3", Running: []string{"v1.33.4", "v1.34.3"}, Replicas: 3, Ready: 3, UpToDate: 1,
+		Namespace: "fleet", Name: "staging", State: record.Rolling, Version: "v1.34.3", Running: []string{"v1.33.4", "v1.34.3"}, Replicas: 3, Ready: 3, UpToDate: 1,
 		Revision: "8d41c07b2e", Progress: "3 Machines left to replace",
 	}
 	someday = time.Date(2027, time.January, 4, 3, 0, 0, 0, time.UTC)
 	down    = report.Summary{
-		Namespace: "fleet", Name: "shop", Cluster: "shop", State: report.NoQuorum, Version: "v1.34.3", Replicas: 3, Ready: 3, UpToDate: 3,
+		Namespace: "fleet", Name: "shop", Cluster: "shop", State: record.NoQuorum, Version: "v1.34.3", Replicas: 3, Ready: 3, UpToDate: 3,
 		Outage: &report.Outage{Reason: "QuorumLost", Message: "etcd has lost its quorum", Since: someday, Lasted: 750 * time.Second},
 	}
-	current = report.Summary{Namespace: "edge", Name: "shop-7", State: report.Current, Version: "v1.34.3", Replicas: 1, Ready: 1, UpToDate: 1}
+	current = report.Summary{Namespace: "edge", Name: "shop-7", State: record.Current, Version: "v1.34.3", Replicas: 1, Ready: 1, UpToDate: 1}
 
 	replacement = report.Outcome{
 		Namespace: "fleet", Name: "prod-control-plane", Revision: "8d41c07b2e", Creates: 3,
@@ -83,13 +84,13 @@ var reports = map[string]report.Report{
 	"status-down":    report.Status{Controller: report.Keelson, Summary: down, TargetVersion: "v1.36.1"},
 	"fleet-upstream": report.Fleet{Controller: report.Upstream, ControlPlanes: []report.Summary{current, rolling}},
 	"wave": report.Wave{Stages: []report.Stage{
-		{Policy: "dev", States: map[report.State]int{report.Current: 2, report.Rolling: 1}},
+		{Policy: "dev", States: map[record.State]int{record.Current: 2, record.Rolling: 1}},
 		{
-			Policy: "production", After: "dev", Bake: "24h", States: map[report.State]int{report.Held: 2},
+			Policy: "production", After: "dev", Bake: "24h", States: map[record.State]int{record.Held: 2},
 			Conditions: []report.Hold{{Reason: "Frozen", Message: "RolloutPolicy production is frozen until 2028-01-03T00:00:00Z"}},
 			Waits:      []report.Wait{{Reason: "AwaitingApproval", ControlPlanes: []string{"fleet/prod-1", "fleet/prod-2"}, Message: awaiting}},
 		},
-		{States: map[report.State]int{report.Current: 1}},
+		{States: map[record.State]int{record.Current: 1}},
 	}},
 	"fleet-empty": report.Fleet{Controller: report.Keelson, Namespace: "default"},
 	"status-held": report.Status{Controller: report.Keelson, Summary: held, Machines: []report.Machine{
@@ -128,7 +129,7 @@ var reports = map[string]report.Report{
 	}},
 	"doctor-clean": report.Diagnosis{Controller: report.Keelson, Checked: 1},
 	"hostile": report.Status{
-		Summary:  report.Summary{Namespace: "fleet", Name: "prod", State: report.Held, Held: &report.Hold{Reason: "ManualHold", Message: hostile}, Gates: []report.Hold{{Reason: "ManualHold", Message: hostile, Command: hostile}}},
+		Summary:  report.Summary{Namespace: "fleet", Name: "prod", State: record.Held, Held: &report.Hold{Reason: "ManualHold", Message: hostile}, Gates: []report.Hold{{Reason: "ManualHold", Message: hostile, Command: hostile}}},
 		Machines: []report.Machine{{Name: "prod-x7k2p", Revision: hostile, Health: report.Healthy}},
 	},
 }

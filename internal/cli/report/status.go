@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/record"
 )
 
 // Controller says who acts on the control planes.
@@ -23,46 +24,23 @@ const (
 
 const upstreamNote = "Cluster API's own controller is in charge here, so Keelson's holds and policies do not apply."
 
-// State sums up a control plane in one word.
-type State string
-
-// The values of State.
-const (
-	Current State = "current"
-	// Unseen is a control plane whose latest spec the controller has yet to report on.
-	Unseen    State = "unseen"
-	Creating  State = "creating"
-	Scaling   State = "scaling"
-	Repairing State = "repairing"
-	Degraded  State = "degraded"
-	Held      State = "held"
-	Rolling   State = "rolling"
-	Stalled   State = "stalled"
-	Paused    State = "paused"
-	Deleting  State = "deleting"
-	// These three are outages.
-	NoQuorum        State = "no-quorum"
-	Unreachable     State = "unreachable"
-	EtcdUnreachable State = "etcd-unreachable"
-)
-
-func (s State) tone() tone {
+func toneOf(s record.State) tone {
 	switch s {
-	case Current:
+	case record.Current:
 		return green
-	case Stalled, Degraded, NoQuorum, Unreachable, EtcdUnreachable:
+	case record.Stalled, record.Degraded, record.NoQuorum, record.Unreachable, record.EtcdUnreachable:
 		return red
-	case Unseen, Creating, Scaling, Repairing, Held, Rolling, Paused, Deleting:
+	case record.Unseen, record.Creating, record.Scaling, record.Repairing, record.Held, record.Rolling, record.Paused, record.Deleting:
 	}
 	return yellow
 }
 
 // Summary is what a KubeadmControlPlane says about itself.
 type Summary struct {
-	Namespace string `json:"namespace"`
-	Name      string `json:"name"`
-	Cluster   string `json:"cluster,omitempty"`
-	State     State  `json:"state"`
+	Namespace string       `json:"namespace"`
+	Name      string       `json:"name"`
+	Cluster   string       `json:"cluster,omitempty"`
+	State     record.State `json:"state"`
 	// Version is the spec's. Running has those of the Machines, oldest first.
 	Version  string   `json:"version"`
 	Running  []string `json:"running,omitempty"`
@@ -108,10 +86,10 @@ type Outage struct {
 // Headline returns the state, with the reason for a hold or the length of an outage.
 func (s Summary) Headline() string {
 	// Seconds would make --watch print at every look.
-	if s.Outage != nil && s.Outage.Lasted >= time.Minute && s.State != Paused && s.State != Deleting {
+	if s.Outage != nil && s.Outage.Lasted >= time.Minute && s.State != record.Paused && s.State != record.Deleting {
 		return fmt.Sprintf("%s (%s)", s.State, duration.ShortHumanDuration(s.Outage.Lasted))
 	}
-	if s.State == Held && s.Held != nil {
+	if s.State == record.Held && s.Held != nil {
 		return fmt.Sprintf("%s (%s)", s.State, s.Held.Reason)
 	}
 	return string(s.State)
@@ -150,7 +128,7 @@ func (f Fleet) write(p *page) {
 		if f.PoliciesHidden {
 			policies = "?"
 		}
-		rows = append(rows, row{[]string{s.Namespace, s.Name, cmp.Or(s.Cluster, "-"), policies, s.versions(), of(s.Ready), of(s.UpToDate), s.Headline()}[first:], s.State.tone()})
+		rows = append(rows, row{[]string{s.Namespace, s.Name, cmp.Or(s.Cluster, "-"), policies, s.versions(), of(s.Ready), of(s.UpToDate), s.Headline()}[first:], toneOf(s.State)})
 	}
 	p.table([]string{"NAMESPACE", "NAME", "CLUSTER", "POLICIES", "VERSION", "READY", "CURRENT", "STATE"}[first:], rows)
 	if f.Controller == Upstream {
@@ -225,7 +203,7 @@ func (s Status) write(p *page) {
 	if s.Cluster != s.Name {
 		p.field("Cluster", plain, s.Cluster)
 	}
-	p.field("State", s.State.tone(), s.Headline())
+	p.field("State", toneOf(s.State), s.Headline())
 	if s.Outage != nil {
 		p.field("Outage", red, "Since "+s.Outage.Since.UTC().Format(time.RFC3339)+". "+s.Outage.Message)
 	}

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/keelson/keelson/internal/record"
 )
 
 // Wave is a fleet by RolloutPolicy, in the order in which a change goes through the stages.
@@ -20,7 +22,7 @@ type Stage struct {
 	After  string `json:"after,omitempty"`
 	Bake   string `json:"bake,omitempty"`
 	// States counts the control planes.
-	States map[State]int `json:"states"`
+	States map[record.State]int `json:"states"`
 	// Conditions are those of the policy that are true, each with its type as the reason.
 	Conditions []Hold `json:"conditions,omitempty"`
 	Waits      []Wait `json:"waits,omitempty"`
@@ -43,7 +45,7 @@ func (w Wave) write(p *page) {
 		if stage.After != "" {
 			title += fmt.Sprintf(", %s after %s", cmp.Or(stage.Bake, "right"), stage.After)
 		}
-		counts := mapped(slices.Sorted(maps.Keys(stage.States)), func(state State) string { return fmt.Sprintf("%d %s", stage.States[state], state) })
+		counts := mapped(slices.Sorted(maps.Keys(stage.States)), func(state record.State) string { return fmt.Sprintf("%d %s", stage.States[state], state) })
 		p.gap()
 		p.hang("", bold, title+": "+cmp.Or(strings.Join(counts, ", "), "no control plane"))
 		for _, condition := range stage.Conditions {

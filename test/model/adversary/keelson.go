@@ -16,6 +16,7 @@ import (
 	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/record"
 	"github.com/keelson/keelson/internal/revision"
 )
 
@@ -110,7 +111,7 @@ func (w *world) keepUp(ctx context.Context, state *observe.State) error {
 }
 
 func (w *world) store(ctx context.Context, state *observe.State, d plan.Decision, inForce content) error {
-	observe.WriteRecord(w.KCP, d.Record)
+	record.Write(&w.KCP.ObjectMeta, d.Record)
 	if !d.Admits {
 		return nil
 	}

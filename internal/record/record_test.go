@@ -1,4 +1,4 @@
-package observe_test
+package record_test
 
 import (
 	"testing"
@@ -9,24 +9,26 @@ import (
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/record"
 )
 
 // These annotations are stored in users' clusters, and the last is shared with upstream's controller.
 func TestRecordKeepsItsStoredForm(t *testing.T) {
 	g := NewWithT(t)
 	at := time.Date(2026, time.March, 4, 12, 0, 0, 0, time.UTC)
-	record := plan.Record{
+	whole := plan.Record{
 		Admitted: "a", Pending: "b", WaitingSince: at, Claim: true, Origin: plan.Origin{UID: "u", Initialized: true},
 		NextMachine: plan.NextMachine{Name: "m2", Revision: "a", Init: true, FailureDomain: "z", InfrastructureKind: "VM.example.com", Abandoned: at},
 		Replacement: plan.Replacement{Started: at, Revision: "a", Due: 3, NodesReady: true},
 		Remediation: plan.Remediation{Machine: "m", At: at, Retries: 2},
-		Digest:      "d", Approved: plan.Approval{Revision: "b", Digest: "e", Given: at}, Expedited: plan.Approval{Revision: "a", Spent: true},
-		Policies: "p q", AwaitedPolicies: "r", PastRestores: "outage/s",
+		Details: plan.Details{
+			Digest: "d", Approved: plan.Approval{Revision: "b", Digest: "e", Given: at}, Expedited: plan.Approval{Revision: "a", Spent: true},
+			Policies: "p q", AwaitedPolicies: "r", PastRestores: "outage/s",
+		},
 	}
 	kcp := &controlplanev1.KubeadmControlPlane{}
-	observe.WriteRecord(kcp, record)
+	record.Write(&kcp.ObjectMeta, whole)
 	g.Expect(kcp.Annotations).To(Equal(map[string]string{
 		"keelson.cluster.x-k8s.io/admitted-revision": "a",
 		"keelson.cluster.x-k8s.io/pending-revision":  "b",
@@ -40,9 +42,9 @@ func TestRecordKeepsItsStoredForm(t *testing.T) {
 		"controlplane.cluster.x-k8s.io/remediation-in-progress": `{"machine":"m","timestamp":"2026-03-04T12:00:00Z","retryCount":2}`,
 	}))
 	// The planner compares records with ==, which is stricter about times than Equal.
-	g.Expect(observe.ReadRecord(kcp) == record).To(BeTrue())
+	g.Expect(record.Read(kcp) == whole).To(BeTrue())
 
-	observe.WriteRecord(kcp, plan.Record{})
+	record.Write(&kcp.ObjectMeta, plan.Record{})
 	g.Expect(kcp.Annotations).To(BeEmpty())
 }
 
@@ -53,6 +55,6 @@ func TestAGarbledRecordCountsAsAbsent(t *testing.T) {
 			v1alpha1.WaitingSinceAnnotation, v1alpha1.RecordAnnotation, controlplanev1.RemediationInProgressAnnotation} {
 			kcp.Annotations[key] = text
 		}
-		NewWithT(t).Expect(observe.ReadRecord(kcp) == plan.Record{}).To(BeTrue(), text)
+		NewWithT(t).Expect(record.Read(kcp) == plan.Record{}).To(BeTrue(), text)
 	}
 }
