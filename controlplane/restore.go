@@ -21,7 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/backup"
+	"github.com/keelson/keelson/controlplane/snapshot"
 	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/limit"
 	"github.com/keelson/keelson/internal/limit/confine"
@@ -29,6 +29,7 @@ import (
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/repair/filetemplate"
 	"github.com/keelson/keelson/internal/repair/keptsecret"
+	"github.com/keelson/keelson/internal/store"
 	"github.com/keelson/keelson/internal/store/archive"
 	"github.com/keelson/keelson/internal/workload/nodehelper"
 )
@@ -72,7 +73,7 @@ func (r *reconciler) rehearseRestore(ctx context.Context, state *observe.State, 
 
 // createRestored makes the Machine whose etcd starts from a snapshot. Every write but the last can be made again.
 func (r *reconciler) createRestored(ctx context.Context, c client.Client, observed *observe.State, restore *v1alpha1.EtcdRestore, create plan.CreateMachine) error {
-	catalogue, err := backup.OpenCatalogue(ctx, r.observer.Live, observed.Cluster)
+	catalogue, err := store.Open(ctx, r.observer.Live, observed.Cluster)
 	if err != nil {
 		return err
 	}
@@ -164,7 +165,7 @@ func deleteStaleNodes(ctx context.Context, workload client.Client, nodes []strin
 // tendEtcd asks for the snapshot that a Decision wants, and writes what it says about restores.
 func (r *reconciler) tendEtcd(ctx context.Context, state *observe.State, d plan.Decision, stepErr error) (err error) {
 	if d.SnapshotFor != "" {
-		err = backup.Request(ctx, r.client, state.Cluster, d.SnapshotFor, r.clock.Now())
+		err = snapshot.Request(ctx, r.client, state.Cluster, d.SnapshotFor, r.clock.Now())
 	}
 	const mostWorkers = 100
 	for _, report := range d.Restores {

@@ -24,8 +24,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/controlplane/policystatus"
-	"github.com/keelson/keelson/internal/backup"
+	"github.com/keelson/keelson/controlplane/etcdjob"
+	policystatus "github.com/keelson/keelson/controlplane/policy"
+	"github.com/keelson/keelson/controlplane/restore"
+	"github.com/keelson/keelson/controlplane/snapshot"
 	"github.com/keelson/keelson/internal/capi/wake"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/upkeep"
@@ -113,16 +115,18 @@ func (r *reconciler) watchEtcdKinds(ctx context.Context, mgr ctrl.Manager) error
 	r.observer.EtcdKindsCached.Store(true)
 	ofCluster := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []ctrl.Request {
 		cluster := &clusterv1.Cluster{}
-		_ = r.client.Get(ctx, backup.ClusterOf(ctx, object)[0].NamespacedName, cluster) // One that is missing has no control plane.
+		_ = r.client.Get(ctx, etcdjob.ClusterOf(object), cluster) // One that is missing has no control plane.
 		return wake.ControlPlaneOf(ctx, cluster)
 	})
 	observer := *r.observer
 	observer.Etcd, observer.Versions = &etcd.Pool{DialTimeout: observer.Etcd.DialTimeout, CallTimeout: observer.Etcd.CallTimeout}, nil
+	jobs := etcdjob.Runner{Observer: &observer, WatchFilter: r.watchFilter}
 	return errors.Join(
 		r.controller.Watch(source.Kind[client.Object](mgr.GetCache(), &v1alpha1.EtcdPolicy{}, handler.EnqueueRequestsFromMapFunc(r.everyControlPlane), predicate.GenerationChangedPredicate{})),
-		r.controller.Watch(source.Kind[client.Object](mgr.GetCache(), &v1alpha1.EtcdSnapshot{}, ofCluster, wake.Changed(backup.SnapshotFinished))),
+		r.controller.Watch(source.Kind[client.Object](mgr.GetCache(), &v1alpha1.EtcdSnapshot{}, ofCluster, wake.Changed(snapshot.Finished))),
 		r.controller.Watch(source.Kind[client.Object](mgr.GetCache(), &v1alpha1.EtcdRestore{}, ofCluster)),
-		backup.Setup(mgr, backup.Options{Observer: &observer, WatchFilter: r.watchFilter, Rehearse: r.rehearseRestore}),
+		snapshot.Setup(mgr, jobs),
+		restore.Setup(mgr, jobs, r.rehearseRestore),
 	)
 }
 

@@ -62,3 +62,34 @@ func NextSnapshot(cluster string, every time.Duration, snapshots []Snapshot, now
 	}
 	return due
 }
+
+// SnapshotMayWait reports whether a snapshot still waits for a cluster that does not answer, as after a start of the manager.
+// After that it fails.
+func SnapshotMayWait(asked, now time.Time) bool { return now.Sub(asked) < time.Minute }
+
+// NeedsSnapshot reports whether a restore in some phase keeps its snapshot from retention. One that has failed will be tried again.
+func NeedsSnapshot(restore v1alpha1.RestorePhase) bool {
+	return !restore.Final() || restore == v1alpha1.RestoreFailed
+}
+
+// OldFailures returns the failed snapshots to delete. The last three stay, for their messages.
+func OldFailures(snapshots []Snapshot) []Snapshot {
+	failed := slices.DeleteFunc(slices.Clone(snapshots), func(s Snapshot) bool { return s.Phase != v1alpha1.SnapshotFailed })
+	slices.SortFunc(failed, func(a, b Snapshot) int { return b.Finished.Compare(a.Finished) })
+	return failed[min(3, len(failed)):]
+}
+
+// CompareWithBucket returns the names of the Ready objects whose snapshot is gone, and of the stored snapshots that have no
+// object or only a failed one. The objects must have been read before the bucket, or a new snapshot would seem to be gone.
+func CompareWithBucket(objects []Snapshot, stored []string) (gone, unlisted []string) {
+	unlisted = slices.Clone(stored)
+	for _, s := range objects {
+		switch i := slices.Index(unlisted, s.Name); {
+		case i < 0 && s.Phase == v1alpha1.SnapshotReady:
+			gone = append(gone, s.Name)
+		case i >= 0 && s.Phase != v1alpha1.SnapshotFailed:
+			unlisted = slices.Delete(unlisted, i, i+1)
+		}
+	}
+	return gone, unlisted
+}

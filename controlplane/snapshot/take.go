@@ -1,4 +1,4 @@
-package backup
+package snapshot
 
 import (
 	"cmp"
@@ -14,46 +14,44 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/controlplane/etcdjob"
 	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/store"
 	"github.com/keelson/keelson/internal/workload/etcd"
 )
 
-const (
-	// connectPatience is how long a snapshot waits for a cluster that does not answer, as after a start of the manager.
-	connectPatience = time.Minute
-	// transferTimeout bounds one snapshot, or one check of a snapshot.
-	transferTimeout = time.Hour
-	progressEvery   = 5 * time.Second
-)
+const progressEvery = 5 * time.Second
 
 var errNoAnswer = errors.New("no member of etcd can be asked: kubectl keelson status shows why")
 
 // taker carries out each EtcdSnapshot once.
-type taker struct{ service }
+type taker struct{ etcdjob.Runner }
 
 // Reconcile implements reconcile.Reconciler.
 func (t taker) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	object := &v1alpha1.EtcdSnapshot{}
 	// The cache spares a start of the manager one request for each finished snapshot.
-	for _, reader := range []client.Reader{t.client, t.live} {
+	for _, reader := range []client.Reader{t.Cached, t.Live} {
 		if err := reader.Get(ctx, request.NamespacedName, object); err != nil || !object.Status.FinishedAt.IsZero() {
 			return ctrl.Result{}, client.IgnoreNotFound(err)
 		}
 	}
-	if err := t.markOrigin(ctx, object, &object.ObjectMeta); err != nil {
+	if err := t.MarkOrigin(ctx, object, &object.ObjectMeta); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	working, cancel := context.WithTimeout(ctx, transferTimeout)
+	working, cancel := context.WithTimeout(ctx, etcdjob.Timeout)
 	defer cancel()
 	status, err := t.take(working, object)
 	switch {
-	case errors.Is(err, errOtherShard), ctx.Err() != nil:
+	case errors.Is(err, etcdjob.ErrOtherShard), ctx.Err() != nil:
 		return ctrl.Result{}, nil
-	case errors.Is(err, errNoAnswer) && time.Since(object.CreationTimestamp.Time) < connectPatience:
-		return ctrl.Result{RequeueAfter: 3 * time.Second}, t.report(ctx, object, v1alpha1.EtcdSnapshotStatus{Phase: v1alpha1.SnapshotPending, Message: sentence(err)})
+	case errors.Is(err, errNoAnswer) && plan.SnapshotMayWait(object.CreationTimestamp.Time, time.Now()):
+		status = v1alpha1.EtcdSnapshotStatus{Phase: v1alpha1.SnapshotPending, Message: etcdjob.Message(err)}
+		return ctrl.Result{RequeueAfter: 3 * time.Second}, t.report(ctx, object, status)
 	case err != nil:
 		ctrl.LoggerFrom(ctx).Error(err, "A snapshot failed")
-		status = v1alpha1.EtcdSnapshotStatus{Phase: v1alpha1.SnapshotFailed, Message: sentence(err), FinishedAt: metav1.Now()}
+		status = v1alpha1.EtcdSnapshotStatus{Phase: v1alpha1.SnapshotFailed, Message: etcdjob.Message(err), FinishedAt: metav1.Now()}
 	}
 	return ctrl.Result{}, t.report(ctx, object, status)
 }
@@ -61,30 +59,30 @@ func (t taker) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result
 func (t taker) report(ctx context.Context, object *v1alpha1.EtcdSnapshot, status v1alpha1.EtcdSnapshotStatus) error {
 	before := object.DeepCopy()
 	object.Status = status
-	return client.IgnoreNotFound(t.client.Status().Patch(ctx, object, client.MergeFrom(before)))
+	return client.IgnoreNotFound(t.Cached.Status().Patch(ctx, object, client.MergeFrom(before)))
 }
 
 func (t taker) take(ctx context.Context, object *v1alpha1.EtcdSnapshot) (none v1alpha1.EtcdSnapshotStatus, _ error) {
-	cluster, kcp, err := t.controlPlaneOf(ctx, t.live, client.ObjectKey{Namespace: object.Namespace, Name: object.Spec.ClusterName})
+	cluster, kcp, err := t.ControlPlaneOf(ctx, t.Live, etcdjob.ClusterOf(object))
 	if err != nil {
 		return none, err
 	}
-	catalogue, err := OpenCatalogue(ctx, t.live, cluster)
+	catalogue, err := store.Open(ctx, t.Live, cluster)
 	if err != nil {
 		return none, err
 	}
 	// The bucket is the catalogue: an object that is a copy, has lost its status or repeats a name stands for what is there.
 	manifest, err := catalogue.Manifest(ctx, object.Name)
-	if !errors.Is(err, ErrNoSnapshot) || !observe.IsOriginal(object) {
-		return catalogue.statusOf(manifest, manifest.TakenAt), err
+	if !errors.Is(err, store.ErrNoSnapshot) || !observe.IsOriginal(object) {
+		return readyStatus(catalogue, manifest, manifest.TakenAt), err
 	}
 
-	state, err := t.Observer.Management(ctx, kcp, cluster)
+	state, err := t.Management(ctx, kcp, cluster)
 	if err != nil {
 		return none, err
 	}
-	t.Observer.Workload(ctx, state)
-	defer t.Observer.Etcd.Done(cluster.UID)
+	t.Workload(ctx, state)
+	defer t.Etcd.Done(cluster.UID)
 	source, ok := state.Observation.SnapshotSource()
 	if !ok {
 		return none, errNoAnswer
@@ -97,17 +95,17 @@ func (t taker) take(ctx context.Context, object *v1alpha1.EtcdSnapshot) (none v1
 	err = state.Workload.Etcd.Snapshot(ctx, source.Name, func(snapshot *etcd.Snapshot) error {
 		details.Manifest.EtcdVersion, details.Manifest.EtcdRevision = snapshot.Version, snapshot.Revision
 		return catalogue.Put(ctx, &details, &progress{Reader: snapshot, report: func(read int64) {
-			running := v1alpha1.EtcdSnapshotStatus{Phase: v1alpha1.SnapshotRunning, Message: fmt.Sprintf("%d of %d MiB, from etcd member %s", read>>20, source.Size>>20, source.Label())}
-			if err := t.report(ctx, object, running); err != nil {
+			message := fmt.Sprintf("%d of %d MiB, from etcd member %s", read>>20, source.Size>>20, source.Label())
+			if err := t.report(ctx, object, v1alpha1.EtcdSnapshotStatus{Phase: v1alpha1.SnapshotRunning, Message: message}); err != nil {
 				ctrl.LoggerFrom(ctx).V(3).Info("Cannot report a snapshot's progress", "err", err)
 			}
 		}})
 	})
-	return catalogue.statusOf(details.Manifest, time.Now()), err
+	return readyStatus(catalogue, details.Manifest, time.Now()), err
 }
 
 // describe notes what a restore would need to know of the cluster as it is now.
-func describe(ctx context.Context, state *observe.State) (details Details, _ error) {
+func describe(ctx context.Context, state *observe.State) (details store.Details, _ error) {
 	name := state.Observation.SnapshotRevision()
 	// The stored revision has its template even if that has been deleted since.
 	if stored, _ := state.History.Find(name); name != state.Admitted.Name || state.Admitted.Template == nil {
@@ -116,17 +114,20 @@ func describe(ctx context.Context, state *observe.State) (details Details, _ err
 		details.Revision = state.Admitted
 	}
 	if details.Revision.Template == nil {
-		return details, fmt.Errorf("the infrastructure template of revision %s cannot be read, so no Machine could be restored: put that template back", name)
+		return details, fmt.Errorf("the infrastructure template of revision %s cannot be read, so no Machine could be restored: "+
+			"put that template back", name)
 	}
 	system := &corev1.Namespace{}
 	if err := state.Workload.Client.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, system); err != nil {
 		return details, fmt.Errorf("reading the cluster's kube-system namespace: %w", err)
 	}
-	details.Manifest = Manifest{TakenAt: time.Now().UTC(), KubernetesVersion: details.Revision.Version, Revision: name, ClusterID: string(system.UID)}
+	details.Manifest = store.Manifest{
+		TakenAt: time.Now().UTC(), KubernetesVersion: details.Revision.Version, Revision: name, ClusterID: string(system.UID),
+	}
 	return details, nil
 }
 
-func (c *Catalogue) statusOf(manifest Manifest, finished time.Time) v1alpha1.EtcdSnapshotStatus {
+func readyStatus(c *store.Catalogue, manifest store.Manifest, finished time.Time) v1alpha1.EtcdSnapshotStatus {
 	return v1alpha1.EtcdSnapshotStatus{
 		Phase: v1alpha1.SnapshotReady, TakenAt: metav1.NewTime(manifest.TakenAt), FinishedAt: metav1.NewTime(cmp.Or(finished, time.Now())),
 		KubernetesVersion: manifest.KubernetesVersion, Revision: manifest.Revision, Size: manifest.Size, Object: c.DatabaseObject(manifest.Name),

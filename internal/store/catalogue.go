@@ -1,4 +1,4 @@
-package backup
+package store
 
 import (
 	"bytes"
@@ -26,8 +26,8 @@ const (
 	databaseSuffix, detailsSuffix, manifestSuffix = ".db.zst.age", ".details.zst.age", ".json"
 	// partSize is what an upload holds in memory, and the least that S3 takes. It takes 10,000 parts, so a snapshot may have 48 GiB.
 	partSize = 5 << 20
-	// mostDetails is above the size of any revision, which fits in a Secret.
-	mostManifest, mostDetails = 64 << 10, 8 << 20
+	// maxDetailsSize is above the size of any revision, which fits in a Secret.
+	maxManifestSize, maxDetailsSize = 64 << 10, 8 << 20
 	// urlLifetime leaves a host hours to come. Temporary credentials can end a URL sooner.
 	urlLifetime = 24 * time.Hour
 )
@@ -116,7 +116,8 @@ func (c *Catalogue) Put(ctx context.Context, details *Details, stream io.Reader)
 
 // upload has the store check each part against its MD5, which a bucket with object lock also insists on.
 func (c *Catalogue) upload(ctx context.Context, object string, content io.Reader, size int64) error {
-	if _, err := c.client.PutObject(ctx, c.bucket(), object, content, size, minio.PutObjectOptions{PartSize: partSize, SendContentMd5: true}); err != nil {
+	options := minio.PutObjectOptions{PartSize: partSize, SendContentMd5: true}
+	if _, err := c.client.PutObject(ctx, c.bucket(), object, content, size, options); err != nil {
 		return fmt.Errorf("writing to bucket %s: %w", c.bucket(), err)
 	}
 	return nil
@@ -145,7 +146,7 @@ func (m Manifest) check(name string) error {
 // Manifest returns what the bucket says of one snapshot.
 func (c *Catalogue) Manifest(ctx context.Context, name string) (manifest Manifest, err error) {
 	err = c.read(ctx, c.dir+name+manifestSuffix, func(r io.Reader) error {
-		if json.NewDecoder(io.LimitReader(r, mostManifest)).Decode(&manifest) != nil {
+		if json.NewDecoder(io.LimitReader(r, maxManifestSize)).Decode(&manifest) != nil {
 			return errors.New("its manifest cannot be read")
 		}
 		return manifest.check(name)
@@ -182,7 +183,7 @@ func (c *Catalogue) Details(ctx context.Context, name string) (details Details, 
 	err = c.read(ctx, c.dir+name+detailsSuffix, func(stored io.Reader) error {
 		return archive.Open(stored, c.identities, func(r io.Reader) error {
 			// The decoder's errors can quote a file.
-			if json.NewDecoder(io.LimitReader(r, mostDetails)).Decode(&details) != nil {
+			if json.NewDecoder(io.LimitReader(r, maxDetailsSize)).Decode(&details) != nil {
 				return errors.New("its details are cut short or altered")
 			}
 			return details.Manifest.check(name)
@@ -198,7 +199,8 @@ func (c *Catalogue) Details(ctx context.Context, name string) (details Details, 
 func (c *Catalogue) Verify(ctx context.Context, manifest Manifest) error {
 	return c.read(ctx, c.DatabaseObject(manifest.Name), func(object io.Reader) error {
 		stored := &measuringWriter{Hash: sha256.New()}
-		if err := archive.Open(io.TeeReader(object, stored), c.identities, func(r io.Reader) error { return archive.CopyDatabase(io.Discard, r) }); err != nil {
+		checkHash := func(r io.Reader) error { return archive.CopyDatabase(io.Discard, r) }
+		if err := archive.Open(io.TeeReader(object, stored), c.identities, checkHash); err != nil {
 			return fmt.Errorf("its database is cut short or altered: %w", err)
 		}
 		if fmt.Sprintf("%x", stored.Sum(nil)) != manifest.SHA256 {

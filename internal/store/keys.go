@@ -1,4 +1,4 @@
-package backup
+package store
 
 import (
 	"context"
@@ -20,10 +20,11 @@ type Keys struct {
 	ServiceAccount string `json:"serviceAccount"`
 }
 
-// ReadKeys goes by the private keys, so that only a cluster which could be built again passes.
-func ReadKeys(ctx context.Context, live client.Reader, cluster client.ObjectKey) (keys Keys, _ error) {
+// readKeys goes by the private keys, so that only a cluster which could be built again passes.
+func readKeys(ctx context.Context, live client.Reader, cluster client.ObjectKey) (keys Keys, _ error) {
 	for purpose, fingerprint := range map[secret.Purpose]*string{
-		secret.ClusterCA: &keys.ClusterCA, secret.EtcdCA: &keys.EtcdCA, secret.FrontProxyCA: &keys.FrontProxyCA, secret.ServiceAccount: &keys.ServiceAccount,
+		secret.ClusterCA: &keys.ClusterCA, secret.EtcdCA: &keys.EtcdCA,
+		secret.FrontProxyCA: &keys.FrontProxyCA, secret.ServiceAccount: &keys.ServiceAccount,
 	} {
 		stored, name := &corev1.Secret{}, secret.Name(cluster.Name, purpose)
 		if err := live.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: name}, stored); err != nil {

@@ -1,6 +1,5 @@
-// Package backup takes etcd's snapshots, keeps their catalogue in the bucket, and checks a restore before the
-// control plane's loop carries it out. docs/etcd.md describes the stored format.
-package backup
+// Package store keeps a cluster's snapshots of etcd in a bucket. docs/etcd.md describes the stored format.
+package store
 
 import (
 	"bytes"
@@ -35,24 +34,19 @@ type Catalogue struct {
 	identities []age.Identity
 }
 
-// OpenCatalogue reads the policy, its Secrets and the cluster's keys. It makes no request to the store.
-func OpenCatalogue(ctx context.Context, live client.Reader, cluster *clusterv1.Cluster) (*Catalogue, error) {
-	var policies v1alpha1.EtcdPolicyList
-	if err := live.List(ctx, &policies); err != nil {
-		return nil, fmt.Errorf("listing EtcdPolicies: %w", err)
-	}
-	subject, err := fleet.SubjectOf(ctx, live, cluster)
-	if err != nil {
-		return nil, err
-	}
-	c := &Catalogue{Policy: policy.EtcdFor(policies.Items, subject)}
+// Open reads the policy, its Secrets and the cluster's keys. It makes no request to the store.
+func Open(ctx context.Context, live client.Reader, cluster *clusterv1.Cluster) (*Catalogue, error) {
+	wanted, err := fleet.EtcdPolicyOf(ctx, live, cluster)
+	c := &Catalogue{Policy: wanted}
 	switch {
+	case err != nil:
+		return nil, err
 	case c.Policy.Snapshots == nil:
 		return nil, fmt.Errorf("no EtcdPolicy with spec.snapshots selects Cluster %s: create one, or label the Cluster for one", cluster.Name)
 	case c.Policy.Problem != "":
 		return nil, errors.New(c.Policy.Problem)
 	}
-	if c.keys, err = ReadKeys(ctx, live, client.ObjectKeyFromObject(cluster)); err != nil {
+	if c.keys, err = readKeys(ctx, live, client.ObjectKeyFromObject(cluster)); err != nil {
 		return nil, err
 	}
 	store := c.Policy.Snapshots.Store
@@ -65,7 +59,8 @@ func OpenCatalogue(ctx context.Context, live client.Reader, cluster *clusterv1.C
 	}
 	// The parser's errors can quote a key.
 	if c.identities, err = age.ParseIdentities(bytes.NewReader(bytes.TrimPrefix(key[0], []byte("\ufeff")))); err != nil {
-		return nil, fmt.Errorf("the encryptionKey of EtcdPolicy %s is not what age-keygen writes: put that program's output under the key identity", c.Policy.SnapshotsBy)
+		return nil, fmt.Errorf("the encryptionKey of EtcdPolicy %s is not what age-keygen writes: "+
+			"put that program's output under the key identity", c.Policy.SnapshotsBy)
 	}
 	if c.client, err = connect(ctx, live, store); err != nil {
 		return nil, fmt.Errorf("the store of EtcdPolicy %s: %w", c.Policy.SnapshotsBy, err)
