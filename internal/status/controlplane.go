@@ -25,31 +25,31 @@ func (r *Report) setControlPlane() {
 	status.ReadyReplicas = new(r.count(clusterv1.MachineReadyCondition))
 	status.AvailableReplicas = new(r.count(clusterv1.MachineAvailableCondition))
 	status.UpToDateReplicas = new(r.count(clusterv1.MachineUpToDateCondition))
-	if status.Versions = r.versions(); len(status.Versions) > 0 {
+	status.Versions = r.versions()
+	if len(status.Versions) > 0 {
 		status.Version = status.Versions[0].Version //nolint:staticcheck // Still served.
 	}
 	if r.initialized() {
 		status.Initialization.ControlPlaneInitialized = new(true)
 	}
 	r.setLastRemediation()
-	set(r.KCP, clusterv1.PausedCondition, metav1.ConditionFalse, clusterv1.NotPausedReason, "")
+	set(r.KCP, clusterv1.PausedCondition, isFalse, clusterv1.NotPausedReason, "")
 
 	if r.pass.Initialized == plan.InitUnknown {
 		// False would tell the next pass that this control plane is a new one.
-		set(r.KCP, controlplanev1.KubeadmControlPlaneInitializedCondition, metav1.ConditionUnknown, string(plan.WaitingForMachines), r.waitUnless(false))
+		set(r.KCP, initialized, isUnknown, string(plan.WaitingForMachines), r.waitUnless(false))
 	} else {
-		r.flag(controlplanev1.KubeadmControlPlaneInitializedCondition, r.initialized(),
-			controlplanev1.KubeadmControlPlaneInitializedReason, controlplanev1.KubeadmControlPlaneNotInitializedReason, r.waitUnless(r.initialized()))
+		r.say(initialized, r.initialized(), r.waitUnless(r.initialized()))
 	}
 	if problem := r.observed.Certificates.Problem; problem != "" {
-		set(r.KCP, controlplanev1.KubeadmControlPlaneCertificatesAvailableCondition, metav1.ConditionUnknown, clusterv1.InternalErrorReason, problem)
+		set(r.KCP, certificatesAvailable, isUnknown, clusterv1.InternalErrorReason, problem)
 	} else if r.observed.Unmanageable == "" {
 		missing := r.observed.Certificates.Missing
-		r.flag(controlplanev1.KubeadmControlPlaneCertificatesAvailableCondition, len(missing) == 0, clusterv1.AvailableReason, clusterv1.NotAvailableReason,
+		r.flag(certificatesAvailable, len(missing) == 0, clusterv1.AvailableReason, clusterv1.NotAvailableReason,
 			when(len(missing) > 0, "Missing Secrets: "+strings.Join(missing, ", ")))
 	}
-	r.aggregate(r.quotedMachines(), clusterv1.MachinesReadyCondition, clusterv1.MachineReadyCondition, clusterv1.ReadyReason, clusterv1.NotReadyReason, clusterv1.ReadyUnknownReason)
-	r.aggregate(r.Machines, clusterv1.MachinesUpToDateCondition, clusterv1.MachineUpToDateCondition, clusterv1.UpToDateReason, clusterv1.NotUpToDateReason, clusterv1.UpToDateUnknownReason)
+	r.aggregate(r.quotedMachines(), clusterv1.MachinesReadyCondition, clusterv1.MachineReadyCondition)
+	r.aggregate(r.Machines, clusterv1.MachinesUpToDateCondition, clusterv1.MachineUpToDateCondition)
 	r.setProgress()
 	r.setRemediating()
 	r.setRollout()
@@ -69,11 +69,16 @@ func (r *Report) waitUnless(done bool) string {
 	return when(!done && r.pass.Waits(), r.pass.Why().Message)
 }
 
+// say sets a condition whose reason is its own name while it holds, and that name after "Not" while it does not.
+func (r *Report) say(conditionType string, holds bool, message string) {
+	r.flag(conditionType, holds, conditionType, "Not"+conditionType, message)
+}
+
 func (r *Report) flag(conditionType string, holds bool, trueReason, falseReason, message string) {
 	if holds {
-		set(r.KCP, conditionType, metav1.ConditionTrue, trueReason, message)
+		set(r.KCP, conditionType, isTrue, trueReason, message)
 	} else {
-		set(r.KCP, conditionType, metav1.ConditionFalse, falseReason, message)
+		set(r.KCP, conditionType, isFalse, falseReason, message)
 	}
 }
 
@@ -110,27 +115,29 @@ func (r *Report) versions() []clusterv1.StatusVersion {
 }
 
 func (r *Report) setLastRemediation() {
-	last := r.observed.Record.Remediation
+	last, shown := r.observed.Record.Remediation, &r.KCP.Status.LastRemediation
 	for _, m := range r.observed.Machines {
 		if m.Replaces.At.After(last.At) {
 			last = m.Replaces
 		}
 	}
 	// The Machine that carried the latest may have been replaced since.
-	if last.Machine != "" && !last.At.IsZero() && !last.At.Before(r.KCP.Status.LastRemediation.Time.Time) {
-		r.KCP.Status.LastRemediation = controlplanev1.LastRemediationStatus{Machine: last.Machine, Time: metav1.NewTime(last.At), RetryCount: new(int32(last.Retries))}
+	if last.Machine != "" && !last.At.IsZero() && !last.At.Before(shown.Time.Time) {
+		shown.Machine, shown.Time, shown.RetryCount = last.Machine, metav1.NewTime(last.At), new(int32(last.Retries))
 	}
 }
 
-func (r *Report) aggregate(machines []*clusterv1.Machine, target, source, trueReason, falseReason, unknownReason string) {
+// aggregate sums up one condition of the Machines, under the reasons that Cluster API derives from its name.
+func (r *Report) aggregate(machines []*clusterv1.Machine, target, source string) {
 	if len(machines) == 0 {
-		set(r.KCP, target, metav1.ConditionTrue, clusterv1.NoReplicasReason, "")
+		set(r.KCP, target, isTrue, clusterv1.NoReplicasReason, "")
 		return
 	}
-	reasons := conditions.ComputeReasonFunc(conditions.GetDefaultComputeMergeReasonFunc(falseReason, unknownReason, trueReason))
-	summary, err := conditions.NewAggregateCondition(machines, source, conditions.CustomMergeStrategy{MergeStrategy: conditions.DefaultMergeStrategy(reasons)})
+	reasons := conditions.ComputeReasonFunc(conditions.GetDefaultComputeMergeReasonFunc("Not"+source, source+"Unknown", source))
+	strategy := conditions.CustomMergeStrategy{MergeStrategy: conditions.DefaultMergeStrategy(reasons)}
+	summary, err := conditions.NewAggregateCondition(machines, source, strategy)
 	if err != nil {
-		set(r.KCP, target, metav1.ConditionUnknown, clusterv1.InternalErrorReason, err.Error())
+		set(r.KCP, target, isUnknown, clusterv1.InternalErrorReason, err.Error())
 		return
 	}
 	set(r.KCP, target, summary.Status, summary.Reason, summary.Message)
@@ -146,8 +153,8 @@ func (r *Report) setProgress() {
 	if have >= want && !r.observed.Deleting && r.observed.Admitted.Unbuildable != "" {
 		upMessage = "No Machine can be created: " + r.observed.Admitted.Unbuildable
 	}
-	r.flag(clusterv1.ScalingUpCondition, have < want, clusterv1.ScalingUpReason, clusterv1.NotScalingUpReason, upMessage)
-	r.flag(clusterv1.ScalingDownCondition, have > want, clusterv1.ScalingDownReason, clusterv1.NotScalingDownReason, when(have > want, scaling))
+	r.say(clusterv1.ScalingUpCondition, have < want, upMessage)
+	r.say(clusterv1.ScalingDownCondition, have > want, when(have > want, scaling))
 
 	reason := controlplanev1.KubeadmControlPlaneDeletingWaitingForMachineDeletionReason
 	switch {
@@ -156,7 +163,8 @@ func (r *Report) setProgress() {
 	case r.pass.Why().Reason == plan.WaitingForWorkers:
 		reason = controlplanev1.KubeadmControlPlaneDeletingWaitingForWorkersDeletionReason
 	}
-	r.flag(clusterv1.DeletingCondition, r.observed.Deleting, reason, clusterv1.NotDeletingReason, when(r.observed.Deleting, r.pass.Why().Message))
+	deleting := r.observed.Deleting
+	r.flag(clusterv1.DeletingCondition, deleting, reason, clusterv1.NotDeletingReason, when(deleting, r.pass.Why().Message))
 }
 
 func sentences(parts ...string) string {
@@ -173,29 +181,31 @@ func (r *Report) setRemediating() {
 			unhealthy = append(unhealthy, "Machine "+machine.Name+" is unhealthy, but its MachineHealthCheck has not asked for remediation")
 		}
 	}
-	r.flag(clusterv1.RemediatingCondition, len(asked) > 0, clusterv1.RemediatingReason, clusterv1.NotRemediatingReason, bullets(append(asked, unhealthy...)))
+	r.say(clusterv1.RemediatingCondition, len(asked) > 0, bullets(append(asked, unhealthy...)))
 }
 
 func (r *Report) setAvailable() {
-	const conditionType = controlplanev1.KubeadmControlPlaneAvailableCondition
+	const available = clusterv1.AvailableCondition
 	if !r.observed.ExternalEtcd && !r.observed.Etcd.Known {
-		set(r.KCP, conditionType, metav1.ConditionUnknown, clusterv1.InspectionFailedReason, fmt.Sprintf("etcd cannot be read: %v", r.state.Workload.EtcdProblem))
+		set(r.KCP, available, isUnknown, clusterv1.InspectionFailedReason, fmt.Sprint("etcd cannot be read: ", r.state.Workload.EtcdProblem))
 		return
 	}
 	lacks := slices.DeleteFunc(append([]string{
 		when(r.observed.Deleting, "The control plane is being deleted"),
 		when(len(r.observed.Certificates.Missing) > 0, "Certificates are missing"),
 	}, r.observed.Unavailability()...), func(line string) bool { return line == "" })
-	r.flag(conditionType, len(lacks) == 0, clusterv1.AvailableReason, clusterv1.NotAvailableReason, bullets(lacks))
+	r.say(available, len(lacks) == 0, bullets(lacks))
 }
 
 func (r *Report) setKubeadmConfigSynced() {
-	switch w := r.state.Workload; {
-	case w.ConfigProblem != nil:
-		set(r.KCP, v1alpha1.KubeadmConfigSyncedCondition, metav1.ConditionFalse, v1alpha1.UnreadableConfigReason,
-			fmt.Sprintf("No Machine can join, because of kube-system/kubeadm-config: %v", w.ConfigProblem))
-	default:
-		r.flag(v1alpha1.KubeadmConfigSyncedCondition, len(w.KubeadmConfig.Drift) == 0, v1alpha1.SyncedReason, v1alpha1.NotSyncedReason,
-			when(len(w.KubeadmConfig.Drift) > 0, fmt.Sprintf("kube-system/kubeadm-config differs from revision %s in %s. It is brought in line before the next join", r.observed.Admitted.Name, strings.Join(w.KubeadmConfig.Drift, ", "))))
+	w, reason := r.state.Workload, v1alpha1.NotSyncedReason
+	var problem string
+	if w.ConfigProblem != nil {
+		reason = v1alpha1.UnreadableConfigReason
+		problem = fmt.Sprint("No Machine can join, because of kube-system/kubeadm-config: ", w.ConfigProblem)
+	} else if drift := w.KubeadmConfig.Drift; len(drift) > 0 {
+		problem = fmt.Sprintf("kube-system/kubeadm-config differs from revision %s in %s. It is brought in line before the next join",
+			r.observed.Admitted.Name, strings.Join(drift, ", "))
 	}
+	r.flag(v1alpha1.KubeadmConfigSyncedCondition, problem == "", v1alpha1.SyncedReason, reason, problem)
 }

@@ -9,9 +9,10 @@ import (
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/conditions"
-	v1beta1conditions "sigs.k8s.io/cluster-api/util/conditions/deprecated/v1beta1"
+	v1beta1 "sigs.k8s.io/cluster-api/util/conditions/deprecated/v1beta1"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
 )
 
@@ -29,12 +30,12 @@ func (r *Report) setUpToDate(i int) {
 	reasons = append(reasons, r.state.Outdated[machine.Name]...)
 	switch info := machine.Status.NodeInfo; {
 	case verdict.Outdated():
-		set(machine, clusterv1.MachineUpToDateCondition, metav1.ConditionFalse, clusterv1.MachineNotUpToDateReason, bullets(reasons))
+		set(machine, clusterv1.MachineUpToDateCondition, isFalse, clusterv1.MachineNotUpToDateReason, bullets(reasons))
 	case info != nil && info.KubeletVersion != "" && info.KubeletVersion != machine.Spec.Version:
-		set(machine, clusterv1.MachineUpToDateCondition, metav1.ConditionFalse, clusterv1.MachineUpToDateUpdatingReason,
+		set(machine, clusterv1.MachineUpToDateCondition, isFalse, clusterv1.MachineUpToDateUpdatingReason,
 			fmt.Sprintf("* The kubelet is %.64q, not %s: check the image in the infrastructure template", info.KubeletVersion, machine.Spec.Version))
 	default:
-		set(machine, clusterv1.MachineUpToDateCondition, metav1.ConditionTrue, clusterv1.MachineUpToDateReason, "")
+		set(machine, clusterv1.MachineUpToDateCondition, isTrue, clusterv1.MachineUpToDateReason, "")
 	}
 }
 
@@ -44,15 +45,16 @@ func (r *Report) setRemediated(machine *clusterv1.Machine) {
 		return
 	}
 	answer := func(reason, oldReason, message string) {
-		set(machine, clusterv1.MachineOwnerRemediatedCondition, metav1.ConditionFalse, reason, message)
-		v1beta1conditions.MarkFalse(machine, clusterv1.MachineOwnerRemediatedV1Beta1Condition, oldReason, clusterv1.ConditionSeverityWarning, "%s", message)
+		set(machine, clusterv1.MachineOwnerRemediatedCondition, isFalse, reason, message)
+		v1beta1.MarkFalse(machine, clusterv1.MachineOwnerRemediatedV1Beta1Condition, oldReason, warning, "%s", message)
 	}
 	switch deferred := r.pass.Deferred; {
 	case !machine.DeletionTimestamp.IsZero():
-		answer(controlplanev1.KubeadmControlPlaneMachineRemediationMachineDeletingReason, clusterv1.RemediationInProgressV1Beta1Reason, "The Machine is being deleted")
+		answer(controlplanev1.KubeadmControlPlaneMachineRemediationMachineDeletingReason, clusterv1.RemediationInProgressV1Beta1Reason,
+			"The Machine is being deleted")
 	case conditions.IsTrue(machine, clusterv1.MachineHealthCheckSucceededCondition):
 		conditions.Delete(machine, clusterv1.MachineOwnerRemediatedCondition)
-		v1beta1conditions.Delete(machine, clusterv1.MachineOwnerRemediatedV1Beta1Condition)
+		v1beta1.Delete(machine, clusterv1.MachineOwnerRemediatedV1Beta1Condition)
 	case deferred == nil || deferred.Machine != machine.Name:
 	case deferred.Refused:
 		answer(controlplanev1.KubeadmControlPlaneMachineCannotBeRemediatedReason, clusterv1.WaitingForRemediationV1Beta1Reason, deferred.Message)
@@ -64,24 +66,17 @@ func (r *Report) setRemediated(machine *clusterv1.Machine) {
 func (r *Report) setHealthUnknown(reason, message string, overwrite bool) {
 	unknown := func(object conditions.Setter, conditionType, reason string) {
 		if overwrite || !conditions.Has(object, conditionType) {
-			set(object, conditionType, metav1.ConditionUnknown, reason, message)
+			set(object, conditionType, isUnknown, reason, message)
 		}
 	}
-	machineTypes := []string{
-		controlplanev1.KubeadmControlPlaneMachineNodeKubeadmLabelsAndTaintsSetCondition,
-		controlplanev1.KubeadmControlPlaneMachineAPIServerPodHealthyCondition,
-		controlplanev1.KubeadmControlPlaneMachineControllerManagerPodHealthyCondition,
-		controlplanev1.KubeadmControlPlaneMachineSchedulerPodHealthyCondition,
-	}
 	if !r.observed.ExternalEtcd {
-		machineTypes = append(machineTypes, controlplanev1.KubeadmControlPlaneMachineEtcdPodHealthyCondition, controlplanev1.KubeadmControlPlaneMachineEtcdMemberHealthyCondition)
-		unknown(r.KCP, controlplanev1.KubeadmControlPlaneEtcdClusterHealthyCondition, reason)
+		unknown(r.KCP, etcdHealthy, reason)
 	}
-	unknown(r.KCP, controlplanev1.KubeadmControlPlaneControlPlaneComponentsHealthyCondition, reason)
+	unknown(r.KCP, componentsHealthy, reason)
 	unknown(r.KCP, v1alpha1.KubeadmConfigSyncedCondition, v1alpha1.InspectionFailedReason)
-	unknown(r.KCP, controlplanev1.KubeadmControlPlaneAvailableCondition, clusterv1.InspectionFailedReason)
+	unknown(r.KCP, clusterv1.AvailableCondition, clusterv1.InspectionFailedReason)
 	for _, machine := range r.Machines {
-		for _, conditionType := range machineTypes {
+		for _, conditionType := range append(observe.HealthConditions(r.observed.ExternalEtcd), nodeMarked) {
 			unknown(machine, conditionType, reason)
 		}
 	}
@@ -92,57 +87,59 @@ func (r *Report) memberCondition(m plan.Machine, verdict plan.Verdict) (status m
 	const notHealthy = controlplanev1.KubeadmControlPlaneMachineEtcdMemberNotHealthyReason
 	member, isMember := r.observed.Etcd.MemberOn(m.Node)
 	alarm := slices.IndexFunc(r.observed.Etcd.Alarms, func(a plan.Alarm) bool { return a.Member == member.ID })
+	silence := r.observed.Etcd.SilenceOn(m.Node)
 	switch {
 	case m.Deleting:
-		return metav1.ConditionFalse, controlplanev1.KubeadmControlPlaneMachineEtcdMemberDeletingReason, "The Machine is being deleted"
+		return isFalse, controlplanev1.KubeadmControlPlaneMachineEtcdMemberDeletingReason, "The Machine is being deleted"
 	case m.Node == "":
-		return metav1.ConditionUnknown, clusterv1.InspectionFailedReason, "Waiting for its Node"
+		return isUnknown, clusterv1.InspectionFailedReason, "Waiting for its Node"
 	case !r.observed.Etcd.Known:
-		return metav1.ConditionUnknown, clusterv1.InspectionFailedReason, "etcd cannot be read: " + cmp.Or(r.observed.Etcd.SilenceOn(m.Node), fmt.Sprint(r.state.Workload.EtcdProblem))
+		return isUnknown, clusterv1.InspectionFailedReason, "etcd cannot be read: " + cmp.Or(silence, fmt.Sprint(r.state.Workload.EtcdProblem))
 	case !isMember && !verdict.Joining:
-		return metav1.ConditionFalse, notHealthy, "Its member has been removed from etcd, and cannot join again: delete the Machine, so that it is replaced"
+		return isFalse, notHealthy, "Its member has been removed from etcd, and cannot join again: delete the Machine, so that it is replaced"
 	case !isMember:
-		return metav1.ConditionFalse, notHealthy, "etcd has no member for its Node"
+		return isFalse, notHealthy, "etcd has no member for its Node"
 	case member.Learner:
-		return metav1.ConditionFalse, notHealthy, "Its member is still a learner"
+		return isFalse, notHealthy, "Its member is still a learner"
 	case alarm >= 0:
-		return metav1.ConditionFalse, notHealthy, "Its member has raised the alarm " + r.observed.Etcd.Alarms[alarm].Kind + ": remove its cause, then run etcdctl alarm disarm"
+		kind := r.observed.Etcd.Alarms[alarm].Kind
+		return isFalse, notHealthy, "Its member has raised the alarm " + kind + ": remove its cause, then run etcdctl alarm disarm"
 	case !member.Alive:
-		return metav1.ConditionFalse, notHealthy, "Its member is not alive: " + cmp.Or(r.observed.Etcd.SilenceOn(m.Node), "it does not answer, or has no leader")
+		return isFalse, notHealthy, "Its member is not alive: " + cmp.Or(silence, "it does not answer, or has no leader")
 	}
-	return metav1.ConditionTrue, controlplanev1.KubeadmControlPlaneMachineEtcdMemberHealthyReason, ""
+	return isTrue, controlplanev1.KubeadmControlPlaneMachineEtcdMemberHealthyReason, ""
 }
 
 func (r *Report) setEtcd() {
 	if r.observed.ExternalEtcd {
 		// The newer condition is left to whatever manages that etcd.
-		v1beta1conditions.MarkTrue(r.KCP, controlplanev1.EtcdClusterHealthyV1Beta1Condition)
+		v1beta1.MarkTrue(r.KCP, controlplanev1.EtcdClusterHealthyV1Beta1Condition)
 		return
 	}
 	var faults, doubts []string
 	for i, m := range r.observed.Machines {
 		status, reason, message := r.memberCondition(m, r.pass.Machines[i])
-		set(r.Machines[i], controlplanev1.KubeadmControlPlaneMachineEtcdMemberHealthyCondition, status, reason, message)
-		mirror(r.Machines[i], controlplanev1.KubeadmControlPlaneMachineEtcdMemberHealthyCondition, controlplanev1.MachineEtcdMemberHealthyV1Beta1Condition,
+		set(r.Machines[i], memberHealthy, status, reason, message)
+		mirror(r.Machines[i], memberHealthy, controlplanev1.MachineEtcdMemberHealthyV1Beta1Condition,
 			controlplanev1.EtcdMemberUnhealthyV1Beta1Reason, controlplanev1.EtcdMemberInspectionFailedV1Beta1Reason)
 		switch line := "Machine " + m.Name + ": " + message; {
-		case status == metav1.ConditionFalse:
+		case status == isFalse:
 			faults = append(faults, line)
-		case status == metav1.ConditionUnknown && (m.Node != "" || !r.observed.Etcd.Known):
+		case status == isUnknown && (m.Node != "" || !r.observed.Etcd.Known):
 			doubts = append(doubts, line)
 		}
 	}
 	for _, stray := range r.observed.StrayMembers() {
 		faults = append(faults, "Member "+stray.Label()+" belongs to no Machine")
 	}
-	const conditionType = controlplanev1.KubeadmControlPlaneEtcdClusterHealthyCondition
 	switch {
 	case len(faults) > 0:
-		set(r.KCP, conditionType, metav1.ConditionFalse, controlplanev1.KubeadmControlPlaneEtcdClusterNotHealthyReason, bullets(faults))
+		set(r.KCP, etcdHealthy, isFalse, controlplanev1.KubeadmControlPlaneEtcdClusterNotHealthyReason, bullets(faults))
 	case len(doubts) > 0:
-		set(r.KCP, conditionType, metav1.ConditionUnknown, controlplanev1.KubeadmControlPlaneEtcdClusterHealthUnknownReason, bullets(doubts))
+		set(r.KCP, etcdHealthy, isUnknown, controlplanev1.KubeadmControlPlaneEtcdClusterHealthUnknownReason, bullets(doubts))
 	default:
-		set(r.KCP, conditionType, metav1.ConditionTrue, controlplanev1.KubeadmControlPlaneEtcdClusterHealthyReason, "")
+		set(r.KCP, etcdHealthy, isTrue, controlplanev1.KubeadmControlPlaneEtcdClusterHealthyReason, "")
 	}
-	mirror(r.KCP, conditionType, controlplanev1.EtcdClusterHealthyV1Beta1Condition, controlplanev1.EtcdClusterUnhealthyV1Beta1Reason, controlplanev1.EtcdClusterUnknownV1Beta1Reason)
+	mirror(r.KCP, etcdHealthy, controlplanev1.EtcdClusterHealthyV1Beta1Condition,
+		controlplanev1.EtcdClusterUnhealthyV1Beta1Reason, controlplanev1.EtcdClusterUnknownV1Beta1Reason)
 }

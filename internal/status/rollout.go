@@ -3,7 +3,6 @@ package status
 import (
 	"cmp"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/conditions"
 
@@ -13,9 +12,10 @@ import (
 
 func (r *Report) setRollout() {
 	left := len(r.Machines) - int(r.count(clusterv1.MachineUpToDateCondition))
-	r.flag(clusterv1.RollingOutCondition, r.pass.Rolling, clusterv1.RollingOutReason, clusterv1.NotRollingOutReason,
+	r.say(clusterv1.RollingOutCondition, r.pass.Rolling,
 		when(r.pass.Rolling, sentences(plan.Count(left, "Machine")+" left to replace", r.waitUnless(false))))
-	r.flag(v1alpha1.RolloutStalledCondition, r.pass.Stalled != "", v1alpha1.ProgressDeadlineExceededReason, v1alpha1.NotStalledReason, r.pass.Stalled)
+	stall := r.pass.Stalled
+	r.flag(v1alpha1.RolloutStalledCondition, stall != "", v1alpha1.ProgressDeadlineExceededReason, v1alpha1.NotStalledReason, stall)
 	r.setGates()
 }
 
@@ -38,7 +38,7 @@ func (r *Report) setGates() {
 	r.flag(v1alpha1.RolloutHeldCondition, r.pass.Held != nil, first.Reason, v1alpha1.NotHeldReason, sentences(together...))
 	for i, conditionType := range v1alpha1.ShutGateConditions {
 		if len(gates) > 1 && i < len(gates) {
-			set(r.KCP, conditionType, metav1.ConditionTrue, gates[i].Reason, own[i])
+			set(r.KCP, conditionType, isTrue, gates[i].Reason, own[i])
 		} else {
 			conditions.Delete(r.KCP, conditionType)
 		}
@@ -46,19 +46,28 @@ func (r *Report) setGates() {
 }
 
 func (r *Report) setWaiting() {
-	stored := conditions.Get(r.KCP, v1alpha1.WaitingCondition)
-	if r.pass.Reconnecting && r.pass.Why().Reason == plan.WaitingForConnection && stored != nil && stored.ObservedGeneration == r.KCP.Generation {
+	why, stored := r.pass.Why(), conditions.Get(r.KCP, v1alpha1.WaitingCondition)
+	if r.pass.Reconnecting && why.Reason == plan.WaitingForConnection && stored != nil && stored.ObservedGeneration == r.KCP.Generation {
 		// Otherwise every start of the manager would write each control plane's status twice.
 		return
 	}
-	message := r.pass.Why().Message
+	message := why.Message
 	if r.pass.StepFailed {
 		message = Failed(message)
 	}
-	r.flag(v1alpha1.WaitingCondition, r.pass.Waits(), string(r.pass.Why().Reason), string(r.pass.Why().Reason), message)
+	r.flag(v1alpha1.WaitingCondition, r.pass.Waits(), string(why.Reason), string(why.Reason), message)
 }
 
-// Failed words a step that failed. The cause goes only to the log: it can differ at each try, and can quote what a provider's webhook was sent.
+// Failed words a step that failed. The cause goes only to the log, since it can differ at each try and can quote a file.
 func Failed(step string) string {
 	return step + ". That failed, and is tried again: the manager's log has the cause"
+}
+
+func (r *Report) setOutage() {
+	if r.pass.Reconnecting && r.pass.Outage != nil && r.pass.Outage.Reason != v1alpha1.KubeconfigRefusedReason {
+		// A manager that has yet to connect knows nothing new, unless it will not even try.
+		return
+	}
+	outage := cmp.Or(r.pass.Outage, &plan.Outage{})
+	r.flag(v1alpha1.OutageCondition, r.pass.Outage != nil, outage.Reason, v1alpha1.NoOutageReason, outage.Message)
 }

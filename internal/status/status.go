@@ -6,15 +6,30 @@ import (
 	"context"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/conditions"
+	v1beta1 "sigs.k8s.io/cluster-api/util/conditions/deprecated/v1beta1"
 
 	"github.com/keelson/keelson/internal/capi/upstream"
+	"github.com/keelson/keelson/internal/limit"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
+)
+
+// These names are too long to use whole.
+const (
+	initialized           = controlplanev1.KubeadmControlPlaneInitializedCondition
+	certificatesAvailable = controlplanev1.KubeadmControlPlaneCertificatesAvailableCondition
+	etcdHealthy           = controlplanev1.KubeadmControlPlaneEtcdClusterHealthyCondition
+	componentsHealthy     = controlplanev1.KubeadmControlPlaneControlPlaneComponentsHealthyCondition
+	memberHealthy         = controlplanev1.KubeadmControlPlaneMachineEtcdMemberHealthyCondition
+	nodeMarked            = controlplanev1.KubeadmControlPlaneMachineNodeKubeadmLabelsAndTaintsSetCondition
+
+	isTrue, isFalse, isUnknown = metav1.ConditionTrue, metav1.ConditionFalse, metav1.ConditionUnknown
 )
 
 // Pass is what one pass of the controller decided, and how it fared.
@@ -56,7 +71,7 @@ func Compute(ctx context.Context, state *observe.State, pass Pass) *Report {
 	switch {
 	case !r.initialized():
 		r.setHealthUnknown(clusterv1.InspectionFailedReason, "Waiting for the control plane to be initialized", true)
-		set(r.KCP, controlplanev1.KubeadmControlPlaneAvailableCondition, metav1.ConditionFalse, clusterv1.NotAvailableReason, "The control plane is not initialized yet")
+		set(r.KCP, clusterv1.AvailableCondition, isFalse, clusterv1.NotAvailableReason, "The control plane is not initialized yet")
 	case state.Workload == nil:
 		r.setHealthUnknown(clusterv1.ConnectionDownReason, "The cluster's API server does not answer", pass.GraceOver)
 	default:
@@ -86,4 +101,37 @@ func bullets(lines []string) string {
 		return ""
 	}
 	return "* " + strings.Join(lines, "\n* ")
+}
+
+// boundMessages comes last, so that it also covers what Cluster API's helpers have worded. It cannot wait until the status
+// is written, because the whole message would then differ from the stored one in every pass.
+func (r *Report) boundMessages() {
+	boundConditions(r.state.KCP, r.KCP)
+	for i, machine := range r.Machines {
+		boundConditions(r.state.Machines[i].Machine, machine)
+	}
+}
+
+// boundConditions leaves a message alone that is stored already, since it fits and may be another controller's.
+func boundConditions(stored, computed withBothConditions) {
+	current := computed.GetConditions()
+	for i := range current {
+		c := &current[i]
+		if was := meta.FindStatusCondition(stored.GetConditions(), c.Type); was == nil || was.Message != c.Message {
+			c.Message = limit.Message(c.Message)
+		}
+	}
+	deprecated := computed.GetV1Beta1Conditions()
+	for i := range deprecated {
+		c := &deprecated[i]
+		was := v1beta1.Get(stored, c.Type)
+		if was != nil && was.Message == c.Message {
+			continue
+		}
+		c.Message = limit.Message(c.Message)
+		// A v1beta1 condition gets a new time with each new message, and the whole message looked like a new one.
+		if was != nil && v1beta1.HasSameState(was, c) {
+			c.LastTransitionTime = was.LastTransitionTime
+		}
+	}
 }

@@ -9,7 +9,7 @@ import (
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/conditions"
-	v1beta1conditions "sigs.k8s.io/cluster-api/util/conditions/deprecated/v1beta1"
+	v1beta1 "sigs.k8s.io/cluster-api/util/conditions/deprecated/v1beta1"
 )
 
 // transitFor is how long a Machine that boots or leaves is only named in its control plane's status. Cluster API rewords
@@ -37,8 +37,8 @@ func quoted(machine *clusterv1.Machine, now time.Time) *clusterv1.Machine {
 		message, oldReason = "Being deleted: its own Deleting condition says how far that is", clusterv1.DeletingV1Beta1Reason
 	}
 	brief := &clusterv1.Machine{TypeMeta: machine.TypeMeta, ObjectMeta: metav1.ObjectMeta{Name: machine.Name}}
-	set(brief, clusterv1.MachineReadyCondition, metav1.ConditionFalse, clusterv1.NotReadyReason, message)
-	v1beta1conditions.MarkFalse(brief, clusterv1.ReadyV1Beta1Condition, oldReason, clusterv1.ConditionSeverityInfo, "")
+	set(brief, clusterv1.MachineReadyCondition, isFalse, clusterv1.NotReadyReason, message)
+	v1beta1.MarkFalse(brief, clusterv1.ReadyV1Beta1Condition, oldReason, clusterv1.ConditionSeverityInfo, "")
 	return brief
 }
 
@@ -67,13 +67,14 @@ func (r *Report) MachineIsDue(i int) bool {
 
 func machineIsDue(stored, computed *clusterv1.Machine, now time.Time) bool {
 	_, hooked := stored.Annotations[controlplanev1.PreTerminateHookCleanupAnnotation]
+	apiServer := conditions.GetReason(stored, controlplanev1.KubeadmControlPlaneMachineAPIServerPodHealthyCondition)
 	switch {
 	case transitLeft(stored, now) == 0:
 		return !equality.Semantic.DeepEqual(stored.Status, computed.Status)
 	case !conditions.Has(stored, clusterv1.MachineReadyCondition):
 		// Cluster API is about to give the Machine its first conditions, and a write that races with those is refused.
 		return false
-	case !hooked && conditions.GetReason(stored, controlplanev1.KubeadmControlPlaneMachineAPIServerPodHealthyCondition) == clusterv1.DeletingReason:
+	case !hooked && apiServer == clusterv1.DeletingReason:
 		// The Machine has been let go, and says so already.
 		return false
 	}
@@ -87,7 +88,7 @@ func sameWords(a, b metav1.Condition) bool {
 
 // keptConditions are those of a Machine that Keelson writes or answers.
 var keptConditions = append([]string{
-	controlplanev1.KubeadmControlPlaneMachineNodeKubeadmLabelsAndTaintsSetCondition,
+	nodeMarked,
 	clusterv1.MachineUpToDateCondition, clusterv1.MachineOwnerRemediatedCondition, clusterv1.MachineHealthCheckSucceededCondition,
 }, healthConditions...)
 
@@ -110,7 +111,7 @@ func ShowsChange(before, after *clusterv1.Machine, now time.Time) bool {
 			}
 		}
 		if isQuoted {
-			s.OldReady = v1beta1conditions.Get(machine, clusterv1.ReadyV1Beta1Condition)
+			s.OldReady = v1beta1.Get(machine, clusterv1.ReadyV1Beta1Condition)
 		}
 		return s
 	}

@@ -4,28 +4,21 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/conditions"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/observe"
 )
 
 // awaitedConditions are those of a control plane that Cluster API, another control plane or a health check acts on.
 var awaitedConditions = []string{
-	clusterv1.AvailableCondition, clusterv1.RollingOutCondition, clusterv1.RemediatingCondition, clusterv1.PausedCondition, clusterv1.DeletingCondition,
-	controlplanev1.KubeadmControlPlaneInitializedCondition, v1alpha1.RolloutHeldCondition, v1alpha1.RolloutStalledCondition, v1alpha1.OutageCondition,
+	clusterv1.AvailableCondition, clusterv1.RollingOutCondition, clusterv1.RemediatingCondition, clusterv1.PausedCondition,
+	clusterv1.DeletingCondition, initialized, v1alpha1.RolloutHeldCondition, v1alpha1.RolloutStalledCondition, v1alpha1.OutageCondition,
 }
 
-// healthConditions are those of a Machine that Cluster API makes its readiness of, and that date a soak or a failure.
-var healthConditions = []string{
-	controlplanev1.KubeadmControlPlaneMachineAPIServerPodHealthyCondition,
-	controlplanev1.KubeadmControlPlaneMachineControllerManagerPodHealthyCondition,
-	controlplanev1.KubeadmControlPlaneMachineSchedulerPodHealthyCondition,
-	controlplanev1.KubeadmControlPlaneMachineEtcdPodHealthyCondition,
-	controlplanev1.KubeadmControlPlaneMachineEtcdMemberHealthyCondition,
-}
+var healthConditions = observe.HealthConditions(false)
 
 // Passing reports whether the new statuses have news, beside an urgent Machine's, and nothing waits on any of that news.
 func (r *Report) Passing() bool {
@@ -57,7 +50,7 @@ func machineIsUrgent(before, after *clusterv1.Machine) bool {
 	gained, lost, healthy := false, false, true
 	for _, c := range after.Status.Conditions {
 		if slices.Contains(healthConditions, c.Type) {
-			was, is := conditions.IsTrue(before, c.Type), c.Status == metav1.ConditionTrue
+			was, is := conditions.IsTrue(before, c.Type), c.Status == isTrue
 			gained, lost, healthy = gained || (is && !was), lost || (was && !is), healthy && is
 		}
 	}

@@ -3,7 +3,6 @@ package status
 import (
 	"fmt"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/cluster-api/util/conditions"
 
 	"github.com/keelson/keelson/api/v1alpha1"
@@ -23,9 +22,9 @@ func (r *Report) setWarnings() {
 	case snapshots.Reason == "":
 		conditions.Delete(r.KCP, v1alpha1.SnapshotCurrentCondition)
 	case snapshots.Reason == v1alpha1.SnapshotTakenReason:
-		set(r.KCP, v1alpha1.SnapshotCurrentCondition, metav1.ConditionTrue, snapshots.Reason, snapshots.Message)
+		set(r.KCP, v1alpha1.SnapshotCurrentCondition, isTrue, snapshots.Reason, snapshots.Message)
 	default:
-		set(r.KCP, v1alpha1.SnapshotCurrentCondition, metav1.ConditionFalse, snapshots.Reason, snapshots.Message)
+		set(r.KCP, v1alpha1.SnapshotCurrentCondition, isFalse, snapshots.Reason, snapshots.Message)
 	}
 	expiry := r.observed.ExpiryWarning()
 	r.warn(v1alpha1.CertificatesExpiringCondition, expiry.Reason, expiry.Message)
@@ -41,7 +40,8 @@ func (r *Report) setWarnings() {
 		stranded = append(stranded, fmt.Sprintf("Machine %s is in %q", m.Name, m.FailureDomain))
 	}
 	r.warn(v1alpha1.FailureDomainWithdrawnCondition, v1alpha1.DomainNotOfferedReason, when(len(stranded) > 0, sentences(append(stranded,
-		"The Cluster no longer offers the control plane such a failure domain: offer it again, or delete one Machine at a time to have it made anew in another")...)))
+		"The Cluster no longer offers the control plane such a failure domain: "+
+			"offer it again, or delete one Machine at a time to have it made anew in another")...)))
 }
 
 func (r *Report) warn(conditionType, reason, message string) {
@@ -49,5 +49,15 @@ func (r *Report) warn(conditionType, reason, message string) {
 		conditions.Delete(r.KCP, conditionType)
 		return
 	}
-	set(r.KCP, conditionType, metav1.ConditionTrue, reason, message)
+	set(r.KCP, conditionType, isTrue, reason, message)
+}
+
+// setSecretsCurrent leaves the condition off a control plane that refers to no Secret.
+func (r *Report) setSecretsCurrent() {
+	if !r.observed.Admitted.RefersToSecrets {
+		conditions.Delete(r.KCP, v1alpha1.ReferencedSecretsCurrentCondition)
+		return
+	}
+	changed := r.observed.ChangedSecrets()
+	r.flag(v1alpha1.ReferencedSecretsCurrentCondition, changed == "", v1alpha1.SecretsCurrentReason, v1alpha1.SecretsChangedReason, changed)
 }
