@@ -16,27 +16,57 @@ import (
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/controlplane/metrics"
 	"github.com/keelson/keelson/internal/capi/apply"
+	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/record"
 	"github.com/keelson/keelson/internal/revision"
+	"github.com/keelson/keelson/internal/status"
 	"github.com/keelson/keelson/internal/workload/nodehelper"
 )
 
-// act carries out a Decision's step, and says so in an event.
-func (r *reconciler) act(ctx context.Context, state *observe.State, d plan.Decision, memory *memory) error {
+// actor carries out one Decision. It leaves the State as it was observed, and collects what came of acting.
+type actor struct {
+	*reconciler
+	state *observe.State
+
+	// written has the objects that the step has changed, as they are now stored.
+	written []client.Object
+	// besideErr is from the work beside the step.
+	stepErr, besideErr error
+	// addons is set in place of stepErr if that step was to update the add-ons.
+	addons status.AddonFailure
+}
+
+// act takes a Decision's step, and does the work beside it.
+func (r *reconciler) act(ctx context.Context, state *observe.State, d plan.Decision, memory *memory) *actor {
+	a := &actor{reconciler: r, state: state}
+	a.besideErr = errors.Join(a.tendSecrets(ctx, d.Secrets), a.tendWorkers(ctx, d.Skips))
+	a.stepErr = a.takeStep(ctx, d, memory)
+	a.besideErr = errors.Join(a.besideErr, a.tendEtcd(ctx, d))
+	if state.Observation.Deleting || (d.Why().Reason == plan.Settled && d.Held == nil) {
+		r.observer.Etcd.Done(state.Cluster.UID)
+	}
+	r.keeper.RunAfterPlanning(ctx, state, d, &memory.upkeep)
+	if failure, isOfAddon := errors.AsType[*upstream.AddonError](a.stepErr); isOfAddon {
+		// The spec has been acted on in every other way, and an error's backoff would sleep through the planner's timers.
+		a.addons, a.stepErr = a.describeAddons(ctx, failure), nil
+	}
+	return a
+}
+
+// takeStep also gives the step's event.
+func (r *actor) takeStep(ctx context.Context, d plan.Decision, memory *memory) error {
+	state := r.state
 	do, acts := d.Step.(*plan.Do)
 	if !acts {
 		r.announce(ctx, state.KCP, d, memory, nil)
 		return nil
 	}
 	started := r.clock.Now()
-	err := r.carryOut(ctx, state, do.What)
+	err := r.carryOut(ctx, do.What)
 	if d.Changes() {
 		metrics.StepTaken(do, r.clock.Since(started), err)
-	}
-	if err == nil && d.Changes() {
-		memory.writes.action, memory.writes.actionAt = do.What, r.clock.Now()
 	}
 	if err == nil && do.Caveat != "" {
 		r.event(ctx, state.KCP, corev1.EventTypeWarning, "APIServerNotStopped", do.Caveat)
@@ -53,21 +83,21 @@ func (r *reconciler) act(ctx context.Context, state *observe.State, d plan.Decis
 }
 
 // carryOut may be cut off at any point, or get no reply and land later. So each action must be safe to repeat.
-func (r *reconciler) carryOut(ctx context.Context, state *observe.State, action plan.Action) error {
-	workload := state.Workload
+func (r *actor) carryOut(ctx context.Context, action plan.Action) error {
+	state, workload := r.state, r.state.Workload
 	switch a := action.(type) {
 	case plan.UpdateRecord:
-		return r.writeRecord(ctx, state, a)
+		return r.writeRecord(ctx, a)
 	case plan.CreateCertificates:
 		return r.keeper.CreateCertificates(ctx, state)
 	case plan.CreateInitMachine:
-		return r.createMachine(ctx, state, false, plan.CreateMachine(a))
+		return r.createMachine(ctx, false, plan.CreateMachine(a))
 	case plan.CreateMachine:
-		return r.createMachine(ctx, state, true, a)
+		return r.createMachine(ctx, true, a)
 	case plan.DiscardMachine:
-		return r.discardMachine(ctx, state, a)
+		return r.discardMachine(ctx, a)
 	case plan.DeleteMachine:
-		return r.deleteMachine(ctx, machineNamed(state, a.Machine))
+		return r.deleteMachine(ctx, r.machine(a.Machine))
 	case plan.MoveLeader:
 		return workload.Etcd.MoveLeader(ctx, a.Via, a.To)
 	case plan.StopAPIServer:
@@ -75,19 +105,16 @@ func (r *reconciler) carryOut(ctx context.Context, state *observe.State, action 
 	case plan.DeleteStopPod:
 		return nodehelper.DeleteStopPod(ctx, workload.Client, a.Machine)
 	case plan.RemoveMember:
-		return r.removeMember(ctx, state, a)
+		return r.removeMember(ctx, a)
 	case plan.ReleaseHook:
-		return r.releaseHook(ctx, machineNamed(state, a.Machine))
+		return r.releaseHook(ctx, r.machine(a.Machine))
 	case plan.SyncKubeadmConfig:
-		err := workload.Client.Update(ctx, workload.KubeadmConfig.ConfigMap)
-		if err == nil {
-			workload.KubeadmConfig.Drift = nil
-		}
-		return err
+		configMap := workload.KubeadmConfig.ConfigMap.DeepCopy()
+		return r.wrote(configMap, workload.Client.Update(ctx, configMap))
 	case plan.UpdateAddons:
-		return r.updateAddons(ctx, state)
+		return r.updateAddons(ctx)
 	case plan.FenceMachines:
-		return r.fence(ctx, state, a.Machines)
+		return r.fence(ctx, a.Machines)
 	case plan.CreateRestoredMachine:
 		return client.IgnoreAlreadyExists(r.createRestored(ctx, r.client, state, state.CurrentRestore(), plan.CreateMachine(a)))
 	case plan.DeleteStaleNodes:
@@ -99,17 +126,17 @@ func (r *reconciler) carryOut(ctx context.Context, state *observe.State, action 
 	case plan.DisarmNoSpace:
 		return workload.Etcd.DisarmNoSpace(ctx, a.Via)
 	case plan.DeleteAllMachines:
-		return r.deleteAllMachines(ctx, state)
+		return r.deleteAllMachines(ctx)
 	case plan.RemoveFinalizer:
-		return client.IgnoreNotFound(r.patchControlPlane(ctx, state, func(kcp *controlplanev1.KubeadmControlPlane) {
+		return client.IgnoreNotFound(r.patchControlPlane(ctx, func(kcp *controlplanev1.KubeadmControlPlane) {
 			controllerutil.RemoveFinalizer(kcp, controlplanev1.KubeadmControlPlaneFinalizer)
 		}))
 	}
 	return fmt.Errorf("the controller does not know the action %T", action)
 }
 
-func (r *reconciler) writeRecord(ctx context.Context, state *observe.State, update plan.UpdateRecord) error {
-	return r.patchControlPlane(ctx, state, func(kcp *controlplanev1.KubeadmControlPlane) {
+func (r *actor) writeRecord(ctx context.Context, update plan.UpdateRecord) error {
+	return r.patchControlPlane(ctx, func(kcp *controlplanev1.KubeadmControlPlane) {
 		record.Write(&kcp.ObjectMeta, update.Record)
 		if update.HoldReason != "" {
 			metav1.SetMetaDataAnnotation(&kcp.ObjectMeta, v1alpha1.HoldAnnotation, update.HoldReason)
@@ -117,51 +144,64 @@ func (r *reconciler) writeRecord(ctx context.Context, state *observe.State, upda
 	})
 }
 
-func (r *reconciler) removeMember(ctx context.Context, state *observe.State, removal plan.RemoveMember) error {
-	if err := state.Workload.Etcd.RemoveMember(ctx, removal.Via, removal.Member); err != nil || removal.ThenRelease == "" {
+func (r *actor) removeMember(ctx context.Context, removal plan.RemoveMember) error {
+	if err := r.state.Workload.Etcd.RemoveMember(ctx, removal.Via, removal.Member); err != nil || removal.ThenRelease == "" {
 		return err
 	}
-	return r.releaseHook(ctx, machineNamed(state, removal.ThenRelease))
+	return r.releaseHook(ctx, r.machine(removal.ThenRelease))
 }
 
-func (r *reconciler) deleteAllMachines(ctx context.Context, state *observe.State) (err error) {
-	for _, m := range state.Machines {
-		err = errors.Join(err, r.releaseHook(ctx, m.Machine), client.IgnoreNotFound(r.client.Delete(ctx, m.Machine)))
+func (r *actor) deleteAllMachines(ctx context.Context) (err error) {
+	for _, m := range r.state.Machines {
+		err = errors.Join(err, r.releaseHook(ctx, r.machine(m.Name)), client.IgnoreNotFound(r.client.Delete(ctx, m.Machine)))
 	}
 	return err
 }
 
-func machineNamed(state *observe.State, name string) *clusterv1.Machine {
-	i := slices.IndexFunc(state.Machines, func(m revision.Machine) bool { return m.Name == name })
-	return state.Machines[i].Machine
+// wrote notes an object as written, unless the write failed.
+func (r *actor) wrote(object client.Object, err error) error {
+	if err == nil {
+		r.written = append(r.written, object)
+	}
+	return err
+}
+
+// machine returns a copy of a Machine, for a write to update.
+func (r *actor) machine(name string) *clusterv1.Machine {
+	i := slices.IndexFunc(r.state.Machines, func(m revision.Machine) bool { return m.Name == name })
+	return r.state.Machines[i].DeepCopy()
 }
 
 // deleteMachine deletes the Machine exactly as it was judged: one that has changed since, and may have lost its hook, is judged again.
-func (r *reconciler) deleteMachine(ctx context.Context, machine *clusterv1.Machine) error {
-	return client.IgnoreNotFound(r.client.Delete(ctx, machine, client.Preconditions{UID: &machine.UID, ResourceVersion: &machine.ResourceVersion}))
+func (r *actor) deleteMachine(ctx context.Context, machine *clusterv1.Machine) error {
+	return client.IgnoreNotFound(r.client.Delete(ctx, machine, unchanged(machine)))
 }
 
-func (r *reconciler) releaseHook(ctx context.Context, machine *clusterv1.Machine) error {
-	if _, hooked := machine.Annotations[controlplanev1.PreTerminateHookCleanupAnnotation]; !hooked {
+func unchanged(object client.Object) client.Preconditions {
+	return client.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())}
+}
+
+func (r *actor) releaseHook(ctx context.Context, machine *clusterv1.Machine) error {
+	const hook = controlplanev1.PreTerminateHookCleanupAnnotation
+	if _, hooked := machine.Annotations[hook]; !hooked {
 		return nil
 	}
-	return client.IgnoreNotFound(apply.RemoveAnnotation(ctx, r.client, machine, controlplanev1.PreTerminateHookCleanupAnnotation))
+	return client.IgnoreNotFound(r.wrote(machine, apply.RemoveAnnotation(ctx, r.client, machine, hook)))
 }
 
 // patchControlPlane changes the control plane's metadata, provided that nothing in it has changed since it was read.
-func (r *reconciler) patchControlPlane(ctx context.Context, state *observe.State, change func(*controlplanev1.KubeadmControlPlane)) error {
-	changed := state.KCP.DeepCopy()
+func (r *actor) patchControlPlane(ctx context.Context, change func(*controlplanev1.KubeadmControlPlane)) error {
+	changed := r.state.KCP.DeepCopy()
 	change(changed)
 	setAside, err := r.makeRoom(ctx, changed)
 	if err != nil {
 		return err
 	}
-	if err := r.client.Patch(ctx, changed, client.MergeFromWithOptions(state.KCP, client.MergeFromWithOptimisticLock{})); err != nil {
+	if err := r.client.Patch(ctx, changed, client.MergeFromWithOptions(r.state.KCP, client.MergeFromWithOptimisticLock{})); err != nil {
 		return err
 	}
 	if setAside != "" {
 		r.event(ctx, changed, corev1.EventTypeWarning, "AnnotationsSetAside", setAside)
 	}
-	state.KCP = changed
-	return nil
+	return r.wrote(changed, nil)
 }

@@ -12,6 +12,6 @@ import (
 type reboot struct{ plan.Action }
 
 func TestAnUnknownActionIsAnError(t *testing.T) {
-	err := (&reconciler{}).carryOut(t.Context(), &observe.State{}, reboot{})
+	err := (&actor{state: &observe.State{}}).carryOut(t.Context(), reboot{})
 	NewWithT(t).Expect(err).To(MatchError(ContainSubstring("does not know the action controlplane.reboot")))
 }

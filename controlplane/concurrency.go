@@ -17,18 +17,18 @@ const hangsAfter = time.Second
 // workers bounds the passes that are at work.
 type workers chan struct{}
 
-// shift is one pass's use of a worker.
-type shift struct {
+// turn is one pass's use of a worker.
+type turn struct {
 	workers workers
 	clock   clock.PassiveClock
 	working bool
 }
 
 // begin waits until a worker is free.
-func (s *shift) begin(ctx context.Context) error {
+func (t *turn) begin(ctx context.Context) error {
 	select {
-	case s.workers <- struct{}{}:
-		s.working = true
+	case t.workers <- struct{}{}:
+		t.working = true
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
@@ -36,21 +36,21 @@ func (s *shift) begin(ctx context.Context) error {
 }
 
 // end frees the pass's worker, if the pass has one.
-func (s *shift) end() {
-	if s.working {
-		s.working = false
-		<-s.workers
+func (t *turn) end() {
+	if t.working {
+		t.working = false
+		<-t.workers
 	}
 }
 
 // awaitCluster frees the worker while ask waits for a workload cluster, so that silent clusters, each of which takes ten
 // seconds to give up on, do not starve the rest. After a cluster that hangs, the pass goes on with no worker: the reading
 // that confirms a step would hang as well, and a wait for a worker between that reading and the step would make it stale.
-func (s *shift) awaitCluster(ctx context.Context, ask func() (answered bool)) error {
-	s.end()
-	asked := s.clock.Now()
-	if !ask() && s.clock.Since(asked) >= hangsAfter {
+func (t *turn) awaitCluster(ctx context.Context, ask func() (answered bool)) error {
+	t.end()
+	asked := t.clock.Now()
+	if !ask() && t.clock.Since(asked) >= hangsAfter {
 		return nil
 	}
-	return s.begin(ctx)
+	return t.begin(ctx)
 }

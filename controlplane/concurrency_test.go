@@ -22,7 +22,7 @@ func TestAPassThatWaitsForItsClusterHoldsNoWorker(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, one, clock := NewWithT(t), make(workers, 1), clocktesting.NewFakePassiveClock(start)
-			s := &shift{workers: one, clock: clock}
+			s := &turn{workers: one, clock: clock}
 			g.Expect(s.begin(t.Context())).To(Succeed())
 			g.Expect(s.awaitCluster(t.Context(), func() bool {
 				g.Expect(one).To(BeEmpty())
@@ -38,7 +38,7 @@ func TestAPassThatWaitsForItsClusterHoldsNoWorker(t *testing.T) {
 
 func TestAPassWithNoWorkerFreesNoOtherPassesWorker(t *testing.T) {
 	g, one := NewWithT(t), make(workers, 1)
-	first, second := &shift{workers: one}, &shift{workers: one}
+	first, second := &turn{workers: one}, &turn{workers: one}
 	g.Expect(first.begin(t.Context())).To(Succeed())
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()

@@ -28,8 +28,8 @@ import (
 
 // createMachine builds the Machine that the record names, from the admitted revision. Every write is an apply under
 // that name, so a try that failed or got no reply is simply made again, and what it left is used rather than undone.
-func (r *reconciler) createMachine(ctx context.Context, state *observe.State, join bool, create plan.CreateMachine) error {
-	kcp := state.Effective
+func (r *actor) createMachine(ctx context.Context, join bool, create plan.CreateMachine) error {
+	state, kcp := r.state, r.state.Effective
 	if join && slices.ContainsFunc(state.Machines, func(m revision.Machine) bool { return m.Spec.Version != kcp.Spec.Version }) {
 		if err := upstream.EnsureKubeadmRBAC(ctx, state.Workload.Client, state.Observation.Admitted.Version); err != nil {
 			return fmt.Errorf("creating the RBAC that kubeadm %s needs: %w", kcp.Spec.Version, err)
@@ -44,7 +44,9 @@ func (r *reconciler) createMachine(ctx context.Context, state *observe.State, jo
 }
 
 // applyParts creates what a Machine refers to. It returns the Machine, which it leaves to be created, and its KubeadmConfig.
-func (r *reconciler) applyParts(ctx context.Context, c client.Client, state *observe.State, join bool, create plan.CreateMachine) (*clusterv1.Machine, *bootstrapv1.KubeadmConfig, error) {
+func (r *reconciler) applyParts(
+	ctx context.Context, c client.Client, state *observe.State, join bool, create plan.CreateMachine,
+) (*clusterv1.Machine, *bootstrapv1.KubeadmConfig, error) {
 	kcp, cluster := state.Effective, state.Cluster
 	machine, err := upstream.NewMachine(kcp, cluster, create.FailureDomain)
 	if err != nil {
@@ -69,7 +71,9 @@ func (r *reconciler) applyParts(ctx context.Context, c client.Client, state *obs
 }
 
 // applyDependents creates a Machine's InfraMachine and KubeadmConfig, and returns them in that order.
-func (r *reconciler) applyDependents(ctx context.Context, c client.Client, state *observe.State, join bool, name string) (made []*unstructured.Unstructured, err error) {
+func (r *reconciler) applyDependents(
+	ctx context.Context, c client.Client, state *observe.State, join bool, name string,
+) (made []*unstructured.Unstructured, err error) {
 	infra, err := upstream.NewInfraMachine(state.Effective, state.Cluster, state.Admitted.Template, name)
 	if err != nil {
 		return nil, err
@@ -94,26 +98,28 @@ func (r *reconciler) applyDependents(ctx context.Context, c client.Client, state
 	return made, rendered.Store(ctx, c, made[1])
 }
 
-// rehearseCreate tells the planner if the API server would refuse to build the admitted revision.
-func (r *reconciler) rehearseCreate(ctx context.Context, state *observe.State) {
-	if state.Observation.Admitted.Unbuildable != "" {
-		return // The planner knows already, and there may be no name to try.
+// rehearseCreate says why the API server would refuse to build the admitted revision. It is empty if it would not.
+func (r *reconciler) rehearseCreate(ctx context.Context, state *observe.State) (problem string) {
+	if known := state.Observation.Admitted.Unbuildable; known != "" {
+		return known // There may be no name to try.
 	}
 	_, err := r.applyDependents(ctx, client.NewDryRunClient(r.client), state, true, state.Observation.UnusedName)
-	if err != nil {
-		log.FromContext(ctx).Error(err, "The dry run of a new Machine failed")
-		state.Observation.Admitted.Unbuildable = fmt.Sprintf("a dry run of the infrastructure machine and KubeadmConfig of revision %s fails: "+
-			"the manager's log has the cause; correct it, or change the spec", state.Admitted.Name)
+	if err == nil {
+		return ""
 	}
+	log.FromContext(ctx).Error(err, "The dry run of a new Machine failed")
+	return "a dry run of the infrastructure machine and KubeadmConfig of revision " + state.Admitted.Name + " fails: " +
+		"the manager's log has the cause; correct it, or change the spec"
 }
 
 func referenceTo(object *unstructured.Unstructured) clusterv1.ContractVersionedObjectReference {
-	return clusterv1.ContractVersionedObjectReference{APIGroup: object.GroupVersionKind().Group, Kind: object.GetKind(), Name: object.GetName()}
+	kind := object.GroupVersionKind()
+	return clusterv1.ContractVersionedObjectReference{APIGroup: kind.Group, Kind: kind.Kind, Name: object.GetName()}
 }
 
 // discardMachine deletes the InfraMachine and KubeadmConfig that were made for the record's next Machine. The name comes
 // from an annotation that anyone may have edited, so an object is left alone unless the control plane is its only owner.
-func (r *reconciler) discardMachine(ctx context.Context, state *observe.State, discard plan.DiscardMachine) error {
+func (r *actor) discardMachine(ctx context.Context, discard plan.DiscardMachine) error {
 	next := discard.Abandoned
 	kinds := []schema.GroupVersionKind{bootstrapv1.GroupVersion.WithKind("KubeadmConfig")}
 	infraKind := schema.ParseGroupKind(next.InfrastructureKind)
@@ -123,10 +129,10 @@ func (r *reconciler) discardMachine(ctx context.Context, state *observe.State, d
 	for _, kind := range kinds {
 		object := &metav1.PartialObjectMetadata{}
 		object.SetGroupVersionKind(kind)
-		err := r.observer.Live.Get(ctx, client.ObjectKey{Namespace: state.KCP.Namespace, Name: next.Name}, object)
-		if owners := object.OwnerReferences; err == nil && len(owners) == 1 && observe.RefersTo(owners[0], state.KCP) {
+		err := r.observer.Live.Get(ctx, client.ObjectKey{Namespace: r.state.KCP.Namespace, Name: next.Name}, object)
+		if owners := object.OwnerReferences; err == nil && len(owners) == 1 && observe.RefersTo(owners[0], r.state.KCP) {
 			object.SetGroupVersionKind(kind)
-			err = r.client.Delete(ctx, object, client.Preconditions{UID: &object.UID, ResourceVersion: &object.ResourceVersion})
+			err = r.client.Delete(ctx, object, unchanged(object))
 		}
 		switch {
 		case apierrors.IsForbidden(err), meta.IsNoMatchError(err):
@@ -136,5 +142,5 @@ func (r *reconciler) discardMachine(ctx context.Context, state *observe.State, d
 			return fmt.Errorf("deleting the %s that was made for Machine %s: %w", kind.Kind, next.Name, err)
 		}
 	}
-	return r.writeRecord(ctx, state, discard.Then)
+	return r.writeRecord(ctx, discard.Then)
 }

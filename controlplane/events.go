@@ -2,6 +2,7 @@ package controlplane
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"time"
@@ -10,11 +11,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/limit"
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/record/approval"
 	"github.com/keelson/keelson/internal/status"
 )
 
@@ -23,9 +26,9 @@ const quietFor = 30 * time.Second
 
 // routineWaits are those that every sound rollout goes through.
 var routineWaits = []plan.Reason{
-	plan.WaitingForCluster, plan.WaitingForInit, plan.WaitingForConnection, plan.WaitingForJoin, plan.WaitingForHealth, plan.WaitingForReadiness,
-	plan.WaitingForSoak, plan.WaitingForDeletion, plan.WaitingForRemovalDelay, plan.WaitingForAPIServerStop, plan.WaitingForWorkers,
-	plan.WaitingForTopology, v1alpha1.FleetBudgetReason,
+	plan.WaitingForCluster, plan.WaitingForInit, plan.WaitingForConnection, plan.WaitingForJoin, plan.WaitingForHealth,
+	plan.WaitingForReadiness, plan.WaitingForSoak, plan.WaitingForDeletion, plan.WaitingForRemovalDelay, plan.WaitingForAPIServerStop,
+	plan.WaitingForWorkers, plan.WaitingForTopology, v1alpha1.FleetBudgetReason,
 }
 
 // lastEvent keeps a control plane's events from repeating.
@@ -69,49 +72,80 @@ func (e *lastEvent) foundAsLeft(d plan.Decision, topic string, reconnecting bool
 	return true
 }
 
+// describe returns the event for a Decision's step, which has failed if err is set.
+func describe(d plan.Decision, err error) (kind, reason, message string) {
+	const normal, warning = corev1.EventTypeNormal, corev1.EventTypeWarning
+	switch why := d.Why(); {
+	case err != nil && plan.Does[plan.UpdateAddons](d):
+		return warning, "FailedUpdateAddons", status.Failed("Updating kube-proxy and CoreDNS")
+	case err != nil:
+		return warning, "Failed" + plan.NameOf(d), status.Failed(why.Message)
+	case plan.Does[plan.CreateMachine](d), plan.Does[plan.CreateInitMachine](d):
+		return normal, plan.NameOf(d), why.Message + " (" + d.Record.NextMachine.Name + ")"
+	case d.Changes():
+		return normal, plan.NameOf(d), why.Message
+	case d.Outage != nil && d.Outage.Lasting:
+		return warning, d.Outage.Reason, d.Outage.Message
+	case d.Stalled != "":
+		return warning, "RolloutStalled", d.Stalled
+	case d.Held != nil && (!d.Waits() || string(why.Reason) == d.Held.Reason):
+		return normal, d.Held.Reason, d.Held.Pending + ". " + d.Held.Message
+	default:
+		return normal, string(why.Reason), why.Message
+	}
+}
+
 // announce gives one event for each step taken, and for each wait that is abnormal or has lasted.
 func (r *reconciler) announce(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, d plan.Decision, memory *memory, err error) {
-	kind, reason, message := corev1.EventTypeNormal, string(d.Why().Reason), d.Why().Message
-	switch {
-	case apierrors.IsConflict(err), err == nil && d.Why().Reason == plan.Bookkeeping:
+	if apierrors.IsConflict(err) || (err == nil && d.Why().Reason == plan.Bookkeeping) {
 		return
-	case err != nil && plan.Does[plan.UpdateAddons](d):
-		kind, reason, message = corev1.EventTypeWarning, "FailedUpdateAddons", status.Failed("Updating kube-proxy and CoreDNS")
-	case err != nil:
-		kind, reason, message = corev1.EventTypeWarning, "Failed"+plan.NameOf(d), status.Failed(message)
-	case plan.Does[plan.CreateMachine](d), plan.Does[plan.CreateInitMachine](d):
-		reason, message = plan.NameOf(d), message+" ("+d.Record.NextMachine.Name+")"
-	case d.Changes():
-		reason = plan.NameOf(d)
-	case d.Outage != nil && d.Outage.Lasting:
-		kind, reason, message = corev1.EventTypeWarning, d.Outage.Reason, d.Outage.Message
-	case d.Stalled != "":
-		kind, reason, message = corev1.EventTypeWarning, "RolloutStalled", d.Stalled
-	case d.Held != nil && (!d.Waits() || reason == d.Held.Reason):
-		reason, message = d.Held.Reason, d.Held.Pending+". "+d.Held.Message
 	}
+	kind, reason, message := describe(d, err)
 	topic, now := message, r.clock.Now()
 	if reason == v1alpha1.FleetBudgetReason && d.Held != nil {
 		// The message names those whose turn it is, and a queue that moves is still the same wait.
 		topic = reason + d.Held.Pending
 	}
-	if err == nil && kcp.Status.ObservedGeneration == kcp.Generation && memory.event.foundAsLeft(d, topic, memory.contact.reconnecting(now)) {
+	specSeen := kcp.Status.ObservedGeneration == kcp.Generation
+	if err == nil && specSeen && memory.event.foundAsLeft(d, topic, memory.contact.reconnecting(now)) {
 		return
 	}
-	if routine := kind == corev1.EventTypeNormal && slices.Contains(routineWaits, plan.Reason(reason)); memory.event.isDue(topic, routine, now) {
+	routine := kind == corev1.EventTypeNormal && slices.Contains(routineWaits, plan.Reason(reason))
+	if memory.event.isDue(topic, routine, now) {
 		r.event(ctx, kcp, kind, reason, message)
 	}
 }
 
+// announceApproval gives one event for the newest approval. The event's name comes from the approval, so a new process
+// that tries again makes no second one. Events are kept for an hour by default, and an older approval is no news.
+func (r *reconciler) announceApproval(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, announced *approval.Approval) {
+	approvals := approval.Read(kcp.Annotations)
+	if len(approvals) == 0 || approvals[0] == *announced || r.clock.Since(approvals[0].At) > time.Hour {
+		return
+	}
+	newest := approvals[0]
+	reason, message := "Approved", fmt.Sprintf("Revision %q was %s", newest.Revision, newest)
+	if newest.Expedited {
+		reason = "Expedited"
+	}
+	err := r.writeEvent(ctx, kcp, fmt.Sprintf("%.8x", sha256.Sum256([]byte(message))), corev1.EventTypeNormal, reason, message)
+	if err == nil {
+		log.FromContext(ctx).Info(message, "reason", reason)
+	}
+	if client.IgnoreAlreadyExists(err) == nil {
+		*announced = newest
+	}
+}
+
 // say gives an event, unless it would repeat the last one.
-func (r *reconciler) say(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, last *lastEvent, kind, reason, message string) {
+func (r *reconciler) say(ctx context.Context, kcp client.Object, last *lastEvent, kind, reason, message string) {
 	if last.isDue(message, false, r.clock.Now()) {
 		r.event(ctx, kcp, kind, reason, message)
 	}
 }
 
 // event logs and writes an Event. client-go's recorders would drop or merge the many that one rollout gives.
-func (r *reconciler) event(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, kind, reason, message string) {
+func (r *reconciler) event(ctx context.Context, kcp client.Object, kind, reason, message string) {
 	log.FromContext(ctx).Info(limit.Message(message), "reason", reason)
 	// The name sorts events that share a second.
 	if err := r.writeEvent(ctx, kcp, fmt.Sprintf("%x", r.clock.Now().UnixNano()), kind, reason, message); err != nil {
@@ -119,12 +153,13 @@ func (r *reconciler) event(ctx context.Context, kcp *controlplanev1.KubeadmContr
 	}
 }
 
-func (r *reconciler) writeEvent(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, suffix, kind, reason, message string) error {
+func (r *reconciler) writeEvent(ctx context.Context, kcp client.Object, suffix, kind, reason, message string) error {
 	now := metav1.NewTime(r.clock.Now())
 	return r.client.Create(ctx, &corev1.Event{
-		ObjectMeta: metav1.ObjectMeta{Namespace: kcp.Namespace, Name: fmt.Sprintf("%.200s-%s", kcp.Name, suffix)},
+		ObjectMeta: metav1.ObjectMeta{Namespace: kcp.GetNamespace(), Name: fmt.Sprintf("%.200s-%s", kcp.GetName(), suffix)},
 		InvolvedObject: corev1.ObjectReference{
-			APIVersion: controlplanev1.GroupVersion.String(), Kind: "KubeadmControlPlane", Namespace: kcp.Namespace, Name: kcp.Name, UID: kcp.UID,
+			APIVersion: controlplanev1.GroupVersion.String(), Kind: "KubeadmControlPlane",
+			Namespace: kcp.GetNamespace(), Name: kcp.GetName(), UID: kcp.GetUID(),
 		},
 		Type: kind, Reason: reason, Message: limit.Message(message),
 		Source:         corev1.EventSource{Component: "keelson"},

@@ -1,15 +1,11 @@
 package controlplane
 
 import (
-	"slices"
+	"cmp"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/internal/observe"
@@ -18,26 +14,19 @@ import (
 )
 
 // memory is what one pass leaves for the next, to save reads, writes and repeated events. No decision rests on it.
-// One control plane is never reconciled twice at once, so only what the watches use too is guarded.
+// One control plane is never reconciled twice at once, so it needs no lock.
 type memory struct {
 	uid      types.UID
+	pacer    pacer
 	results  observe.ResultCache
 	upkeep   upkeep.Memory
-	writes   ownWrites
 	contact  contact
 	event    lastEvent
-	owed     owedStatus
 	unstored failedStore
 	// stagesUnlisted is true if the last try at reading the earlier stages past the cache failed.
 	stagesUnlisted bool
 	// announced is the last approval that has its event.
 	announced approval.Approval
-	// behind is true from the start of a pass until it finds the last pass's writes in the cache.
-	behind atomic.Bool
-	// departedNodes are those whose changes wake no pass. A pass that is still reading has none.
-	departedNodes atomic.Pointer[[]string]
-	// status is the last that was found stored, or sent to be.
-	status atomic.Pointer[controlplanev1.KubeadmControlPlaneStatus]
 }
 
 // memories holds the memory of each control plane. The zero value is ready for use.
@@ -65,21 +54,38 @@ func (m *memories) forget(key client.ObjectKey) {
 	delete(m.byKey, key)
 }
 
-// find returns nil for a control plane that has had no pass.
-func (m *memories) find(key client.ObjectKey) *memory {
+// pacerOf returns a control plane's pacer. One that has had no pass gets a pacer that lets every change wake the loop.
+func (m *memories) pacerOf(key client.ObjectKey) *pacer {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.byKey[key]
+	if known := m.byKey[key]; known != nil {
+		return &known.pacer
+	}
+	unknown := &pacer{}
+	unknown.begin()
+	return unknown
 }
 
-// awaits reports whether a control plane's status is news to the loop, or a pass has stopped to let the cache catch up.
-func (m *memories) awaits(kcp *controlplanev1.KubeadmControlPlane) bool {
-	known := m.find(client.ObjectKeyFromObject(kcp))
-	return known == nil || known.behind.Load() || !equality.Semantic.DeepEqual(known.status.Load(), &kcp.Status)
+// contact is how this process has fared in reaching one workload cluster.
+type contact struct {
+	firstSeen    time.Time
+	everAnswered bool
+	// silentSince is the first of the passes in a row in which the cluster did not answer.
+	silentSince time.Time
 }
 
-// hasDeparted reports whether a control plane's last pass found that a Node is of no more interest.
-func (m *memories) hasDeparted(key client.ObjectKey, node string) bool {
-	known := m.find(key)
-	return known != nil && slices.Contains(ptr.Deref(known.departedNodes.Load(), nil), node)
+// silence notes a pass, and returns how long the cluster has failed to answer. Time in which nobody asked does not count.
+func (c *contact) silence(answered bool, now time.Time) time.Duration {
+	if answered {
+		c.everAnswered, c.silentSince = true, time.Time{}
+		return 0
+	}
+	c.silentSince = cmp.Or(c.silentSince, now)
+	return now.Sub(c.silentSince)
+}
+
+// reconnecting reports whether a silence may only be that of a new process. A large fleet takes a while to connect to,
+// and until then the wait that a control plane is really in cannot be seen.
+func (c *contact) reconnecting(now time.Time) bool {
+	return !c.everAnswered && now.Sub(c.firstSeen) <= time.Minute
 }

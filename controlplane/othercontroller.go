@@ -4,10 +4,8 @@ import (
 	"context"
 	"fmt"
 	"sync/atomic"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 
@@ -31,15 +29,15 @@ func (w *upstreamWatch) endsYielding(deleted event.DeleteEvent) bool {
 	return lease != nil && *lease == client.ObjectKeyFromObject(deleted.Object)
 }
 
-// yieldToUpstream returns how long to keep off a control plane because upstream's manager is running.
+// yieldToUpstream stands down for as long as upstream's manager is running.
 // It says so in an event: a condition would have the two controllers overwrite each other's status.
-func (r *reconciler) yieldToUpstream(ctx context.Context, reader client.Reader, kcp *controlplanev1.KubeadmControlPlane, last *lastEvent) (time.Duration, error) {
+func (r *reconciler) yieldToUpstream(ctx context.Context, reader client.Reader, kcp client.Object, last *lastEvent) error {
 	lease, active, err := r.upstream.leases.Active(ctx, reader, observe.UpstreamLease)
 	if !active {
-		return 0, err
+		return err
 	}
 	r.upstream.yieldedTo.Store(&lease.Key)
 	r.say(ctx, kcp, last, corev1.EventTypeWarning, v1alpha1.OtherControllerReason, fmt.Sprintf(
 		"Keelson acts on nothing while Cluster API's own control-plane manager renews the Lease %s: remove one of the two providers", lease.Key))
-	return max(soon, lease.Expires.Sub(r.clock.Now())), nil
+	return standDown{max(soon, lease.Expires.Sub(r.clock.Now()))}
 }

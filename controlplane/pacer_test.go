@@ -36,7 +36,7 @@ func TestReconnectingEndsWithAnAnswerOrAMinute(t *testing.T) {
 }
 
 func TestStatusIsPutOffForTenSecondsAtMost(t *testing.T) {
-	g, owed := NewWithT(t), &owedStatus{}
+	g, owed := NewWithT(t), &pacer{}
 	g.Expect(owed.mayPutOff(start)).To(BeTrue())
 	g.Expect(owed.mayPutOff(start.Add(9 * time.Second))).To(BeTrue())
 	g.Expect(owed.mayPutOff(start.Add(10 * time.Second))).To(BeFalse())
@@ -99,16 +99,16 @@ func TestAPassWaitsForTheCacheForASecondAtMost(t *testing.T) {
 	at := func(resourceVersion string) client.Object {
 		return &clusterv1.Machine{ObjectMeta: metav1.ObjectMeta{UID: "m", ResourceVersion: resourceVersion}}
 	}
-	g, writes := NewWithT(t), &ownWrites{}
-	g.Expect(writes.aheadOf(at("9"), start)).To(BeFalse())
-	writes.saw(start, at("10"))
-	g.Expect(writes.aheadOf(at("9"), start)).To(BeTrue())
-	g.Expect(writes.aheadOf(at("10"), start)).To(BeFalse())
-	g.Expect(writes.aheadOf(at("9"), start.Add(time.Second))).To(BeFalse())
+	g, writes := NewWithT(t), &pacer{}
+	g.Expect(writes.isStale(at("9"), start)).To(BeFalse())
+	writes.wrote(nil, start, at("10"))
+	g.Expect(writes.isStale(at("9"), start)).To(BeTrue())
+	g.Expect(writes.isStale(at("10"), start)).To(BeFalse())
+	g.Expect(writes.isStale(at("9"), start.Add(time.Second))).To(BeFalse())
 }
 
 func TestOnlyTenConflictsInARowAreRoutine(t *testing.T) {
-	g, writes, conflict := NewWithT(t), &ownWrites{}, apierrors.NewConflict(schema.GroupResource{}, "a", errors.New("changed"))
+	g, writes, conflict := NewWithT(t), &pacer{}, apierrors.NewConflict(schema.GroupResource{}, "a", errors.New("changed"))
 	for range 10 {
 		g.Expect(writes.routineConflict(conflict)).To(BeTrue())
 	}

@@ -2,9 +2,10 @@ package controlplane
 
 import (
 	"context"
-	"fmt"
 	"time"
 
+	"sigs.k8s.io/cluster-api/util/annotations"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/keelson/keelson/internal/observe"
@@ -12,57 +13,77 @@ import (
 	"github.com/keelson/keelson/internal/revision"
 )
 
+// plan returns the Decision to act on, and the State that it rests on. It keeps the duties that plan.Next gives its caller.
+func (r *reconciler) plan(ctx context.Context, state *observe.State, memory *memory) (*observe.State, plan.Decision, error) {
+	state, d := decide(state, memory)
+	if !d.Changes() && !d.Skips.Changes() {
+		return r.prepare(ctx, state, d, memory)
+	}
+	if err := r.yieldToUpstream(ctx, r.observer.Live, state.KCP, &memory.event); err != nil {
+		return nil, d, err
+	}
+	state, d, err := r.confirm(ctx, state, d, memory)
+	switch {
+	case client.IgnoreNotFound(err) != nil:
+		return nil, d, err
+	case err != nil || annotations.IsPaused(state.Cluster, state.KCP):
+		return nil, d, standDown{}
+	}
+	return r.prepare(ctx, state, d, memory)
+}
+
 // confirm reads again past the caches, and asks the planner again.
-func (r *reconciler) confirm(ctx context.Context, state *observe.State, d plan.Decision, memory *memory) (*observe.State, plan.Decision, error) {
+func (r *reconciler) confirm(ctx context.Context, state *observe.State, d plan.Decision, m *memory) (*observe.State, plan.Decision, error) {
 	from := observe.PastCache
 	// While the stages cannot be listed, a claim would only be withdrawn, and each of those writes wakes the loop.
-	if d.Admits || (d.Record.Claim && memory.stagesUnlisted) {
+	if d.Admits || (d.Record.Claim && m.stagesUnlisted) {
 		from = observe.PastCacheWithStages
 	}
-	confirmed, err := r.observer.Confirm(ctx, state, from)
+	state, err := r.observer.Confirm(ctx, state, from)
 	if err != nil {
 		return nil, d, err
 	}
-	switch d = decide(confirmed, memory); {
+	state, d = decide(state, m)
+	switch {
 	case from == observe.PastCacheWithStages:
-		memory.stagesUnlisted = confirmed.Observation.Fleet.Unreadable != ""
+		m.stagesUnlisted = state.Observation.Fleet.Unreadable != ""
 	case d.Admits:
-		return r.confirm(ctx, confirmed, d, memory)
+		return r.confirm(ctx, state, d, m)
 	}
-	return confirmed, d, nil
+	return state, d, nil
 }
 
-// prepare does what plan.Next asks of its caller before a step. What fails becomes a fact in the Observation, and the
-// planner is asked again, so the Decision that comes back may be another. An error means that this manager must not act.
-func (r *reconciler) prepare(ctx context.Context, state *observe.State, d plan.Decision, memory *memory) (plan.Decision, error) {
-	s := &state.Observation
+// prepare does what must come before a step. What fails becomes a fact in a new State, and the planner is asked again,
+// so the Decision that comes back may be another. An error means that this manager must not act.
+func (r *reconciler) prepare(ctx context.Context, state *observe.State, d plan.Decision, m *memory) (*observe.State, plan.Decision, error) {
 	if deletion, _ := d.Action().(plan.DeleteMachine); deletion.NeedsSuccessor {
-		r.rehearseCreate(ctx, state)
-		d = plan.Next(*s)
+		state = state.Copy()
+		state.Observation.Admitted.Unbuildable = r.rehearseCreate(ctx, state)
+		d = plan.Next(state.Observation)
 	}
 	// This is the last of the reads, since those before it can take seconds.
 	if !d.Waits() || d.Skips.Changes() {
 		if err := r.confirmLead(ctx); err != nil {
-			return d, err
+			return nil, d, err
 		}
+	}
+	if !d.Admits {
+		return state, d, nil
 	}
 
 	// The Secret comes before the record, since the Secret is the witness that Keelson itself admitted the revision.
-	name := d.Record.Admitted
-	if !d.Admits {
-		return d, nil
+	spec := state.Observation.Spec
+	err := state.History.Admit(ctx, r.client, state.KCP, state.Cluster.Name, state.Revision(d.Record.Admitted))
+	if err != nil {
+		log.FromContext(ctx).Error(err, "Cannot store a revision")
 	}
-	err := state.History.Admit(ctx, r.client, state.KCP, state.Cluster.Name, state.Revision(name))
-	if err == nil {
-		return d, nil
+	// Machines were built from any other revision already, and repair must not wait for its Secret. Upkeep tries again.
+	if err == nil || d.Record.Admitted != spec.Name || spec.Unstorable != "" {
+		return state, d, nil
 	}
-	log.FromContext(ctx).Error(err, "Cannot store a revision")
-	if name != s.Spec.Name || s.Spec.Unstorable != "" {
-		// Machines were built from this revision already, and repair must not wait for its Secret. Upkeep tries again.
-		return d, nil
-	}
-	memory.unstored = failedStore{revision: name, at: s.Now}
-	return r.prepare(ctx, state, decide(state, memory), memory)
+	m.unstored = failedStore{revision: spec.Name, at: state.Observation.Now}
+	state, d = decide(state, m)
+	return r.prepare(ctx, state, d, m)
 }
 
 // failedStore is the last revision whose Secret could not be written. Trying again at once would have a control plane
@@ -73,10 +94,12 @@ type failedStore struct {
 }
 
 // decide asks the planner, telling it of a store that has just failed.
-func decide(state *observe.State, memory *memory) plan.Decision {
+func decide(state *observe.State, memory *memory) (*observe.State, plan.Decision) {
 	const pause = 10 * time.Second
-	if s := &state.Observation; memory.unstored.revision == s.Spec.Name && s.Now.Sub(memory.unstored.at) < pause {
-		s.Spec.Unstorable = fmt.Sprintf("Secret %s cannot be written, and a later repair would need it: the manager's log has the cause", revision.SecretName(state.KCP.Name, s.Spec.Name))
+	if failed := memory.unstored; failed.revision == state.Spec.Name && state.Observation.Now.Sub(failed.at) < pause {
+		state = state.Copy()
+		state.Observation.Spec.Unstorable = "Secret " + revision.SecretName(state.KCP.Name, failed.revision) +
+			" cannot be written, and a later repair would need it: the manager's log has the cause"
 	}
-	return plan.Next(state.Observation)
+	return state, plan.Next(state.Observation)
 }

@@ -1,5 +1,5 @@
-// Package controlplane is the controller for KubeadmControlPlane and RolloutPolicy.
-// It observes, asks the planner, acts and reports, and decides nothing itself.
+// Package controlplane is the controller of KubeadmControlPlanes. Each pass observes, asks the planner, acts and reports.
+// It decides when to look and what to say, and never what to do. The controllers of Keelson's own kinds are in its folders.
 package controlplane
 
 import (
@@ -24,7 +24,6 @@ import (
 	"github.com/keelson/keelson/internal/limit/confine"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
-	"github.com/keelson/keelson/internal/status"
 	"github.com/keelson/keelson/internal/upkeep"
 )
 
@@ -59,26 +58,26 @@ type reconciler struct {
 
 // Reconcile takes one step for one control plane.
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	shift := &shift{workers: r.workers, clock: r.clock}
-	if err := shift.begin(ctx); err != nil {
+	turn := &turn{workers: r.workers, clock: r.clock}
+	if err := turn.begin(ctx); err != nil {
 		return ctrl.Result{}, err
 	}
-	defer shift.end()
+	defer turn.end()
 	// A pass has one of the workers, which every tenant needs.
-	after, err := r.reconcile(confine.Impatient(ctx), req.NamespacedName, shift)
-	if err != nil {
-		return ctrl.Result{}, err
+	after, err := r.reconcile(confine.Impatient(ctx), req.NamespacedName, turn)
+	if pause, stoodDown := errors.AsType[standDown](err); stoodDown {
+		after, err = pause.length, nil
 	}
-	return ctrl.Result{RequeueAfter: after}, nil
+	return ctrl.Result{RequeueAfter: after}, err
 }
 
-func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey, shift *shift) (time.Duration, error) {
-	// This comes before the reads, so that nothing can reach the cache unheard between a read and the sleep that follows it.
-	if memory := r.memories.find(key); memory != nil {
-		memory.behind.Store(true)
-		memory.departedNodes.Store(nil)
-		memory.owed.collect()
-	}
+// standDown ends a pass that must not act. It is no failure. With no length, it lasts until a watch wakes the loop.
+type standDown struct{ length time.Duration }
+
+func (standDown) Error() string { return "the control plane is not Keelson's to change just now" }
+
+func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey, turn *turn) (time.Duration, error) {
+	r.memories.pacerOf(key).begin()
 	kcp := &controlplanev1.KubeadmControlPlane{}
 	if err := r.client.Get(ctx, key, kcp); err != nil {
 		if apierrors.IsNotFound(err) {
@@ -90,10 +89,10 @@ func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey, shift 
 		return 0, nil
 	}
 	memory := r.memories.of(kcp, r.clock.Now())
-	if after, err := r.yieldToUpstream(ctx, r.client, kcp, &memory.event); after > 0 || err != nil {
-		return after, err
+	if err := r.yieldToUpstream(ctx, r.client, kcp, &memory.event); err != nil {
+		return 0, err
 	}
-	if memory.writes.aheadOf(kcp, r.clock.Now()) {
+	if memory.pacer.isStale(kcp, r.clock.Now()) {
 		return cachePatience, nil
 	}
 	cluster, err := util.GetOwnerCluster(ctx, r.client, kcp.ObjectMeta)
@@ -112,19 +111,20 @@ func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey, shift 
 	if err != nil {
 		return 0, err
 	}
-	if memory.writes.aheadOfMachines(state.Machines, r.clock.Now()) {
+	if memory.pacer.areStale(state.Machines, r.clock.Now()) {
 		return cachePatience, nil
 	}
-	memory.behind.Store(false)
-	after, err := r.pass(ctx, state, memory, shift)
-	if memory.writes.routineConflict(err) {
+	memory.pacer.awaitsCache.Store(false)
+	after, err := r.pass(ctx, state, memory, turn)
+	if memory.pacer.routineConflict(err) {
 		return raceRetry, nil
 	}
 	return after, err
 }
 
 // takeCharge puts the finalizer and the Paused condition in place. Each of those writes wakes the loop for a new pass.
-func (r *reconciler) takeCharge(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster) (mayAct bool, err error) {
+// It reports whether this one may go on.
+func (r *reconciler) takeCharge(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster) (bool, error) {
 	if added, err := finalizers.EnsureFinalizer(ctx, r.client, kcp, controlplanev1.KubeadmControlPlaneFinalizer); added || err != nil {
 		return false, err
 	}
@@ -135,63 +135,35 @@ func (r *reconciler) takeCharge(ctx context.Context, kcp *controlplanev1.Kubeadm
 }
 
 // pass goes once round the loop, and returns how long the loop may sleep if no watch wakes it.
-func (r *reconciler) pass(ctx context.Context, state *observe.State, memory *memory, shift *shift) (time.Duration, error) {
-	// A failure in upkeep must not hold up a step, nor a long wait starve upkeep.
-	retryUpkeep, upkeepErr := r.keeper.Run(ctx, state, &memory.upkeep)
+func (r *reconciler) pass(ctx context.Context, state *observe.State, memory *memory, turn *turn) (time.Duration, error) {
+	// Upkeep comes first, so that no wait starves it. Its failure holds up no step.
+	kept := r.keeper.Run(ctx, state, &memory.upkeep)
 	r.announceApproval(ctx, state.KCP, &memory.announced)
-	if err := shift.awaitCluster(ctx, func() bool {
-		r.observer.Workload(ctx, state)
+
+	state = state.After(kept.Written...)
+	if err := turn.awaitCluster(ctx, func() bool {
+		state = r.observer.WithWorkload(ctx, state)
 		return state.Observation.Reachable
 	}); err != nil {
 		return 0, err
 	}
 	watchErr := r.watchWorkload(ctx, state, memory)
 
-	d := decide(state, memory)
-	if d.Changes() || d.Skips.Changes() {
-		if after, err := r.yieldToUpstream(ctx, r.observer.Live, state.KCP, &memory.event); after > 0 || err != nil {
-			return after, err
-		}
-		confirmed, again, err := r.confirm(ctx, state, d, memory)
-		if err != nil || annotations.IsPaused(confirmed.Cluster, confirmed.KCP) {
-			return 0, client.IgnoreNotFound(err)
-		}
-		state, d = confirmed, again
-	}
-	d, err := r.prepare(ctx, state, d, memory)
+	state, d, err := r.plan(ctx, state, memory)
 	if err != nil {
 		return 0, err
 	}
-	besideErr := errors.Join(r.tendSecrets(ctx, state, d.Secrets), r.tendWorkers(ctx, state, d.Skips))
-	actErr := r.act(ctx, state, d, memory)
-	besideErr = errors.Join(besideErr, r.tendEtcd(ctx, state, d, actErr))
-	if state.Observation.Deleting || (d.Why().Reason == plan.Settled && d.Held == nil) {
-		r.observer.Etcd.Done(state.Cluster.UID)
-	}
+
+	done := r.act(ctx, state, d, memory)
 	if plan.Does[plan.RemoveFinalizer](d) {
-		return 0, actErr
-	}
-	if !d.Changes() && d.Initialized == plan.InitDone {
-		r.keeper.NoteCertificateExpiry(ctx, state, &memory.upkeep)
-		r.keeper.KeepKubeadmRights(ctx, state, &memory.upkeep)
-		r.keeper.NoteHealthy(ctx, state, d)
-		r.keeper.NoteOutcome(ctx, state, d)
+		return 0, done.stepErr
 	}
 
-	addons, addonFailed := addonFailure(ctx, state, actErr)
-	if addonFailed || (actErr == nil && state.Workload != nil && state.Workload.DNSWithheld) {
-		// The spec has been acted on in every other way. CoreDNS is not watched, and an error's backoff would sleep
-		// through the planner's timers.
-		actErr, d.Poll = nil, true
-	}
-	failure := errors.Join(upkeepErr, watchErr, besideErr, actErr)
-	statusDue, err := r.report(ctx, state, status.Pass{Decision: d, Addons: addons, StepFailed: actErr != nil && !apierrors.IsConflict(actErr)}, memory, failure == nil)
-	if err := errors.Join(failure, err); err != nil {
+	after, err := r.report(ctx, state.After(done.written...), d, done, memory, errors.Join(kept.Err, watchErr, done.besideErr, done.stepErr))
+	if err != nil {
 		return 0, err
 	}
-	now := r.clock.Now()
-	after := sooner(nextLook(d, state.Observation.Machines, memory.event.at, now), sooner(statusDue, memory.event.dueIn(now)))
-	if retryUpkeep {
+	if kept.LostRace {
 		after = sooner(after, time.Second)
 	}
 	return after, nil
@@ -203,11 +175,13 @@ func (r *reconciler) finishWithoutCluster(ctx context.Context, key client.Object
 	if state == nil || annotations.HasPaused(state.KCP) {
 		return 0, err
 	}
-	d, err := r.prepare(ctx, state, plan.Next(state.Observation), memory)
+	state, d, err := r.prepare(ctx, state, plan.Next(state.Observation), memory)
+	if err == nil {
+		err = (&actor{reconciler: r, state: state}).takeStep(ctx, d, memory)
+	}
 	if err != nil {
 		return 0, err
 	}
-	err = r.act(ctx, state, d, memory)
 	now := r.clock.Now()
-	return sooner(nextLook(d, nil, memory.event.at, now), memory.event.dueIn(now)), err
+	return sooner(nextLook(d, nil, memory.event.at, now), memory.event.dueIn(now)), nil
 }

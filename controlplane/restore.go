@@ -5,11 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/blang/semver/v4"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
@@ -21,9 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/controlplane/snapshot"
 	"github.com/keelson/keelson/internal/capi/upstream"
-	"github.com/keelson/keelson/internal/limit"
 	"github.com/keelson/keelson/internal/limit/confine"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
@@ -38,9 +34,9 @@ import (
 const restoreOwner = client.FieldOwner("keelson-restore")
 
 // fence deletes Machines whose cluster cannot be asked to drain them.
-func (r *reconciler) fence(ctx context.Context, state *observe.State, names []string) (err error) {
+func (r *actor) fence(ctx context.Context, names []string) (err error) {
 	for _, name := range names {
-		machine := machineNamed(state, name)
+		machine := r.machine(name)
 		before := machine.DeepCopy()
 		metav1.SetMetaDataAnnotation(&machine.ObjectMeta, clusterv1.ExcludeNodeDrainingAnnotation, "")
 		metav1.SetMetaDataAnnotation(&machine.ObjectMeta, clusterv1.ExcludeWaitForNodeVolumeDetachAnnotation, "")
@@ -53,7 +49,7 @@ func (r *reconciler) fence(ctx context.Context, state *observe.State, names []st
 	}
 	// Were one Machine gone before the others were deleting, the rest could pass for a cluster that nobody has touched.
 	for _, name := range names {
-		if err := r.releaseHook(ctx, machineNamed(state, name)); err != nil {
+		if err := r.releaseHook(ctx, r.machine(name)); err != nil {
 			return err
 		}
 	}
@@ -72,7 +68,9 @@ func (r *reconciler) rehearseRestore(ctx context.Context, state *observe.State, 
 }
 
 // createRestored makes the Machine whose etcd starts from a snapshot. Every write but the last can be made again.
-func (r *reconciler) createRestored(ctx context.Context, c client.Client, observed *observe.State, restore *v1alpha1.EtcdRestore, create plan.CreateMachine) error {
+func (r *reconciler) createRestored(
+	ctx context.Context, c client.Client, observed *observe.State, restore *v1alpha1.EtcdRestore, create plan.CreateMachine,
+) error {
 	catalogue, err := store.Open(ctx, r.observer.Live, observed.Cluster)
 	if err != nil {
 		return err
@@ -93,33 +91,37 @@ func (r *reconciler) createRestored(ctx context.Context, c client.Client, observ
 	ticket.Restore, ticket.EtcdRevision = string(restore.UID), restore.Status.Checked.EtcdRevision
 
 	// The spec's revision counts as the snapshot's too, or files would be pinned for a bootstrap provider that renders none.
-	state := *observed
+	state := observed.Copy()
 	details.Revision = observed.History.Restorable(details.Revision, observed.Admitted)
 	state.Spec, state.Admitted, state.Effective = details.Revision, details.Revision, details.Revision.Into(observed.KCP)
 	if err := state.History.Admit(ctx, c, state.KCP, state.Cluster.Name, details.Revision); err != nil {
 		return err
 	}
-	machine, config, err := r.applyParts(ctx, c, &state, false, create)
+	machine, config, err := r.applyParts(ctx, c, state, false, create)
 	if err != nil {
 		return err
 	}
-	data, err := r.restoreData(ctx, &state, config, ticket)
+	data, err := r.restoreData(ctx, state, config.Spec.DeepCopy(), ticket)
 	if err != nil {
 		return err
 	}
-	owner := metav1ac.OwnerReference().WithAPIVersion(bootstrapv1.GroupVersion.String()).WithKind("KubeadmConfig").WithName(config.Name).WithUID(config.UID).WithController(true)
-	if err := c.Apply(ctx, corev1ac.Secret(machine.Name, machine.Namespace).WithType(clusterv1.ClusterSecretType).WithOwnerReferences(owner).
+	owner := metav1ac.OwnerReference().WithAPIVersion(bootstrapv1.GroupVersion.String()).WithKind("KubeadmConfig").
+		WithName(config.Name).WithUID(config.UID).WithController(true)
+	bootstrapData := corev1ac.Secret(machine.Name, machine.Namespace).WithType(clusterv1.ClusterSecretType).WithOwnerReferences(owner).
 		WithLabels(map[string]string{clusterv1.ClusterNameLabel: state.Cluster.Name}).
-		WithData(map[string][]byte{"value": data, "format": []byte(cmp.Or(config.Spec.Format, bootstrapv1.CloudConfig))}), restoreOwner, client.ForceOwnership); err != nil {
+		WithData(map[string][]byte{"value": data, "format": []byte(cmp.Or(config.Spec.Format, bootstrapv1.CloudConfig))})
+	if err := c.Apply(ctx, bootstrapData, restoreOwner, client.ForceOwnership); err != nil {
 		return err
 	}
-	machine.Annotations[v1alpha1.RestoredFromAnnotation], machine.Spec.Bootstrap.DataSecretName = restore.Spec.Snapshot, &machine.Name
+	machine.Annotations[v1alpha1.RestoredFromAnnotation] = restore.Spec.Snapshot
+	machine.Spec.Bootstrap.DataSecretName = &machine.Name
 	return c.Create(ctx, machine, restoreOwner)
 }
 
 // restoreData renders the bootstrap data from the KubeadmConfig as it was stored, and so with what other webhooks have added.
-func (r *reconciler) restoreData(ctx context.Context, state *observe.State, config *bootstrapv1.KubeadmConfig, ticket archive.Ticket) ([]byte, error) {
-	spec := config.Spec.DeepCopy()
+func (r *reconciler) restoreData(
+	ctx context.Context, state *observe.State, spec *bootstrapv1.KubeadmConfigSpec, ticket archive.Ticket,
+) ([]byte, error) {
 	version, err := semver.ParseTolerant(state.Admitted.Version)
 	if err == nil {
 		err = keptsecret.Inline(ctx, r.observer.Live, state.KCP, spec)
@@ -151,8 +153,8 @@ func (r *reconciler) restoreData(ctx context.Context, state *observe.State, conf
 // deleteStaleNodes also deletes their mirror Pods at once, since kubeadm join finds etcd's members by those.
 func deleteStaleNodes(ctx context.Context, workload client.Client, nodes []string) error {
 	for _, name := range nodes {
-		if err := workload.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(metav1.NamespaceSystem), client.MatchingLabels{"tier": "control-plane"},
-			client.MatchingFields{"spec.nodeName": name}, client.GracePeriodSeconds(0)); err != nil {
+		if err := workload.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(metav1.NamespaceSystem),
+			client.MatchingLabels{"tier": "control-plane"}, client.MatchingFields{"spec.nodeName": name}, client.GracePeriodSeconds(0)); err != nil {
 			return err
 		}
 		if err := workload.Delete(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}); client.IgnoreNotFound(err) != nil {
@@ -160,32 +162,4 @@ func deleteStaleNodes(ctx context.Context, workload client.Client, nodes []strin
 		}
 	}
 	return nil
-}
-
-// tendEtcd asks for the snapshot that a Decision wants, and writes what it says about restores.
-func (r *reconciler) tendEtcd(ctx context.Context, state *observe.State, d plan.Decision, stepErr error) (err error) {
-	if d.SnapshotFor != "" {
-		err = snapshot.Request(ctx, r.client, state.Cluster, d.SnapshotFor, r.clock.Now())
-	}
-	const mostWorkers = 100
-	for _, report := range d.Restores {
-		restore := &state.Restores[slices.IndexFunc(state.Restores, func(r v1alpha1.EtcdRestore) bool { return r.Name == report.Name })]
-		before := restore.DeepCopy()
-		restore.Status.Phase, restore.Status.Message = report.Phase, report.Message
-		if stepErr != nil && !report.Phase.Final() {
-			restore.Status.Message += ". That has failed, and is tried again: the manager's log has the cause"
-		}
-		restore.Status.Message = limit.Message(restore.Status.Message)
-		if report.Phase == v1alpha1.RestoreRebuilding && state.Observation.Recovery.ServesSnapshot {
-			restore.Status.Workers = state.RestoredWorkers[:min(len(state.RestoredWorkers), mostWorkers)]
-		}
-		if equality.Semantic.DeepEqual(before.Status, restore.Status) {
-			continue
-		}
-		// With the lock, a stale reading cannot take a request out of a final phase.
-		if failure := r.client.Status().Patch(ctx, restore, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); client.IgnoreNotFound(failure) != nil {
-			err = errors.Join(err, fmt.Errorf("writing the status of EtcdRestore %s: %w", restore.Name, failure))
-		}
-	}
-	return err
 }

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
@@ -21,7 +23,10 @@ import (
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/capi/wake"
 	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/policy"
+	"github.com/keelson/keelson/internal/record"
+	"github.com/keelson/keelson/internal/repair/workerskip"
 	"github.com/keelson/keelson/internal/status"
 )
 
@@ -30,9 +35,10 @@ import (
 func (r *reconciler) controlPlaneMatters(before, after *controlplanev1.KubeadmControlPlane) bool {
 	was, is := before.ObjectMeta, after.ObjectMeta
 	was.ResourceVersion = is.ResourceVersion
-	return before.ResourceVersion == after.ResourceVersion || !equality.Semantic.DeepEqual(was, is) ||
-		!equality.Semantic.DeepEqual(conditions.Get(before, clusterv1.PausedCondition), conditions.Get(after, clusterv1.PausedCondition)) ||
-		r.memories.awaits(after)
+	same, pacer := equality.Semantic.DeepEqual, r.memories.pacerOf(client.ObjectKeyFromObject(after))
+	return before.ResourceVersion == after.ResourceVersion || !same(was, is) ||
+		!same(conditions.Get(before, clusterv1.PausedCondition), conditions.Get(after, clusterv1.PausedCondition)) ||
+		pacer.awaitsCache.Load() || !same(pacer.status.Load(), &after.Status)
 }
 
 func clusterMatters(before, after *clusterv1.Cluster) bool {
@@ -64,11 +70,11 @@ func (r *reconciler) turns(_ context.Context, queue wake.Queue) error {
 
 // hear wakes the loop at once for news that is decisive, or that a pass is waiting for. Other news can wait until the status is due.
 func (r *reconciler) hear(queue wake.Queue, request ctrl.Request, news observe.Bearing) {
-	switch memory := r.memories.find(request.NamespacedName); {
-	case news == observe.Decisive || memory == nil || memory.behind.Load():
+	switch pacer := r.memories.pacerOf(request.NamespacedName); {
+	case news == observe.Decisive || pacer.awaitsCache.Load():
 		queue.Add(request)
 	case news == observe.Noted:
-		memory.owed.heard.CompareAndSwap(nil, new(r.clock.Now()))
+		pacer.heardAt.CompareAndSwap(nil, new(r.clock.Now()))
 		queue.AddAfter(request, mergeFor)
 	}
 }
@@ -95,36 +101,38 @@ func (r *reconciler) ofMachine(ctx context.Context, machine *clusterv1.Machine) 
 	if machine == nil || !util.IsControlPlaneMachine(machine) {
 		return nil
 	}
+	return r.ofCluster(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: machine.Spec.ClusterName})
+}
+
+func (r *reconciler) ofCluster(ctx context.Context, key client.ObjectKey) []ctrl.Request {
 	cluster := &clusterv1.Cluster{}
-	if err := r.client.Get(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: machine.Spec.ClusterName}, cluster, client.UnsafeDisableDeepCopy); err != nil {
-		return nil
-	}
+	_ = r.client.Get(ctx, key, cluster, client.UnsafeDisableDeepCopy) // One that is missing has no control plane.
 	return wake.ControlPlaneOf(ctx, cluster)
 }
 
 // watchWorkload has a workload cluster's static Pods and control-plane Nodes wake the loop. Asking twice costs nothing.
 func (r *reconciler) watchWorkload(ctx context.Context, state *observe.State, memory *memory) error {
-	memory.departedNodes.Store(new(state.DepartedNodes()))
+	memory.pacer.departedNodes.Store(new(state.DepartedNodes()))
 	if state.Workload == nil {
 		return nil
 	}
-	cluster, own := client.ObjectKeyFromObject(state.Cluster), ctrl.Request{NamespacedName: client.ObjectKeyFromObject(state.KCP)}
 	// The handlers outlive this pass, and so must not hold on to its State.
+	own := ctrl.Request{NamespacedName: client.ObjectKeyFromObject(state.KCP)}
 	cache, externalEtcd := state.Workload.Cached, state.Observation.ExternalEtcd
 	podChanged := wake.Handler(func(ctx context.Context, queue wake.Queue, before, after client.Object) {
 		was, _ := before.(*corev1.Pod)
 		is, _ := after.(*corev1.Pod)
-		if !r.memories.hasDeparted(own.NamespacedName, observe.NodeOfPod(cmp.Or(is, was))) {
+		if !r.memories.pacerOf(own.NamespacedName).hasDeparted(observe.NodeOfPod(cmp.Or(is, was))) {
 			r.hear(queue, own, observe.PodChange(ctx, cache, was, is, externalEtcd))
 		}
 	})
 	nodeChanged := wake.Handler(func(_ context.Context, queue wake.Queue, before, after client.Object) {
-		if !r.memories.hasDeparted(own.NamespacedName, cmp.Or(after, before).GetName()) {
+		if !r.memories.pacerOf(own.NamespacedName).hasDeparted(cmp.Or(after, before).GetName()) {
 			queue.Add(own)
 		}
 	})
 	watch := func(name string, kind client.Object, changed handler.EventHandler, predicates ...predicate.Predicate) error {
-		err := r.clusters.Watch(ctx, cluster, clustercache.NewWatcher(clustercache.WatcherOptions{
+		err := r.clusters.Watch(ctx, client.ObjectKeyFromObject(state.Cluster), clustercache.NewWatcher(clustercache.WatcherOptions{
 			Name: name + "-" + state.KCP.Name, Watcher: r.controller, Kind: kind, Predicates: predicates, EventHandler: changed,
 		}))
 		if errors.Is(err, clustercache.ErrClusterNotConnected) {
@@ -132,14 +140,33 @@ func (r *reconciler) watchWorkload(ctx context.Context, state *observe.State, me
 		}
 		return err
 	}
-	return errors.Join(watch("keelson-pods", &corev1.Pod{}, podChanged), watch("keelson-nodes", &corev1.Node{}, nodeChanged, wake.Changed(nodeMatters)))
+	return errors.Join(
+		watch("keelson-pods", &corev1.Pod{}, podChanged),
+		watch("keelson-nodes", &corev1.Node{}, nodeChanged, wake.Changed(nodeMatters)),
+	)
 }
 
 func nodeMatters(before, after *corev1.Node) bool {
-	isControlPlane := func(node *corev1.Node) bool {
-		_, labelled := node.Labels["node-role.kubernetes.io/control-plane"]
-		return labelled
+	was, is := metav1.HasLabel(before.ObjectMeta, observe.ControlPlaneLabel), metav1.HasLabel(after.ObjectMeta, observe.ControlPlaneLabel)
+	if !was || !is {
+		return was != is
 	}
-	sameConditions := slices.EqualFunc(before.Status.Conditions, after.Status.Conditions, func(a, b corev1.NodeCondition) bool { return a.Status == b.Status })
-	return isControlPlane(before) != isControlPlane(after) || (isControlPlane(after) && (!sameConditions || !equality.Semantic.DeepEqual(before.Spec, after.Spec)))
+	sameStatus := func(a, b corev1.NodeCondition) bool { return a.Status == b.Status }
+	sameConditions := slices.EqualFunc(before.Status.Conditions, after.Status.Conditions, sameStatus)
+	return !sameConditions || !equality.Semantic.DeepEqual(before.Spec, after.Spec)
+}
+
+func machineSetMatters(before, after *clusterv1.MachineSet) bool {
+	return before.Generation != after.Generation || !maps.Equal(before.Annotations, after.Annotations)
+}
+
+// ofMachineSet wakes a control plane only if it can have a skip to lend or to take back, since autoscaled workers change all day.
+func (r *reconciler) ofMachineSet(ctx context.Context, object client.Object) []ctrl.Request {
+	set := object.(*clusterv1.MachineSet)
+	_, skip := workerskip.Own(set)
+	requests := r.ofCluster(ctx, client.ObjectKey{Namespace: set.Namespace, Name: set.Spec.ClusterName})
+	return slices.DeleteFunc(requests, func(request ctrl.Request) bool {
+		kcp := &controlplanev1.KubeadmControlPlane{}
+		return skip == plan.NoSkip && r.client.Get(ctx, request.NamespacedName, kcp) == nil && record.Read(kcp).Pending == ""
+	})
 }

@@ -81,7 +81,7 @@ func (t taker) take(ctx context.Context, object *v1alpha1.EtcdSnapshot) (none v1
 	if err != nil {
 		return none, err
 	}
-	t.Workload(ctx, state)
+	state = t.WithWorkload(ctx, state)
 	defer t.Etcd.Done(cluster.UID)
 	source, ok := state.Observation.SnapshotSource()
 	if !ok {

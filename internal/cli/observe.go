@@ -112,7 +112,7 @@ func (m *management) reachWorkload(ctx context.Context, state *observe.State) er
 	if err != nil {
 		return err
 	}
-	(&observe.Observer{Cached: m.client, Live: m.client, Clusters: workload, Etcd: m.etcd}).Workload(ctx, state)
+	*state = *(&observe.Observer{Cached: m.client, Live: m.client, Clusters: workload, Etcd: m.etcd}).WithWorkload(ctx, state)
 	if state.Workload == nil {
 		return fmt.Errorf("%s does not answer from here", workload.config.Host)
 	}

@@ -3,6 +3,7 @@ package observe
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -10,10 +11,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 
+	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/rules/components"
 	"github.com/keelson/keelson/internal/rules/versionfacts"
+	"github.com/keelson/keelson/internal/rules/versions"
 )
 
 // judgePending says why the Machines of a pending revision, or a new cluster's first, would not come up, if that is known.
@@ -46,11 +49,37 @@ func (s *State) alignUsable(ctx context.Context, w *Workload, configMap *corev1.
 	w.KubeadmConfig, w.ConfigProblem = s.align(configMap)
 	movesDNS := slices.ContainsFunc(w.KubeadmConfig.Drift, func(field string) bool { return strings.HasPrefix(field, "dns.") })
 	pinned := s.Effective.Spec.KubeadmConfigSpec.ClusterConfiguration.DNS.ImageTag != ""
-	if w.DNSWithheld = movesDNS && pinned && upstream.RehearseCoreDNS(ctx, w.Client, s.Effective) != nil; !w.DNSWithheld {
+	w.DNSWithheld = movesDNS && pinned && upstream.RehearseCoreDNS(ctx, w.Client, s.Effective) != nil
+	if !w.DNSWithheld {
 		return
 	}
 	without := *s
 	without.Effective = s.Effective.DeepCopy()
 	metav1.SetMetaDataAnnotation(&without.Effective.ObjectMeta, controlplanev1.SkipCoreDNSAnnotation, "")
 	w.KubeadmConfig, w.ConfigProblem = without.align(configMap)
+}
+
+// judgeFirstMachine keeps a new cluster from being built of a spec that is known not to come up. Admission only warns
+// of such a spec if it seems to be moved or restored, since the overrides on its Cluster may have yet to arrive.
+func (o *Observer) judgeFirstMachine(state *State) {
+	s := &state.Observation
+	if o.Versions == nil || len(s.Machines) > 0 || s.Initialized() || s.Admitted.Unbuildable != "" {
+		return
+	}
+	spec := components.Spec{Config: &state.Admitted.KubeadmConfigSpec, Version: s.Admitted.Version}
+	found := components.JudgeNew(spec, versionfacts.Annotated(state.Cluster, state.KCP))
+	if refusals := components.Refusals(found); len(refusals) > 0 {
+		s.Admitted.Unbuildable = refusals[0].String()
+		return
+	}
+	gates := spec.Config.ClusterConfiguration.FeatureGates
+	allowed := versionfacts.AllowedGates(state.KCP.Annotations, state.Cluster.Annotations)
+	for _, name := range slices.Sorted(maps.Keys(gates)) {
+		verdict := versions.JudgeGate(name, gates[name], versions.MinorOf(spec.Version))
+		if verdict.Refused && !slices.Contains(allowed, name) {
+			s.Admitted.Unbuildable = fmt.Sprintf("%s (to accept it unchecked, list it in the annotation %s)",
+				verdict.Message, v1alpha1.AllowFeatureGatesAnnotation)
+			return
+		}
+	}
 }

@@ -3,28 +3,32 @@ package observe
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/cluster-api/util/secret"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/policy"
+	"github.com/keelson/keelson/internal/workload/etcd"
 )
 
 // defaultQuota is etcd's own, unless it is given quota-backend-bytes.
 const defaultQuota = 2 << 30
 
 // listEtcdKind lists one of the three kinds about etcd, or says why it cannot. A kind that is not installed has no objects.
-func (o *Observer) listEtcdKind(ctx context.Context, reader client.Reader, kind string, list client.ObjectList, options ...client.ListOption) (problem string) {
+func (o *Observer) listEtcdKind(ctx context.Context, reader client.Reader, kind string, list client.ObjectList, namespace string) string {
 	if o.EtcdKindsCached == nil || !o.EtcdKindsCached.Load() {
 		reader = o.Live
 	}
-	if err := reader.List(ctx, list, options...); err != nil && !meta.IsNoMatchError(err) {
+	if err := reader.List(ctx, list, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil && !meta.IsNoMatchError(err) {
 		log.FromContext(ctx).Error(err, "Cannot list "+kind)
 		return kind + " cannot be read: check that Keelson's ClusterRole is installed, and see its log"
 	}
@@ -38,7 +42,7 @@ func (o *Observer) etcdPolicy(ctx context.Context, reader client.Reader, state *
 		return
 	}
 	var policies v1alpha1.EtcdPolicyList
-	s.EtcdPolicyUnreadable = o.listEtcdKind(ctx, reader, "EtcdPolicies", &policies)
+	s.EtcdPolicyUnreadable = o.listEtcdKind(ctx, reader, "EtcdPolicies", &policies, "")
 	if len(policies.Items) == 0 {
 		return
 	}
@@ -47,11 +51,12 @@ func (o *Observer) etcdPolicy(ctx context.Context, reader client.Reader, state *
 		s.EtcdPolicyUnreadable = state.cannotRead(ctx, "The Cluster's namespace", err)
 		return
 	}
-	if s.EtcdPolicy = policy.EtcdFor(policies.Items, subject); s.EtcdPolicy.Snapshots == nil {
+	s.EtcdPolicy = policy.EtcdFor(policies.Items, subject)
+	if s.EtcdPolicy.Snapshots == nil {
 		return
 	}
 	var snapshots v1alpha1.EtcdSnapshotList
-	s.EtcdPolicyUnreadable = o.listEtcdKind(ctx, o.Cached, "EtcdSnapshots", &snapshots, client.InNamespace(state.Cluster.Namespace), client.UnsafeDisableDeepCopy)
+	s.EtcdPolicyUnreadable = o.listEtcdKind(ctx, o.Cached, "EtcdSnapshots", &snapshots, state.Cluster.Namespace)
 	for i := range snapshots.Items {
 		if snapshot := &snapshots.Items[i]; snapshot.Spec.ClusterName == state.Cluster.Name {
 			s.Snapshots = append(s.Snapshots, Snapshot(snapshot))
@@ -87,4 +92,44 @@ func etcdSpace(ctx context.Context, state *State) {
 			log.FromContext(ctx).Error(err, "Cannot tell whether etcd has history to compact")
 		}
 	}
+}
+
+func (o *Observer) probe(ctx context.Context, state, earlier *State) (_ plan.Etcd, err error) {
+	ca := state.Certificates.GetByPurpose(secret.EtcdCA)
+	if problem := state.Observation.Certificates.Problem; ca.KeyPair == nil && problem != "" {
+		return plan.Etcd{}, errors.New(problem)
+	}
+	if ca.KeyPair == nil {
+		return plan.Etcd{}, fmt.Errorf("the Secret %s is missing: restore it", secret.Name(state.Cluster.Name, secret.EtcdCA))
+	}
+	w := state.Workload
+	if w.Etcd, err = o.Etcd.Cluster(state.Cluster.UID, w.Config, ca.KeyPair); err != nil {
+		return plan.Etcd{}, err
+	}
+	var nodes, dead []string
+	for _, m := range state.Observation.Machines {
+		// A Machine that has been let go would only cost a timeout. If it is still listed, it is asked after all.
+		if m.Node != "" && !isLetGo(m) {
+			nodes = append(nodes, m.Node)
+		}
+	}
+	// Waiting out a dead member's timeout again would age the other members' answers.
+	if earlier != nil && earlier.Observation.Etcd.Known {
+		dead = nodesWithNoLiveMember(&earlier.Observation)
+	}
+	members, err := w.Etcd.Probe(ctx, nodes, dead)
+	if err != nil && !errors.Is(err, etcd.ErrSplit) {
+		log.FromContext(ctx).V(2).Info("etcd does not answer", "err", err)
+		return members, errors.New("no quorum of its members answers through the API server's port-forward")
+	}
+	return members, err
+}
+
+func nodesWithNoLiveMember(s *plan.Observation) (nodes []string) {
+	for _, m := range s.Machines {
+		if member, _ := s.Etcd.MemberOn(m.Node); !member.Alive {
+			nodes = append(nodes, m.Node)
+		}
+	}
+	return nodes
 }

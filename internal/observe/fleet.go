@@ -38,7 +38,8 @@ func (o *Observer) others(ctx context.Context, state *State, from Freshness) {
 	if index == nil {
 		return
 	}
-	if state.readStages(index); outdated {
+	state.readStages(index)
+	if outdated {
 		s.Fleet.Peers = index.Peers(state.policies, client.ObjectKeyFromObject(state.KCP), s.JustArrived())
 	}
 	if outdated && from != fromCache && s.Record.Claim {
@@ -68,14 +69,14 @@ func (o *Observer) listFleet(ctx context.Context, reader client.Reader, state *S
 	for i := range controlPlanes.Items {
 		kcp := &controlPlanes.Items[i]
 		if candidates := naming[client.ObjectKeyFromObject(kcp)]; len(candidates) > 0 {
-			o.addMember(ctx, state, index, kcp, fleet.ClusterOf(kcp, candidates))
+			index.Add(o.member(ctx, state, kcp, fleet.ClusterOf(kcp, candidates)))
 		}
 	}
 	return index
 }
 
-// addMember reads a namespace only if some policy goes by its labels, since outside the manager each is a request.
-func (o *Observer) addMember(ctx context.Context, state *State, index *fleet.Index, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster) {
+// member reads a namespace only if some policy goes by its labels, since outside the manager each is a request.
+func (o *Observer) member(ctx context.Context, state *State, kcp *controlPlane, cluster *clusterv1.Cluster) fleet.Member {
 	var subject policy.Subject
 	if slices.ContainsFunc(state.policies, func(p policy.Policy) bool { return p.Namespaces != nil }) {
 		var err error
@@ -83,7 +84,7 @@ func (o *Observer) addMember(ctx context.Context, state *State, index *fleet.Ind
 			fleetUnreadable(ctx, state, "The namespaces", err)
 		}
 	}
-	index.Add(Member(kcp, cluster, subject.NamespaceLabels))
+	return Member(kcp, cluster, subject.NamespaceLabels)
 }
 
 // confirmSlots adds, to the reading that may turn a claim into a slot, every claim and slot stored before that reading.
@@ -102,12 +103,43 @@ func (o *Observer) confirmSlots(ctx context.Context, state *State) {
 		if client.IgnoreNotFound(err) != nil {
 			fleetUnreadable(ctx, state, "The other Clusters", err)
 		} else if cluster != nil {
-			o.addMember(ctx, state, live, kcp, cluster)
+			live.Add(o.member(ctx, state, kcp, cluster))
 		}
 	}
 	s := &state.Observation
 	peers := &s.Fleet.Peers
 	for _, holder := range live.Peers(state.policies, client.ObjectKeyFromObject(state.KCP), s.JustArrived()) {
 		*peers = append(slices.DeleteFunc(*peers, func(peer plan.Peer) bool { return peer.Name == holder.Name }), holder)
+	}
+}
+
+func (state *State) awaitsStage() bool {
+	s := &state.Observation
+	return s.Spec.Name != s.Admitted.Name && slices.ContainsFunc(s.Fleet.Policies, func(p policy.Policy) bool { return p.After != "" })
+}
+
+// readStages sets the earlier stages that a pending revision must have gone through.
+func (state *State) readStages(index *fleet.Index) {
+	if !state.awaitsStage() {
+		return
+	}
+	s := &state.Observation
+	selects := func(p policy.Policy) bool { return p.Selects(state.subject) }
+	s.Fleet.Stages = nil
+	for _, own := range s.Fleet.Policies {
+		if own.After == "" {
+			continue
+		}
+		stage := plan.Stage{Later: own}
+		switch earlier, cyclic := own.Earlier(state.policies); {
+		case cyclic:
+			stage.Problem = "is part of a cycle: remove one spec.after"
+		case len(earlier) == 0:
+			stage.Problem = "is missing or invalid, and so promotes nothing: create or correct it, or change spec.after"
+		default:
+			stage.Within, stage.WithinEarlier = selects(earlier[0]), slices.ContainsFunc(earlier[1:], selects)
+			stage.Members = index.StageMembers(state.policies, own, client.ObjectKeyFromObject(state.KCP))
+		}
+		s.Fleet.Stages = append(s.Fleet.Stages, stage)
 	}
 }

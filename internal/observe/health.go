@@ -44,7 +44,8 @@ func nodeHealth(ctx context.Context, reader client.Reader, m *plan.Machine, pods
 
 func staticPods(ctx context.Context, reader client.Reader) ([]corev1.Pod, error) {
 	var pods corev1.PodList
-	err := reader.List(ctx, &pods, client.InNamespace(metav1.NamespaceSystem), client.MatchingLabels{"tier": "control-plane"}, client.UnsafeDisableDeepCopy)
+	tier := client.MatchingLabels{"tier": "control-plane"}
+	err := reader.List(ctx, &pods, client.InNamespace(metav1.NamespaceSystem), tier, client.UnsafeDisableDeepCopy)
 	return pods.Items, err
 }
 
@@ -84,8 +85,11 @@ func NodeOfPod(pod *corev1.Pod) string {
 
 // podRuns reports whether a Pod, which may be nil, is running and Ready.
 func podRuns(pod *corev1.Pod) bool {
-	return pod != nil && pod.Status.Phase == corev1.PodRunning &&
-		slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
+	return pod != nil && pod.Status.Phase == corev1.PodRunning && slices.ContainsFunc(pod.Status.Conditions, saysReady)
+}
+
+func saysReady(c corev1.PodCondition) bool {
+	return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 }
 
 // unhealthyBy notes that a Machine was already seen unhealthy at a time.
@@ -102,17 +106,24 @@ func health(healthy bool) plan.Health {
 	return plan.Unhealthy
 }
 
-// dateHealth reads from a Machine's stored conditions how long it has been as it is now. They outlast a restart of the manager.
-func dateHealth(state *State, i int) {
-	m, machine := &state.Observation.Machines[i], state.Machines[i].Machine
+// HealthConditions are those of a Machine that Cluster API makes its readiness of, and that date a soak or a failure.
+func HealthConditions(externalEtcd bool) []string {
 	types := []string{
 		controlplanev1.KubeadmControlPlaneMachineAPIServerPodHealthyCondition,
 		controlplanev1.KubeadmControlPlaneMachineControllerManagerPodHealthyCondition,
 		controlplanev1.KubeadmControlPlaneMachineSchedulerPodHealthyCondition,
 	}
-	if !state.Observation.ExternalEtcd {
-		types = append(types, controlplanev1.KubeadmControlPlaneMachineEtcdPodHealthyCondition, controlplanev1.KubeadmControlPlaneMachineEtcdMemberHealthyCondition)
+	if externalEtcd {
+		return types
 	}
+	return append(types, controlplanev1.KubeadmControlPlaneMachineEtcdPodHealthyCondition,
+		controlplanev1.KubeadmControlPlaneMachineEtcdMemberHealthyCondition)
+}
+
+// dateHealth reads from a Machine's stored conditions how long it has been as it is now. They outlast a restart of the manager.
+func dateHealth(state *State, i int) {
+	m, machine := &state.Observation.Machines[i], state.Machines[i].Machine
+	types := HealthConditions(state.Observation.ExternalEtcd)
 	failing := false
 	for _, conditionType := range types {
 		c := conditions.Get(machine, conditionType)

@@ -19,7 +19,8 @@ import (
 )
 
 const (
-	controlPlaneLabel = "node-role.kubernetes.io/control-plane"
+	// ControlPlaneLabel is what kubeadm marks a control-plane Node with.
+	ControlPlaneLabel = "node-role.kubernetes.io/control-plane"
 	// A Pod with no readiness probe is Ready for a moment before each crash, so it must have been so for a while.
 	steadyAfter, steadyAfterRestart = 10 * time.Second, time.Minute
 )
@@ -33,9 +34,10 @@ func findLacks(ctx context.Context, state *State, nodes, live client.Reader, mac
 	writesPods := slices.ContainsFunc(state.Machines, mayWriteStaticPods)
 	for i, m := range machines {
 		if writesPods && m.Node != "" {
-			if pods[i], err = addedStaticPods(ctx, live, m.Node); err != nil {
-				return err
-			}
+			pods[i], err = addedStaticPods(ctx, live, m.Node)
+		}
+		if err != nil {
+			return err
 		}
 		mostPods = max(mostPods, len(pods[i]))
 	}
@@ -52,8 +54,8 @@ func findLacks(ctx context.Context, state *State, nodes, live client.Reader, mac
 		if len(pods[i]) < min(mostPods, countManifests(read.Config)) {
 			m.Lacks = append(m.Lacks, "a static Pod for each file in "+nodehelper.Manifests)
 		}
-		if _, labelled := node.Labels[controlPlaneLabel]; !labelled {
-			m.Lacks = append(m.Lacks, "the label "+controlPlaneLabel)
+		if _, labelled := node.Labels[ControlPlaneLabel]; !labelled {
+			m.Lacks = append(m.Lacks, "the label "+ControlPlaneLabel)
 		}
 	}
 	return nil
@@ -65,7 +67,7 @@ func mayWriteStaticPods(m revision.Machine) bool {
 		return false
 	}
 	commands := slices.Concat(m.Config.Spec.PreKubeadmCommands, m.Config.Spec.PostKubeadmCommands)
-	return countManifests(m.Config) > 0 || slices.ContainsFunc(commands, func(command string) bool { return strings.Contains(command, nodehelper.Manifests) })
+	return countManifests(m.Config) > 0 || strings.Contains(strings.Join(commands, "\n"), nodehelper.Manifests)
 }
 
 // countManifests counts the files that the kubelet takes for static Pods, beside kubeadm's.
@@ -109,7 +111,7 @@ func unsteadyPods(pods []corev1.Pod, now time.Time) (lacks []string) {
 			needs = steadyAfterRestart
 		}
 		steady := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue && now.Sub(c.LastTransitionTime.Time) >= needs
+			return saysReady(c) && now.Sub(c.LastTransitionTime.Time) >= needs
 		})
 		if !steady && pod.Status.Phase != corev1.PodSucceeded {
 			lacks = append(lacks, fmt.Sprintf("a static Pod %s/%s that stays Ready", pod.Namespace, manifestName(pod)))

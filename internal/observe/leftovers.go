@@ -20,7 +20,8 @@ func (o *Observer) leftovers(ctx context.Context, state *State) {
 	}
 	var configs bootstrapv1.KubeadmConfigList
 	var machines clusterv1.MachineList
-	if err := errors.Join(o.Live.List(ctx, &configs, inCluster(state.Cluster)...), o.Live.List(ctx, &machines, inCluster(state.Cluster)...)); err != nil {
+	own := InCluster(state.Cluster)
+	if err := errors.Join(o.Live.List(ctx, &configs, own...), o.Live.List(ctx, &machines, own...)); err != nil {
 		cause := state.cannotRead(ctx, "The Cluster's KubeadmConfigs and Machines", err)
 		state.Observation.Unmanageable, state.Observation.Past.Leftovers = cause, []string{"any of the Cluster's KubeadmConfigs and Machines"}
 		return
@@ -36,7 +37,8 @@ func leftoversAmong(state *State, configs []bootstrapv1.KubeadmConfig, machines 
 	}
 	for i := range machines {
 		// A worker gets its bootstrap data only once the control plane is initialized.
-		if m := &machines[i]; !util.IsControlPlaneMachine(m) && m.Spec.Bootstrap.ConfigRef.Kind == "KubeadmConfig" && m.Spec.Bootstrap.DataSecretName != nil {
+		m, bootstrap := &machines[i], machines[i].Spec.Bootstrap
+		if !util.IsControlPlaneMachine(m) && bootstrap.ConfigRef.Kind == "KubeadmConfig" && bootstrap.DataSecretName != nil {
 			names = append(names, "Machine "+m.Name)
 		}
 	}
@@ -47,16 +49,15 @@ func leftoversAmong(state *State, configs []bootstrapv1.KubeadmConfig, machines 
 	}
 	for _, certificate := range state.Certificates {
 		// A certificate authority with no controller may be one that the owner supplies for a new cluster.
-		if secret := certificate.Secret; secret != nil {
-			if owner := metav1.GetControllerOf(secret); owner != nil && owner.Kind == "KubeadmControlPlane" && owner.UID != state.KCP.UID {
-				names = append(names, "Secret "+secret.Name)
-			}
+		if secret := certificate.Secret; secret != nil && ControlPlaneOf(secret) != nil && !metav1.IsControlledBy(secret, state.KCP) {
+			names = append(names, "Secret "+secret.Name)
 		}
 	}
 	slices.Sort(names)
 	return names
 }
 
-func inCluster(cluster *clusterv1.Cluster) []client.ListOption {
+// InCluster selects the objects that are labelled as a Cluster's.
+func InCluster(cluster *clusterv1.Cluster) []client.ListOption {
 	return []client.ListOption{client.InNamespace(cluster.Namespace), client.MatchingLabels{clusterv1.ClusterNameLabel: cluster.Name}}
 }

@@ -30,8 +30,8 @@ const (
 // MachineChange judges an update of a Machine by what the planner and upkeep read, and by the version that Cluster API
 // waits for. Before is nil for a create, and after for a delete.
 func MachineChange(kcp *controlplanev1.KubeadmControlPlane, before, after *clusterv1.Machine) Bearing {
-	if before == nil || after == nil ||
-		!maps.Equal(before.Labels, after.Labels) || !maps.Equal(before.Annotations, after.Annotations) || !reflect.DeepEqual(before.OwnerReferences, after.OwnerReferences) {
+	if before == nil || after == nil || !maps.Equal(before.Labels, after.Labels) || !maps.Equal(before.Annotations, after.Annotations) ||
+		!reflect.DeepEqual(before.OwnerReferences, after.OwnerReferences) {
 		return Decisive
 	}
 	type facts struct {
@@ -45,7 +45,8 @@ func MachineChange(kcp *controlplanev1.KubeadmControlPlane, before, after *clust
 		if planned.Node == "" {
 			return facts{planned: planned}
 		}
-		return facts{planned, conditions.GetReason(machine, clusterv1.MachineNodeReadyCondition), ptr.Deref(machine.Status.NodeInfo, corev1.NodeSystemInfo{}).KubeletVersion}
+		node := ptr.Deref(machine.Status.NodeInfo, corev1.NodeSystemInfo{})
+		return facts{planned, conditions.GetReason(machine, clusterv1.MachineNodeReadyCondition), node.KubeletVersion}
 	}
 	was, is := read(before), read(after)
 	edited := before.Generation != after.Generation || !reflect.DeepEqual(before.Status.Initialization, after.Status.Initialization)

@@ -1,12 +1,30 @@
 package observe
 
 import (
+	"cmp"
 	"context"
+	"slices"
+	"strings"
+	"time"
 
+	"github.com/blang/semver/v4"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	runtimev1 "sigs.k8s.io/cluster-api/api/runtime/v1beta2"
+	"sigs.k8s.io/cluster-api/util/annotations"
+	"sigs.k8s.io/cluster-api/util/collections"
+	"sigs.k8s.io/cluster-api/util/conditions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/record"
 	"github.com/keelson/keelson/internal/revision"
+	"github.com/keelson/keelson/internal/rules/versionfacts"
 )
 
 // host is what a provider has said about the computer behind a Machine.
@@ -38,4 +56,90 @@ func hostIn(infraMachine map[string]any) host {
 	provisioned, _, _ := unstructured.NestedBool(infraMachine, "status", "initialization", "provisioned")
 	ready, _, _ := unstructured.NestedBool(infraMachine, "status", "ready")
 	return host{providerID: providerID, absent: providerID == "" && len(addresses) == 0 && !provisioned && !ready}
+}
+
+// planMachine fills in what the management cluster can tell. Health stays unknown until the workload cluster answers.
+func planMachine(kcp *controlPlane, read revision.Machine, now time.Time) plan.Machine {
+	machine, deletionStage := read.Machine, conditions.GetReason(read, clusterv1.MachineDeletingCondition)
+	m := plan.Machine{
+		Name:                 machine.Name,
+		Created:              Created(machine),
+		Provisioned:          provisioned(machine),
+		ShowsInit:            showsInit(read.Config),
+		Revision:             read.Revision(),
+		AwaitsBootstrap:      !read.Bootstrapped(),
+		Complete:             read.Complete(),
+		CertificatesExpire:   certificatesExpire(kcp, machine),
+		Restored:             metav1.HasAnnotation(machine.ObjectMeta, v1alpha1.RestoredFromAnnotation),
+		UpdatingInPlace:      updatingInPlace(machine),
+		FailureDomain:        machine.Spec.FailureDomain,
+		Node:                 machine.Status.NodeRef.Name,
+		HealthySince:         now,
+		UnhealthySince:       now,
+		FailedHealthCheck:    collections.IsUnhealthy(machine),
+		NeedsRemediation:     collections.IsUnhealthyAndOwnerRemediated(machine),
+		RemediationRequested: annotations.HasRemediateMachine(machine),
+		Replaces:             record.ParseRemediation(machine.Annotations[controlplanev1.RemediationForAnnotation]),
+		WasHealthy:           metav1.HasAnnotation(machine.ObjectMeta, v1alpha1.WasHealthyAnnotation),
+		Deleting:             !machine.DeletionTimestamp.IsZero(),
+		Drained:              deletionStage == clusterv1.MachineDeletingWaitingForPreTerminateHookReason,
+	}
+	if m.Deleting {
+		m.DeletingSince = machine.DeletionTimestamp.Time
+	}
+	// An adopted Machine may state no version. Admission refuses one that does not parse.
+	m.Version, _ = semver.ParseTolerant(cmp.Or(machine.Spec.Version, kcp.Spec.Version))
+	for key := range machine.Annotations {
+		switch {
+		case key == clusterv1.DeleteMachineAnnotation:
+			m.DeleteRequested = true
+		case key == controlplanev1.PreTerminateHookCleanupAnnotation:
+			m.Hooked = true
+		case strings.HasPrefix(key, clusterv1.PreTerminateDeleteHookAnnotationPrefix):
+			m.Drained = false
+		}
+	}
+	for _, gate := range kcp.Spec.MachineTemplate.Spec.ReadinessGates {
+		passing := metav1.ConditionTrue
+		if gate.Polarity == clusterv1.NegativePolarityCondition {
+			passing = metav1.ConditionFalse
+		}
+		if c := conditions.Get(machine, gate.ConditionType); c == nil || c.Status != passing {
+			m.UnmetGates = append(m.UnmetGates, gate.ConditionType)
+		}
+	}
+	return m
+}
+
+// certificatesExpire is zero while the Machine's status shows a date that an earlier release handed down from the spec.
+func certificatesExpire(kcp *controlPlane, machine *clusterv1.Machine) time.Time {
+	shown := machine.Status.CertificatesExpiryDate.Time
+	inSpec := kcp.Spec.MachineTemplate.ObjectMeta.Annotations[clusterv1.MachineCertificatesExpiryDateAnnotation]
+	if handedDown, err := time.Parse(time.RFC3339, inSpec); err == nil && handedDown.Equal(shown) {
+		return time.Time{}
+	}
+	return shown
+}
+
+// provisioned returns when a Machine's host came to exist, or zero. A condition that has changed since gives a later time,
+// which only makes the planner more patient.
+func provisioned(machine *clusterv1.Machine) time.Time {
+	if !ptr.Deref(machine.Status.Initialization.InfrastructureProvisioned, false) {
+		return time.Time{}
+	}
+	if changed := conditions.GetLastTransitionTime(machine, clusterv1.MachineInfrastructureReadyCondition); changed != nil {
+		return changed.Time
+	}
+	return machine.CreationTimestamp.Time
+}
+
+// showsInit reports whether a KubeadmConfig, which may be nil, can only be that of an initialized cluster's Machine.
+func showsInit(config *bootstrapv1.KubeadmConfig) bool {
+	return revision.Machine{Config: config}.Joined() || versionfacts.HasServed(config)
+}
+
+// updatingInPlace goes by either of the marks that upstream's controller sets, one after the other, as it starts such an update.
+func updatingInPlace(machine *clusterv1.Machine) bool {
+	return metav1.HasAnnotation(machine.ObjectMeta, clusterv1.UpdateInProgressAnnotation) ||
+		slices.Contains(strings.Split(machine.Annotations[runtimev1.PendingHooksAnnotation], ","), "UpdateMachine")
 }

@@ -3,31 +3,26 @@ package observe
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/blang/semver/v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	runtimev1 "sigs.k8s.io/cluster-api/api/runtime/v1beta2"
 	"sigs.k8s.io/cluster-api/util"
-	"sigs.k8s.io/cluster-api/util/annotations"
 	"sigs.k8s.io/cluster-api/util/collections"
-	"sigs.k8s.io/cluster-api/util/conditions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/capi/upstream"
+	"github.com/keelson/keelson/internal/limit/confine"
 	"github.com/keelson/keelson/internal/plan"
-	"github.com/keelson/keelson/internal/record"
 	"github.com/keelson/keelson/internal/revision"
-	"github.com/keelson/keelson/internal/rules/versionfacts"
 )
 
 // machineDetails is what was read about a Machine, and is of use to the later reads alone.
@@ -56,10 +51,12 @@ func (o *Observer) machines(ctx context.Context, reader client.Reader, state *St
 		machine := &list.Items[i]
 		switch owner := metav1.GetControllerOf(machine); {
 		case owner == nil:
-			state.Orphans, s.Orphans = append(state.Orphans, machine), s.Orphans+1
+			state.Orphans = append(state.Orphans, machine)
+			s.Orphans++
 			s.Unmanageable = cmp.Or(s.Unmanageable, Unadoptable(state.KCP, machine), "Adopting Machine "+machine.Name)
 		case !RefersTo(*owner, state.KCP):
-			s.Unmanageable = fmt.Sprintf("Control-plane Machine %s is controlled by %s %q: remove that owner reference, or the Machine", machine.Name, owner.Kind, owner.Name)
+			s.Unmanageable = fmt.Sprintf("Control-plane Machine %s is controlled by %s %q: remove that owner reference, or the Machine",
+				machine.Name, owner.Kind, owner.Name)
 		default:
 			o.addMachine(ctx, state, machine)
 		}
@@ -136,13 +133,14 @@ func (o *Observer) addMachine(ctx context.Context, state *State, machine *cluste
 
 // Unadoptable says why a Machine with no controller cannot become the control plane's. It is empty if it can.
 func Unadoptable(kcp *controlplanev1.KubeadmControlPlane, machine *clusterv1.Machine) string {
+	prefix := "Machine " + machine.Name + " cannot be adopted, because "
 	if machine.Spec.Bootstrap.ConfigRef.Kind != "KubeadmConfig" {
-		return fmt.Sprintf("Machine %s cannot be adopted, because no KubeadmConfig bootstraps it: delete it, or remove its control-plane label", machine.Name)
+		return prefix + "no KubeadmConfig bootstraps it: delete it, or remove its control-plane label"
 	}
 	have, haveErr := semver.ParseTolerant(machine.Spec.Version)
 	want, wantErr := semver.ParseTolerant(kcp.Spec.Version)
 	if haveErr == nil && wantErr == nil && !util.IsSupportedVersionSkew(want, have) {
-		return fmt.Sprintf("Machine %s cannot be adopted, because %s is more than one minor from spec.version: set spec.version to match it", machine.Name, machine.Spec.Version)
+		return prefix + machine.Spec.Version + " is more than one minor from spec.version: set spec.version to match it"
 	}
 	return ""
 }
@@ -175,8 +173,8 @@ func (o *Observer) infraMachine(ctx context.Context, machine *clusterv1.Machine)
 	if err != nil {
 		return nil, err
 	}
-	infra, key := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: apiVersion, Kind: ref.Kind}}, client.ObjectKey{Namespace: machine.Namespace, Name: ref.Name}
-	if err := o.get(ctx, key, infra); err != nil {
+	infra := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: apiVersion, Kind: ref.Kind}}
+	if err := o.get(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: ref.Name}, infra); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
 	return infra, nil
@@ -190,88 +188,33 @@ func (o *Observer) get(ctx context.Context, key client.ObjectKey, object client.
 	return o.Live.Get(ctx, key, object)
 }
 
-// planMachine fills in what the management cluster can tell. Health stays unknown until the workload cluster answers.
-func planMachine(kcp *controlplanev1.KubeadmControlPlane, read revision.Machine, now time.Time) plan.Machine {
-	machine := read.Machine
-	m := plan.Machine{
-		Name:                 machine.Name,
-		Created:              Created(machine),
-		Provisioned:          provisioned(machine),
-		ShowsInit:            showsInit(read.Config),
-		Revision:             read.Revision(),
-		AwaitsBootstrap:      !read.Bootstrapped(),
-		Complete:             read.Complete(),
-		CertificatesExpire:   certificatesExpire(kcp, machine),
-		Restored:             metav1.HasAnnotation(machine.ObjectMeta, v1alpha1.RestoredFromAnnotation),
-		UpdatingInPlace:      updatingInPlace(machine),
-		FailureDomain:        machine.Spec.FailureDomain,
-		Node:                 machine.Status.NodeRef.Name,
-		HealthySince:         now,
-		UnhealthySince:       now,
-		FailedHealthCheck:    collections.IsUnhealthy(machine),
-		NeedsRemediation:     collections.IsUnhealthyAndOwnerRemediated(machine),
-		RemediationRequested: annotations.HasRemediateMachine(machine),
-		Replaces:             record.ParseRemediation(machine.Annotations[controlplanev1.RemediationForAnnotation]),
-		WasHealthy:           metav1.HasAnnotation(machine.ObjectMeta, v1alpha1.WasHealthyAnnotation),
-		Deleting:             !machine.DeletionTimestamp.IsZero(),
-		Drained:              conditions.GetReason(machine, clusterv1.MachineDeletingCondition) == clusterv1.MachineDeletingWaitingForPreTerminateHookReason,
+// nextMachine draws a name for a further Machine, and checks that the stored name has not gone to someone else's.
+func (o *Observer) nextMachine(ctx context.Context, state *State) {
+	s := &state.Observation
+	var problem string
+	var err error
+	s.UnusedName, err = upstream.MachineName(ctx, state.Effective, state.Cluster)
+	switch _, invalid := errors.AsType[*confine.WorkError](err); {
+	case invalid:
+		problem = "no name can be made from spec.machineNaming.template: correct it"
+	case confine.IsLimit(err):
+		problem = "spec.machineNaming.template " + err.Error() + ": take out the loop or the growing value"
+	case err != nil:
+		problem = state.cannotRead(ctx, "The output of spec.machineNaming.template", err)
 	}
-	if m.Deleting {
-		m.DeletingSince = machine.DeletionTimestamp.Time
-	}
-	// An adopted Machine may state no version. Admission refuses one that does not parse.
-	m.Version, _ = semver.ParseTolerant(cmp.Or(machine.Spec.Version, kcp.Spec.Version))
-	for key := range machine.Annotations {
-		switch {
-		case key == clusterv1.DeleteMachineAnnotation:
-			m.DeleteRequested = true
-		case key == controlplanev1.PreTerminateHookCleanupAnnotation:
-			m.Hooked = true
-		case strings.HasPrefix(key, clusterv1.PreTerminateDeleteHookAnnotationPrefix):
-			m.Drained = false
-		}
-	}
-	for _, gate := range kcp.Spec.MachineTemplate.Spec.ReadinessGates {
-		passing := metav1.ConditionTrue
-		if gate.Polarity == clusterv1.NegativePolarityCondition {
-			passing = metav1.ConditionFalse
-		}
-		if c := conditions.Get(machine, gate.ConditionType); c == nil || c.Status != passing {
-			m.UnmetGates = append(m.UnmetGates, gate.ConditionType)
-		}
-	}
-	return m
-}
+	s.Admitted.Unbuildable = cmp.Or(s.Admitted.Unbuildable, problem)
 
-// certificatesExpire is zero while the Machine's status shows a date that an earlier release handed down from the spec.
-func certificatesExpire(kcp *controlplanev1.KubeadmControlPlane, machine *clusterv1.Machine) time.Time {
-	shown := machine.Status.CertificatesExpiryDate.Time
-	inSpec := kcp.Spec.MachineTemplate.ObjectMeta.Annotations[clusterv1.MachineCertificatesExpiryDateAnnotation]
-	if handedDown, err := time.Parse(time.RFC3339, inSpec); err == nil && handedDown.Equal(shown) {
-		return time.Time{}
+	name := s.Record.NextMachine.Name
+	if name == "" || slices.ContainsFunc(s.Machines, func(m plan.Machine) bool { return m.Name == name }) {
+		return
 	}
-	return shown
-}
-
-// provisioned returns when a Machine's host came to exist, or zero. A condition that has changed since gives a later time,
-// which only makes the planner more patient.
-func provisioned(machine *clusterv1.Machine) time.Time {
-	if !ptr.Deref(machine.Status.Initialization.InfrastructureProvisioned, false) {
-		return time.Time{}
+	machine := &clusterv1.Machine{}
+	switch err := o.Live.Get(ctx, client.ObjectKey{Namespace: state.KCP.Namespace, Name: name}, machine); {
+	case err == nil:
+		// The control plane's own Machine may have appeared only after the Machines were listed.
+		owner := metav1.GetControllerOf(machine)
+		s.NextMachineNameTaken = owner == nil || !RefersTo(*owner, state.KCP)
+	case client.IgnoreNotFound(err) != nil:
+		s.Admitted.Unbuildable = cmp.Or(s.Admitted.Unbuildable, state.cannotRead(ctx, "Machine "+name, err))
 	}
-	if changed := conditions.GetLastTransitionTime(machine, clusterv1.MachineInfrastructureReadyCondition); changed != nil {
-		return changed.Time
-	}
-	return machine.CreationTimestamp.Time
-}
-
-// showsInit reports whether a KubeadmConfig, which may be nil, can only be that of an initialized cluster's Machine.
-func showsInit(config *bootstrapv1.KubeadmConfig) bool {
-	return revision.Machine{Config: config}.Joined() || versionfacts.HasServed(config)
-}
-
-// updatingInPlace goes by either of the marks that upstream's controller sets, one after the other, as it starts such an update.
-func updatingInPlace(machine *clusterv1.Machine) bool {
-	return metav1.HasAnnotation(machine.ObjectMeta, clusterv1.UpdateInProgressAnnotation) ||
-		slices.Contains(strings.Split(machine.Annotations[runtimev1.PendingHooksAnnotation], ","), "UpdateMachine")
 }

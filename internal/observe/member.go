@@ -48,7 +48,7 @@ func Member(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster,
 	return member
 }
 
-func trouble(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, stored plan.Record, reported record.Status) fleet.Trouble {
+func trouble(kcp *controlPlane, cluster *clusterv1.Cluster, stored plan.Record, reported record.Status) fleet.Trouble {
 	switch {
 	case reported.Phase == plan.PhaseStalled:
 		return fleet.Stalled

@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/clock"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -19,12 +18,11 @@ import (
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/fleet"
 	"github.com/keelson/keelson/internal/plan"
-	"github.com/keelson/keelson/internal/policy"
-	"github.com/keelson/keelson/internal/repair/keptsecret"
-	"github.com/keelson/keelson/internal/revision"
 	"github.com/keelson/keelson/internal/rules/versionfacts"
 	"github.com/keelson/keelson/internal/workload/etcd"
 )
+
+type controlPlane = controlplanev1.KubeadmControlPlane
 
 // Observer reads control planes. Outside the manager, one uncached client can be both Cached and Live.
 type Observer struct {
@@ -62,52 +60,6 @@ type Observer struct {
 	Clock clock.PassiveClock
 }
 
-// State is an Observation together with the objects that it was read from.
-type State struct {
-	Observation plan.Observation
-
-	KCP     *controlplanev1.KubeadmControlPlane
-	Cluster *clusterv1.Cluster
-	// Machines are the control plane's own, oldest first and in the order of Observation.Machines. Orphans have no controller.
-	Machines []revision.Machine
-	Orphans  []*clusterv1.Machine
-	// Outdated says, by Machine, how it differs from the spec.
-	Outdated map[string][]string
-
-	// Spec, Admitted and Fallback are the revisions of the same names in the Observation.
-	Spec, Admitted, Fallback revision.Revision
-	History                  revision.History
-	// Effective is the control plane with the admitted revision in its spec.
-	Effective *controlplanev1.KubeadmControlPlane
-	// Template is the infrastructure template that the spec names, or nil if it is missing.
-	Template     *unstructured.Unstructured
-	Certificates secret.Certificates
-	// Secrets are those that the spec and the admitted revision refer to.
-	Secrets keptsecret.Set
-	// MachineSets are in the order of the Observation's.
-	MachineSets []clusterv1.MachineSet
-
-	// Restores are the Cluster's EtcdRestores. RestoredWorkers says what the workers need, once a restored cluster answers.
-	Restores        []v1alpha1.EtcdRestore
-	RestoredWorkers []string
-
-	// Workload is nil unless the workload cluster answered.
-	Workload *Workload
-
-	// ReadErrors are the reads that failed. The Observation has each one as a cause, in words fit for a status.
-	ReadErrors []error
-
-	// details are in the order of Machines.
-	details []machineDetails
-	// policies are all that are valid, whether or not they select the Cluster.
-	policies []policy.Policy
-	// subject is what the RolloutPolicies select the Cluster by. It is read only if there are any.
-	subject policy.Subject
-	// historyUnread says why History could not be read.
-	historyUnread string
-	results       *ResultCache
-}
-
 // Management reads what the management cluster knows. The control plane need not be the stored one.
 // It fails only if the Machines cannot be listed: whatever else cannot be read is a fact in the Observation.
 func (o *Observer) Management(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster) (*State, error) {
@@ -115,8 +67,8 @@ func (o *Observer) Management(ctx context.Context, kcp *controlplanev1.KubeadmCo
 }
 
 // ManagementAgain is Management for a stored control plane that is read time after time, by one caller at once.
-func (o *Observer) ManagementAgain(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, results *ResultCache) (*State, error) {
-	return o.management(ctx, fromCache, kcp, cluster, results)
+func (o *Observer) ManagementAgain(ctx context.Context, kcp *controlPlane, cluster *clusterv1.Cluster, last *ResultCache) (*State, error) {
+	return o.management(ctx, fromCache, kcp, cluster, last)
 }
 
 // Confirm reads again, past every cache, whatever a change could be wrong about. It is the guard against acting
@@ -156,7 +108,9 @@ const (
 	PastCacheWithStages
 )
 
-func (o *Observer) management(ctx context.Context, from Freshness, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, results *ResultCache) (*State, error) {
+func (o *Observer) management(
+	ctx context.Context, from Freshness, kcp *controlPlane, cluster *clusterv1.Cluster, results *ResultCache,
+) (*State, error) {
 	reader := o.Cached
 	if from != fromCache {
 		reader = o.Live

@@ -76,5 +76,6 @@ func ValidPolicies(objects []v1alpha1.RolloutPolicy, invalid func(policy.Policy,
 
 func fleetUnreadable(ctx context.Context, state *State, what string, err error) {
 	log.FromContext(ctx).Error(err, "Cannot read what RolloutPolicy needs")
-	state.Observation.Fleet.Unreadable = what + " cannot be read, and no rollout starts until they can: check that Keelson's CRDs and ClusterRole are installed, and see its log"
+	state.Observation.Fleet.Unreadable = what + " cannot be read, and no rollout starts until they can: " +
+		"check that Keelson's CRDs and ClusterRole are installed, and see its log"
 }

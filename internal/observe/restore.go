@@ -24,8 +24,6 @@ import (
 	"github.com/keelson/keelson/internal/workload/workloadconfig"
 )
 
-const controlPlaneRole = "node-role.kubernetes.io/control-plane"
-
 // restores reads the Cluster's EtcdRestores.
 func (o *Observer) restores(ctx context.Context, reader client.Reader, state *State) {
 	if !o.TendsEtcd {
@@ -33,14 +31,15 @@ func (o *Observer) restores(ctx context.Context, reader client.Reader, state *St
 	}
 	var list v1alpha1.EtcdRestoreList
 	recovery := &state.Observation.Recovery
-	recovery.Unreadable = o.listEtcdKind(ctx, reader, "EtcdRestores", &list, client.InNamespace(state.Cluster.Namespace))
+	recovery.Unreadable = o.listEtcdKind(ctx, reader, "EtcdRestores", &list, state.Cluster.Namespace)
 	state.Restores = slices.DeleteFunc(list.Items, func(r v1alpha1.EtcdRestore) bool { return r.Spec.ClusterName != state.Cluster.Name })
 	slices.SortFunc(state.Restores, func(a, b v1alpha1.EtcdRestore) int {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
 	for i := range state.Restores {
 		r := &state.Restores[i]
-		request := plan.RestoreRequest{Name: r.Name, UID: string(r.UID), Snapshot: r.Spec.Snapshot, Force: r.Spec.Force, Phase: cmp.Or(r.Status.Phase, v1alpha1.RestoreChecking)}
+		request := plan.RestoreRequest{Name: r.Name, UID: string(r.UID), Snapshot: r.Spec.Snapshot, Force: r.Spec.Force}
+		request.Phase = cmp.Or(r.Status.Phase, v1alpha1.RestoreChecking)
 		if IsOriginal(r) {
 			request.Checked, request.Revision = r.Status.Checked.At.Time, r.Status.Checked.Revision
 		} else if request.Phase != v1alpha1.RestoreChecking && !request.Phase.Final() {
@@ -106,7 +105,7 @@ func (o *Observer) restoredData(ctx context.Context, state *State) error {
 		return err
 	}
 	// After the Nodes, so that each Node that is seen to have a Machine has had it by then.
-	if err := o.Live.List(ctx, machines, client.InNamespace(state.Cluster.Namespace), client.MatchingLabels{clusterv1.ClusterNameLabel: state.Cluster.Name}); err != nil {
+	if err := o.Live.List(ctx, machines, InCluster(state.Cluster)...); err != nil {
 		return err
 	}
 	// A list's resourceVersion is etcd's revision.
@@ -117,31 +116,18 @@ func (o *Observer) restoredData(ctx context.Context, state *State) error {
 	return nil
 }
 
-// staleNodes leaves alone a worker's Node that Cluster API never had a Machine for. No old control-plane Node can have
-// reported since the restore was checked, so one that has is the restored Machine's, whatever the provider IDs say.
-func staleNodes(nodes []corev1.Node, machines []clusterv1.Machine, controlPlane []plan.Machine, checked time.Time) (stale []string) {
-	isNew := func(node corev1.Node) bool {
-		return metav1.HasLabel(node.ObjectMeta, controlPlaneRole) &&
-			slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.LastHeartbeatTime.After(checked) })
-	}
-	newIsKnown := slices.ContainsFunc(nodes, isNew)
-	if !newIsKnown && !slices.ContainsFunc(controlPlane, func(m plan.Machine) bool { return m.Node != "" }) {
-		return nil
-	}
+func staleNodes(nodes []corev1.Node, machines []clusterv1.Machine, controlPlane []plan.Machine, checked time.Time) []string {
+	var seen []plan.RestoredNode
 	for _, node := range nodes {
-		wasControlPlane := metav1.HasLabel(node.ObjectMeta, controlPlaneRole)
-		owned := slices.ContainsFunc(controlPlane, func(m plan.Machine) bool { return m.Node == node.Name }) ||
-			slices.ContainsFunc(machines, func(m clusterv1.Machine) bool {
-				return m.Status.NodeRef.Name == node.Name || m.Name == node.Annotations[clusterv1.MachineAnnotation]
-			})
-		if wasControlPlane && newIsKnown {
-			owned = isNew(node)
-		}
-		if !owned && (wasControlPlane || node.Annotations[clusterv1.MachineAnnotation] != "") {
-			stale = append(stale, node.Name)
-		}
+		named := node.Annotations[clusterv1.MachineAnnotation]
+		owns := func(m clusterv1.Machine) bool { return m.Status.NodeRef.Name == node.Name || m.Name == named }
+		isRecent := func(c corev1.NodeCondition) bool { return c.LastHeartbeatTime.After(checked) }
+		seen = append(seen, plan.RestoredNode{
+			Name: node.Name, ControlPlane: metav1.HasLabel(node.ObjectMeta, ControlPlaneLabel), HadMachine: named != "",
+			HasMachine: slices.ContainsFunc(machines, owns), Reported: slices.ContainsFunc(node.Status.Conditions, isRecent),
+		})
 	}
-	return stale
+	return plan.StaleNodes(seen, controlPlane)
 }
 
 func describeWorkers(nodes []corev1.Node, machines []clusterv1.Machine, running semver.Version) (lines []string) {

@@ -16,7 +16,7 @@ func TestStaleNodes(t *testing.T) {
 	checked := time.Date(2026, time.March, 4, 12, 0, 0, 0, time.UTC)
 	controlPlane := func(name string, reported time.Duration) corev1.Node {
 		return corev1.Node{
-			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{controlPlaneRole: ""}},
+			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{ControlPlaneLabel: ""}},
 			Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{{LastHeartbeatTime: metav1.NewTime(checked.Add(reported))}}},
 		}
 	}

@@ -74,7 +74,8 @@ func specOf(object metav1.Object) specVersion {
 }
 
 func (s *State) decode(secret *corev1.Secret) revision.Stored {
-	stored, _ := s.results.revisions.get(objectVersion{secret.UID, secret.ResourceVersion}, func() (revision.Stored, error) { return revision.Decode(secret), nil })
+	decode := func() (revision.Stored, error) { return revision.Decode(secret), nil }
+	stored, _ := s.results.revisions.get(objectVersion{secret.UID, secret.ResourceVersion}, decode)
 	return stored
 }
 
@@ -98,7 +99,8 @@ func (s *State) differences(ctx context.Context, r revision.Revision, m revision
 	if !s.nameSuffices(r) {
 		return compare()
 	}
-	basis := comparison{revision: r.Name, recorded: m.Revision(), twin: twin, kcp: specOf(s.KCP), cluster: specOf(s.Cluster), machine: specOf(m)}
+	basis := comparison{revision: r.Name, recorded: m.Revision(), twin: twin}
+	basis.kcp, basis.cluster, basis.machine = specOf(s.KCP), specOf(s.Cluster), specOf(m)
 	basis.revisionDigest, basis.recordedDigest = r.MachineDigest, m.Digest
 	basis.config, basis.infra = m.DependentVersions()
 	return s.results.differences.get(basis, compare)
@@ -115,9 +117,11 @@ type alignmentBasis struct {
 }
 
 func (s *State) align(configMap *corev1.ConfigMap) (kubeadmconfig.Alignment, error) {
-	target := kubeadmconfig.Target{ControlPlane: s.Effective, Cluster: s.Cluster, Booted: &s.Effective.Spec.KubeadmConfigSpec.ClusterConfiguration}
+	target := kubeadmconfig.Target{ControlPlane: s.Effective, Cluster: s.Cluster}
+	target.Booted = &s.Effective.Spec.KubeadmConfigSpec.ClusterConfiguration
 	basis := alignmentBasis{
-		kcp: specOf(s.KCP), cluster: specOf(s.Cluster), admitted: s.Admitted.Name, skipsDNS: metav1.HasAnnotation(s.Effective.ObjectMeta, controlplanev1.SkipCoreDNSAnnotation),
+		kcp: specOf(s.KCP), cluster: specOf(s.Cluster), admitted: s.Admitted.Name,
+		skipsDNS:  metav1.HasAnnotation(s.Effective.ObjectMeta, controlplanev1.SkipCoreDNSAnnotation),
 		configMap: objectVersion{configMap.UID, configMap.ResourceVersion}, data: fmt.Sprint(configMap.Data),
 	}
 	if oldest := s.Machines[0].Config; oldest != nil && !s.Observation.Machines[0].MatchesAdmitted {

@@ -35,7 +35,8 @@ func (o *Observer) compareWithSpec(ctx context.Context, reader client.Reader, st
 	state.Outdated = map[string][]string{}
 	for i, m := range state.Machines {
 		state.Outdated[m.Name] = state.compare(ctx, state.Spec, m)
-		if s.Machines[i].MatchesSpec = len(state.Outdated[m.Name]) == 0; m.Revision() == "" {
+		s.Machines[i].MatchesSpec = len(state.Outdated[m.Name]) == 0
+		if m.Revision() == "" {
 			s.Machines[i].Recovered = state.recovered(m).Name
 		}
 	}
@@ -47,7 +48,8 @@ func (o *Observer) compareWithSpec(ctx context.Context, reader client.Reader, st
 func (s *State) anticipateStamps(ctx context.Context) {
 	name := s.Observation.Record.Admitted
 	recordsIt := func(m revision.Machine) bool { return m.Revision() == name }
-	if len(s.History) == 0 || s.History[0].Name != name || s.History[0].Damage != nil || name == s.Spec.Name || slices.ContainsFunc(s.Machines, recordsIt) {
+	admittedLast := len(s.History) > 0 && s.History[0].Name == name && s.History[0].Damage == nil
+	if !admittedLast || name == s.Spec.Name || slices.ContainsFunc(s.Machines, recordsIt) {
 		return
 	}
 	for i, m := range s.Machines {
@@ -108,7 +110,8 @@ func (o *Observer) compareWithAdmitted(ctx context.Context, state *State) {
 	}
 	pending := state.Admitted.Name != state.Spec.Name
 	for i, m := range state.Machines {
-		if s.Machines[i].MatchesAdmitted = s.Machines[i].MatchesSpec; pending {
+		s.Machines[i].MatchesAdmitted = s.Machines[i].MatchesSpec
+		if pending {
 			s.Machines[i].MatchesAdmitted = len(state.compare(ctx, state.Admitted, m)) == 0
 		}
 	}
@@ -179,22 +182,23 @@ func (o *Observer) revisionFrom(ctx context.Context, state *State, source int) (
 	return r, summary
 }
 
-func describeDamage(kcp *controlplanev1.KubeadmControlPlane, name string, damage error) string {
+func describeDamage(kcp *controlPlane, name string, damage error) string {
 	problem := "is missing"
 	if damage != nil {
 		problem = damage.Error()
 	}
-	return fmt.Sprintf("Secret %s, which holds the admitted revision, %s: restore it, or remove the %s annotation to have it rebuilt from the newest Machine",
-		revision.SecretName(kcp.Name, name), problem, v1alpha1.AdmittedRevisionAnnotation)
+	return fmt.Sprintf("Secret %s, which holds the admitted revision, %s: restore it, or remove the %s annotation to have it rebuilt "+
+		"from the newest Machine", revision.SecretName(kcp.Name, name), problem, v1alpha1.AdmittedRevisionAnnotation)
 }
 
 // summarize gives the planner's view of a revision. noTemplate matters only if the revision has no copy of its template.
 func summarize(r revision.Revision, noTemplate string) plan.Revision {
 	kind := r.InfrastructureRef.GroupKind()
 	kind.Kind = strings.TrimSuffix(kind.Kind, clusterv1.TemplateSuffix)
+	config := &r.KubeadmConfigSpec.ClusterConfiguration
 	summary := plan.Revision{
-		Name: r.Name, Digest: r.Digest(), InfrastructureKind: kind.String(), EtcdTag: r.KubeadmConfigSpec.ClusterConfiguration.Etcd.Local.ImageTag,
-		CertificateValidity: days(cmp.Or(r.KubeadmConfigSpec.ClusterConfiguration.CertificateValidityPeriodDays, defaultValidityDays)),
+		Name: r.Name, Digest: r.Digest(), InfrastructureKind: kind.String(), EtcdTag: config.Etcd.Local.ImageTag,
+		CertificateValidity: days(cmp.Or(config.CertificateValidityPeriodDays, defaultValidityDays)),
 	}
 	var err error
 	summary.Version, err = semver.ParseTolerant(r.Version)

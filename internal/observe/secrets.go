@@ -53,6 +53,7 @@ func (s *State) secretKeysInUse() (references []keptsecret.Reference) {
 }
 
 func (o *Observer) checkSecrets(ctx context.Context, state *State, r revision.Revision, summary *plan.Revision) {
+	const orCorrect = ", or correct the contentFrom or passwdFrom that names it"
 	for _, reference := range keptsecret.References(&r.KubeadmConfigSpec) {
 		var problem string
 		switch err := state.Secrets.ReadOriginal(ctx, o.Live, client.ObjectKey{Namespace: state.KCP.Namespace, Name: reference.Secret}); {
@@ -67,9 +68,10 @@ func (o *Observer) checkSecrets(ctx context.Context, state *State, r revision.Re
 		case keptsecret.OnlyKept:
 			summary.LostSecrets = slices.Compact(append(summary.LostSecrets, reference.Secret))
 		case keptsecret.NoSecret:
-			problem = fmt.Sprintf("Secret %s does not exist: create it with the key %q, or correct the contentFrom or passwdFrom that names it", strings.Trim(strconv.Quote(reference.Secret), `"`), reference.Key)
+			escaped := strings.Trim(strconv.Quote(reference.Secret), `"`)
+			problem = fmt.Sprintf("Secret %s does not exist: create it with the key %q"+orCorrect, escaped, reference.Key)
 		case keptsecret.NoKey:
-			problem = fmt.Sprintf("Secret %s has no key %q: add it, or correct the contentFrom or passwdFrom that names it", reference.Secret, reference.Key)
+			problem = fmt.Sprintf("Secret %s has no key %q: add it"+orCorrect, reference.Secret, reference.Key)
 		}
 		summary.Unbuildable = cmp.Or(summary.Unbuildable, problem)
 	}

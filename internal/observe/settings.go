@@ -1,8 +1,10 @@
 package observe
 
 import (
+	"context"
 	"time"
 
+	"github.com/blang/semver/v4"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
@@ -12,14 +14,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/capi/gitops"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/record"
+	"github.com/keelson/keelson/internal/record/approval"
+	"github.com/keelson/keelson/internal/revision"
 )
 
 const day = 24 * time.Hour
 
 // settings returns the part of an Observation that the control plane and its Cluster show by themselves.
-func settings(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, now time.Time) plan.Observation {
+func settings(kcp *controlPlane, cluster *clusterv1.Cluster, now time.Time) plan.Observation {
 	spec, reported := kcp.Spec, record.StatusOf(kcp)
 	s := plan.Observation{
 		Now:              now,
@@ -42,8 +47,8 @@ func settings(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluste
 			ClusterInitialized: ptr.Deref(cluster.Status.Initialization.ControlPlaneInitialized, false),
 		},
 		Retry: plan.RetryLimits{
-			Period:     time.Duration(ptr.Deref(spec.Remediation.RetryPeriodSeconds, 0)) * time.Second,
-			MinHealthy: time.Duration(ptr.Deref(spec.Remediation.MinHealthyPeriodSeconds, controlplanev1.DefaultMinHealthyPeriodSeconds)) * time.Second,
+			Period:     seconds(ptr.Deref(spec.Remediation.RetryPeriodSeconds, 0)),
+			MinHealthy: seconds(ptr.Deref(spec.Remediation.MinHealthyPeriodSeconds, controlplanev1.DefaultMinHealthyPeriodSeconds)),
 		},
 	}
 	if spec.Remediation.MaxRetry != nil {
@@ -75,6 +80,8 @@ func settings(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluste
 	return s
 }
 
+func seconds(count int32) time.Duration { return time.Duration(count) * time.Second }
+
 // days stops at a century, since the API takes counts that would overflow a Duration.
 func days(count int32) time.Duration {
 	return time.Duration(min(max(count, 0), 36500)) * day
@@ -86,4 +93,66 @@ func maxSurge(value *intstr.IntOrString) int {
 		return 0
 	}
 	return 1
+}
+
+// Holds returns every hold on a control plane. One in the Cluster's topology counts at once, without waiting
+// for Cluster API to copy it to the control plane.
+func Holds(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster) []plan.Hold {
+	var holds []plan.Hold
+	add := func(annotations map[string]string, source plan.HoldSource, object string) bool {
+		reason, held := annotations[v1alpha1.HoldAnnotation]
+		if held {
+			holds = append(holds, plan.Hold{Reason: reason, Source: source, Object: object})
+		}
+		return held
+	}
+	// Cluster API copies a topology's or a class's annotations to the machine template too, which no person does.
+	_, handedDown := kcp.Spec.MachineTemplate.ObjectMeta.Annotations[v1alpha1.HoldAnnotation]
+	// One from the class's template shows only in managedFields, which the plugin has and the manager's cache has not.
+	byTopology, _ := gitops.HandedDown(kcp, gitops.Annotation(v1alpha1.HoldAnnotation))
+	switch {
+	case add(cluster.Spec.Topology.ControlPlane.Metadata.Annotations, plan.InTopology, cluster.Name):
+	case (handedDown || byTopology) && cluster.Spec.Topology.IsDefined():
+		add(kcp.Annotations, plan.InClass, cluster.Spec.Topology.ClassRef.Name)
+	default:
+		add(kcp.Annotations, plan.OnControlPlane, "")
+	}
+	add(cluster.Annotations, plan.OnCluster, cluster.Name)
+	return holds
+}
+
+// givenApproval reads one of the two annotations that approve, together with what the webhook noted when it was set.
+func givenApproval(kcp *controlPlane, key string) plan.Approval {
+	named := kcp.Annotations[key]
+	if named == "" || len(named) > approval.MaxRevisionLength {
+		return plan.Approval{}
+	}
+	noted, _ := approval.Read(kcp.Annotations).Of(named, key == v1alpha1.ExpeditedRevisionAnnotation)
+	return plan.Approval{Revision: named, Digest: noted.Digest, Given: noted.At.UTC()}
+}
+
+// approvedChain returns the upgrade that the newest approval began, if it began one.
+func (s *State) approvedChain() plan.UpgradeChain {
+	log := approval.Read(s.KCP.Annotations)
+	if len(log) == 0 {
+		return plan.UpgradeChain{}
+	}
+	newest := log[0]
+	from, fromErr := semver.ParseTolerant(newest.Version)
+	through, throughErr := semver.ParseTolerant(newest.Through)
+	if fromErr != nil || throughErr != nil {
+		return plan.UpgradeChain{}
+	}
+	first := s.named(s.Spec.AtVersion(newest.Version))
+	return plan.UpgradeChain{
+		Approved:  newest.Revision,
+		FirstStep: plan.Revision{Name: first.Name, Digest: first.Digest(), Version: from},
+		Through:   through,
+	}
+}
+
+// SpecRevision returns the revision of a control plane's spec under its short name, with its template if that exists.
+func (o *Observer) SpecRevision(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane) revision.Revision {
+	template, _ := o.template(ctx, &State{KCP: kcp}, kcp.Spec.MachineTemplate.Spec.InfrastructureRef)
+	return revision.Of(kcp).WithTemplate(template)
 }

@@ -27,10 +27,12 @@ func historyFromMachines(state *State) (history revision.History) {
 		if _, known := history.Find(name); known || name == "" {
 			return
 		}
-		if content = content.WithName(name); name == state.Spec.Name {
+		content = content.WithName(name)
+		if name == state.Spec.Name {
 			content = state.Spec
 		}
-		unread := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: revision.SecretName(state.KCP.Name, name), OwnerReferences: []metav1.OwnerReference{*owner}}}
+		unread := &corev1.Secret{}
+		unread.Name, unread.OwnerReferences = revision.SecretName(state.KCP.Name, name), []metav1.OwnerReference{*owner}
 		history = append(history, revision.Stored{Revision: content, Secret: unread})
 	}
 	for _, m := range slices.Backward(state.Machines) {

@@ -3,7 +3,6 @@ package observe
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -11,13 +10,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
-	"sigs.k8s.io/cluster-api/util/secret"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/workload/etcd"
 	"github.com/keelson/keelson/internal/workload/kubeadmconfig"
+	"github.com/keelson/keelson/internal/workload/nodehelper"
 )
 
 // answerWithin bounds the reads of a workload cluster's API, so that one which hangs delays only its own status.
@@ -49,9 +48,11 @@ type Workload struct {
 	UncheckedAuthorities []string
 }
 
-// Workload adds what the workload cluster says. One that does not answer leaves all health unknown.
-func (o *Observer) Workload(ctx context.Context, state *State) {
+// WithWorkload returns a State that also has what the workload cluster says. One that does not answer leaves all health unknown.
+func (o *Observer) WithWorkload(ctx context.Context, state *State) *State {
+	state = state.Copy()
 	o.workload(ctx, state, nil)
+	return state
 }
 
 // workload reads past the caches if there is an earlier reading to confirm.
@@ -88,9 +89,11 @@ func (o *Observer) workload(ctx context.Context, state, earlier *State) {
 	}
 }
 
+const byUpload = ", for example with kubeadm init phase upload-config kubeadm"
+
 var (
-	errNoKubeadmConfig      = errors.New("it does not exist: restore it, for example with kubeadm init phase upload-config kubeadm")
-	errEmptiedKubeadmConfig = errors.New("its ClusterConfiguration has been emptied: restore that, for example with kubeadm init phase upload-config kubeadm")
+	errNoKubeadmConfig      = errors.New("it does not exist: restore it" + byUpload)
+	errEmptiedKubeadmConfig = errors.New("its ClusterConfiguration has been emptied: restore that" + byUpload)
 )
 
 func (w *Workload) configState() plan.ConfigState {
@@ -133,35 +136,49 @@ func (o *Observer) connect(ctx context.Context, state *State, uncached bool) (w 
 		state.alignUsable(ctx, w, configMap)
 	}
 
+	machines, err = w.readMachines(ctx, state, uncached)
+	return w, machines, err
+}
+
+// readMachines returns the Observation's Machines with what their Nodes and Pods show.
+func (w *Workload) readMachines(ctx context.Context, state *State, uncached bool) ([]plan.Machine, error) {
 	reader := w.Cached
 	if uncached {
 		reader = w.Client
 	}
 	pods, err := staticPods(ctx, reader)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	machines = slices.Clone(state.Observation.Machines)
+	machines := slices.Clone(state.Observation.Machines)
 	for i := range machines {
 		m := &machines[i]
 		if m.Node == "" {
-			if m.Node, err = nodeByProviderID(ctx, w.Cached, state.details[i].host.providerID); err != nil {
-				return nil, nil, err
-			}
+			m.Node, err = nodeByProviderID(ctx, w.Cached, state.details[i].host.providerID)
 		}
-		if err := nodeHealth(ctx, reader, m, pods, state.Observation.ExternalEtcd); err != nil {
-			return nil, nil, err
+		if err == nil {
+			err = nodeHealth(ctx, reader, m, pods, state.Observation.ExternalEtcd)
 		}
-		if state.Observation.AsksAboutAPIServer(*m) {
-			if err := askAboutAPIServer(ctx, state, w, i, m); err != nil {
-				return nil, nil, err
-			}
+		if err == nil && state.Observation.AsksAboutAPIServer(*m) {
+			err = w.askAboutAPIServer(ctx, m, state.Machines[i].APIServerPort())
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
 	if state.Observation.ComparesNodes() {
 		err = findLacks(ctx, state, reader, w.Client, machines)
 	}
-	return w, machines, err
+	return machines, err
+}
+
+// askAboutAPIServer finds out how far the stop of a leaving Machine's API server has come.
+func (w *Workload) askAboutAPIServer(ctx context.Context, m *plan.Machine, port int32) (err error) {
+	// In this order, a Pod that was deleted just after it ran is not taken for one that never did.
+	if m.StopPod, err = nodehelper.ReadStopPod(ctx, w.Client, m.Name); err == nil {
+		m.APIServer = nodehelper.ProbeAPIServer(ctx, w.Config, m.Node, port)
+	}
+	return err
 }
 
 // nodeByProviderID finds a Node that Cluster API has yet to link, or never will because the Machine is deleting.
@@ -179,39 +196,4 @@ func nodeByProviderID(ctx context.Context, reader client.Reader, providerID stri
 		}
 	}
 	return "", nil
-}
-
-func (o *Observer) probe(ctx context.Context, state, earlier *State) (_ plan.Etcd, err error) {
-	ca := state.Certificates.GetByPurpose(secret.EtcdCA)
-	if problem := state.Observation.Certificates.Problem; ca.KeyPair == nil && problem != "" {
-		return plan.Etcd{}, errors.New(problem)
-	}
-	if ca.KeyPair == nil {
-		return plan.Etcd{}, fmt.Errorf("the Secret %s is missing: restore it", secret.Name(state.Cluster.Name, secret.EtcdCA))
-	}
-	w := state.Workload
-	if w.Etcd, err = o.Etcd.Cluster(state.Cluster.UID, w.Config, ca.KeyPair); err != nil {
-		return plan.Etcd{}, err
-	}
-	var nodes, dead []string
-	for _, m := range state.Observation.Machines {
-		// A Machine that has been let go would only cost a timeout. If it is still listed, it is asked after all.
-		if m.Node != "" && !isLetGo(m) {
-			nodes = append(nodes, m.Node)
-		}
-	}
-	// Waiting out a dead member's timeout again would age the other members' answers.
-	if earlier != nil && earlier.Observation.Etcd.Known {
-		for _, m := range earlier.Observation.Machines {
-			if member, _ := earlier.Observation.Etcd.MemberOn(m.Node); !member.Alive {
-				dead = append(dead, m.Node)
-			}
-		}
-	}
-	members, err := w.Etcd.Probe(ctx, nodes, dead)
-	if err != nil && !errors.Is(err, etcd.ErrSplit) {
-		log.FromContext(ctx).V(2).Info("etcd does not answer", "err", err)
-		return members, errors.New("no quorum of its members answers through the API server's port-forward")
-	}
-	return members, err
 }

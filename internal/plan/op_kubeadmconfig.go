@@ -1,6 +1,10 @@
 package plan
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/blang/semver/v4"
+)
 
 // kubeadmConfig brings kube-system/kubeadm-config in line, unless a Machine of another revision may still read it.
 type kubeadmConfig struct{ base }
@@ -47,4 +51,12 @@ func (o *Observation) ConfigUsable() bool {
 
 func (o *Observation) configNeedsSync() bool {
 	return o.KubeadmConfig == ConfigDrifted || (o.KubeadmConfig == ConfigBlank && o.ConfigUsable())
+}
+
+// NeedsKubeadmRights returns the newest Machine's version, and whether its kubeadm's bindings may be missing. Without those a new
+// API server may not reach the kubelets, and so not etcd, which is also the only sign once the last old Machine has gone.
+func (o *Observation) NeedsKubeadmRights() (semver.Version, bool) {
+	byVersion := func(a, b Machine) int { return a.Version.Compare(b.Version) }
+	oldest, newest := slices.MinFunc(o.Machines, byVersion).Version, slices.MaxFunc(o.Machines, byVersion).Version
+	return newest, !oldest.Equals(newest) || !o.inContact()
 }

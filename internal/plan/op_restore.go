@@ -266,3 +266,28 @@ func (o restore) keep(p *pass) {
 		o.report(request, v1alpha1.RestoreRebuilding, "%s", p.Why().Message)
 	}
 }
+
+// RestoredNode is a Node of a cluster that has been restored. Reported is true if its kubelet has spoken since the restore was checked.
+type RestoredNode struct {
+	Name                                           string
+	ControlPlane, HadMachine, HasMachine, Reported bool
+}
+
+// StaleNodes picks the Nodes to delete. It leaves alone a worker's that Cluster API never had a Machine for. No old control-plane
+// Node can have reported since the restore was checked, so one that has is the restored Machine's, whatever the provider IDs say.
+func StaleNodes(nodes []RestoredNode, controlPlane []Machine) (stale []string) {
+	newIsKnown := slices.ContainsFunc(nodes, func(n RestoredNode) bool { return n.ControlPlane && n.Reported })
+	if !newIsKnown && !slices.ContainsFunc(controlPlane, func(m Machine) bool { return m.Node != "" }) {
+		return nil
+	}
+	for _, node := range nodes {
+		owned := node.HasMachine || slices.ContainsFunc(controlPlane, func(m Machine) bool { return m.Node == node.Name })
+		if node.ControlPlane && newIsKnown {
+			owned = node.Reported
+		}
+		if !owned && (node.ControlPlane || node.HadMachine) {
+			stale = append(stale, node.Name)
+		}
+	}
+	return stale
+}

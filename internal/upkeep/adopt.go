@@ -10,7 +10,6 @@ import (
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/cluster-api/util"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/internal/observe"
@@ -24,37 +23,37 @@ func (k Keeper) adopt(ctx context.Context, state *observe.State) error {
 	}
 	// The garbage collector may have orphaned them on purpose, in a deletion that the cache has yet to show.
 	live := &controlplanev1.KubeadmControlPlane{}
-	if err := k.Live.Get(ctx, client.ObjectKeyFromObject(state.KCP), live); err != nil || live.UID != state.KCP.UID || !live.DeletionTimestamp.IsZero() {
+	err := k.Live.Get(ctx, client.ObjectKeyFromObject(state.KCP), live)
+	if err != nil || live.UID != state.KCP.UID || !live.DeletionTimestamp.IsZero() {
 		return err
 	}
 	var secrets corev1.SecretList
-	if err := k.Live.List(ctx, &secrets, client.InNamespace(live.Namespace), client.MatchingLabels{clusterv1.ClusterNameLabel: state.Cluster.Name}); err != nil {
+	if err := k.Live.List(ctx, &secrets, observe.InCluster(state.Cluster)...); err != nil {
 		return fmt.Errorf("listing the Secrets to adopt: %w", err)
 	}
-	owner := controllerRef(live)
 	for _, machine := range state.Orphans {
-		config := &bootstrapv1.KubeadmConfig{}
-		if err := k.Live.Get(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: machine.Spec.Bootstrap.ConfigRef.Name}, config); err != nil {
-			return fmt.Errorf("reading the KubeadmConfig of Machine %s to adopt it: %w", machine.Name, err)
-		}
-		// The first Machine's KubeadmConfig owns the cluster's CAs, which would otherwise be deleted with it.
-		isConfig := func(ref metav1.OwnerReference) bool { return ref.UID == config.UID }
-		for i := range secrets.Items {
-			secret := &secrets.Items[i]
-			if secret.Name == config.Status.DataSecretName || !slices.ContainsFunc(secret.OwnerReferences, isConfig) {
-				continue
-			}
-			if err := k.setOwners(ctx, secret, func(owners []metav1.OwnerReference) []metav1.OwnerReference {
-				return util.EnsureOwnerRef(slices.DeleteFunc(owners, isConfig), owner)
-			}); err != nil {
-				return err
-			}
-		}
-		if err := k.setOwners(ctx, machine, func(owners []metav1.OwnerReference) []metav1.OwnerReference {
-			return util.EnsureOwnerRef(owners, owner)
-		}); err != nil {
+		if err := k.adoptOne(ctx, machine, secrets.Items, controllerRef(live)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (k Keeper) adoptOne(ctx context.Context, machine *clusterv1.Machine, secrets []corev1.Secret, owner metav1.OwnerReference) error {
+	config, key := &bootstrapv1.KubeadmConfig{}, client.ObjectKey{Namespace: machine.Namespace, Name: machine.Spec.Bootstrap.ConfigRef.Name}
+	if err := k.Live.Get(ctx, key, config); err != nil {
+		return fmt.Errorf("reading the KubeadmConfig of Machine %s to adopt it: %w", machine.Name, err)
+	}
+	// The first Machine's KubeadmConfig owns the cluster's CAs, which would otherwise be deleted with it.
+	isConfig := func(ref metav1.OwnerReference) bool { return ref.UID == config.UID }
+	for _, secret := range secrets {
+		if secret.Name == config.Status.DataSecretName || !slices.ContainsFunc(secret.OwnerReferences, isConfig) {
+			continue
+		}
+		if _, err := setOwner(ctx, k.Client, &secret, owner, isConfig); err != nil {
+			return err
+		}
+	}
+	_, err := setOwner(ctx, k.Client, machine, owner, nil)
+	return err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
@@ -28,7 +29,8 @@ func (k Keeper) keepKubeconfig(ctx context.Context, state *observe.State, memory
 	if !endpoint.IsValid() || ca.KeyPair == nil {
 		return nil
 	}
-	algorithm := kubeconfig.KeyEncryptionAlgorithm(cmp.Or(state.Effective.Spec.KubeadmConfigSpec.ClusterConfiguration.EncryptionAlgorithm, bootstrapv1.EncryptionAlgorithmRSA2048))
+	asked := state.Effective.Spec.KubeadmConfigSpec.ClusterConfiguration.EncryptionAlgorithm
+	algorithm := kubeconfig.KeyEncryptionAlgorithm(cmp.Or(asked, bootstrapv1.EncryptionAlgorithmRSA2048))
 	stored, err := secret.Get(ctx, k.Client, cluster, secret.Kubeconfig)
 	if apierrors.IsNotFound(err) {
 		// One that its user made may lack the label that the cache selects.
@@ -39,12 +41,19 @@ func (k Keeper) keepKubeconfig(ctx context.Context, state *observe.State, memory
 	if err != nil {
 		return fmt.Errorf("reading the kubeconfig Secret: %w", err)
 	}
-	if err := k.control(ctx, state, stored); err != nil || !metav1.IsControlledBy(stored, state.KCP) {
+	if stored, err = k.control(ctx, state, stored); err != nil || !metav1.IsControlledBy(stored, state.KCP) {
 		return err
 	}
 	if stored.ResourceVersion == memory.kubeconfigVersion && state.Observation.Now.Sub(memory.kubeconfigChecked) < time.Hour {
 		return nil
 	}
+	return k.renewIfDue(ctx, state, stored, algorithm, memory)
+}
+
+func (k Keeper) renewIfDue(
+	ctx context.Context, state *observe.State, stored *corev1.Secret, algorithm kubeconfig.KeyEncryptionAlgorithm, memory *Memory,
+) error {
+	cluster := state.Cluster
 	// Cluster API's helpers decode the kubeconfig with no limit on its size.
 	decoded, err := workloadconfig.Decode(stored.Data[secret.KubeconfigDataName])
 	if err != nil {
@@ -60,7 +69,7 @@ func (k Keeper) keepKubeconfig(ctx context.Context, state *observe.State, memory
 		return nil
 	}
 	// Cluster API's helper takes the address from an entry with the Cluster's name, and writes everything else anew.
-	server := "https://" + endpoint.String()
+	server := "https://" + cluster.Spec.ControlPlaneEndpoint.String()
 	if current := decoded.Contexts[decoded.CurrentContext]; current != nil && decoded.Clusters[current.Cluster] != nil {
 		server = decoded.Clusters[current.Cluster].Server
 	}

@@ -2,6 +2,8 @@ package upkeep
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -13,6 +15,7 @@ import (
 	"github.com/keelson/keelson/internal/capi/apply"
 	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/repair/filetemplate"
 	"github.com/keelson/keelson/internal/revision"
 )
 
@@ -22,21 +25,27 @@ type propagationBasis struct {
 	revision, machine, config, infra string
 }
 
-func (k Keeper) propagateToAll(ctx context.Context, state *observe.State, memory *Memory) (errs []error) {
+func (k Keeper) propagateToAll(ctx context.Context, state *observe.State, memory *Memory, result *Result) {
 	propagated := map[types.UID]propagationBasis{}
 	for i, m := range state.Machines {
-		basis := propagationBasis{generation: state.KCP.Generation, revision: state.Observation.Stamp(state.Observation.Machines[i]), machine: m.ResourceVersion}
+		stamp := state.Observation.Stamp(state.Observation.Machines[i])
+		basis := propagationBasis{generation: state.KCP.Generation, revision: stamp, machine: m.ResourceVersion}
 		basis.config, basis.infra = m.DependentVersions()
+		var err error
 		if memory.propagated[m.UID] != basis {
-			if err := k.propagate(ctx, state, m, basis.revision); err != nil {
-				errs = append(errs, err)
-				continue
-			}
+			// The writes update the objects that they are given.
+			m.Machine, m.Config, m.Infra = m.DeepCopy(), m.Config.DeepCopy(), m.Infra.DeepCopy()
+			err = k.propagate(ctx, state, m, stamp)
 		}
-		propagated[m.UID] = basis
+		if m.ResourceVersion != basis.machine {
+			result.Written = append(result.Written, m.Machine)
+		}
+		result.add(err)
+		if err == nil {
+			propagated[m.UID] = basis
+		}
 	}
 	memory.propagated = propagated
-	return errs
 }
 
 // propagate passes on the fields that change in place, and the revision that the planner stamps the Machine with.
@@ -79,4 +88,24 @@ func (k Keeper) propagateToDeleting(ctx context.Context, machine, desired *clust
 		return nil
 	}
 	return k.Client.Patch(ctx, machine, client.MergeFrom(base))
+}
+
+// matchUpstream leaves each Machine's KubeadmConfig and InfraMachine as Cluster API's own controller would want to find
+// them after a swap, where Keelson knows better than they show.
+func (k Keeper) matchUpstream(ctx context.Context, state *observe.State) (err error) {
+	for _, m := range state.Machines {
+		if !m.DeletionTimestamp.IsZero() {
+			continue
+		}
+		if m.Config != nil && m.Bootstrapped() {
+			err = errors.Join(err, filetemplate.Unpin(ctx, k.Live, m.Config))
+		}
+		if state.History.ClonedFromTwin(state.Cluster, m, state.Spec) {
+			renamed := m.AsIfClonedFrom(state.Spec).Infra
+			if failure := k.Client.Patch(ctx, renamed, client.MergeFrom(m.Infra), client.FieldOwner("keelson")); failure != nil {
+				err = errors.Join(err, fmt.Errorf("naming the identical template on the InfraMachine of Machine %s: %w", m.Name, failure))
+			}
+		}
+	}
+	return err
 }

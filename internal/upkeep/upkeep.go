@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/repair/keptsecret"
 )
 
 // Keeper does the upkeep of control planes. Client reads from a cache, and Live from the API server.
@@ -32,23 +33,48 @@ type Memory struct {
 	kubeadmRightsDue time.Time
 }
 
-// Run does one control plane's upkeep. A part that fails stops no other. It asks for a retry if it lost a race.
-func (k Keeper) Run(ctx context.Context, state *observe.State, memory *Memory) (retry bool, err error) {
-	if state.Observation.Deleting {
-		return false, nil
-	}
-	results := []error{k.adopt(ctx, state), k.ownTemplate(ctx, state), k.keepHistory(ctx, state), k.keepSecrets(ctx, state)}
-	if !state.Observation.AwaitsFirstMachine() {
-		results = append(results, k.ownCertificates(ctx, state), k.keepKubeconfig(ctx, state, memory))
-	}
-	for _, result := range append(append(results, k.propagateToAll(ctx, state, memory)...), k.matchUpstream(ctx, state)) {
-		if apierrors.IsConflict(result) || apierrors.IsNotFound(result) || apierrors.IsAlreadyExists(result) {
-			retry = true
+// Result is what came of one control plane's upkeep.
+type Result struct {
+	// Written has the Machines that were changed, as they are now stored.
+	Written []client.Object
+	// LostRace is true if a part must be tried again, only because someone else wrote first.
+	LostRace bool
+	Err      error
+}
+
+func (r *Result) add(errs ...error) {
+	for _, err := range errs {
+		if apierrors.IsConflict(err) || apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err) {
+			r.LostRace = true
 		} else {
-			err = errors.Join(err, result)
+			r.Err = errors.Join(r.Err, err)
 		}
 	}
-	return retry, err
+}
+
+// Run does one control plane's upkeep. A part that fails stops no other.
+func (k Keeper) Run(ctx context.Context, state *observe.State, memory *Memory) (result Result) {
+	if state.Observation.Deleting {
+		return result
+	}
+	result.add(k.adopt(ctx, state), k.ownTemplate(ctx, state), k.keepHistory(ctx, state), k.keepSecrets(ctx, state))
+	if !state.Observation.AwaitsFirstMachine() {
+		result.add(k.ownCertificates(ctx, state), k.keepKubeconfig(ctx, state, memory))
+	}
+	k.propagateToAll(ctx, state, memory, &result)
+	result.add(k.matchUpstream(ctx, state))
+	return result
+}
+
+// Secrets returns the keeper of the Secrets that a control plane refers to.
+func (k Keeper) Secrets(state *observe.State) keptsecret.Keeper {
+	return keptsecret.Keeper{Live: k.Live, KCP: state.KCP, Cluster: state.Cluster.Name, Set: state.Secrets}
+}
+
+func (k Keeper) keepSecrets(ctx context.Context, state *observe.State) error {
+	secrets := k.Secrets(state)
+	secrets.KnowsAllUses = state.Observation.RecordStands() && state.Observation.Admitted.Damage == ""
+	return secrets.Keep(ctx, state.Machines)
 }
 
 // keepHistory keeps the admitted revision's Secret whole wherever its content is certain, and drops old ones.

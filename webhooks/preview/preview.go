@@ -79,8 +79,10 @@ func (p Previewer) Warnings(ctx context.Context, edit Edit) []string {
 		warnings = append(warnings, s.WorkerNotes()...)
 	}
 	was, is := before.Spec.MachineTemplate.Spec.InfrastructureRef, state.Spec.InfrastructureRef
-	if running := state.Admitted.InfrastructureRef; was != is && running != is && !s.FromClusterClass && revision.SameTemplateContent(state.Admitted, state.Spec) {
-		warnings = append(warnings, fmt.Sprintf("%s %s is identical to %s, and its new name alone replaces every Machine: keep the old name unless you want that", is.Kind, is.Name, running.Name))
+	running := state.Admitted.InfrastructureRef
+	if was != is && running != is && !s.FromClusterClass && revision.SameTemplateContent(state.Admitted, state.Spec) {
+		warnings = append(warnings, fmt.Sprintf("%s %s is identical to %s, and its new name alone replaces every Machine: "+
+			"keep the old name unless you want that", is.Kind, is.Name, running.Name))
 	}
 	return warnings
 }
@@ -91,7 +93,8 @@ func Unknown(before, after *controlplanev1.KubeadmControlPlane) []string {
 	if len(causes) == 0 {
 		return nil
 	}
-	return []string{"this edit may replace control-plane Machines (" + abridge(causes) + "); Keelson could not work out which in time: see kubectl keelson plan"}
+	return []string{"this edit may replace control-plane Machines (" + abridge(causes) + "); " +
+		"Keelson could not work out which in time: see kubectl keelson plan"}
 }
 
 // Causes names the fields of an edit that wait at the gates, or can make a Machine outdated. It never gives a file's content.

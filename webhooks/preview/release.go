@@ -110,7 +110,9 @@ func heldControlPlane(ctx context.Context, reader client.Reader, cluster *cluste
 }
 
 // isReleased reports whether a held rollout would start, or would come to wait only for what ends by itself.
-func isReleased(ctx context.Context, observer *observe.Observer, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster) (bool, error) {
+func isReleased(
+	ctx context.Context, observer *observe.Observer, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster,
+) (bool, error) {
 	if err := ctx.Err(); err != nil {
 		return false, err
 	}
