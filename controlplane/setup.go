@@ -54,7 +54,8 @@ func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) (err error) {
 	r := &reconciler{
 		client: opts.Observer.Cached, observer: opts.Observer, clusters: opts.Clusters,
 		watchFilter: opts.WatchFilter, gracePeriod: opts.GracePeriod, confirmLead: opts.ConfirmLead,
-		keeper: upkeep.Keeper{Client: opts.Observer.Cached, Live: opts.Observer.Live}, clock: clock.RealClock{}, workers: make(workers, opts.Concurrency),
+		keeper: upkeep.Keeper{Client: opts.Observer.Cached, Live: opts.Observer.Live},
+		clock: clock.RealClock{}, workers: make(workers, opts.Concurrency),
 	}
 	r.upstream.leases.Live = opts.Observer.Live
 	byName := func(lease client.Object) []string { return []string{lease.GetName()} }
@@ -66,6 +67,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) (err error) {
 		UpdateFunc: func(event.UpdateEvent) bool { return false },
 		DeleteFunc: r.upstream.endsYielding,
 	}
+	silentTooLong := clustercache.WatchForProbeFailure(opts.GracePeriod)
 	r.controller, err = ctrl.NewControllerManagedBy(mgr).
 		For(&controlplanev1.KubeadmControlPlane{}, wake.OnChange(r.controlPlaneMatters)).
 		Owns(&corev1.Secret{}).
@@ -75,7 +77,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) (err error) {
 		Watches(&corev1.Namespace{}, wake.Relabelled(r.client, &controlplanev1.KubeadmControlPlaneList{})).
 		WatchesRawSource(source.Func(r.turns)).
 		Watches(&coordinationv1.Lease{}, handler.EnqueueRequestsFromMapFunc(r.everyControlPlane), builder.WithPredicates(leaseEnded)).
-		WatchesRawSource(opts.Clusters.GetClusterSource("kubeadmcontrolplane", wake.ControlPlaneOf, clustercache.WatchForProbeFailure(opts.GracePeriod))).
+		WatchesRawSource(opts.Clusters.GetClusterSource("kubeadmcontrolplane", wake.ControlPlaneOf, silentTooLong)).
 		WatchesRawSource(source.Func(r.heartbeats)).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: passesPerWorker * opts.Concurrency,
@@ -108,23 +110,23 @@ func (r *reconciler) awaitKinds(ctx context.Context, lists ...client.ObjectList)
 	return true
 }
 
+func (r *reconciler) watch(mgr ctrl.Manager, kind client.Object, wakes handler.MapFunc, only ...predicate.Predicate) error {
+	return r.controller.Watch(source.Kind(mgr.GetCache(), kind, handler.EnqueueRequestsFromMapFunc(wakes), only...))
+}
+
 func (r *reconciler) watchEtcdKinds(ctx context.Context, mgr ctrl.Manager) error {
 	if !r.awaitKinds(ctx, &v1alpha1.EtcdPolicyList{}, &v1alpha1.EtcdSnapshotList{}, &v1alpha1.EtcdRestoreList{}) {
 		return nil
 	}
 	r.observer.EtcdKindsCached.Store(true)
-	ofCluster := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []ctrl.Request {
-		cluster := &clusterv1.Cluster{}
-		_ = r.client.Get(ctx, etcdjob.ClusterOf(object), cluster) // One that is missing has no control plane.
-		return wake.ControlPlaneOf(ctx, cluster)
-	})
+	ofCluster := func(ctx context.Context, object client.Object) []ctrl.Request { return r.ofCluster(ctx, etcdjob.ClusterOf(object)) }
 	observer := *r.observer
 	observer.Etcd, observer.Versions = &etcd.Pool{DialTimeout: observer.Etcd.DialTimeout, CallTimeout: observer.Etcd.CallTimeout}, nil
 	jobs := etcdjob.Runner{Observer: &observer, WatchFilter: r.watchFilter}
 	return errors.Join(
-		r.controller.Watch(source.Kind[client.Object](mgr.GetCache(), &v1alpha1.EtcdPolicy{}, handler.EnqueueRequestsFromMapFunc(r.everyControlPlane), predicate.GenerationChangedPredicate{})),
-		r.controller.Watch(source.Kind[client.Object](mgr.GetCache(), &v1alpha1.EtcdSnapshot{}, ofCluster, wake.Changed(snapshot.Finished))),
-		r.controller.Watch(source.Kind[client.Object](mgr.GetCache(), &v1alpha1.EtcdRestore{}, ofCluster)),
+		r.watch(mgr, &v1alpha1.EtcdPolicy{}, r.everyControlPlane, predicate.GenerationChangedPredicate{}),
+		r.watch(mgr, &v1alpha1.EtcdSnapshot{}, ofCluster, wake.Changed(snapshot.Finished)),
+		r.watch(mgr, &v1alpha1.EtcdRestore{}, ofCluster),
 		snapshot.Setup(mgr, jobs),
 		restore.Setup(mgr, jobs, r.rehearseRestore),
 	)
@@ -136,7 +138,7 @@ func (r *reconciler) watchPolicies(ctx context.Context, mgr ctrl.Manager) error 
 	}
 	r.observer.PoliciesCached.Store(true)
 	return errors.Join(
-		r.controller.Watch(source.Kind[client.Object](mgr.GetCache(), &v1alpha1.RolloutPolicy{}, handler.EnqueueRequestsFromMapFunc(r.policyChanged), predicate.GenerationChangedPredicate{})),
+		r.watch(mgr, &v1alpha1.RolloutPolicy{}, r.policyChanged, predicate.GenerationChangedPredicate{}),
 		policystatus.Setup(mgr),
 	)
 }
