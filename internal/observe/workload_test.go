@@ -32,7 +32,7 @@ func TestTheDefaultLogSaysWhyAClusterDoesNotAnswer(t *testing.T) {
 		logger := funcr.New(func(_, line string) { lines = append(lines, line) }, funcr.Options{Verbosity: 2})
 		state := &State{Cluster: &clusterv1.Cluster{}, Observation: plan.Observation{Machines: []plan.Machine{{Name: "a"}}}}
 		observer := &Observer{Cached: fake.NewFakeClient(), Clusters: failingClusters{err: cause}}
-		observer.Workload(log.IntoContext(t.Context(), logger), state)
+		observer.WithWorkload(log.IntoContext(t.Context(), logger), state)
 		return lines
 	}
 	g := NewWithT(t)
