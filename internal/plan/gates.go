@@ -74,11 +74,11 @@ const (
 var gates = []Gate{
 	{Reasons: []string{v1alpha1.VersionSkewReason, v1alpha1.VersionBlockedReason}, Opens: OpensByPerson, Unseen: true,
 		check: (*Observation).specVersionGate, passes: renaming | anyReplacement, keep: (*Observation).keepEtcdVersion},
-	{Reasons: []string{v1alpha1.ConfigurationRefusedReason}, Opens: OpensByPerson,
+	{Reasons: []string{v1alpha1.ConfigurationRefusedReason}, Opens: OpensByPerson, Unseen: true,
 		check: (*Observation).refusedGate, passes: renaming | anyReplacement},
 	{Reasons: []string{v1alpha1.ManualHoldReason}, Opens: OpensByPerson, Command: "resume",
 		check: (*Observation).holdGate, passes: renaming | renewal},
-	{Reasons: []string{v1alpha1.RestoringReason}, Opens: OpensByPerson,
+	{Reasons: []string{v1alpha1.RestoringReason}, Opens: OpensByItself,
 		check: (*Observation).restoreGate, passes: anyReplacement},
 	{Reasons: []string{v1alpha1.RevisionUnavailableReason}, Opens: OpensByPerson,
 		check: (*Observation).unbuildableGate, passes: renaming | anyReplacement},
@@ -100,7 +100,7 @@ var gates = []Gate{
 		check: (*Observation).promotionGate, passes: renaming | rescue | anyReplacement | expedited, keep: (*Observation).keepStageClocks},
 	{Reasons: []string{v1alpha1.FleetHaltedReason}, Opens: OpensInTime, Queues: true,
 		check: (*Observation).haltGate, passes: renaming | urgent},
-	{Reasons: []string{v1alpha1.AwaitingSnapshotReason}, Opens: OpensByPerson,
+	{Reasons: []string{v1alpha1.AwaitingSnapshotReason}, Opens: OpensByItself,
 		check: (*Observation).snapshotGate, passes: renaming | rescue | anyReplacement},
 	{Reasons: []string{v1alpha1.FleetBudgetReason}, Opens: OpensWithSlot, Queues: true, passes: renaming},
 }

@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -128,7 +129,15 @@ func isReleased(
 	if forecast.Held == nil {
 		return len(forecast.Deletes) > 0, nil
 	}
-	return plan.GateOf(forecast.Held.Reason).Opens < plan.GateOf(record.StatusOf(kcp).HeldBy()).Opens, nil
+	return awaited(forecast.Gates) < awaited(record.StatusOf(kcp).Gates), nil
+}
+
+// awaited returns what a rollout waits for, past the gates that open by themselves.
+func awaited(gates []plan.ShutGate) (opens plan.Opener) {
+	for _, gate := range gates {
+		opens = cmp.Or(opens, plan.GateOf(gate.Reason).Opens)
+	}
+	return opens
 }
 
 // naming fills a format with the count and the names of some Clusters. It returns no warning for none.
