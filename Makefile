@@ -10,11 +10,9 @@ PARTS ?= fleet nodes snapshot boot scale outage cleanup plan
 DIST ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 MODULES := . test hack
-# The integration tests that fit in a CI run: one or two for each promise, and those that cost next to nothing.
-CORE_TESTS := CreateRollAndScale CreatesThatFail ControlPlaneIsDeleted TheFinalizerGoes ARestoreThatBrings WhatTheReleaseStored InitData \
-	HoldStops HoldSurvives WorkersAreRepaired AVersionTakenBack OnlyAnApproval BudgetGives AMisspeltKind DoomedSpec PluginAsATenant \
-	GateHoldsContent AKubeconfigCannot ComponentsKeep CRDsHave SamplesAre BadPolicy MachineConditions
-CORE_PATTERN := ^Test($(subst $() ,|,$(strip $(CORE_TESTS))))
+# The integration tests that CI runs have the line //keelson:core above them.
+CORE_TESTS := $(shell sed -n '\|^//keelson:core|{n;s/^func \(Test[A-Za-z0-9]*\).*/\1/p}' test/integration/*_test.go)
+CORE_PATTERN := ^($(subst $() ,|,$(CORE_TESTS)))$$
 CONTROLLER_GEN := bin/tools/controller-gen-v0.21.0
 GOLANGCI_LINT := bin/tools/golangci-lint-v2.12.2
 

@@ -20,6 +20,8 @@ import (
 )
 
 // A restore renders the first Machine's bootstrap data itself, and must leave out nothing that the bootstrap provider puts in.
+//
+//keelson:core
 func TestInitDataIsTheBootstrapProviders(t *testing.T) {
 	t.Parallel()
 	for _, format := range []bootstrapv1.Format{bootstrapv1.CloudConfig, bootstrapv1.Ignition} {

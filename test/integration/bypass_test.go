@@ -33,6 +33,7 @@ func (s story) delayHosts() (start func()) {
 	}
 }
 
+//keelson:core
 func TestAVersionTakenBackDuringAPauseCostsTheNewerMachine(t *testing.T) {
 	t.Parallel()
 	s := newCluster(t, lab.ClusterSpec{Name: "withdrawn", Version: lab.OldVersion, Mutate: withFile("old")})
@@ -80,6 +81,7 @@ func TestAChangeIsHeldAgainWhenTheVersionThatReleasedItIsTakenBack(t *testing.T)
 	s.Expect(s.kubeadmConfig().KubernetesVersion).To(Equal(lab.OldVersion))
 }
 
+//keelson:core
 func TestOnlyAnApprovalAdmits(t *testing.T) {
 	t.Parallel()
 	s := newCluster(t, lab.ClusterSpec{Name: "unapproved", Mutate: withFile("first")})

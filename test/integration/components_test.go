@@ -51,6 +51,7 @@ func shippedContainer(t *testing.T) corev1.Container {
 	return component[appsv1.Deployment](t, components(t), "Deployment", "keelson-controller-manager").Spec.Template.Spec.Containers[0]
 }
 
+//keelson:core
 func TestComponentsKeepTheProviderContract(t *testing.T) {
 	t.Parallel()
 	g, objects := NewWithT(t), components(t)

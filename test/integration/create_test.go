@@ -32,6 +32,7 @@ func interceptCreates(t *testing.T, cluster, resource string, answer lab.Answer)
 	t.Cleanup(func() { s.must(stop()) })
 }
 
+//keelson:core
 func TestCreatesThatFail(t *testing.T) {
 	t.Parallel()
 	const name, refusedContent = "creates", "content-that-a-provider-quotes"

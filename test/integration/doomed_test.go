@@ -18,6 +18,7 @@ import (
 	"github.com/keelson/keelson/test/lab"
 )
 
+//keelson:core
 func TestDoomedSpecIsHeldAndRepairGoesOn(t *testing.T) {
 	t.Parallel()
 	s := newCluster(t, lab.ClusterSpec{Name: "doomed", Replicas: 3, Version: "v1.32.3", Mutate: func(k *kcp) {

@@ -225,6 +225,7 @@ func TestFleet(t *testing.T) {
 	}
 }
 
+//keelson:core
 func TestBudgetGivesOneSlotToTwoThatAskAtOnce(t *testing.T) {
 	t.Parallel()
 	pair := []story{newCluster(t, lab.ClusterSpec{Name: "a", Namespace: "budget"}), newCluster(t, lab.ClusterSpec{Name: "b", Namespace: "budget"})}

@@ -63,6 +63,7 @@ func (s story) buildAnother() (name string) {
 	return s.awaitReplaced(history, old).Created[0]
 }
 
+//keelson:core
 func TestGateHoldsContentThatHasAnApprovedName(t *testing.T) {
 	t.Parallel()
 	g := newGuarded(t, lab.ClusterSpec{Name: twins.Template, Mutate: twins.WithFile("first")})

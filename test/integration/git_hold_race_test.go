@@ -19,6 +19,8 @@ import (
 
 // A merge patch that removes the last annotation its sender saw says "annotations: null", which also removes any
 // that were written since.
+//
+//keelson:core
 func TestHoldSurvivesAStalePatch(t *testing.T) {
 	t.Parallel()
 	r := newRepository(t, "stale-patch", true)

@@ -10,6 +10,7 @@ import (
 	"github.com/keelson/keelson/test/lab"
 )
 
+//keelson:core
 func TestHoldSurvivesFlux(t *testing.T) {
 	fromGit(t, "git-hold", func(r *repository) {
 		old, history := r.names(), r.record()

@@ -235,6 +235,7 @@ func (s story) awaitOnlyWorker(not string) (worker clusterv1.Machine) {
 	return worker
 }
 
+//keelson:core
 func TestWorkersAreRepairedWhileAVersionIsHeld(t *testing.T) {
 	fromGit(t, "git-workers", func(r *repository) {
 		worker, old, history := r.awaitOnlyWorker(""), r.names(), r.record()

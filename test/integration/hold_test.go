@@ -17,6 +17,7 @@ import (
 	"github.com/keelson/keelson/test/lab"
 )
 
+//keelson:core
 func TestHoldStopsReplacementsButNotRepairOrWorkers(t *testing.T) {
 	t.Parallel()
 	s := newCluster(t, lab.ClusterSpec{Name: "hold", Replicas: 3, Mutate: withFile("old")})
@@ -142,6 +143,7 @@ func TestDamagedRevisionHoldsTheRolloutButNotRepair(t *testing.T) {
 	s.Eventually(func() []byte { return get(s, stored.Name, &corev1.Secret{}).Data["revision.json"] }).Should(Equal(whole["revision.json"]))
 }
 
+//keelson:core
 func TestBadPolicyIsRefusedWithItsCause(t *testing.T) {
 	t.Parallel()
 	window := func(w v1alpha1.Window) v1alpha1.RolloutPolicySpec {

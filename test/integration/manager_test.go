@@ -170,6 +170,7 @@ func TestManagerTakesEveryFlagOfUpstream(t *testing.T) {
 	g.Expect(flags(env.RepoDir(), "./controlplane/cmd/manager")).To(ContainElements(flags(".", "sigs.k8s.io/cluster-api/controlplane/kubeadm")))
 }
 
+//keelson:core
 func TestCRDsHaveUpstreamsSchema(t *testing.T) {
 	t.Parallel()
 	g := NewWithT(t)
@@ -192,6 +193,7 @@ func TestCRDsHaveUpstreamsSchema(t *testing.T) {
 	}
 }
 
+//keelson:core
 func TestSamplesAreAccepted(t *testing.T) {
 	t.Parallel()
 	out, err := env.Kubectl(t.Context(), "apply", "--dry-run=server", "--validate=strict", "-f", filepath.Join(env.RepoDir(), "config/samples"))

@@ -31,6 +31,8 @@ func (s story) user(name string, roles ...string) (flag string) {
 }
 
 // A tenant keeps a class in Git, and an administrator's policy holds its rollouts.
+//
+//keelson:core
 func TestPluginAsATenant(t *testing.T) {
 	t.Parallel()
 	const namespace, name = "plugin-tenant", "prod"

@@ -16,6 +16,7 @@ func (s story) rehearseDeleting(policy *v1alpha1.RolloutPolicy) (string, error) 
 	return env.Kubectl(s.ctx, "delete", "rolloutpolicy", policy.Name, "--dry-run=server")
 }
 
+//keelson:core
 func TestAReleaseIsAnnouncedThoughASnapshotComesFirst(t *testing.T) {
 	t.Parallel()
 	const name = "release-snapshot"
@@ -37,6 +38,7 @@ func TestAReleaseIsAnnouncedThoughASnapshotComesFirst(t *testing.T) {
 	s.Expect(s.rehearseDeleting(policy)).To(saying("Warning", "releases the held rollout of 1 cluster"))
 }
 
+//keelson:core
 func TestNoReleaseIsAnnouncedOfARefusedSpec(t *testing.T) {
 	t.Parallel()
 	const name = "release-refused"

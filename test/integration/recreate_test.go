@@ -19,6 +19,7 @@ import (
 	"github.com/keelson/keelson/test/lab"
 )
 
+//keelson:core
 func TestARestoreThatBringsTheMachinesLastRunsNoInit(t *testing.T) {
 	t.Parallel()
 	s := newCluster(t, lab.ClusterSpec{Name: "restore", Replicas: 3})
@@ -56,6 +57,7 @@ func TestACopiedManifestStartsAfreshOnceItsOwnerSaysSo(t *testing.T) {
 	s.settle()
 }
 
+//keelson:core
 func TestTheFinalizerGoesWhenTheClusterIsGone(t *testing.T) {
 	t.Parallel()
 	s := storyOf(t, nil)

@@ -82,6 +82,8 @@ func TestHandoverFromTheRelease(t *testing.T) {
 }
 
 // TestWhatTheReleaseStoredStillServes needs no history: it puts what that manager once stored in place of today's.
+//
+//keelson:core
 func TestWhatTheReleaseStoredStillServes(t *testing.T) {
 	t.Parallel()
 	for _, release := range releases {

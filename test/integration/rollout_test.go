@@ -36,6 +36,7 @@ func setGates(gates map[string]bool) func(*kcp) {
 	return func(k *kcp) { k.Spec.KubeadmConfigSpec.ClusterConfiguration.FeatureGates = gates }
 }
 
+//keelson:core
 func TestCreateRollAndScale(t *testing.T) {
 	t.Parallel()
 	s := newCluster(t, lab.ClusterSpec{Name: "life", Replicas: 3, Version: "v1.33.4", FailureDomains: []string{"a", "b", "c"}})
@@ -254,6 +255,7 @@ func TestInPlaceFieldsPropagateWithoutARollout(t *testing.T) {
 	s.awaitReplaced(history, name)
 }
 
+//keelson:core
 func TestControlPlaneIsDeletedAfterItsWorkers(t *testing.T) {
 	t.Parallel()
 	s := newCluster(t, lab.ClusterSpec{Name: "teardown"})

@@ -61,6 +61,7 @@ func (race conditionRace) run(s story, write func(context.Context, client.Client
 	return machine
 }
 
+//keelson:core
 func TestMachineConditionsWrittenFromAnOldReading(t *testing.T) {
 	t.Parallel()
 	for name, test := range map[string]conditionRace{
@@ -87,6 +88,7 @@ func TestMachineConditionsWrittenFromAnOldReading(t *testing.T) {
 	}
 }
 
+//keelson:core
 func TestMachineConditionsRebasedOnANewerMachine(t *testing.T) {
 	t.Parallel()
 	for name, test := range map[string]conditionRace{

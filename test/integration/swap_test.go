@@ -23,6 +23,8 @@ type handover struct {
 
 // TestAgainstUpstream swaps live clusters from upstream's manager to Keelson's and back. The differential
 // stories run alongside, since both need each manager to have the lab to itself for a while.
+//
+//keelson:core
 func TestAgainstUpstream(t *testing.T) {
 	g := NewWithT(t)
 	t.Cleanup(func() { g.Expect(env.SwapController(context.Background(), lab.Keelson)).To(Succeed()) })

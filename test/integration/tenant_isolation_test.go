@@ -34,6 +34,7 @@ import (
 // aFewPasses is ample for a pass or two, and spares a test that fails the default wait.
 const aFewPasses = 45 * time.Second
 
+//keelson:core
 func TestAKubeconfigCannotNameTheManagersFiles(t *testing.T) {
 	t.Parallel()
 	var requests atomic.Int32

@@ -21,6 +21,7 @@ import (
 
 // These tests give a control plane one input that cannot be used, and see that only what needs that input waits.
 
+//keelson:core
 func TestAMisspeltKindStopsOnlyItsOwnRevision(t *testing.T) {
 	t.Parallel()
 	s := newCluster(t, lab.ClusterSpec{Name: "kind", Replicas: 3})
