@@ -9,9 +9,7 @@ import (
 
 	"gomodules.xyz/jsonpatch/v2"
 	"k8s.io/apimachinery/pkg/runtime"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/keelson/keelson/api/v1alpha1"
@@ -20,23 +18,9 @@ import (
 	"github.com/keelson/keelson/internal/revision"
 )
 
-const (
-	controlPlaneApprovalsPath = "/record-approvals-kubeadmcontrolplane"
-	clusterApprovalsPath      = "/record-approvals-cluster"
-)
-
-// approvalRecorder writes down who gave an approval, which only the API server's request shows.
-type approvalRecorder struct {
-	reader   client.Reader
-	observer *observe.Observer
-	decoder  admission.Decoder
-}
-
-// onControlPlane records an approval that an edit of a control plane gives.
-func (w approvalRecorder) onControlPlane(ctx context.Context, request admission.Request) admission.Response {
-	ctx, cancel := context.WithTimeout(ctx, budget)
-	defer cancel()
-	before, after := &controlplanev1.KubeadmControlPlane{}, &controlplanev1.KubeadmControlPlane{}
+// recordControlPlaneApprovals writes down who gave an approval, which only the API server's request shows.
+func (w *handlers) recordControlPlaneApprovals(ctx context.Context, request admission.Request) admission.Response {
+	before, after := &controlPlane{}, &controlPlane{}
 	if err := w.decode(request, before, after); err != nil {
 		return admission.Errored(http.StatusBadRequest, err)
 	}
@@ -44,20 +28,22 @@ func (w approvalRecorder) onControlPlane(ctx context.Context, request admission.
 	var cluster *clusterv1.Cluster
 	if owners := ownerNames(before, "Cluster"); len(given) > 0 && len(owners) > 0 {
 		var err error
-		if cluster, err = getCluster(ctx, w.reader, before.Namespace, owners[0]); err != nil {
+		if cluster, err = getCluster(ctx, w.live, before.Namespace, owners[0]); err != nil {
 			return admission.Errored(http.StatusInternalServerError, unchecked(err))
 		}
 	}
+	observer := observe.Observer{Cached: w.uncached, Live: w.uncached}
 	for i := range given {
 		if cluster != nil {
 			given[i] = throughTopology(given[i], cluster)
 		}
-		if given[i].Version = after.Spec.Version; given[i].Through == after.Spec.Version {
+		given[i].Version = after.Spec.Version
+		if given[i].Through == after.Spec.Version {
 			given[i].Through = ""
 		}
 		// A name is too short to stand for the content, so the approval is tied to what the approver has before them.
 		if revision.ShortName(given[i].Revision) == revision.Of(after).Name {
-			given[i].Digest = w.observer.SpecRevision(ctx, after).Digest()
+			given[i].Digest = observer.SpecRevision(ctx, after).Digest()
 		}
 		if earlier, ok := approval.Read(before.Annotations).PutBack(given[i]); ok {
 			given[i] = earlier
@@ -73,15 +59,16 @@ func throughTopology(given approval.Approval, cluster *clusterv1.Cluster) approv
 	if given.Expedited {
 		key = v1alpha1.ExpeditedRevisionAnnotation
 	}
-	if original, ok := approval.Read(cluster.Annotations).Of(given.Revision, given.Expedited); ok && handedDown(cluster)[key] == given.Revision {
+	original, ok := approval.Read(cluster.Annotations).Of(given.Revision, given.Expedited)
+	if ok && handedDown(cluster)[key] == given.Revision {
 		return original
 	}
 	given.Through = cluster.Spec.Topology.Version
 	return given
 }
 
-// onCluster records an approval that is put into a topology, for Cluster API to copy to the control plane.
-func (w approvalRecorder) onCluster(_ context.Context, request admission.Request) admission.Response {
+// recordClusterApprovals records an approval that is put into a topology, for Cluster API to copy to the control plane.
+func (w *handlers) recordClusterApprovals(_ context.Context, request admission.Request) admission.Response {
 	before, after := &clusterv1.Cluster{}, &clusterv1.Cluster{}
 	if err := w.decode(request, before, after); err != nil {
 		return admission.Errored(http.StatusBadRequest, err)
@@ -93,7 +80,7 @@ func (w approvalRecorder) onCluster(_ context.Context, request admission.Request
 	return recordApprovals(given, before.Annotations, after.Annotations)
 }
 
-func (w approvalRecorder) decode(request admission.Request, before, after runtime.Object) error {
+func (w *handlers) decode(request admission.Request, before, after runtime.Object) error {
 	return errors.Join(w.decoder.DecodeRaw(request.OldObject, before), w.decoder.DecodeRaw(request.Object, after))
 }
 
@@ -121,7 +108,8 @@ func recordApprovals(given approval.Log, before, after map[string]string) admiss
 	}
 	annotations := map[string]string{}
 	maps.Copy(annotations, after)
-	if annotations[v1alpha1.ApprovalsAnnotation] = log; log == "" {
+	annotations[v1alpha1.ApprovalsAnnotation] = log
+	if log == "" {
 		delete(annotations, v1alpha1.ApprovalsAnnotation)
 	}
 	return admission.Patched("", jsonpatch.NewOperation("add", "/metadata/annotations", annotations))

@@ -3,18 +3,22 @@ package webhooks
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/blang/semver/v4"
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	"github.com/keelson/keelson/internal/capi/topology"
+	"github.com/keelson/keelson/internal/limit/confine"
+	"github.com/keelson/keelson/internal/rules/components"
 	"github.com/keelson/keelson/internal/rules/versionfacts"
 	"github.com/keelson/keelson/internal/rules/versions"
 	"github.com/keelson/keelson/webhooks/preview"
@@ -23,35 +27,26 @@ import (
 // +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusterclasses,verbs=get
 // +kubebuilder:rbac:groups=controlplane.cluster.x-k8s.io,resources=kubeadmcontrolplanetemplates,verbs=get
 
-const clusterPath = "/validate-cluster-x-k8s-io-v1beta2-cluster"
-
 var topologyVersionPath = specPath.Child("topology", "version")
 
-// clusterWebhook judges a ClusterClass upgrade before it starts. A refusal on the control plane would come too late:
-// core does not let the topology's version be lowered again, and holds scaling and repair while it is ahead.
-type clusterWebhook struct {
-	deletable[*clusterv1.Cluster]
-	live      client.Client
-	inspector *versionfacts.Inspector
-	preview   Preview
+// upgrade is a change of a topology's version, with what it will act on.
+type upgrade struct {
+	before, after *clusterv1.Cluster
+	class         *clusterv1.ClusterClass
+	kcp           *controlPlane
+	target        semver.Version
 }
 
-// ValidateCreate accepts: nothing runs yet that a refusal on the control plane could strand.
-func (w *clusterWebhook) ValidateCreate(context.Context, *clusterv1.Cluster) (admission.Warnings, error) {
-	return nil, nil
-}
-
-// ValidateUpdate applies the rules for versions, feature gates and components to every step of a change of the topology's version.
-func (w *clusterWebhook) ValidateUpdate(ctx context.Context, before, after *clusterv1.Cluster) (admission.Warnings, error) {
+// upgradeCluster applies the rules for versions, feature gates and components to every step of a change of the topology's
+// version, before it starts. A refusal on the control plane would come too late: core does not let the topology's version
+// be lowered again, and holds scaling and repair while it is ahead. A new Cluster needs no check, since nothing runs yet.
+func (w *handlers) upgradeCluster(ctx context.Context, before, after *clusterv1.Cluster) (admission.Warnings, error) {
 	target, ok := parseVersion(after.Spec.Topology.Version)
 	if !ok || !versionChanged(before.Spec.Topology.Version, after.Spec.Topology.Version) || !hasKubeadmControlPlane(after) {
 		return nil, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, budget)
-	defer cancel()
-
-	kcp := &controlplanev1.KubeadmControlPlane{}
-	switch err := w.live.Get(ctx, client.ObjectKey{Namespace: after.Namespace, Name: after.Spec.ControlPlaneRef.Name}, kcp); {
+	kcp := &controlPlane{}
+	switch err := w.uncached.Get(ctx, controlPlaneKey(after), kcp); {
 	case apierrors.IsNotFound(err):
 		return nil, nil
 	case err != nil:
@@ -61,16 +56,17 @@ func (w *clusterWebhook) ValidateUpdate(ctx context.Context, before, after *clus
 	}
 	// Core refuses a version change while the class is missing, so an empty one will do.
 	class := &clusterv1.ClusterClass{}
-	if err := w.live.Get(ctx, after.GetClassKey(), class); client.IgnoreNotFound(err) != nil {
+	if err := w.uncached.Get(ctx, after.GetClassKey(), class); client.IgnoreNotFound(err) != nil {
 		return nil, unchecked(fmt.Errorf("reading the ClusterClass: %w", err))
 	}
 
 	// Each of the three makes several requests, and on a busy API server one would use up the time of the next.
 	var found, ofComponents, previewed findings
 	var checks errgroup.Group
+	u := upgrade{before: before, after: after, class: class, kcp: kcp, target: target}
 	found.checkOverride(after)
-	checks.Go(func() error { return w.checkUpgrade(ctx, &found, before, after, class, kcp, target) })
-	checks.Go(func() error { return w.checkComponents(ctx, &ofComponents, after, class, kcp) })
+	checks.Go(func() error { return w.checkUpgrade(ctx, &found, u) })
+	checks.Go(func() error { return w.checkClassComponents(ctx, &ofComponents, u) })
 	w.previewUpgrade(ctx, &previewed, after, kcp)
 	// A refusal stands whatever else could not be checked.
 	if err := checks.Wait(); err != nil && len(found.refusals) == 0 {
@@ -86,10 +82,10 @@ func (w *clusterWebhook) ValidateUpdate(ctx context.Context, before, after *clus
 
 // previewUpgrade is needed because the control plane's own warnings go to core, which makes that edit, and not to the
 // person who makes this one.
-func (w *clusterWebhook) previewUpgrade(ctx context.Context, found *findings, cluster *clusterv1.Cluster, kcp *controlplanev1.KubeadmControlPlane) {
+func (w *handlers) previewUpgrade(ctx context.Context, found *findings, cluster *clusterv1.Cluster, kcp *controlPlane) {
 	upgraded := kcp.DeepCopy()
 	upgraded.Spec.Version = cluster.Spec.Topology.Version
-	if err := preview.HandDownHold(ctx, w.live, upgraded, cluster); err != nil {
+	if err := preview.HandDownHold(ctx, w.uncached, upgraded, cluster); err != nil {
 		ctrl.LoggerFrom(ctx).Info("Accepted an upgrade without its preview", "cause", err.Error())
 		found.warnings = preview.Unknown(kcp, upgraded)
 		return
@@ -97,15 +93,16 @@ func (w *clusterWebhook) previewUpgrade(ctx context.Context, found *findings, cl
 	found.addPreview(ctx, w.preview, preview.Edit{Before: kcp, After: upgraded, Cluster: cluster})
 }
 
-func (w *clusterWebhook) checkUpgrade(ctx context.Context, found *findings, before, after *clusterv1.Cluster, class *clusterv1.ClusterClass, kcp *controlplanev1.KubeadmControlPlane, target semver.Version) error {
-	gates := gatesOf(kcp)
-	if before.GetClassKey() != after.GetClassKey() {
+func (w *handlers) checkUpgrade(ctx context.Context, found *findings, u upgrade) error {
+	class, kcp, target := u.class, u.kcp, u.target
+	gates := featureGatesOf(kcp)
+	if u.before.GetClassKey() != u.after.GetClassKey() {
 		var err error
 		if gates, err = w.gatesAfterRebase(ctx, class, gates); err != nil {
 			return err
 		}
 	}
-	facts, err := w.inspector.Facts(ctx, after, kcp, target)
+	facts, err := w.inspector.Facts(ctx, u.after, kcp, target)
 	if err != nil {
 		return err
 	}
@@ -127,12 +124,13 @@ func (w *clusterWebhook) checkUpgrade(ctx context.Context, found *findings, befo
 		found.addVerdict(topologyVersionPath, versions.JudgeEdit(current, steps[0]))
 	}
 
-	found.checkGates(topologyVersionPath, gates, versionfacts.AllowedGates(after.Annotations, kcp.Annotations), func(name string, enabled bool) versions.GateVerdict {
-		var verdict versions.GateVerdict
+	allowed := versionfacts.AllowedGates(u.after.Annotations, kcp.Annotations)
+	found.checkFeatureGates(topologyVersionPath, gates, allowed, func(name string, enabled bool) (verdict versions.GateVerdict) {
 		for _, step := range steps {
-			edit := gateEdit{stored: gatesOf(kcp), from: versions.MinorOf(current), to: versions.MinorOf(step)}
+			edit := featureGateEdit{stored: featureGatesOf(kcp), from: versions.MinorOf(current), to: versions.MinorOf(step)}
 			if verdict = edit.judge(name, enabled); verdict.Refused {
-				verdict.Message = fmt.Sprintf("the ClusterClass gives KubeadmControlPlane %q a gate that this version cannot take: %s", kcp.Name, verdict.Message)
+				verdict.Message = fmt.Sprintf("the ClusterClass gives KubeadmControlPlane %q a gate that this version cannot take: %s",
+					kcp.Name, verdict.Message)
 				break
 			}
 		}
@@ -143,13 +141,13 @@ func (w *clusterWebhook) checkUpgrade(ctx context.Context, found *findings, befo
 
 // gatesAfterRebase returns the gates that the control plane will have under a new class: those of the class's
 // template. Only core can evaluate patches, so a live gate that one of them might set counts as kept.
-func (w *clusterWebhook) gatesAfterRebase(ctx context.Context, class *clusterv1.ClusterClass, live map[string]bool) (map[string]bool, error) {
+func (w *handlers) gatesAfterRebase(ctx context.Context, class *clusterv1.ClusterClass, live map[string]bool) (map[string]bool, error) {
 	ref := class.Spec.ControlPlane.TemplateRef
 	if ref.Kind != templateKind.Kind {
 		return live, nil
 	}
-	template := &controlplanev1.KubeadmControlPlaneTemplate{}
-	if err := w.live.Get(ctx, client.ObjectKey{Namespace: class.Namespace, Name: ref.Name}, template); err != nil {
+	template := &controlPlaneTemplate{}
+	if err := w.uncached.Get(ctx, client.ObjectKey{Namespace: class.Namespace, Name: ref.Name}, template); err != nil {
 		return nil, fmt.Errorf("reading the KubeadmControlPlaneTemplate of the ClusterClass: %w", err)
 	}
 	gates := map[string]bool{}
@@ -158,9 +156,7 @@ func (w *clusterWebhook) gatesAfterRebase(ctx context.Context, class *clusterv1.
 			gates[name] = enabled
 		}
 	}
-	for name, enabled := range template.Spec.Template.Spec.KubeadmConfigSpec.ClusterConfiguration.FeatureGates {
-		gates[name] = enabled
-	}
+	maps.Copy(gates, template.Spec.Template.Spec.KubeadmConfigSpec.ClusterConfiguration.FeatureGates)
 	return gates, nil
 }
 
@@ -178,4 +174,58 @@ func maySetGate(patch clusterv1.ClusterClassPatch, gate string) bool {
 		}
 	}
 	return patch.External != nil
+}
+
+// checkClassComponents judges what the class will ask of the control plane at each step of an upgrade. A class often drops a
+// flag by a patch that looks at the version, so the control plane's present spec is ground only for a warning.
+func (w *handlers) checkClassComponents(ctx context.Context, found *findings, u upgrade) error {
+	cluster, kcp := u.after, u.kcp
+	versions, err := topology.UpgradeSteps(ctx, u.class, kcp.Spec.Version, cluster.Spec.Topology.Version)
+	if err != nil {
+		versions = []string{cluster.Spec.Topology.Version}
+	}
+	desired, unevaluated := topology.ControlPlanesAt(ctx, w.uncached, cluster, versions)
+	switch {
+	case confine.IsLimit(unevaluated):
+		found.refuse(field.Forbidden(topologyVersionPath, unevaluated.Error()))
+		return nil
+	case unevaluated != nil && ctx.Err() != nil:
+		// On a busy manager the request can end before the class has reached a limit, and that must not let the class through.
+		return unevaluated
+	}
+	if err := found.checkFileTemplatesOfSteps(ctx, kcp, desired); err != nil {
+		return err
+	}
+	steps, facts := make([]components.Spec, len(versions)), versionfacts.Annotated(cluster, kcp)
+	facts.Allowed = append(facts.Allowed, components.Allowed(handedDown(cluster))...)
+	for i, version := range versions {
+		step := kcp.DeepCopy()
+		step.Spec.Version = version
+		if unevaluated == nil {
+			step = desired[i]
+			facts.Allowed = append(facts.Allowed, components.Allowed(step.Annotations)...)
+		}
+		steps[i] = components.SpecOf(step)
+	}
+	if facts.Machines, err = w.inspector.JoinedSpecs(ctx, cluster); err != nil {
+		return err
+	}
+
+	objections, reached := components.JudgeSteps(components.SpecOf(kcp), steps, facts)
+	for _, objection := range objections {
+		switch {
+		case !objection.Refused:
+			found.warn(topologyVersionPath, fmt.Sprintf("in KubeadmControlPlane %q, %s", kcp.Name, objection))
+		case unevaluated != nil && !topology.IsAnswer(unevaluated):
+			// Core does not let the version be lowered again, so another try is better than a guess.
+			return unevaluated
+		case unevaluated != nil:
+			found.warn(topologyVersionPath, fmt.Sprintf("at v%s the upgrade stops, unless the ClusterClass, which Keelson cannot evaluate, "+
+				"changes this in KubeadmControlPlane %q: %s", reached, kcp.Name, objection))
+		default:
+			found.refuse(field.Forbidden(topologyVersionPath, fmt.Sprintf(
+				"at v%s the ClusterClass gives KubeadmControlPlane %q what cannot come up: %s", reached, kcp.Name, objection)))
+		}
+	}
+	return nil
 }

@@ -17,8 +17,6 @@ import (
 	"github.com/keelson/keelson/internal/record"
 )
 
-const overwritePath = "/mutate-overwrite"
-
 var (
 	// keptAnnotations and keptLabels are what outlasts an overwrite of a control plane.
 	keptAnnotations = slices.Concat(record.Keys(record.OnControlPlane), approving, []string{
@@ -36,9 +34,9 @@ var (
 // The webhook's matchConditions pick out those writes: they drop what only a controller writes, which is Keelson's record
 // on a control plane and Cluster API's finalizer on a Cluster. Such a write did not mean to lift a hold.
 func keepThroughOverwrite(_ context.Context, request admission.Request) admission.Response {
-	// Unstructured keeps the fields that a later Cluster API adds.
 	var write overwrite
-	if err := errors.Join(write.stored.UnmarshalJSON(request.OldObject.Raw), write.object.UnmarshalJSON(request.Object.Raw)); err != nil {
+	err := errors.Join(write.stored.UnmarshalJSON(request.OldObject.Raw), write.object.UnmarshalJSON(request.Object.Raw))
+	if err != nil {
 		return admission.Errored(http.StatusBadRequest, err)
 	}
 	var warnings []string
@@ -46,7 +44,6 @@ func keepThroughOverwrite(_ context.Context, request admission.Request) admissio
 		warnings = append(warnings, fmt.Sprintf("metadata.annotations: this write overwrites the whole object, so the hold stays: "+
 			"to lift it, use kubectl keelson resume, or remove %s in a write of its own", v1alpha1.HoldAnnotation))
 	}
-	var err error
 	switch {
 	case request.Kind.Kind != controlPlaneKind.Kind:
 		err = write.keepOnCluster()
@@ -55,14 +52,7 @@ func keepThroughOverwrite(_ context.Context, request admission.Request) admissio
 	default:
 		err = write.keepOnControlPlane()
 	}
-	if err != nil {
-		return admission.Errored(http.StatusBadRequest, err)
-	}
-	mended, err := write.object.MarshalJSON()
-	if err != nil {
-		return admission.Errored(http.StatusBadRequest, err)
-	}
-	return admission.PatchResponseFromRaw(request.Object.Raw, mended).WithWarnings(warnings...)
+	return patched(request, &write.object, err, warnings...)
 }
 
 // overwrite is a write of object over stored.

@@ -22,12 +22,10 @@ type promptReader struct {
 	live, cache client.Reader
 }
 
-// Get implements client.Reader.
 func (r promptReader) Get(ctx context.Context, key client.ObjectKey, object client.Object, opts ...client.GetOption) error {
 	return r.read(ctx, func(ctx context.Context, from client.Reader) error { return from.Get(ctx, key, object, opts...) })
 }
 
-// List implements client.Reader.
 func (r promptReader) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
 	return r.read(ctx, func(ctx context.Context, from client.Reader) error { return from.List(ctx, list, opts...) })
 }
@@ -58,12 +56,13 @@ type cacheWarmer struct {
 	informers cache.Informers
 }
 
-// NeedLeaderElection implements manager.LeaderElectionRunnable.
 func (cacheWarmer) NeedLeaderElection() bool { return false }
 
-// Start implements manager.Runnable. A kind that cannot be watched is still read from the API server.
+// Start logs a kind that cannot be watched, which is still read from the API server.
 func (w cacheWarmer) Start(ctx context.Context) error {
-	for _, kind := range []client.Object{&clusterv1.Cluster{}, &clusterv1.Machine{}, &clusterv1.MachineDeployment{}, &clusterv1.MachinePool{}, &bootstrapv1.KubeadmConfig{}} {
+	for _, kind := range []client.Object{
+		&clusterv1.Cluster{}, &clusterv1.Machine{}, &clusterv1.MachineDeployment{}, &clusterv1.MachinePool{}, &bootstrapv1.KubeadmConfig{},
+	} {
 		if _, err := w.informers.GetInformer(ctx, kind, cache.BlockUntilSynced(false)); err != nil && !meta.IsNoMatchError(err) {
 			ctrl.LoggerFrom(ctx).Error(err, "Cannot cache a kind for the webhooks")
 		}
@@ -77,7 +76,6 @@ type cachedCRDs struct {
 	cache client.Reader
 }
 
-// Get implements client.Reader.
 func (r cachedCRDs) Get(ctx context.Context, key client.ObjectKey, object client.Object, opts ...client.GetOption) error {
 	if partial, ok := object.(*metav1.PartialObjectMetadata); ok && partial.Kind == "CustomResourceDefinition" {
 		return r.cache.Get(ctx, key, object, opts...)
@@ -91,12 +89,10 @@ type readingFrom struct {
 	reader client.Reader
 }
 
-// Get implements client.Reader.
 func (c readingFrom) Get(ctx context.Context, key client.ObjectKey, object client.Object, opts ...client.GetOption) error {
 	return c.reader.Get(ctx, key, object, opts...)
 }
 
-// List implements client.Reader.
 func (c readingFrom) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
 	return c.reader.List(ctx, list, opts...)
 }

@@ -3,18 +3,19 @@
 package webhooks
 
 import (
+	"context"
 	"errors"
-	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/capi/upstream"
-	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/rules/versionfacts"
 	"github.com/keelson/keelson/webhooks/preview"
 )
@@ -25,64 +26,114 @@ import (
 // budget bounds the work on one request, so that the answer reaches kubectl within three seconds.
 const budget = 2400 * time.Millisecond
 
-// Options configures Setup.
-type Options struct {
-	// Inspector reads the live cluster. It is required.
-	Inspector *versionfacts.Inspector
-	// Preview may be nil.
-	Preview Preview
+type (
+	controlPlane         = controlplanev1.KubeadmControlPlane
+	controlPlaneTemplate = controlplanev1.KubeadmControlPlaneTemplate
+)
+
+// handlers has a method for each webhook, and what they read from.
+type handlers struct {
+	// live is the API server itself, since an edit often comes a moment after the one that it depends on.
+	// prompt falls back on the cache, and is only for the kinds that cacheWarmer starts.
+	live, prompt, cache client.Reader
+	// uncached is like live, but can write, and has the metadata of CRDs from the cache.
+	uncached  client.Client
+	decoder   admission.Decoder
+	inspector versionfacts.Inspector
+	preview   Preview
+	releases  preview.Releases
 }
 
-// Setup registers the webhooks for control planes, their templates, Clusters and workers, and those that only warn.
-func Setup(mgr ctrl.Manager, opts Options) error {
-	if opts.Inspector == nil {
-		return errors.New("the webhooks need an Inspector")
-	}
+// Setup registers every webhook. The inspector's client must be the cache.
+func Setup(mgr ctrl.Manager, inspector versionfacts.Inspector, describe Preview) error {
 	upstream.SetConversionReader(mgr.GetClient())
-
-	if err := mgr.Add(cacheWarmer{mgr.GetCache()}); err != nil {
-		return fmt.Errorf("adding the webhooks' informers: %w", err)
+	scheme, live, cache := mgr.GetScheme(), mgr.GetAPIReader(), inspector.Client
+	inspector.Client = promptReader{live: live, cache: cache}
+	w := &handlers{
+		live: live, prompt: inspector.Client, cache: cache, uncached: readingFrom{mgr.GetClient(), cachedCRDs{live, cache}},
+		decoder: admission.NewDecoder(scheme), inspector: inspector, preview: describe,
+		releases: preview.Releases{Cached: readingFrom{mgr.GetClient(), cache}, Live: readingFrom{mgr.GetClient(), live}},
 	}
-	// prompt is only for the kinds that cacheWarmer starts.
-	reader := mgr.GetAPIReader()
-	prompt := promptReader{live: reader, cache: opts.Inspector.Client}
-	inspector := *opts.Inspector
-	inspector.Client = prompt
-
-	controlPlanes := &controlPlaneWebhook{cache: prompt.cache, reader: prompt, live: reader, inspector: &inspector, preview: opts.Preview}
-	workers := workerRule{reader: prompt, inspector: &inspector}
-	server, scheme := mgr.GetWebhookServer(), mgr.GetScheme()
-	server.Register(defaultsPath, defaultsWebhook(scheme))
-	server.Register(scalePath, &admission.Webhook{Handler: &scaleWebhook{reader: reader, decoder: admission.NewDecoder(scheme)}})
-	server.Register(clusterPath, admission.WithValidator[*clusterv1.Cluster](scheme, &clusterWebhook{live: readingFrom{mgr.GetClient(), cachedCRDs{reader, prompt.cache}}, inspector: &inspector, preview: opts.Preview}))
-	server.Register(overwritePath, &admission.Webhook{Handler: admission.HandlerFunc(keepThroughOverwrite)})
-	server.Register(deletionPath, &admission.Webhook{Handler: deletionGuard{reader: reader, decoder: admission.NewDecoder(scheme)}})
-	server.Register(machinePath, admission.WithValidator[*clusterv1.Machine](scheme, &machineWebhook{rule: workers}))
-	server.Register(machinePoolPath, admission.WithValidator[*clusterv1.MachinePool](scheme, &machinePoolWebhook{rule: workers}))
-	server.Register(poolDeferralPath, &admission.Webhook{Handler: &poolDeferral{rule: workers, decoder: admission.NewDecoder(scheme)}})
-	server.Register(lentSkipPath, &admission.Webhook{Handler: admission.HandlerFunc(guardLentSkip)})
-	server.Register(restrictedPath, &admission.Webhook{Handler: &restrictedWebhook{reader: reader, writer: mgr.GetClient(), decoder: admission.NewDecoder(scheme)}})
-	uncached := readingFrom{mgr.GetClient(), cachedCRDs{reader, prompt.cache}}
-	approvals := approvalRecorder{reader: reader, observer: &observe.Observer{Cached: uncached, Live: uncached}, decoder: admission.NewDecoder(scheme)}
-	server.Register(controlPlaneApprovalsPath, &admission.Webhook{Handler: admission.HandlerFunc(approvals.onControlPlane)})
-	server.Register(clusterApprovalsPath, &admission.Webhook{Handler: admission.HandlerFunc(approvals.onCluster)})
-
-	releases := preview.Releases{Cached: readingFrom{mgr.GetClient(), prompt.cache}, Live: readingFrom{mgr.GetClient(), reader}}
-	server.Register(policyAdvicePath, admission.WithValidator[*v1alpha1.RolloutPolicy](scheme, policyAdvice{releases: releases}))
-	server.Register(clusterAdvicePath, admission.WithValidator[*clusterv1.Cluster](scheme, clusterAdvice{releases: releases}))
-	server.Register(classAdvicePath, admission.WithValidator[*clusterv1.ClusterClass](scheme, classAdvice{}))
-
-	if err := ctrl.NewWebhookManagedBy(mgr, &controlplanev1.KubeadmControlPlane{}).
-		WithValidator(controlPlanes).
-		WithConverter(upstream.ControlPlaneConverter).
-		Complete(); err != nil {
-		return fmt.Errorf("registering the KubeadmControlPlane webhooks: %w", err)
+	for path, handler := range w.byPath(scheme) {
+		mgr.GetWebhookServer().Register(path, &admission.Webhook{Handler: handler})
 	}
-	if err := ctrl.NewWebhookManagedBy(mgr, &controlplanev1.KubeadmControlPlaneTemplate{}).
-		WithValidator(&templateWebhook{reader: reader}).
-		WithConverter(upstream.TemplateConverter).
-		Complete(); err != nil {
-		return fmt.Errorf("registering the KubeadmControlPlaneTemplate webhooks: %w", err)
+	return errors.Join(
+		mgr.Add(cacheWarmer{mgr.GetCache()}),
+		ctrl.NewWebhookManagedBy(mgr, &controlPlane{}).WithConverter(upstream.ControlPlaneConverter).
+			WithValidator(validator[*controlPlane]{onCreate: w.createControlPlane, onUpdate: w.updateControlPlane}).Complete(),
+		ctrl.NewWebhookManagedBy(mgr, &controlPlaneTemplate{}).WithConverter(upstream.TemplateConverter).
+			WithValidator(validator[*controlPlaneTemplate]{onCreate: w.createTemplate, onUpdate: w.updateTemplate}).Complete(),
+		ctrl.NewWebhookManagedBy(mgr, &v1alpha1.RolloutPolicy{}).
+			WithValidator(validator[*v1alpha1.RolloutPolicy]{onCreate: w.createRolloutPolicy, onUpdate: w.updateRolloutPolicy}).Complete(),
+		ctrl.NewWebhookManagedBy(mgr, &v1alpha1.EtcdPolicy{}).
+			WithValidator(validator[*v1alpha1.EtcdPolicy]{onCreate: createEtcdPolicy, onUpdate: updateEtcdPolicy}).Complete(),
+	)
+}
+
+// byPath returns the webhooks whose paths controller-runtime does not derive from a kind. config/webhook says what reaches each.
+func (w *handlers) byPath(scheme *runtime.Scheme) map[string]admission.Handler {
+	const core, kcp = "cluster-x-k8s-io-v1beta2-", "controlplane-cluster-x-k8s-io-v1beta2-kubeadmcontrolplane"
+	policyAdvice := validator[*v1alpha1.RolloutPolicy]{onUpdate: w.advisePolicyEdit, onDelete: w.advisePolicyDeletion}
+	return map[string]admission.Handler{
+		"/mutate-" + kcp:                        defaulter(scheme),
+		"/mutate-overwrite":                     budgeted(keepThroughOverwrite),
+		"/mutate-" + core + "machinepool":       budgeted(w.deferPoolVersion),
+		"/mutate-" + core + "machineset":        budgeted(guardLentSkip),
+		"/record-approvals-kubeadmcontrolplane": budgeted(w.recordControlPlaneApprovals),
+		"/record-approvals-cluster":             budgeted(w.recordClusterApprovals),
+
+		"/validate-scale-" + kcp:            budgeted(w.scale),
+		"/validate-deletion":                budgeted(w.guardDeletion),
+		"/validate-restricted":              budgeted(w.guardRestricted),
+		"/validate-" + core + "cluster":     validator[*clusterv1.Cluster]{onUpdate: w.upgradeCluster}.handler(scheme),
+		"/validate-" + core + "machine":     workerValidator(w, machineAsWorker).handler(scheme),
+		"/validate-" + core + "machinepool": workerValidator(w, poolAsWorker).handler(scheme),
+
+		"/advise-keelson-cluster-x-k8s-io-v1alpha1-rolloutpolicy": policyAdvice.handler(scheme),
+
+		"/advise-" + core + "cluster":      validator[*clusterv1.Cluster]{onUpdate: w.adviseCluster}.handler(scheme),
+		"/advise-" + core + "clusterclass": validator[*clusterv1.ClusterClass]{onUpdate: adviseClass}.handler(scheme),
 	}
-	return nil
+}
+
+// budgeted is a handler whose context ends with the budget.
+type budgeted func(context.Context, admission.Request) admission.Response
+
+func (handle budgeted) Handle(ctx context.Context, request admission.Request) admission.Response {
+	ctx, cancel := context.WithTimeout(ctx, budget)
+	defer cancel()
+	return handle(ctx, request)
+}
+
+// validator judges one kind within the budget. Without onCreate or onDelete it accepts that operation.
+type validator[T runtime.Object] struct {
+	onCreate, onDelete judgeOne[T]
+	onUpdate           func(ctx context.Context, before, after T) (admission.Warnings, error)
+}
+
+type judgeOne[T any] func(context.Context, T) (admission.Warnings, error)
+
+func (v validator[T]) handler(scheme *runtime.Scheme) admission.Handler {
+	return admission.WithValidator[T](scheme, v).Handler
+}
+
+func (v validator[T]) ValidateCreate(ctx context.Context, object T) (admission.Warnings, error) {
+	return withinBudget(ctx, object, v.onCreate)
+}
+
+func (v validator[T]) ValidateDelete(ctx context.Context, object T) (admission.Warnings, error) {
+	return withinBudget(ctx, object, v.onDelete)
+}
+
+func (v validator[T]) ValidateUpdate(ctx context.Context, before, after T) (admission.Warnings, error) {
+	return withinBudget(ctx, after, func(ctx context.Context, after T) (admission.Warnings, error) { return v.onUpdate(ctx, before, after) })
+}
+
+func withinBudget[T any](ctx context.Context, object T, judge judgeOne[T]) (admission.Warnings, error) {
+	if judge == nil {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, budget)
+	defer cancel()
+	return judge(ctx, object)
 }

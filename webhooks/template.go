@@ -24,16 +24,8 @@ var (
 	templateSpecPath = field.NewPath("spec", "template", "spec")
 )
 
-type templateWebhook struct {
-	deletable[*controlplanev1.KubeadmControlPlaneTemplate]
-	reader client.Reader
-}
-
-// ValidateCreate applies the rules that need neither a version nor a replica count.
-func (w *templateWebhook) ValidateCreate(ctx context.Context, template *controlplanev1.KubeadmControlPlaneTemplate) (admission.Warnings, error) {
-	ctx, cancel := context.WithTimeout(ctx, budget)
-	defer cancel()
-
+// createTemplate applies the rules that need neither a version nor a replica count.
+func (w *handlers) createTemplate(ctx context.Context, template *controlPlaneTemplate) (admission.Warnings, error) {
 	stock, err := upstream.ValidateTemplateCreate(ctx, template)
 	if err != nil {
 		return nil, unchecked(err)
@@ -42,7 +34,7 @@ func (w *templateWebhook) ValidateCreate(ctx context.Context, template *controlp
 	spec := &template.Spec.Template.Spec
 	found.refuse(checkMaxSurge(templateSpecPath, spec.Rollout.Strategy.RollingUpdate.MaxSurge)...)
 	found.refuse(checkSize(templateSpecPath, nil, &spec.KubeadmConfigSpec)...)
-	found.checkGates(gatesPath(templateSpecPath), spec.KubeadmConfigSpec.ClusterConfiguration.FeatureGates,
+	found.checkFeatureGates(featureGatesPath(templateSpecPath), spec.KubeadmConfigSpec.ClusterConfiguration.FeatureGates,
 		versionfacts.AllowedGates(template.Annotations, template.Spec.Template.ObjectMeta.Annotations),
 		func(name string, _ bool) versions.GateVerdict { return versions.JudgeGateName(name) })
 	found.addComponents(templateSpecPath, components.Judge(
@@ -62,9 +54,9 @@ func (w *templateWebhook) ValidateCreate(ctx context.Context, template *controlp
 	return found.answer(templateKind, template.Name)
 }
 
-// ValidateUpdate keeps the template's spec as it is. This refusal alone is a 422, since deleting a template to create it
+// updateTemplate keeps the template's spec as it is. This refusal alone is a 422, since deleting a template to create it
 // anew is what the force option of Flux, Argo CD and kubectl is for.
-func (w *templateWebhook) ValidateUpdate(ctx context.Context, before, after *controlplanev1.KubeadmControlPlaneTemplate) (admission.Warnings, error) {
+func (w *handlers) updateTemplate(ctx context.Context, before, after *controlPlaneTemplate) (admission.Warnings, error) {
 	changed, err := upstream.TemplateSpecChanged(ctx, before, after)
 	if err != nil {
 		return nil, unchecked(err)
@@ -73,7 +65,7 @@ func (w *templateWebhook) ValidateUpdate(ctx context.Context, before, after *con
 		return nil, nil
 	}
 	// Force must not delete a template whose successor would be refused, which would leave its class with none.
-	if warnings, err := w.ValidateCreate(ctx, after); err != nil {
+	if warnings, err := w.createTemplate(ctx, after); err != nil {
 		return warnings, err
 	}
 	return nil, apierrors.NewInvalid(templateKind, after.Name, field.ErrorList{
@@ -82,15 +74,15 @@ func (w *templateWebhook) ValidateUpdate(ctx context.Context, before, after *con
 }
 
 // hasPausedOwner also looks at ClusterClasses, which own their templates and which clusterctl move pauses too.
-func (w *templateWebhook) hasPausedOwner(ctx context.Context, template *controlplanev1.KubeadmControlPlaneTemplate) (bool, error) {
+func (w *handlers) hasPausedOwner(ctx context.Context, template *controlPlaneTemplate) (bool, error) {
 	for _, name := range ownerNames(template, "Cluster") {
-		if cluster, err := getCluster(ctx, w.reader, template.Namespace, name); err != nil || isPaused(cluster) {
+		if cluster, err := getCluster(ctx, w.live, template.Namespace, name); err != nil || isPaused(cluster) {
 			return err == nil, err
 		}
 	}
 	for _, name := range ownerNames(template, "ClusterClass") {
 		class := &clusterv1.ClusterClass{}
-		err := client.IgnoreNotFound(w.reader.Get(ctx, client.ObjectKey{Namespace: template.Namespace, Name: name}, class))
+		err := client.IgnoreNotFound(w.live.Get(ctx, client.ObjectKey{Namespace: template.Namespace, Name: name}, class))
 		if err != nil || annotations.HasPaused(class) {
 			return err == nil, err
 		}

@@ -1,5 +1,5 @@
 # Rules that the API server applies by itself, whether or not Keelson is up.
-# Each refuses with the reason Forbidden. The default is a 422, and webhooks/refusal.go says why that is dangerous.
+# Each refuses with the reason Forbidden. The default is a 422, and webhooks/findings.go says why that is dangerous.
 
 # Cluster API removes its own annotations from a Cluster with a merge patch that has no resourceVersion. If the Cluster
 # that it read had no other annotation, that patch says "annotations: null", and so also removes a hold that was written
@@ -45,7 +45,7 @@ spec:
     resourceRules:
     - {apiGroups: [controlplane.cluster.x-k8s.io], apiVersions: [v1beta2], operations: [CREATE, UPDATE], resources: [kubeadmcontrolplanes]}
   matchConditions:
-  # A control plane that is moved or restored runs already, and the manager makes room on it. webhooks/copied.go has the same signs.
+  # A control plane that is moved or restored runs already, and the manager makes room on it. isCopy in webhooks has the same signs.
   - name: is-not-a-copy
     expression: >-
       oldObject != null ||

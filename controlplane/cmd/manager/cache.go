@@ -1,6 +1,9 @@
 package main
 
 import (
+	"context"
+	"errors"
+
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,15 +24,10 @@ import (
 )
 
 // cacheOptions keeps only what Keelson reads. A fleet's bootstrap data and workers would be most of its memory.
-func cacheOptions(o *options) (cache.Options, error) {
-	ofAnyCluster, err := labels.Parse(clusterv1.ClusterNameLabel)
-	if err != nil {
-		return cache.Options{}, err
-	}
-	ofControlPlanes, err := labels.Parse(clusterv1.MachineControlPlaneLabel)
-	if err != nil {
-		return cache.Options{}, err
-	}
+func cacheOptions(o *options) cache.Options {
+	// The key of a label is always a valid selector.
+	ofAnyCluster, _ := labels.Parse(clusterv1.ClusterNameLabel)
+	ofControlPlanes, _ := labels.Parse(clusterv1.MachineControlPlaneLabel)
 	opts := cache.Options{SyncPeriod: &o.syncPeriod, DefaultTransform: trim, ByObject: map[client.Object]cache.ByObject{
 		&corev1.Secret{}:             {Label: ofAnyCluster},
 		&bootstrapv1.KubeadmConfig{}: {Label: ofControlPlanes},
@@ -41,7 +39,7 @@ func cacheOptions(o *options) (cache.Options, error) {
 	if o.namespace != "" {
 		opts.DefaultNamespaces = map[string]cache.Config{o.namespace: {}}
 	}
-	return opts, nil
+	return opts
 }
 
 // trim keeps managedFields only on what Keelson applies: Machines, and their KubeadmConfigs and InfraMachines.
@@ -70,4 +68,44 @@ func trim(object any) (any, error) {
 		}
 	}
 	return object, nil
+}
+
+// indexedCache finds one cluster's Machines, MachineSets and revisions without going through all of its namespace's.
+// Callers select by label, as they must where the reader is the API server.
+type indexedCache struct {
+	client.Reader
+}
+
+const (
+	machinesBy = clusterv1.ClusterNameLabel
+	secretsBy  = clusterv1.MachineControlPlaneNameLabel
+)
+
+func withIndexes(ctx context.Context, c cache.Cache) (client.Reader, error) {
+	index := func(kind client.Object, label string) error {
+		return c.IndexField(ctx, kind, label, func(object client.Object) []string { return []string{object.GetLabels()[label]} })
+	}
+	return indexedCache{c}, errors.Join(
+		index(&clusterv1.Machine{}, machinesBy),
+		index(&clusterv1.MachineSet{}, machinesBy),
+		index(&corev1.Secret{}, secretsBy),
+		c.IndexField(ctx, &clusterv1.Machine{}, observe.MachinesByControlPlane, observe.ControlPlaneOf),
+	)
+}
+
+func (c indexedCache) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
+	var label string
+	switch list.(type) {
+	case *clusterv1.MachineList, *clusterv1.MachineSetList:
+		label = machinesBy
+	case *corev1.SecretList:
+		label = secretsBy
+	}
+	options := (&client.ListOptions{}).ApplyOptions(opts)
+	if options.LabelSelector != nil && options.FieldSelector == nil {
+		if value, exact := options.LabelSelector.RequiresExactMatch(label); exact {
+			client.MatchingFields{label: value}.ApplyToList(options)
+		}
+	}
+	return c.Reader.List(ctx, list, options)
 }

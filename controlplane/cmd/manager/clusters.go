@@ -21,14 +21,15 @@ import (
 const firstConnectPause, lastConnectPause = 3 * time.Second, 30 * time.Second
 
 // connectClusters adds the controller that keeps a connection to each workload cluster.
-func connectClusters(ctx context.Context, mgr ctrl.Manager, secrets client.Reader, o *options) (clusters clustercache.ClusterCache, err error) {
+func connectClusters(ctx context.Context, mgr ctrl.Manager, secrets client.Reader, o *options) (clustercache.ClusterCache, error) {
+	var clusters clustercache.ClusterCache
 	connected := func(cluster client.ObjectKey) bool {
 		_, err := clusters.GetRESTConfig(ctx, cluster)
 		return err == nil
 	}
 	opts := clustercache.Options{SecretClient: workloadconfig.Secrets{Management: secrets}, WatchFilterValue: o.watchFilter}
 	opts.Cache, opts.Client = upstream.ClusterCacheOptions(name, o.clusterQPS, o.clusterBurst)
-	clusters, err = clustercache.SetupWithManager(ctx, mgr, opts, controller.Options{
+	clusters, err := clustercache.SetupWithManager(ctx, mgr, opts, controller.Options{
 		MaxConcurrentReconciles: o.clusterConcurrency,
 		NewQueue: func(name string, limiter workqueue.TypedRateLimiter[ctrl.Request]) wake.Queue {
 			queue := workqueue.NewTypedRateLimitingQueueWithConfig(limiter, workqueue.TypedRateLimitingQueueConfig[ctrl.Request]{Name: name})

@@ -33,7 +33,8 @@ func newElection(o *options) (*election, error) {
 		return nil, errors.New("--leader-elect has no namespace for its Lease: set POD_NAMESPACE")
 	}
 	host, err := os.Hostname()
-	return &election{lease: client.ObjectKey{Namespace: namespace, Name: observe.KeelsonLease}, identity: host + "_" + string(uuid.NewUUID())}, err
+	lease := client.ObjectKey{Namespace: namespace, Name: observe.KeelsonLease}
+	return &election{lease: lease, identity: host + "_" + string(uuid.NewUUID())}, err
 }
 
 func (e *election) lock(config *rest.Config, o *options) (resourcelock.Interface, error) {
@@ -44,7 +45,8 @@ func (e *election) lock(config *rest.Config, o *options) (resourcelock.Interface
 		resourcelock.ResourceLockConfig{Identity: e.identity}, config, o.renewDeadline)
 }
 
-// check fails if the Lease names another, or another may take it. A leader that was frozen and replaced runs on for the whole renew deadline.
+// check fails if the Lease names another, or another may take it.
+// A leader that was frozen and replaced runs on for the whole renew deadline.
 func (e *election) check(ctx context.Context, live client.Reader) error {
 	if e == nil {
 		return nil

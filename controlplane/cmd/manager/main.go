@@ -112,19 +112,16 @@ func newManager(o *options, election *election) (ctrl.Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	cache, err := cacheOptions(o)
-	if err != nil {
-		return nil, err
-	}
 	lock, err := election.lock(restConfig, o)
 	if err != nil {
 		return nil, fmt.Errorf("preparing leader election: %w", err)
 	}
+	// A Secret that the cache does not select would look absent.
+	uncached := []client.Object{&corev1.Secret{}, &corev1.ConfigMap{}}
 	return ctrl.NewManager(restConfig, ctrl.Options{
-		Scheme: scheme.New(),
-		Cache:  cache,
-		// A Secret that the cache does not select would look absent.
-		Client:     client.Options{Cache: &client.CacheOptions{Unstructured: true, DisableFor: []client.Object{&corev1.Secret{}, &corev1.ConfigMap{}}}},
+		Scheme:     scheme.New(),
+		Cache:      cacheOptions(o),
+		Client:     client.Options{Cache: &client.CacheOptions{Unstructured: true, DisableFor: uncached}},
 		Controller: config.Controller{UsePriorityQueue: new(feature.Gates.Enabled(feature.PriorityQueue)), CacheSyncTimeout: 5 * time.Minute},
 
 		LeaderElection: o.leaderElect, LeaderElectionID: observe.KeelsonLease, LeaderElectionResourceLockInterface: lock,
@@ -138,7 +135,8 @@ func newManager(o *options, election *election) (ctrl.Manager, error) {
 }
 
 func setup(ctx context.Context, mgr ctrl.Manager, o *options, election *election) error {
-	live, err := client.New(mgr.GetConfig(), client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
+	clientOptions := client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()}
+	live, err := client.New(mgr.GetConfig(), clientOptions)
 	if err != nil {
 		return err
 	}
@@ -146,10 +144,8 @@ func setup(ctx context.Context, mgr ctrl.Manager, o *options, election *election
 	if err != nil {
 		return fmt.Errorf("indexing the cache: %w", err)
 	}
-	cached, err := client.New(mgr.GetConfig(), client.Options{
-		Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient(),
-		Cache: &client.CacheOptions{Reader: indexed, Unstructured: true},
-	})
+	clientOptions.Cache = &client.CacheOptions{Reader: indexed, Unstructured: true}
+	cached, err := client.New(mgr.GetConfig(), clientOptions)
 	if err != nil {
 		return err
 	}
@@ -166,9 +162,12 @@ func setup(ctx context.Context, mgr ctrl.Manager, o *options, election *election
 	observer := &observe.Observer{
 		Cached: cached, Live: live, Clusters: clusters, Versions: inspector, Namespace: o.namespace, PoliciesCached: new(atomic.Bool),
 		Fleet: index, TendsEtcd: true, IndexesMachines: true, EtcdKindsCached: new(atomic.Bool),
-		Etcd: &etcd.Pool{DialTimeout: o.etcdDialTimeout, CallTimeout: o.etcdCallTimeout}, NodeHelperImage: nodeHelperImage(ctx, live, o.nodeHelperImage),
+		Etcd:            &etcd.Pool{DialTimeout: o.etcdDialTimeout, CallTimeout: o.etcdCallTimeout},
+		NodeHelperImage: nodeHelperImage(ctx, live, o.nodeHelperImage),
 	}
-	previewer := preview.Previewer{Observer: &observe.Observer{Cached: cached, Live: live, Fleet: index, PoliciesCached: observer.PoliciesCached, EtcdKindsCached: observer.EtcdKindsCached}}
+	previewer := preview.Previewer{Observer: &observe.Observer{
+		Cached: cached, Live: live, Fleet: index, PoliciesCached: observer.PoliciesCached, EtcdKindsCached: observer.EtcdKindsCached,
+	}}
 	if o.namespace != "" {
 		// A shard's webhooks are asked about every namespace.
 		previewer.Observer.Cached, previewer.Observer.Fleet = live, nil
@@ -186,9 +185,7 @@ func setup(ctx context.Context, mgr ctrl.Manager, o *options, election *election
 			ConfirmLead: func(ctx context.Context) error { return election.check(ctx, live) },
 		}),
 		migrator.SetupWithManager(ctx, mgr, controller.Options{MaxConcurrentReconciles: 1}),
-		webhooks.Setup(mgr, webhooks.Options{Inspector: inspector, Preview: previewer.Warnings}),
-		webhooks.SetupRolloutPolicy(mgr),
-		webhooks.SetupEtcdPolicy(mgr),
+		webhooks.Setup(mgr, *inspector, previewer.Warnings),
 		metrics.WatchFleet(mgr.GetCache()),
 		mgr.AddHealthzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),
 		mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),
