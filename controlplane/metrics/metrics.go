@@ -4,20 +4,19 @@ package metrics
 import (
 	"context"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
-	"sigs.k8s.io/cluster-api/util/conditions"
+	"k8s.io/client-go/rest"
+	clientmetrics "k8s.io/client-go/tools/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/plan"
-	"github.com/keelson/keelson/internal/record"
 )
 
 var (
@@ -34,17 +33,7 @@ var (
 	refusals = register.NewCounterVec(prometheus.CounterOpts{
 		Name: "keelson_admission_refusals_total", Help: "Requests that a validating webhook refused, dry runs included.",
 	}, []string{"webhook"})
-
-	byPhase   = prometheus.NewDesc("keelson_control_planes", "Control planes that are current, held, rolling, stalled or down.", []string{"phase"}, nil)
-	byOutage  = prometheus.NewDesc("keelson_control_planes_outage", "Control planes whose Outage condition is true.", []string{"reason"}, nil)
-	byHold    = prometheus.NewDesc("keelson_control_planes_held", "Control planes whose RolloutHeld condition is true.", []string{"reason"}, nil)
-	pending   = prometheus.NewDesc("keelson_control_planes_pending", "Control planes with a revision that is not admitted yet.", nil, nil)
-	uncovered = prometheus.NewDesc("keelson_control_planes_without_snapshot", "Control planes whose EtcdSnapshotCurrent condition is false.", []string{"reason"}, nil)
-	oldest    = prometheus.NewDesc("keelson_oldest_pending_change_seconds", "The longest time for which a control plane with such a revision has been held.", nil, nil)
 )
-
-// phaseDown is a control plane that has nothing to roll, and must not count as current because it is in an outage.
-const phaseDown plan.Phase = "down"
 
 // StepTaken counts a step.
 func StepTaken(step plan.Step, took time.Duration, err error) {
@@ -83,74 +72,45 @@ func (s countingServer) Register(path string, handler http.Handler) {
 	s.Server.Register(path, handler)
 }
 
-// WatchFleet has every scrape count the control planes in a cache, so that a deleted one leaves nothing behind.
-func WatchFleet(cache client.Reader) error {
-	return ctrlmetrics.Registry.Register(fleet{cache})
+// MergeWorkloadHosts makes rest_client_requests_total count all workload clusters as the host "workload".
+// Otherwise each would leave its series behind for good. It must be called before any request is made.
+func MergeWorkloadHosts(management *rest.Config) error {
+	url, _, err := rest.DefaultServerUrlFor(management)
+	if err != nil {
+		return err
+	}
+	clientmetrics.RequestResult = mergedHosts{management: url.Host, next: clientmetrics.RequestResult}
+	return nil
 }
 
-type fleet struct {
-	cache client.Reader
+type mergedHosts struct {
+	management string
+	next       clientmetrics.ResultMetric
 }
 
-func (fleet) Describe(descriptions chan<- *prometheus.Desc) {
-	descriptions <- byPhase
-	descriptions <- byOutage
-	descriptions <- byHold
-	descriptions <- pending
-	descriptions <- oldest
-	descriptions <- uncovered
-	descriptions <- earliestExpiry
+func (m mergedHosts) Increment(ctx context.Context, code, method, host string) {
+	if host != m.management {
+		host = "workload"
+	}
+	m.next.Increment(ctx, code, method, host)
 }
 
-func (f fleet) Collect(out chan<- prometheus.Metric) {
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
-	defer cancel()
-	var list controlplanev1.KubeadmControlPlaneList
-	if f.cache.List(ctx, &list, client.UnsafeDisableDeepCopy) != nil {
-		return // Until the cache has synced there is no count, rather than a wrong one.
+// lastGood has, for each cluster with a schedule, the time of its last good snapshot.
+var lastGood sync.Map
+
+var snapshotAge = register.NewGaugeFunc(prometheus.GaugeOpts{
+	Name: "keelson_etcd_snapshot_age_seconds",
+	Help: "The age of the last good snapshot, for the cluster with a schedule whose last is oldest.",
+}, func() float64 {
+	var oldest time.Duration
+	for _, taken := range lastGood.Range {
+		oldest = max(oldest, time.Since(taken.(time.Time)))
 	}
-	phases := map[plan.Phase]float64{plan.PhaseCurrent: 0, plan.PhaseHeld: 0, plan.PhaseRolling: 0, plan.PhaseStalled: 0, phaseDown: 0}
-	outages := map[string]float64{
-		v1alpha1.QuorumLostReason: 0, v1alpha1.ClusterUnreachableReason: 0, v1alpha1.EtcdUnreachableReason: 0,
-		v1alpha1.KubeconfigRefusedReason: 0,
-	}
-	holds, withoutSnapshot := map[string]float64{}, map[string]float64{}
-	var waiting float64
-	var longest time.Duration
-	for i := range list.Items {
-		kcp := &list.Items[i]
-		phase := record.StatusOf(kcp).Phase
-		if conditions.IsTrue(kcp, v1alpha1.OutageCondition) {
-			if outages[conditions.GetReason(kcp, v1alpha1.OutageCondition)]++; phase == plan.PhaseCurrent {
-				phase = phaseDown
-			}
-		}
-		phases[phase]++
-		if conditions.IsTrue(kcp, v1alpha1.RolloutHeldCondition) {
-			holds[conditions.GetReason(kcp, v1alpha1.RolloutHeldCondition)]++
-		}
-		if conditions.IsFalse(kcp, v1alpha1.SnapshotCurrentCondition) {
-			withoutSnapshot[conditions.GetReason(kcp, v1alpha1.SnapshotCurrentCondition)]++
-		}
-		if kcp.Annotations[v1alpha1.PendingRevisionAnnotation] != "" {
-			if waiting++; conditions.IsTrue(kcp, v1alpha1.RolloutHeldCondition) {
-				longest = max(longest, time.Since(conditions.GetLastTransitionTime(kcp, v1alpha1.RolloutHeldCondition).Time))
-			}
-		}
-	}
-	for phase, n := range phases {
-		out <- prometheus.MustNewConstMetric(byPhase, prometheus.GaugeValue, n, string(phase))
-	}
-	for reason, n := range outages {
-		out <- prometheus.MustNewConstMetric(byOutage, prometheus.GaugeValue, n, reason)
-	}
-	for reason, n := range holds {
-		out <- prometheus.MustNewConstMetric(byHold, prometheus.GaugeValue, n, reason)
-	}
-	for reason, n := range withoutSnapshot {
-		out <- prometheus.MustNewConstMetric(uncovered, prometheus.GaugeValue, n, reason)
-	}
-	out <- prometheus.MustNewConstMetric(pending, prometheus.GaugeValue, waiting)
-	out <- prometheus.MustNewConstMetric(oldest, prometheus.GaugeValue, longest.Seconds())
-	f.collectExpiry(ctx, out)
-}
+	return oldest.Seconds()
+})
+
+// NoteSnapshots records when a cluster's last good snapshot was taken, or when the cluster was created if it has none.
+func NoteSnapshots(cluster client.ObjectKey, taken time.Time) { lastGood.Store(cluster, taken) }
+
+// ForgetSnapshots is for a cluster that has no schedule, or is gone.
+func ForgetSnapshots(cluster client.ObjectKey) { lastGood.Delete(cluster) }

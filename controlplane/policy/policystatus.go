@@ -11,8 +11,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -24,6 +26,7 @@ import (
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/capi/wake"
 	"github.com/keelson/keelson/internal/fleet"
+	"github.com/keelson/keelson/internal/limit"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/policy"
 	"github.com/keelson/keelson/internal/record"
@@ -53,7 +56,8 @@ func Setup(mgr ctrl.Manager) error {
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.RolloutPolicy{}).
 		// One policy's edit can close or open a cycle in another.
-		Watches(&v1alpha1.RolloutPolicy{}, handler.EnqueueRequestsFromMapFunc(allPolicies), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1alpha1.RolloutPolicy{}, handler.EnqueueRequestsFromMapFunc(allPolicies),
+			builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&controlplanev1.KubeadmControlPlane{}, all, wake.OnChange(func(a, b *controlplanev1.KubeadmControlPlane) bool {
 			return record.StatusOf(a).Phase != record.StatusOf(b).Phase
 		})).
@@ -77,8 +81,8 @@ func (r *policyStatus) Reconcile(ctx context.Context, req ctrl.Request) (result 
 		return result, err
 	}
 	updated := v1alpha1.RolloutPolicyStatus{
-		ObservedGeneration: object.Generation,
-		Current:            counts[plan.PhaseCurrent], Held: counts[plan.PhaseHeld], Rolling: counts[plan.PhaseRolling], Stalled: counts[plan.PhaseStalled],
+		ObservedGeneration: object.Generation, Current: counts[plan.PhaseCurrent], Held: counts[plan.PhaseHeld],
+		Rolling: counts[plan.PhaseRolling], Stalled: counts[plan.PhaseStalled],
 	}
 	var all v1alpha1.RolloutPolicyList
 	if err := r.client.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
@@ -126,20 +130,52 @@ func (r *policyStatus) count(ctx context.Context, p policy.Policy) (counts map[p
 		if err != nil {
 			return nil, nil, err
 		}
-		if !p.Selects(subject) {
+		owned := wake.ControlPlaneOf(ctx, &clusters.Items[i])
+		if !p.Selects(subject) || len(owned) == 0 {
 			continue
 		}
-		for _, request := range wake.ControlPlaneOf(ctx, &clusters.Items[i]) {
-			kcp := &controlplanev1.KubeadmControlPlane{}
-			if err := r.client.Get(ctx, request.NamespacedName, kcp, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
-				return nil, nil, fmt.Errorf("reading control plane %s: %w", request.NamespacedName, err)
-			} else if err == nil {
-				phase := record.StatusOf(kcp).Phase
-				if counts[phase]++; phase == plan.PhaseStalled {
-					stalled = append(stalled, request.String())
-				}
-			}
+		kcp := &controlplanev1.KubeadmControlPlane{}
+		if err := r.client.Get(ctx, owned[0].NamespacedName, kcp, client.UnsafeDisableDeepCopy); apierrors.IsNotFound(err) {
+			continue
+		} else if err != nil {
+			return nil, nil, fmt.Errorf("reading control plane %s: %w", owned[0].NamespacedName, err)
+		}
+		phase := record.StatusOf(kcp).Phase
+		counts[phase]++
+		if phase == plan.PhaseStalled {
+			stalled = append(stalled, owned[0].String())
 		}
 	}
 	return counts, stalled, nil
+}
+
+// conditionsOf returns a policy's conditions. One whose status stays as it is keeps its time.
+func conditionsOf(object *v1alpha1.RolloutPolicy, errs field.ErrorList, parsed policy.Policy, stalled []string,
+	now time.Time) []metav1.Condition {
+	conditions := slices.Clone(object.Status.Conditions)
+	set := func(conditionType, cause string) {
+		condition := metav1.Condition{
+			Type: conditionType, Status: metav1.ConditionTrue, Reason: conditionType, Message: limit.Message(cause),
+			ObservedGeneration: object.Generation, LastTransitionTime: metav1.NewTime(now.Truncate(time.Second)),
+		}
+		if cause == "" {
+			condition.Status, condition.Reason = metav1.ConditionFalse, "Not"+conditionType
+		}
+		meta.SetStatusCondition(&conditions, condition)
+	}
+	var invalid, frozen, halted string
+	if len(errs) > 0 {
+		invalid = "No rollout starts until this is corrected: " + errs[0].Error()
+	}
+	if freeze, ok := parsed.FreezeAt(now); ok {
+		frozen = plan.DescribeFreeze(parsed, freeze)
+	}
+	// A control plane can be stalled by the deadline of another of its policies.
+	if len(stalled) > 0 && parsed.ProgressDeadline > 0 {
+		halted = "No other control plane starts until the stalled rollout of " + slices.Min(stalled) + " is fixed or reverted"
+	}
+	set(v1alpha1.PolicyInvalidCondition, invalid)
+	set(v1alpha1.PolicyFrozenCondition, frozen)
+	set(v1alpha1.PolicyHaltedCondition, halted)
+	return conditions
 }

@@ -118,23 +118,24 @@ func (g *group) witnesses() []*entry {
 	return slices.Concat(g.byTrouble.first(2), g.byVersion.first(2), g.bySettling.first(2), g.bySettling.last(2))
 }
 
-// gist is what a group shows to a later stage, less what would change as one Member hands over to the next.
-type gist struct {
+// summary is what a group shows to a later stage, less what would change as one Member hands over to the next.
+type summary struct {
 	trouble        Trouble
 	name, version  string
 	first, settled time.Time
 }
 
-func (g *group) gist() gist {
+func (g *group) summary() summary {
 	if g == nil || len(g.byTrouble.entries) == 0 {
-		return gist{}
+		return summary{}
 	}
 	switch worst := g.byTrouble.entries[0]; {
 	case worst.Stage.Trouble.passes():
-		return gist{trouble: Rolling}
+		return summary{trouble: Rolling}
 	case worst.Stage.Trouble != NoTrouble:
-		return gist{trouble: worst.Stage.Trouble, name: worst.name}
+		return summary{trouble: worst.Stage.Trouble, name: worst.name}
 	}
 	oldest := g.byVersion.entries[0]
-	return gist{name: oldest.name, version: oldest.Stage.Version.String(), first: g.bySettling.entries[0].Stage.SettledSince, settled: g.bySettling.last(1)[0].Stage.SettledSince}
+	first, last := g.bySettling.entries[0].Stage.SettledSince, g.bySettling.last(1)[0].Stage.SettledSince
+	return summary{name: oldest.name, version: oldest.Stage.Version.String(), first: first, settled: last}
 }

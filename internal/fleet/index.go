@@ -76,8 +76,7 @@ func (x *Index) SetPolicies(policies []policy.Policy) {
 func (x *Index) Set(key types.NamespacedName, member *Member, now time.Time) []types.NamespacedName {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	change := x.replace(key, member)
-	return x.concernedBy(change, now)
+	return x.concernedBy(x.replace(key, member), now)
 }
 
 // Add stores a Member in an Index that wakes nobody.
@@ -105,11 +104,12 @@ func (x *Index) replace(key types.NamespacedName, member *Member) change {
 	}
 	left, leftKey := selecting(x.policies, c.before)
 	joined, joinedKey := selecting(x.policies, c.after)
-	leftGist, joinedGist := x.groups[leftKey].gist(), x.groups[joinedKey].gist()
+	leftSummary, joinedSummary := x.groups[leftKey].summary(), x.groups[joinedKey].summary()
 
 	delete(x.entries, key)
 	if g := x.groups[leftKey]; g != nil {
-		if g.remove(c.before); g.size == 0 {
+		g.remove(c.before)
+		if g.size == 0 {
 			delete(x.groups, leftKey)
 		}
 	}
@@ -118,10 +118,10 @@ func (x *Index) replace(key types.NamespacedName, member *Member) change {
 		x.groups.add(x.policies, c.after)
 	}
 
-	if x.groups[leftKey].gist() != leftGist {
+	if x.groups[leftKey].summary() != leftSummary {
 		c.stages = left
 	}
-	if x.groups[joinedKey].gist() != joinedGist {
+	if x.groups[joinedKey].summary() != joinedSummary {
 		c.stages = append(c.stages, joined...)
 	}
 	return c
@@ -165,9 +165,85 @@ func (x *Index) StageMembers(policies []policy.Policy, later policy.Policy, aske
 	for _, e := range slices.Compact(witnesses) {
 		if e.Key != asker {
 			members = append(members, plan.StageMember{
-				Name: e.name, Version: e.Stage.Version, Trouble: e.Stage.Trouble.String(), SettledSince: e.Stage.SettledSince, AlsoLater: later.Selects(e.Subject),
+				Name: e.name, Version: e.Stage.Version, Trouble: e.Stage.Trouble.String(), SettledSince: e.Stage.SettledSince,
+				AlsoLater: later.Selects(e.Subject),
 			})
 		}
 	}
 	return members
+}
+
+// concernedBy returns the control planes for which a change may have opened a gate, or shut one that they should report.
+// Those that wait for a window, a freeze or the end of a bake have timers of their own.
+func (x *Index) concernedBy(c change, now time.Time) (keys []types.NamespacedName) {
+	if c.before == nil && c.after == nil {
+		return nil
+	}
+	halted := slices.Concat(x.haltedBy(c.before, now), x.haltedBy(c.after, now))
+	concerned := x.whoseTurn(now)
+	if c.beginsWait() {
+		// What the Member waits for may have happened between its own reading and this news of its wait.
+		concerned = append(concerned, c.after)
+	}
+	for _, g := range x.groups {
+		// A claim that is contested waits for its rival.
+		rivals := slices.DeleteFunc(slices.Clone(g.holders.entries), func(e *entry) bool { return !e.Slot.Claims || e == c.after })
+		concerned = append(concerned, rivals...)
+		if slices.ContainsFunc(halted, g.in) {
+			concerned = slices.Concat(concerned, g.budgetQueue.entries, g.otherQueue.entries)
+		}
+		if slices.ContainsFunc(x.policies, func(p policy.Policy) bool { return g.in(p.Name) && slices.Contains(c.stages, p.After) }) {
+			concerned = append(concerned, g.awaitingStage.entries...)
+		}
+	}
+	for _, e := range concerned {
+		keys = append(keys, e.Key)
+	}
+	return keys
+}
+
+// beginsWait reports whether the Member now waits for a stage or a halt, or does so under other policies than before.
+func (c change) beginsWait() bool {
+	if c.after == nil {
+		return false
+	}
+	was := &entry{}
+	if c.before != nil && c.before.Subject.Equal(c.after.Subject) {
+		was = c.before
+	}
+	return (c.after.AwaitsStage && !was.AwaitsStage) || (c.after.queuesForOther() && !was.queuesForOther())
+}
+
+// haltedBy names the policies that a Member, which may be nil, halts.
+func (x *Index) haltedBy(e *entry, now time.Time) (names []string) {
+	for _, p := range x.policies {
+		if e != nil && p.Overdue(e.Slot.Started, now) && p.Selects(e.Subject) {
+			names = append(names, p.Name)
+		}
+	}
+	return names
+}
+
+// whoseTurn returns those that last found no slot, and would now find one.
+func (x *Index) whoseTurn(now time.Time) (next []*entry) {
+	var peers []plan.Peer
+	sleeping := map[string]*entry{}
+	for _, g := range x.groups {
+		own := g.among(x.policies)
+		for _, e := range g.contenders(own) {
+			if e.Slot.Unseen {
+				continue
+			}
+			peers = append(peers, e.peer(own))
+			if e.queuesForBudget() {
+				sleeping[e.name] = e
+			}
+		}
+	}
+	for _, peer := range plan.WithRoom(peers, now) {
+		if e := sleeping[peer.Name]; e != nil {
+			next = append(next, e)
+		}
+	}
+	return next
 }

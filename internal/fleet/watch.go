@@ -40,8 +40,8 @@ type Watched struct {
 func Watch(ctx context.Context, informers cache.Informers, describe Describe) (*Watched, error) {
 	w := &Watched{
 		Index: New(nil), describe: describe, wake: func(types.NamespacedName) {},
-		controlPlanes: map[types.NamespacedName]*controlplanev1.KubeadmControlPlane{}, clusters: map[types.NamespacedName][]*clusterv1.Cluster{},
-		namespaceLabels: map[string]map[string]string{},
+		controlPlanes: map[types.NamespacedName]*controlplanev1.KubeadmControlPlane{},
+		clusters:      map[types.NamespacedName][]*clusterv1.Cluster{}, namespaceLabels: map[string]map[string]string{},
 	}
 	if err := follow(ctx, w, informers, &corev1.Namespace{}, w.namespaceChanged); err != nil {
 		return nil, err
@@ -54,8 +54,9 @@ func Watch(ctx context.Context, informers cache.Informers, describe Describe) (*
 	})
 }
 
-// follow has changed note each event of a kind, and then stores the Members that it names.
-func follow[Kind client.Object](ctx context.Context, w *Watched, informers cache.Informers, kind Kind, changed func(object Kind, exists bool) []types.NamespacedName) error {
+// follow passes each event of a kind to changed, and then stores the Members whose keys that returns.
+func follow[Kind client.Object](ctx context.Context, w *Watched, informers cache.Informers, kind Kind,
+	changed func(object Kind, exists bool) []types.NamespacedName) error {
 	on := func(before, after any) {
 		if tombstone, ok := before.(toolscache.DeletedFinalStateUnknown); ok {
 			before = tombstone.Obj
@@ -101,7 +102,8 @@ func (w *Watched) namespaceChanged(namespace *corev1.Namespace, exists bool) (ke
 
 func (w *Watched) controlPlaneChanged(kcp *controlplanev1.KubeadmControlPlane, exists bool) []types.NamespacedName {
 	key := client.ObjectKeyFromObject(kcp)
-	if w.controlPlanes[key] = kcp; !exists {
+	w.controlPlanes[key] = kcp
+	if !exists {
 		delete(w.controlPlanes, key)
 	}
 	return []types.NamespacedName{key}
@@ -114,7 +116,8 @@ func (w *Watched) clusterChanged(ctx context.Context, cluster *clusterv1.Cluster
 		if exists {
 			naming = append(naming, cluster)
 		}
-		if w.clusters[key] = naming; len(naming) == 0 {
+		w.clusters[key] = naming
+		if len(naming) == 0 {
 			delete(w.clusters, key)
 		}
 		keys = append(keys, key)
@@ -135,7 +138,8 @@ func (w *Watched) store(key types.NamespacedName) {
 // ClusterOf picks, of the Clusters that name a control plane, its owner. One that has just been made or restored has no owner yet.
 func ClusterOf(kcp *controlplanev1.KubeadmControlPlane, naming []*clusterv1.Cluster) *clusterv1.Cluster {
 	for _, owner := range kcp.OwnerReferences {
-		if i := slices.IndexFunc(naming, func(c *clusterv1.Cluster) bool { return owner.Kind == clusterv1.ClusterKind && c.Name == owner.Name }); i >= 0 {
+		i := slices.IndexFunc(naming, func(c *clusterv1.Cluster) bool { return c.Name == owner.Name })
+		if i >= 0 && owner.Kind == clusterv1.ClusterKind {
 			return naming[i]
 		}
 	}
