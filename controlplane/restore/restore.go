@@ -37,7 +37,6 @@ type checker struct {
 	rehearse Rehearse
 }
 
-// Reconcile implements reconcile.Reconciler.
 func (c checker) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	restore := &v1alpha1.EtcdRestore{}
 	if err := c.Live.Get(ctx, request.NamespacedName, restore); err != nil || restore.Status.Phase.Final() {
@@ -77,7 +76,8 @@ func (c checker) report(ctx context.Context, restore *v1alpha1.EtcdRestore, phas
 }
 
 func (c checker) patchStatus(ctx context.Context, before, after *v1alpha1.EtcdRestore) error {
-	return client.IgnoreNotFound(c.Cached.Status().Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))
+	patch := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
+	return client.IgnoreNotFound(c.Cached.Status().Patch(ctx, after, patch))
 }
 
 func (c checker) check(ctx context.Context, restore *v1alpha1.EtcdRestore) (none v1alpha1.CheckedSnapshot, _ error) {

@@ -67,7 +67,6 @@ func Finished(before, after *v1alpha1.EtcdSnapshot) bool {
 // housekeeper keeps one cluster's schedule and retention, and an EtcdSnapshot for each snapshot in the bucket.
 type housekeeper struct{ etcdjob.Runner }
 
-// Reconcile implements reconcile.Reconciler.
 func (h housekeeper) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	cluster, kcp, err := h.ControlPlaneOf(ctx, h.Cached, request.NamespacedName)
 	var wanted policy.Etcd
@@ -76,7 +75,7 @@ func (h housekeeper) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 			return ctrl.Result{}, err
 		}
 	}
-	if wanted.Snapshots == nil || wanted.Every <= 0 {
+	if wanted.Every <= 0 {
 		metrics.ForgetSnapshots(request.NamespacedName)
 	}
 	if wanted.Snapshots == nil {

@@ -28,7 +28,6 @@ var errNoAnswer = errors.New("no member of etcd can be asked: kubectl keelson st
 // taker carries out each EtcdSnapshot once.
 type taker struct{ etcdjob.Runner }
 
-// Reconcile implements reconcile.Reconciler.
 func (t taker) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	object := &v1alpha1.EtcdSnapshot{}
 	// The cache spares a start of the manager one request for each finished snapshot.

@@ -67,3 +67,24 @@ func TestAScheduleMayMissOneSnapshot(t *testing.T) {
 	g.Expect(reason(false, ready("s", noon.Add(-2*time.Hour)))).To(Equal(v1alpha1.SnapshotOverdueReason))
 	g.Expect(reason(true)).To(Equal(v1alpha1.SnapshotExternalEtcdReason))
 }
+
+func TestTheLastThreeFailuresStay(t *testing.T) {
+	snapshots := []plan.Snapshot{ready("good", noon.Add(-time.Hour))}
+	for _, age := range []time.Duration{2, 5, 1, 4, 3} {
+		snapshots = append(snapshots, plan.Snapshot{Name: age.String(), Phase: v1alpha1.SnapshotFailed, Finished: noon.Add(-age)})
+	}
+	NewWithT(t).Expect(plan.OldFailures(snapshots)).To(ConsistOf(HaveField("Name", "4ns"), HaveField("Name", "5ns")))
+}
+
+func TestASnapshotWaitsAMinuteForItsCluster(t *testing.T) {
+	g := NewWithT(t)
+	g.Expect(plan.SnapshotMayWait(noon, noon.Add(59*time.Second))).To(BeTrue())
+	g.Expect(plan.SnapshotMayWait(noon, noon.Add(time.Minute))).To(BeFalse())
+}
+
+func TestAFailedRestoreStillNeedsItsSnapshot(t *testing.T) {
+	g := NewWithT(t)
+	g.Expect(plan.NeedsSnapshot(v1alpha1.RestoreChecking)).To(BeTrue())
+	g.Expect(plan.NeedsSnapshot(v1alpha1.RestoreFailed)).To(BeTrue())
+	g.Expect(plan.NeedsSnapshot(v1alpha1.RestoreRefused)).To(BeFalse())
+}
