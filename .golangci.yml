@@ -9,11 +9,15 @@ linters:
     - depguard
     - errorlint
     - exhaustive
+    - gocognit
+    - lll
     - misspell
     - nolintlint
     - revive
     - unconvert
   settings:
+    gocognit: {min-complexity: 15}
+    lll: {line-length: 140}
     exhaustive:
       # Only Keelson's own enumerations. A default case does not excuse a missing one.
       ignore-enum-types: '^(k8s\.io|sigs\.k8s\.io|go\.|reflect|syscall)'
@@ -44,6 +48,12 @@ linters:
       dot-import-whitelist: [github.com/onsi/gomega]
   exclusions:
     rules:
+      # A test reads best as one story, with each case on a line.
+      - linters: [gocognit, lll]
+        path: '_test\.go$|^test/'
+      # controller-gen takes a marker only on one line.
+      - linters: [lll]
+        source: '^\s*// \+kubebuilder:'
       # Keelson serves the deprecated v1beta1 API and status on purpose.
       - linters: [staticcheck]
         text: "SA1019: .*(v1beta1|V1Beta1|[Dd]eprecated\\.)"
