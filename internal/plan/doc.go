@@ -2,7 +2,7 @@
 // the plugin and the model checker all hand it an [Observation] and get a [Decision] back from [Next].
 //
 // A file op_*.go is an operation, which has steps. A file gate_*.go is a gate, which can keep a rollout from starting.
-// Their scenarios are in testdata, under the same names. CONTRIBUTING.md has a glossary.
+// Their scenarios are in testdata, most under the same names. CONTRIBUTING.md has a glossary.
 //
 // # The states of a control plane
 //
