@@ -2,14 +2,16 @@ package plan
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
+	"github.com/keelson/keelson/internal/policy"
 	"github.com/keelson/keelson/internal/rules/versions"
 )
 
 // Forecast is what the planner would do about a spec if nothing failed and nothing else changed.
 type Forecast struct {
-	// Deletes names the existing Machines that would go, in order, once nothing holds them. Creates counts the new ones.
+	// Deletes names the existing Machines that would go, in order, once every gate is open. Creates counts the new ones.
 	Deletes []string
 	Creates int
 	// Held is what keeps the first of them from going now. It is the first of Gates, which lists every gate that is shut.
@@ -29,6 +31,50 @@ type Assumptions struct {
 	TopologyHandedDown bool
 	// ClusterReady looks past a Cluster that is not ready, which delays a rollout but does not call it off.
 	ClusterReady bool
+	// NotSelfHosted takes a cluster that could not be asked to be a workload cluster, so that no blocked version applies to it.
+	NotSelfHosted bool
+	// FleetReadable and EtcdPolicyReadable take a read that failed to be the observer's own trouble, and not the controller's.
+	FleetReadable, EtcdPolicyReadable bool
+	// Approved and Expedited take the spec's revision to have got that annotation just now.
+	Approved, Expedited bool
+}
+
+// apply leaves out ClusterReady, because Predict still reports what it looks past.
+func (assume Assumptions) apply(o *Observation) {
+	if assume.TopologyHandedDown {
+		o.TopologyVersion = ""
+	}
+	if assume.NotSelfHosted && o.VersionFacts.Role == versions.Unknown {
+		o.VersionFacts.Role = versions.Workload
+	}
+	if assume.FleetReadable {
+		o.Fleet.Unreadable = ""
+	}
+	if assume.EtcdPolicyReadable {
+		o.EtcdPolicyUnreadable = ""
+	}
+	given := Approval{Revision: o.Spec.Name, Digest: o.Spec.Digest, Given: o.Now}
+	if assume.Approved {
+		o.Approved = given
+	}
+	if assume.Expedited {
+		o.Expedited = given
+	}
+}
+
+// WithoutKeelson returns what Cluster API's own controller would go by: no revisions, holds or policies, and its own account of
+// how each Machine, by name, differs from the spec.
+func (o *Observation) WithoutKeelson(differences map[string][]string) Observation {
+	u := *o
+	u.Admitted, u.Fallback, u.Changes = o.Spec, Revision{}, nil
+	u.Holds, u.Fleet, u.VersionFacts, u.LastOutage, u.EtcdPolicy = nil, Fleet{}, versions.Facts{}, Outage{}, policy.Etcd{}
+	u.Record = Record{Origin: o.Record.Origin, Admitted: o.Spec.Name, Remediation: o.Record.Remediation}
+	u.Machines = slices.Clone(o.Machines)
+	for i, m := range u.Machines {
+		matches := len(differences[m.Name]) == 0
+		u.Machines[i].MatchesSpec, u.Machines[i].MatchesAdmitted = matches, matches
+	}
+	return u
 }
 
 // Predict runs the planner to the end in a world where every step succeeds. Health that was not observed is taken as good.
@@ -39,9 +85,7 @@ func Predict(o Observation, assume Assumptions) Forecast {
 	if assume.ClusterReady {
 		o.Unmanageable = ""
 	}
-	if assume.TopologyHandedDown {
-		o.TopologyVersion = ""
-	}
+	assume.apply(&o)
 	var f Forecast
 	switch {
 	case o.Deleting || o.Unmanageable != "":

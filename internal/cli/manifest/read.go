@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/keelson/keelson/internal/limit"
 )
 
 // MaxBytes bounds all the input of one Read, both as it is and with its YAML aliases written out.
@@ -67,8 +69,10 @@ func Read(paths []string, recursive bool, stdin io.Reader) ([]Document, error) {
 type reader struct {
 	// room is how many more bytes may be read.
 	room int64
-	totals
-	documents []Document
+	// These count the documents so far, since many can each stay under the limits for one.
+	// The last three are of the documents as JSON, and so with their aliases written out.
+	writtenMarks, bytes, marks, values int
+	documents                          []Document
 }
 
 func (r *reader) path(path string, recursive bool) error {
@@ -111,7 +115,8 @@ func (r *reader) stream(name string, in io.Reader) error {
 	if err != nil {
 		return unreadable(name, err)
 	}
-	if r.room -= int64(len(data)); r.room < 0 {
+	r.room -= int64(len(data))
+	if r.room < 0 {
 		return fmt.Errorf("%s takes the input past the limit of %d MiB: %s", name, MaxBytes>>20, wayOut)
 	}
 	return r.parse(name, data)
@@ -122,4 +127,50 @@ func unreadable(path string, err error) error {
 		err = pathErr.Err
 	}
 	return fmt.Errorf("cannot read %s: %w: check the path given to -f", path, err)
+}
+
+// What it costs to hold the input depends on how many values it has, more than on its size.
+const (
+	// mostYAMLBytes is for one document, with its aliases written out. As JSON, a character can take six bytes.
+	mostYAMLBytes = 16 << 20
+	// mostMarks bounds the limit.Marks of all the input, both as it is written and as JSON, where a line of YAML has about two.
+	mostMarks = 2_000_000
+	// mostObjects bounds the documents, and also the objects in them.
+	mostObjects = 20_000
+)
+
+const wayOut = "give only the files with control planes, their Clusters and templates"
+
+// countWritten adds a document that has yet to be parsed.
+func (r *reader) countWritten(document chunk) error {
+	r.writtenMarks += limit.Marks([]byte(document.text))
+	if r.writtenMarks > mostMarks {
+		return tooManyMarks(document.start)
+	}
+	return nil
+}
+
+// countExpanded adds a document, as JSON that has yet to be decoded.
+func (r *reader) countExpanded(value chunk) error {
+	r.bytes += len(value.text)
+	r.marks += limit.Marks([]byte(value.text))
+	r.values++
+	switch {
+	case r.bytes > MaxBytes:
+		return fmt.Errorf("%s: with its YAML aliases written out, the input passes the limit of %d MiB here: repeat fewer or smaller anchors",
+			value.start, MaxBytes>>20)
+	case r.marks > mostMarks:
+		return tooManyMarks(value.start)
+	case r.values > mostObjects:
+		return tooManyObjects(value.start)
+	}
+	return nil
+}
+
+func tooManyMarks(at Position) error {
+	return fmt.Errorf("%s: the input passes the limit of %d keys and values here: %s", at, mostMarks, wayOut)
+}
+
+func tooManyObjects(at Position) error {
+	return fmt.Errorf("%s: the input passes the limit of %d documents or objects here: %s", at, mostObjects, wayOut)
 }

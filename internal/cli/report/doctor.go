@@ -1,7 +1,10 @@
 package report
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/keelson/keelson/internal/plan"
@@ -80,16 +83,9 @@ func (d Diagnosis) write(p *page) {
 	for i, f := range d.Findings {
 		if i == 0 || f.ControlPlane != d.Findings[i-1].ControlPlane {
 			p.gap()
-			if f.ControlPlane == "" {
-				p.hang("", bold, "Management cluster")
-			} else {
-				p.hang("", bold, f.ControlPlane)
-			}
+			p.hang("", bold, cmp.Or(f.ControlPlane, "Management cluster"))
 		}
-		var affects []string
-		for _, operation := range f.Affects {
-			affects = append(affects, string(operation))
-		}
+		affects := mapped(f.Affects, func(o Operation) string { return string(o) })
 		lead, t := "  note     ", plain
 		if f.Problem {
 			lead, t = "  problem  ", red
@@ -98,6 +94,37 @@ func (d Diagnosis) write(p *page) {
 		p.hang(strings.Repeat(" ", len(lead)), plain, f.Message)
 	}
 	p.gap()
-	p.hang("", plain, fmt.Sprintf("Checked the management cluster and %s: %s.", plan.Count(d.Checked, "control plane"), plan.Count(d.Problems(), "problem")))
+	checked, problems := plan.Count(d.Checked, "control plane"), plan.Count(d.Problems(), "problem")
+	p.hang("", plain, fmt.Sprintf("Checked the management cluster and %s: %s.", checked, problems))
 	p.notes(d.Controller, nil)
+}
+
+// Question is a value of doctor's --for. The zero value asks about everything.
+type Question string
+
+var questions = map[Question][]Operation{
+	"swap": {SwapToKeelson, SwapToUpstream}, "move": {Move}, "upgrade": {Upgrade}, "health": {Soundness},
+}
+
+// Set implements pflag.Value.
+func (q *Question) Set(value string) error {
+	*q = Question(value)
+	if questions[*q] == nil {
+		return errors.New("use swap, move, upgrade or health")
+	}
+	return nil
+}
+
+// String implements pflag.Value.
+func (q *Question) String() string { return string(*q) }
+
+// Type implements pflag.Value.
+func (*Question) Type() string { return "QUESTION" }
+
+// Narrow turns the problems that do not bear on the question into notes.
+func (q *Question) Narrow(findings []Finding) {
+	for i, finding := range findings {
+		bears := slices.ContainsFunc(finding.Affects, func(o Operation) bool { return slices.Contains(questions[*q], o) })
+		findings[i].Problem = finding.Problem && (*q == "" || bears)
+	}
 }

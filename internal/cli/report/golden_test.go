@@ -32,8 +32,8 @@ var (
 	held = report.Summary{
 		Namespace: "fleet", Name: "prod-control-plane", State: record.Held, Version: "v1.34.3", Running: []string{"v1.34.3"}, Replicas: 3, Ready: 3,
 		Revision: "3f9c2a71be", PendingRevision: "8d41c07b2e",
-		Held: &report.Hold{Reason: "AwaitingApproval", Message: "Revision 8d41c07b2e would replace 3 Machines (" + vip + "). " + awaiting},
-		Gates: []report.Hold{
+		Held: &report.Gate{Reason: "AwaitingApproval", Message: "Revision 8d41c07b2e would replace 3 Machines (" + vip + "). " + awaiting},
+		Gates: []report.Gate{
 			{Reason: "AwaitingApproval", Message: "Revision 8d41c07b2e would replace 3 Machines (" + vip + "). " + awaiting, Command: "kubectl keelson approve prod-control-plane -n fleet"},
 			{Reason: "OutsideWindow", Message: "RolloutPolicy production has no window open; the next chance is at 2027-01-09T02:00:00Z"},
 		},
@@ -58,7 +58,7 @@ var (
 			{Name: "prod-control-plane-m2q8z", Version: "v1.33.4", Why: "outdated"},
 		},
 		Causes: []string{"version v1.33.4 to v1.34.3", vip},
-		When:   "the rollout is held (AwaitingApproval): " + awaiting, Held: &report.Hold{Reason: "AwaitingApproval", Message: awaiting},
+		When:   "the rollout is held (AwaitingApproval): " + awaiting, Held: &report.Gate{Reason: "AwaitingApproval", Message: awaiting},
 	}
 )
 
@@ -73,8 +73,8 @@ func upgraded(name, revision string) report.Outcome {
 	}
 	if strings.HasPrefix(name, "prod") {
 		message := strings.Replace(awaiting, replacement.Revision, revision, 1)
-		o.Held, o.When = &report.Hold{Reason: "AwaitingApproval", Message: message}, "the rollout is held (AwaitingApproval): "+message
-		o.Gates = []report.Hold{*o.Held, {Reason: "OutsideWindow", Message: "RolloutPolicy production has no window open"}}
+		o.Held, o.When = &report.Gate{Reason: "AwaitingApproval", Message: message}, "the rollout is held (AwaitingApproval): "+message
+		o.Gates = []report.Gate{*o.Held, {Reason: "OutsideWindow", Message: "RolloutPolicy production has no window open"}}
 	}
 	return o
 }
@@ -87,7 +87,7 @@ var reports = map[string]report.Report{
 		{Policy: "dev", States: map[record.State]int{record.Current: 2, record.Rolling: 1}},
 		{
 			Policy: "production", After: "dev", Bake: "24h", States: map[record.State]int{record.Held: 2},
-			Conditions: []report.Hold{{Reason: "Frozen", Message: "RolloutPolicy production is frozen until 2028-01-03T00:00:00Z"}},
+			Conditions: []report.Gate{{Reason: "Frozen", Message: "RolloutPolicy production is frozen until 2028-01-03T00:00:00Z"}},
 			Waits:      []report.Wait{{Reason: "AwaitingApproval", ControlPlanes: []string{"fleet/prod-1", "fleet/prod-2"}, Message: awaiting}},
 		},
 		{States: map[record.State]int{record.Current: 1}},
@@ -129,7 +129,7 @@ var reports = map[string]report.Report{
 	}},
 	"doctor-clean": report.Diagnosis{Controller: report.Keelson, Checked: 1},
 	"hostile": report.Status{
-		Summary:  report.Summary{Namespace: "fleet", Name: "prod", State: record.Held, Held: &report.Hold{Reason: "ManualHold", Message: hostile}, Gates: []report.Hold{{Reason: "ManualHold", Message: hostile, Command: hostile}}},
+		Summary:  report.Summary{Namespace: "fleet", Name: "prod", State: record.Held, Held: &report.Gate{Reason: "ManualHold", Message: hostile}, Gates: []report.Gate{{Reason: "ManualHold", Message: hostile, Command: hostile}}},
 		Machines: []report.Machine{{Name: "prod-x7k2p", Revision: hostile, Health: report.Healthy}},
 	},
 }

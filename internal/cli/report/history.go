@@ -38,37 +38,37 @@ type Revision struct {
 
 func (h History) write(p *page) {
 	for _, r := range h.Revisions {
-		var facts []string
-		if r.Version != "" {
-			facts = append(facts, r.Version)
-		}
-		if r.Admitted {
-			facts = append(facts, "admitted")
-		}
-		if r.Pending {
-			facts = append(facts, "pending")
-		}
-		facts = append(facts, plan.Count(r.Machines, "Machine"))
-		p.hang("", bold, fmt.Sprintf("%s  %s", r.Name, strings.Join(facts, ", ")))
-		var times []string
-		if !r.Started.IsZero() {
-			times = append(times, "started "+r.Started.UTC().Format(time.RFC3339))
-		}
-		if r.Outcome != plan.NoOutcome {
-			times = append(times, fmt.Sprintf("%s %s", r.Outcome, r.OutcomeAt.UTC().Format(time.RFC3339)))
-		}
-		if len(times) > 0 {
-			p.hang("  ", map[plan.Outcome]tone{plan.Stalled: red}[r.Outcome], strings.Join(times, ", "))
-		}
-		for _, given := range r.Approvals {
-			p.hang("  ", plain, given.String())
-		}
-		for _, change := range r.Changes {
-			p.hang("  - ", plain, change)
-		}
-		if r.Damage != "" {
-			p.hang("  ! ", red, r.Damage)
-		}
+		r.write(p)
 	}
 	p.notes(Keelson, h.Notes)
+}
+
+func (r Revision) write(p *page) {
+	facts := clause("%s, ", r.Version)
+	if r.Admitted {
+		facts += "admitted, "
+	}
+	if r.Pending {
+		facts += "pending, "
+	}
+	p.hang("", bold, r.Name+"  "+facts+plan.Count(r.Machines, "Machine"))
+	var times []string
+	if !r.Started.IsZero() {
+		times = append(times, "started "+utc(r.Started))
+	}
+	if r.Outcome != plan.NoOutcome {
+		times = append(times, fmt.Sprintf("%s %s", r.Outcome, utc(r.OutcomeAt)))
+	}
+	if len(times) > 0 {
+		p.hang("  ", map[plan.Outcome]tone{plan.Stalled: red}[r.Outcome], strings.Join(times, ", "))
+	}
+	for _, given := range r.Approvals {
+		p.hang("  ", plain, given.String())
+	}
+	for _, change := range r.Changes {
+		p.hang("  - ", plain, change)
+	}
+	if r.Damage != "" {
+		p.hang("  ! ", red, r.Damage)
+	}
 }

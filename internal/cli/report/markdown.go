@@ -33,13 +33,7 @@ func (p Plan) markdown() string {
 		blocks = append(blocks, "**Unknown:** "+code(change)+"\n")
 	}
 	for _, g := range groupsOf(p.ControlPlanes) {
-		if len(g) == 1 {
-			header, rows := g[0].order()
-			blocks = append(blocks, fmt.Sprintf("#### %s: %s\n", code(g[0].key()), g[0].tally())+bullets(g[0].fields())+folded("Machine", header, rows))
-		} else {
-			header, rows := g.members()
-			blocks = append(blocks, "#### "+g.headline()+"\n"+bullets(g.fields())+folded("control plane", header, rows))
-		}
+		blocks = append(blocks, g.markdown())
 	}
 	if p.Controller == Upstream {
 		blocks = append(blocks, "**Note:** "+upstreamNote+"\n")
@@ -47,34 +41,37 @@ func (p Plan) markdown() string {
 	for _, note := range p.Notes {
 		blocks = append(blocks, "**Note:** "+code(note)+"\n")
 	}
+	return joinWhatFits(blocks)
+}
 
-	var text strings.Builder
-	for i, block := range blocks {
-		if i > 0 {
-			text.WriteString("\n")
-		}
-		if text.Len()+len(block) > commentBytes {
-			text.WriteString("**The rest does not fit in a comment.** Run the same command without `-o markdown` to see it.\n")
-			break
-		}
-		text.WriteString(block)
+func (g group) markdown() string {
+	if o := g[0]; len(g) == 1 {
+		return fmt.Sprintf("#### %s: %s\n", code(o.key()), o.tally()) + bullets(o.fields()) + folded("Machine", orderHeader, o.order())
 	}
-	return text.String()
+	return "#### " + g.headline() + "\n" + bullets(g.fields()) + folded("control plane", membersHeader, g.members())
+}
+
+func joinWhatFits(blocks []string) string {
+	var text string
+	for _, block := range blocks {
+		if len(text)+len(block) > commentBytes {
+			return text + "**The rest does not fit in a comment.** Run the same command without `-o markdown` to see it.\n"
+		}
+		text += block + "\n"
+	}
+	return strings.TrimSuffix(text, "\n")
 }
 
 func bullets(fields []field) string {
-	var text strings.Builder
+	var text string
 	for _, f := range fields {
 		for _, value := range f.values {
 			if value != "" {
-				fmt.Fprintf(&text, "- **%s:** %s\n", f.label, code(value))
+				text += fmt.Sprintf("- **%s:** %s\n", f.label, code(value))
 			}
 		}
 	}
-	if text.Len() == 0 {
-		return ""
-	}
-	return "\n" + text.String()
+	return clause("\n%s", text)
 }
 
 // folded returns a table that the reader can open. The noun says what a row is.
@@ -83,7 +80,8 @@ func folded(noun string, header []string, rows []row) string {
 		return ""
 	}
 	var text strings.Builder
-	fmt.Fprintf(&text, "\n<details><summary>%s</summary>\n\n| %s |\n%s|\n", plan.Count(len(rows), noun), strings.Join(header, " | "), strings.Repeat("|---", len(header)))
+	fmt.Fprintf(&text, "\n<details><summary>%s</summary>\n\n", plan.Count(len(rows), noun))
+	fmt.Fprintf(&text, "| %s |\n%s|\n", strings.Join(header, " | "), strings.Repeat("|---", len(header)))
 	for _, r := range rows[:min(len(rows), tableRows)] {
 		// A table is split at its bars before its code spans are read.
 		cells := mapped(r.cells, func(cell string) string { return code(strings.ReplaceAll(cell, "|", `\x7c`)) })

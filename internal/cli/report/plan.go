@@ -69,9 +69,9 @@ type Outcome struct {
 	// Causes names fields, never their values.
 	Causes []string `json:"causes,omitempty"`
 	When   string   `json:"when,omitempty"`
-	Held   *Hold    `json:"held,omitempty"`
+	Held   *Gate    `json:"held,omitempty"`
 	// Gates is all that the rollout waits at. Held is the first of them that is shut for certain.
-	Gates []Hold `json:"gates,omitempty"`
+	Gates []Gate `json:"gates,omitempty"`
 	// Unpredictable names changed fields of the Cluster, or its class, whose effect cannot be told from here.
 	Unpredictable []string `json:"unpredictable,omitempty"`
 	Warnings      []string `json:"warnings,omitempty"`
@@ -112,16 +112,18 @@ func (o Outcome) withoutRevision() Outcome {
 		return o
 	}
 	hide := strings.NewReplacer(o.Revision, anyRevision).Replace
-	hideIn := func(hold Hold) Hold {
-		hold.Message = hide(hold.Message)
-		return hold
-	}
+	hideIn := func(gate Gate) Gate { return Gate{gate.Reason, hide(gate.Message), gate.Command} }
 	if o.Held != nil {
 		o.Held = new(hideIn(*o.Held))
 	}
-	o.Digest = ""
-	o.Revision, o.When, o.Gates, o.Warnings, o.Notes = "", hide(o.When), mapped(o.Gates, hideIn), mapped(o.Warnings, hide), mapped(o.Notes, hide)
+	o.Revision, o.Digest = "", ""
+	o.When, o.Gates, o.Warnings, o.Notes = hide(o.When), mapped(o.Gates, hideIn), mapped(o.Warnings, hide), mapped(o.Notes, hide)
 	return o
+}
+
+// GateReasons names the gates that the rollout waits at.
+func (o Outcome) GateReasons() []string {
+	return mapped(o.Gates, func(gate Gate) string { return gate.Reason })
 }
 
 func mapped[From, To any](items []From, change func(From) To) (changed []To) {
@@ -178,10 +180,10 @@ const leavesOutRefusals = "This plan leaves out what would be refused."
 
 // total sums up every control plane in one phrase.
 func (p Plan) total() string {
-	var sum tally
+	sum := group(p.ControlPlanes).tally()
 	changing := 0
 	for _, o := range p.ControlPlanes {
-		if sum = sum.plus(o.tally()); o.hasNews() {
+		if o.hasNews() {
 			changing++
 		}
 	}
@@ -213,13 +215,6 @@ func (o Outcome) tally() tally {
 		t.deletes += step.Deletes
 	}
 	return t
-}
-
-func (t tally) plus(other tally) tally {
-	return tally{
-		deletes: t.deletes + other.deletes, creates: t.creates + other.creates, steps: max(t.steps, other.steps),
-		isNew: t.isNew || other.isNew, unknown: t.unknown || other.unknown, settings: t.settings || other.settings,
-	}
 }
 
 func (t tally) String() string {
@@ -299,16 +294,15 @@ func (o Outcome) key() string { return o.Namespace + "/" + o.Name }
 func (o Outcome) write(p *page) {
 	p.hang("", bold, fmt.Sprintf("%s: %s", o.key(), o.tally()))
 	p.fields(o.fields())
-	if header, rows := o.order(); len(rows) > 0 {
-		p.gap()
-		p.table(header, rows)
-	}
+	p.table(orderHeader, o.order())
 }
 
+var orderHeader = []string{"ORDER", "MACHINE", "VERSION", "WHY"}
+
 // order is the table of the Machines that would go.
-func (o Outcome) order() (header []string, rows []row) {
+func (o Outcome) order() (rows []row) {
 	for i, m := range o.Deletes {
 		rows = append(rows, row{cells: []string{strconv.Itoa(i + 1), m.Name, m.Version, m.Why}})
 	}
-	return []string{"ORDER", "MACHINE", "VERSION", "WHY"}, rows
+	return rows
 }

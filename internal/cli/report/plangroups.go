@@ -25,7 +25,8 @@ func groupsOf(outcomes []Outcome) []group {
 			signature = fmt.Sprintf("%t %t %t %q %q %q", o.New, o.Creates > 0, len(o.Deletes) > 0, shared.Causes, steps, o.Unpredictable)
 		}
 		if _, known := index[signature]; !known {
-			index[signature], groups = len(groups), append(groups, nil)
+			index[signature] = len(groups)
+			groups = append(groups, nil)
 		}
 		groups[index[signature]] = append(groups[index[signature]], o)
 	}
@@ -58,7 +59,11 @@ func (o Outcome) generalized() Outcome {
 
 func (g group) tally() (sum tally) {
 	for _, o := range g {
-		sum = sum.plus(o.tally())
+		t := o.tally()
+		sum = tally{
+			deletes: sum.deletes + t.deletes, creates: sum.creates + t.creates, steps: max(sum.steps, t.steps),
+			isNew: sum.isNew || t.isNew, unknown: sum.unknown || t.unknown, settings: sum.settings || t.settings,
+		}
 	}
 	return sum
 }
@@ -67,10 +72,8 @@ func (g group) headline() string {
 	return fmt.Sprintf("%s: %s", plan.Count(len(g), "control plane"), g.tally())
 }
 
-// fields gives each value once. One that holds for only some of the group says for which.
 func (g group) fields() []field {
 	shared := g[0].generalized()
-	shared.Steps = slices.Clone(shared.Steps)
 	for i := range shared.Steps {
 		for _, o := range g[1:] {
 			shared.Steps[i].Creates += o.Steps[i].Creates
@@ -79,24 +82,9 @@ func (g group) fields() []field {
 	fields := shared.fields()
 	own := mapped(g, func(o Outcome) []field { return o.generalized().fields() })
 	for i := range fields {
-		if fields[i].label == "Steps" {
-			continue
+		if fields[i].label != "Steps" {
+			fields[i].values = g.attribute(mapped(own, func(f []field) []string { return f[i].values }))
 		}
-		var values []string
-		holders := map[string][]string{}
-		for member, o := range g {
-			for _, value := range own[member][i].values {
-				if holders[value] = append(holders[value], o.key()); len(holders[value]) == 1 && value != "" {
-					values = append(values, value)
-				}
-			}
-		}
-		fields[i].values = mapped(values, func(value string) string {
-			if len(holders[value]) >= len(g) {
-				return value
-			}
-			return fmt.Sprintf("%s: %s", Abridge(holders[value]), value)
-		})
 	}
 	if !g[0].hasNews() {
 		fields = append([]field{{"Which", plain, []string{Abridge(mapped(g, Outcome.key))}}}, fields...)
@@ -104,17 +92,39 @@ func (g group) fields() []field {
 	return fields
 }
 
+// attribute takes each member's values of one field, and returns each value once. One that only some members have names them.
+func (g group) attribute(byMember [][]string) []string {
+	var values []string
+	holders := map[string][]string{}
+	for member, own := range byMember {
+		for _, value := range own {
+			if holders[value] == nil && value != "" {
+				values = append(values, value)
+			}
+			holders[value] = append(holders[value], g[member].key())
+		}
+	}
+	return mapped(values, func(value string) string {
+		if len(holders[value]) >= len(g) {
+			return value
+		}
+		return fmt.Sprintf("%s: %s", Abridge(holders[value]), value)
+	})
+}
+
+var membersHeader = []string{"CONTROL PLANE", "MACHINES", "REVISION", "WAITS AT"}
+
 // members is the table of the control planes and their gates. It has no rows where nothing changes.
-func (g group) members() (header []string, rows []row) {
+func (g group) members() (rows []row) {
 	for _, o := range g {
 		if !o.hasNews() {
 			continue
 		}
-		gates := strings.Join(mapped(o.Gates, func(gate Hold) string { return gate.Reason }), ",")
-		count := o.tally()
-		rows = append(rows, row{cells: []string{o.key(), strconv.Itoa(max(count.creates, count.deletes)), cmp.Or(o.Revision, "-"), cmp.Or(gates, "-")}})
+		gates := strings.Join(o.GateReasons(), ",")
+		machines := max(o.tally().creates, o.tally().deletes)
+		rows = append(rows, row{cells: []string{o.key(), strconv.Itoa(machines), cmp.Or(o.Revision, "-"), cmp.Or(gates, "-")}})
 	}
-	return []string{"CONTROL PLANE", "MACHINES", "REVISION", "WAITS AT"}, rows
+	return rows
 }
 
 func (g group) write(p *page) {
@@ -124,8 +134,5 @@ func (g group) write(p *page) {
 	}
 	p.hang("", bold, g.headline())
 	p.fields(g.fields())
-	if header, rows := g.members(); len(rows) > 0 {
-		p.gap()
-		p.table(header, rows)
-	}
+	p.table(membersHeader, g.members())
 }

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"text/tabwriter"
 	"unicode"
 	"unicode/utf16"
-	"unicode/utf8"
 
 	"github.com/mitchellh/go-wordwrap"
 	"sigs.k8s.io/yaml"
@@ -35,16 +35,14 @@ type FormatFlag struct {
 }
 
 // Names returns the values that Set accepts.
-func (f *FormatFlag) Names() (names []string) {
-	for _, format := range f.Offered {
-		names = append(names, string(format))
-	}
-	return names
+func (f *FormatFlag) Names() []string {
+	return mapped(f.Offered, func(format Format) string { return string(format) })
 }
 
 // Set chooses one of the formats on offer.
 func (f *FormatFlag) Set(value string) error {
-	if *f.Chosen = Format(value); !slices.Contains(f.Offered, *f.Chosen) {
+	*f.Chosen = Format(value)
+	if !slices.Contains(f.Offered, *f.Chosen) {
 		return fmt.Errorf("use %s, or leave it out for text", strings.Join(f.Names(), " or "))
 	}
 	return nil
@@ -67,16 +65,7 @@ type Printer struct {
 	Color  bool
 }
 
-// Print writes a report.
-func (p Printer) Print(out io.Writer, r Report) error {
-	text, err := p.Render(r)
-	if err == nil {
-		_, err = io.WriteString(out, text)
-	}
-	return err
-}
-
-// Render returns what Print would write.
+// Render returns a report in the chosen format.
 func (p Printer) Render(r Report) (string, error) {
 	if p.Format == Text {
 		text := page{color: p.Color}
@@ -196,19 +185,17 @@ type row struct {
 	tone  tone
 }
 
+// table writes nothing if there are no rows.
 func (p *page) table(header []string, rows []row) {
-	rows = append([]row{{cells: header}}, rows...)
-	widths := make([]int, len(header))
-	for _, r := range rows {
-		for i, cell := range r.cells {
-			widths[i] = max(widths[i], utf8.RuneCountInString(Escape(cell)))
-		}
+	if len(rows) == 0 {
+		return
 	}
-	for _, r := range rows {
-		last := len(r.cells) - 1
-		for i, cell := range r.cells[:last] {
-			fmt.Fprintf(&p.Builder, "%-*s", widths[i]+2, Escape(cell))
-		}
-		p.WriteString(p.paint(r.tone, Escape(r.cells[last])) + "\n")
+	p.gap()
+	columns := tabwriter.NewWriter(p, 0, 0, 2, ' ', 0)
+	for _, r := range append([]row{{cells: header}}, rows...) {
+		cells := mapped(r.cells, Escape)
+		cells[len(cells)-1] = p.paint(r.tone, cells[len(cells)-1])
+		_, _ = io.WriteString(columns, strings.Join(cells, "\t")+"\n") // A page never fails.
 	}
+	_ = columns.Flush()
 }

@@ -36,15 +36,14 @@ type Snapshot struct {
 func (s Snapshots) write(p *page) {
 	var rows []row
 	for _, snapshot := range s.Snapshots {
-		rows = append(rows, row{[]string{
-			snapshot.Name, snapshot.Taken.UTC().Format(time.RFC3339), cmp.Or(snapshot.Version, "-"), fmt.Sprintf("%.1f MiB", float64(snapshot.Size)/(1<<20)), string(snapshot.Phase),
-		}, map[v1alpha1.SnapshotPhase]tone{v1alpha1.SnapshotReady: green, v1alpha1.SnapshotFailed: red}[snapshot.Phase]})
+		size := fmt.Sprintf("%.1f MiB", float64(snapshot.Size)/(1<<20))
+		t := map[v1alpha1.SnapshotPhase]tone{v1alpha1.SnapshotReady: green, v1alpha1.SnapshotFailed: red}[snapshot.Phase]
+		rows = append(rows, row{[]string{snapshot.Name, utc(snapshot.Taken), cmp.Or(snapshot.Version, "-"), size, string(snapshot.Phase)}, t})
 	}
 	if len(rows) == 0 {
 		p.hang("", plain, "Cluster "+s.Namespace+"/"+s.Cluster+" has no snapshot.")
-	} else {
-		p.table([]string{"NAME", "TAKEN", "VERSION", "SIZE", "PHASE"}, rows)
 	}
+	p.table([]string{"NAME", "TAKEN", "VERSION", "SIZE", "PHASE"}, rows)
 	for _, snapshot := range s.Snapshots {
 		if snapshot.Message != "" {
 			p.gap()
@@ -59,23 +58,22 @@ func (s Snapshots) write(p *page) {
 
 // Loss is what a restore would cost.
 type Loss struct {
-	Cluster, Snapshot      string
-	Taken                  time.Time
-	Age                    time.Duration
-	Version                string
-	Revision, SpecRevision string
-	Machines               []string
-	Force                  bool
+	Snapshot     *v1alpha1.EtcdSnapshot
+	SpecRevision string
+	Machines     []string
+	Force        bool
 }
 
 func (l Loss) write(p *page) {
-	p.field("Cluster", bold, l.Cluster)
-	p.field("Snapshot", plain, fmt.Sprintf("%s, of %s at revision %s", l.Snapshot, l.Version, l.Revision))
-	p.field("Loses", red, fmt.Sprintf("every write since %s, which is %s ago", l.Taken.UTC().Format(time.RFC3339), duration.HumanDuration(l.Age)))
+	status := l.Snapshot.Status
+	age := duration.HumanDuration(time.Since(status.TakenAt.Time))
+	p.field("Cluster", bold, l.Snapshot.Namespace+"/"+l.Snapshot.Spec.ClusterName)
+	p.field("Snapshot", plain, fmt.Sprintf("%s, of %s at revision %s", l.Snapshot.Name, status.KubernetesVersion, status.Revision))
+	p.field("Loses", red, fmt.Sprintf("every write since %s, which is %s ago", utc(status.TakenAt.Time), age))
 	if len(l.Machines) > 0 {
 		p.field("Destroys", red, "Machine "+strings.Join(l.Machines, ", ")+", with the newest data that etcd has")
 	}
-	if l.SpecRevision != l.Revision {
+	if l.SpecRevision != status.Revision {
 		p.field("Holds", yellow, "the spec's revision "+l.SpecRevision+", until kubectl keelson resume")
 	}
 	if l.Force {

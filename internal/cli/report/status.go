@@ -3,6 +3,8 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,12 +27,12 @@ const (
 const upstreamNote = "Cluster API's own controller is in charge here, so Keelson's holds and policies do not apply."
 
 func toneOf(s record.State) tone {
-	switch s {
-	case record.Current:
+	failing := []record.State{record.Stalled, record.Degraded, record.NoQuorum, record.Unreachable, record.EtcdUnreachable}
+	switch {
+	case s == record.Current:
 		return green
-	case record.Stalled, record.Degraded, record.NoQuorum, record.Unreachable, record.EtcdUnreachable:
+	case slices.Contains(failing, s):
 		return red
-	case record.Unseen, record.Creating, record.Scaling, record.Repairing, record.Held, record.Rolling, record.Paused, record.Deleting:
 	}
 	return yellow
 }
@@ -50,9 +52,9 @@ type Summary struct {
 	// Revision is the admitted one.
 	Revision        string `json:"revision,omitempty"`
 	PendingRevision string `json:"pendingRevision,omitempty"`
-	Held            *Hold  `json:"held,omitempty"`
+	Held            *Gate  `json:"held,omitempty"`
 	// Gates lists every gate that is shut, of which Held is the account in one message.
-	Gates    []Hold   `json:"gates,omitempty"`
+	Gates    []Gate   `json:"gates,omitempty"`
 	Policies []string `json:"policies,omitempty"`
 	Stalled  string   `json:"stalled,omitempty"`
 	Outage   *Outage  `json:"outage,omitempty"`
@@ -60,8 +62,8 @@ type Summary struct {
 	Progress string `json:"progress,omitempty"`
 }
 
-// Hold is why no replacement may start.
-type Hold struct {
+// Gate is a gate that is shut, and so keeps a replacement from starting.
+type Gate struct {
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
 	// Command opens the gate, if a command can.
@@ -83,7 +85,7 @@ type Outage struct {
 	Lasted time.Duration `json:"-"`
 }
 
-// Headline returns the state, with the reason for a hold or the length of an outage.
+// Headline returns the state, with the reason of the gate that is shut or the length of an outage.
 func (s Summary) Headline() string {
 	// Seconds would make --watch print at every look.
 	if s.Outage != nil && s.Outage.Lasted >= time.Minute && s.State != record.Paused && s.State != record.Deleting {
@@ -128,7 +130,8 @@ func (f Fleet) write(p *page) {
 		if f.PoliciesHidden {
 			policies = "?"
 		}
-		rows = append(rows, row{[]string{s.Namespace, s.Name, cmp.Or(s.Cluster, "-"), policies, s.versions(), of(s.Ready), of(s.UpToDate), s.Headline()}[first:], toneOf(s.State)})
+		cells := []string{s.Namespace, s.Name, cmp.Or(s.Cluster, "-"), policies, s.versions(), of(s.Ready), of(s.UpToDate), s.Headline()}
+		rows = append(rows, row{cells[first:], toneOf(s.State)})
 	}
 	p.table([]string{"NAMESPACE", "NAME", "CLUSTER", "POLICIES", "VERSION", "READY", "CURRENT", "STATE"}[first:], rows)
 	if f.Controller == Upstream {
@@ -205,19 +208,11 @@ func (s Status) write(p *page) {
 	}
 	p.field("State", toneOf(s.State), s.Headline())
 	if s.Outage != nil {
-		p.field("Outage", red, "Since "+s.Outage.Since.UTC().Format(time.RFC3339)+". "+s.Outage.Message)
+		p.field("Outage", red, "Since "+utc(s.Outage.Since)+". "+s.Outage.Message)
 	}
-	if s.TargetVersion != "" {
-		p.field("Version", plain, s.versions()+", on the way to "+s.TargetVersion)
-	} else {
-		p.field("Version", plain, s.versions())
-	}
+	p.field("Version", plain, s.versions()+clause(", on the way to %s", s.TargetVersion))
 	p.field("Replicas", plain, fmt.Sprintf("%d wanted, %d ready, %d current", s.Replicas, s.Ready, s.UpToDate))
-	if s.PendingRevision != "" {
-		p.field("Revision", plain, fmt.Sprintf("%s, with %s pending", s.Revision, s.PendingRevision))
-	} else {
-		p.field("Revision", plain, s.Revision)
-	}
+	p.field("Revision", plain, s.Revision+clause(", with %s pending", s.PendingRevision))
 	p.field("Policies", plain, strings.Join(s.Policies, ", "))
 	for _, gate := range s.Gates {
 		p.field("Held", plain, gate.Reason+": "+plainWords.Replace(gate.Message))
@@ -232,18 +227,15 @@ func (s Status) write(p *page) {
 
 	var rows []row
 	for _, m := range s.Machines {
-		t := map[Health]tone{Healthy: green, Unhealthy: red}[m.Health]
+		t := cmp.Or(map[Health]tone{Healthy: green, Unhealthy: red}[m.Health], yellow)
 		current := map[bool]string{true: "yes", false: "no"}[m.UpToDate]
 		expiry := "-"
 		if !m.CertificatesExpire.IsZero() {
 			expiry = m.CertificatesExpire.UTC().Format(time.DateOnly)
 		}
-		rows = append(rows, row{[]string{m.Name, expiry, m.Version, cmp.Or(m.Revision, "-"), current, string(m.Etcd), string(m.Health)}, cmp.Or(t, yellow)})
+		rows = append(rows, row{[]string{m.Name, expiry, m.Version, cmp.Or(m.Revision, "-"), current, string(m.Etcd), string(m.Health)}, t})
 	}
-	if len(rows) > 0 {
-		p.gap()
-		p.table([]string{"MACHINE", "CERTS UNTIL", "VERSION", "REVISION", "CURRENT", "ETCD", "HEALTH"}, rows)
-	}
+	p.table([]string{"MACHINE", "CERTS UNTIL", "VERSION", "REVISION", "CURRENT", "ETCD", "HEALTH"}, rows)
 	for _, m := range s.Machines {
 		for _, problem := range m.Problems {
 			p.gap()
@@ -252,6 +244,16 @@ func (s Status) write(p *page) {
 	}
 	p.notes(s.Controller, s.Notes)
 }
+
+// clause is a part of a sentence that is left out if its value is empty.
+func clause(format, value string) string {
+	if value == "" {
+		return ""
+	}
+	return fmt.Sprintf(format, value)
+}
+
+func utc(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 func (p *page) notes(controller Controller, notes []string) {
 	if controller == Upstream {
@@ -262,5 +264,54 @@ func (p *page) notes(controller Controller, notes []string) {
 	}
 	for _, note := range notes {
 		p.field("Note", plain, note)
+	}
+}
+
+// Wave is a fleet by RolloutPolicy, in the order in which a change goes through the stages.
+type Wave struct {
+	Stages []Stage `json:"stages"`
+}
+
+// Stage is the control planes of one policy. One that has several policies counts in each.
+type Stage struct {
+	// Policy is empty for the control planes that no policy selects.
+	Policy string `json:"policy"`
+	After  string `json:"after,omitempty"`
+	Bake   string `json:"bake,omitempty"`
+	// States counts the control planes.
+	States map[record.State]int `json:"states"`
+	// Conditions are those of the policy that are true, each with its type as the reason.
+	Conditions []Gate `json:"conditions,omitempty"`
+	Waits      []Wait `json:"waits,omitempty"`
+}
+
+// Wait is one reason for which some control planes of a stage make no progress.
+type Wait struct {
+	Reason        string   `json:"reason"`
+	ControlPlanes []string `json:"controlPlanes"`
+	// Message is that of the first control plane. It gives the end of the wait, if time alone ends it.
+	Message string `json:"message"`
+}
+
+func (w Wave) write(p *page) {
+	if len(w.Stages) == 0 {
+		p.hang("", plain, "There is no RolloutPolicy, and no control plane was found: try -n or -A.")
+	}
+	for _, stage := range w.Stages {
+		title := cmp.Or(stage.Policy, "(no policy)")
+		if stage.After != "" {
+			title += fmt.Sprintf(", %s after %s", cmp.Or(stage.Bake, "right"), stage.After)
+		}
+		count := func(state record.State) string { return fmt.Sprintf("%d %s", stage.States[state], state) }
+		counts := mapped(slices.Sorted(maps.Keys(stage.States)), count)
+		p.gap()
+		p.hang("", bold, title+": "+cmp.Or(strings.Join(counts, ", "), "no control plane"))
+		for _, condition := range stage.Conditions {
+			p.field(condition.Reason, red, condition.Message)
+		}
+		for _, wait := range stage.Waits {
+			p.field("Waiting", yellow, wait.Reason+": "+Abridge(wait.ControlPlanes))
+			p.hang(strings.Repeat(" ", labelWidth), plain, plainWords.Replace(wait.Message))
+		}
 	}
 }
