@@ -55,7 +55,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) (err error) {
 		client: opts.Observer.Cached, observer: opts.Observer, clusters: opts.Clusters,
 		watchFilter: opts.WatchFilter, gracePeriod: opts.GracePeriod, confirmLead: opts.ConfirmLead,
 		keeper: upkeep.Keeper{Client: opts.Observer.Cached, Live: opts.Observer.Live},
-		clock: clock.RealClock{}, workers: make(workers, opts.Concurrency),
+		clock:  clock.RealClock{}, workers: make(workers, opts.Concurrency),
 	}
 	r.upstream.leases.Live = opts.Observer.Live
 	byName := func(lease client.Object) []string { return []string{lease.GetName()} }
@@ -119,7 +119,9 @@ func (r *reconciler) watchEtcdKinds(ctx context.Context, mgr ctrl.Manager) error
 		return nil
 	}
 	r.observer.EtcdKindsCached.Store(true)
-	ofCluster := func(ctx context.Context, object client.Object) []ctrl.Request { return r.ofCluster(ctx, etcdjob.ClusterOf(object)) }
+	ofCluster := func(ctx context.Context, object client.Object) []ctrl.Request {
+		return r.ofCluster(ctx, etcdjob.ClusterOf(object))
+	}
 	observer := *r.observer
 	observer.Etcd, observer.Versions = &etcd.Pool{DialTimeout: observer.Etcd.DialTimeout, CallTimeout: observer.Etcd.CallTimeout}, nil
 	jobs := etcdjob.Runner{Observer: &observer, WatchFilter: r.watchFilter}

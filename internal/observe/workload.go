@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"slices"
@@ -8,15 +9,18 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/workload/etcd"
 	"github.com/keelson/keelson/internal/workload/kubeadmconfig"
 	"github.com/keelson/keelson/internal/workload/nodehelper"
+	"github.com/keelson/keelson/internal/workload/workloadconfig"
 )
 
 // answerWithin bounds the reads of a workload cluster's API, so that one which hangs delays only its own status.
@@ -196,4 +200,40 @@ func nodeByProviderID(ctx context.Context, reader client.Reader, providerID stri
 		}
 	}
 	return "", nil
+}
+
+// kubeconfigRefusal says why no connection is made with a cluster's kubeconfig Secret. ClusterCache would only log that.
+// It is empty if the Secret is sound, or is missing, which upkeep mends.
+func (o *Observer) kubeconfigRefusal(ctx context.Context, state *State) string {
+	_, err := workloadconfig.Read(ctx, o.Cached, client.ObjectKeyFromObject(state.Cluster))
+	refusal, _ := errors.AsType[workloadconfig.Refusal](err)
+	return string(refusal)
+}
+
+// apiLacksEtcd asks a cluster that has failed a read whether etcd is the cause, since an API server's readiness needs no
+// etcd to be served. Each API server knows only its own member, so this asks on several new connections, which a load
+// balancer sends to a healthy one if it has any. Only an outage that has been reported, with no known cause, is worth the wait.
+func (o *Observer) apiLacksEtcd(ctx context.Context, state *State) bool {
+	if last := state.Observation.LastOutage.Reason; last == "" || last == v1alpha1.QuorumLostReason {
+		return false
+	}
+	config, err := o.Clusters.GetRESTConfig(ctx, client.ObjectKeyFromObject(state.Cluster))
+	if err != nil {
+		return false
+	}
+	config = rest.CopyConfig(config)
+	// An API server gives etcd two seconds.
+	config.NextProtos, config.Timeout = []string{"http/1.1"}, 5*time.Second
+	server, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return false
+	}
+	for range state.Observation.Machines {
+		// The answer that matters comes with an error.
+		checks, _ := server.RESTClient().Get().AbsPath("/readyz").SetHeader("Connection", "close").DoRaw(ctx)
+		if !bytes.Contains(checks, []byte("[-]etcd failed")) {
+			return false
+		}
+	}
+	return len(state.Observation.Machines) > 0
 }

@@ -11,7 +11,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/cache"
@@ -74,4 +76,64 @@ func (j Job[In, Out]) Run(ctx context.Context, namespace string, input In) (outp
 	}
 	err = json.Unmarshal(answer.Output, &output)
 	return output, err
+}
+
+// The limits of one run.
+const (
+	// mostTime is processor time, so that a busy machine refuses nothing that an idle one accepts.
+	mostTime   = time.Second
+	mostMemory = 128 << 20
+	mostInput  = 16 << 20
+	// mostOutput is more than the 3 MiB that the API server takes for one object.
+	mostOutput = 4 << 20
+)
+
+// LimitError says which limit some work has passed. Its text completes a sentence such as "the template ...".
+type LimitError struct{ Passed string }
+
+func (e *LimitError) Error() string { return e.Passed }
+
+// IsLimit reports whether an error is or wraps a *LimitError.
+func IsLimit(err error) bool {
+	_, passed := errors.AsType[*LimitError](err)
+	return passed
+}
+
+var (
+	errTime   = &LimitError{fmt.Sprintf("takes more than the limit of %s of processor time", mostTime)}
+	errMemory = &LimitError{fmt.Sprintf("takes more than the limit of %d MiB of memory", mostMemory>>20)}
+	errInput  = &LimitError{fmt.Sprintf("takes more than the limit of %d MiB of input", mostInput>>20)}
+	errOutput = &LimitError{fmt.Sprintf("gives more than the limit of %d MiB of output", mostOutput>>20)}
+)
+
+// A child tells of a limit by its exit code.
+const (
+	// exitRuntime is the Go runtime's own. A job's panic is caught, which leaves an allocation that the system refuses.
+	exitRuntime = 2 + iota
+	exitTime
+	exitMemory
+	exitOutput
+)
+
+var limitByExitCode = map[int]*LimitError{exitRuntime: errMemory, exitTime: errTime, exitMemory: errMemory, exitOutput: errOutput}
+
+// mostPlainActions keeps the parsing of a plain template cheap.
+const mostPlainActions = 1000
+
+var fieldAction = regexp.MustCompile(`^(- )? *(\.\w+)+ *( -)?\}\}`)
+
+// IsPlain reports whether a Go template is only text and actions such as {{ .cluster.name }}. One of those can neither loop
+// nor swell, and so needs no child.
+func IsPlain(template string) bool {
+	for range mostPlainActions {
+		_, rest, found := strings.Cut(template, "{{")
+		if !found {
+			return true
+		}
+		if !fieldAction.MatchString(rest) {
+			return false
+		}
+		template = rest
+	}
+	return false
 }

@@ -3,14 +3,17 @@ package components
 import (
 	"net"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	netutils "k8s.io/utils/net"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 )
 
 // valueTypes has a test for each type that the tables name. Where the programs' parsers differ, it is the laxest.
@@ -79,4 +82,92 @@ func (j *judge) refuseValue(r release, f flag, rule string) {
 	if covered := r.coverage(); covered == asked || covered == unversioned {
 		j.add(f.finding().refusing("the flag %s %s, so %s would not start: correct the value", quote(f.name), rule, r.program))
 	}
+}
+
+var (
+	// A kubelet may set no label under reservedDomains, except those under kubeletDomains and the kubeletLabels.
+	reservedDomains = []string{"kubernetes.io", "k8s.io"}
+	kubeletDomains  = []string{corev1.LabelNamespaceSuffixKubelet, corev1.LabelNamespaceSuffixNode}
+	kubeletLabels   = []string{
+		corev1.LabelHostname, corev1.LabelTopologyZone, corev1.LabelTopologyRegion, corev1.LabelFailureDomainBetaZone,
+		corev1.LabelFailureDomainBetaRegion, corev1.LabelInstanceType, corev1.LabelOSStable, corev1.LabelArchStable,
+		"beta.kubernetes.io/os", "beta.kubernetes.io/arch",
+	}
+)
+
+// checkNodeLabels judges the value of the kubelet's node-labels flag, whose rules are the same in every minor.
+func (j *judge) checkNodeLabels(f flag) {
+	if j.isPlaceholder(f.value) {
+		return
+	}
+	for entry := range strings.SplitSeq(f.value, ",") {
+		key, value, _ := strings.Cut(entry, "=")
+		found := Finding{Path: f.path, Subject: key, value: entry}
+		switch {
+		case entry == "":
+		case isReservedLabel(key):
+			j.add(found.refusing("a kubelet may not set the label %s, so it would not start: put the label in "+
+				"spec.machineTemplate.metadata.labels if Cluster API passes it on to the Node, or use a domain of your own", quote(key)))
+		case !labelKey.takes(key) || !labelValue.takes(value):
+			j.add(found.refusing("%s is not a valid label, so the kubelet would not start: "+
+				"a name or value has at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end", quote(entry)))
+		}
+	}
+}
+
+func isReservedLabel(key string) bool {
+	domain, _, prefixed := strings.Cut(key, "/")
+	within := func(parent string) bool { return domain == parent || strings.HasSuffix(domain, "."+parent) }
+	exempt := slices.ContainsFunc(kubeletDomains, within) || slices.Contains(kubeletLabels, key)
+	return prefixed && slices.ContainsFunc(reservedDomains, within) && !exempt
+}
+
+var (
+	// placeholder matches what cloud-init's Jinja, envsubst, systemd, a Pod's $(VARIABLE) or a provider's script replaces on the node.
+	placeholder = regexp.MustCompile(`\{[{%#]|\$[{(A-Za-z_]|@@\w+@@`)
+	// standIn matches the words that authors of templates leave for a ClusterClass patch to replace.
+	standIn = regexp.MustCompile(`(?i:replace|placeholder|change.?me|patch|overrid|overwrit)|^[A-Z]+(_[A-Z]+)+$`)
+	// marker matches a word, such as NODE_IP, that a script may look for.
+	marker = regexp.MustCompile(`[A-Z_][A-Z0-9_]{2,}`)
+	// nodeConfiguration matches the files through which a spec reaches kubeadm and the components.
+	nodeConfiguration = regexp.MustCompile(`kubeadm(-join-config)?\.ya?ml|/run/kubeadm|kubeadm-flags\.env|/etc/kubernetes/manifests`)
+)
+
+func (j *judge) isPlaceholder(value string) bool {
+	// The content of a file is no stand-in merely because one of those words is in it.
+	const longestStandIn = 80
+	return placeholder.MatchString(value) || (j.isTemplate() && len(value) <= longestStandIn && standIn.MatchString(value))
+}
+
+// rewritingScripts returns the commands and files that touch the configuration on the node, and kubeadm's patches.
+func rewritingScripts(config *bootstrapv1.KubeadmConfigSpec) []string {
+	var scripts []string
+	texts := slices.Concat(config.BootCommands, config.PreKubeadmCommands, []string{config.Ignition.ContainerLinuxConfig.AdditionalConfig})
+	for _, file := range config.Files {
+		if isPatch(config, file) {
+			scripts = append(scripts, file.Content)
+		} else {
+			texts = append(texts, file.Content)
+		}
+	}
+	return append(scripts, slices.DeleteFunc(texts, func(text string) bool { return !nodeConfiguration.MatchString(text) })...)
+}
+
+func isPatch(config *bootstrapv1.KubeadmConfigSpec, file bootstrapv1.File) bool {
+	return isUnder(file.Path, config.InitConfiguration.Patches.Directory) || isUnder(file.Path, config.JoinConfiguration.Patches.Directory)
+}
+
+// mayBeRewritten reports whether such a script names the fault, as `sed -i s/NODE_IP/.../` on kubeadm's file does.
+func (j *judge) mayBeRewritten(f Finding) bool {
+	// Cloud-init writes the files before it runs a command.
+	if !strings.HasPrefix(f.Path, clusterPath) && !f.InitOnly() && !strings.HasPrefix(f.Path, joinPath) {
+		return false
+	}
+	words := append(marker.FindAllString(f.value, -1), f.value)
+	if f.value == "" {
+		words = append(words, f.Subject)
+	}
+	return slices.ContainsFunc(j.scripts, func(script string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return len(word) > 2 && strings.Contains(script, word) })
+	})
 }
