@@ -3,14 +3,17 @@ package observe
 import (
 	"context"
 	"fmt"
-	"path"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/plan"
@@ -28,62 +31,60 @@ const (
 // kubeadmsPods are the static Pods that kubeadm writes itself.
 var kubeadmsPods = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "etcd"}
 
-// findLacks works out what each Machine's Node should have and has not.
-func findLacks(ctx context.Context, state *State, nodes, live client.Reader, machines []plan.Machine) (err error) {
-	pods, mostPods := make([][]corev1.Pod, len(machines)), 0
-	writesPods := slices.ContainsFunc(state.Machines, mayWriteStaticPods)
-	for i, m := range machines {
-		if writesPods && m.Node != "" {
-			pods[i], err = addedStaticPods(ctx, live, m.Node)
-		}
-		if err != nil {
-			return err
-		}
-		mostPods = max(mostPods, len(pods[i]))
-	}
+// findLacks works out what each Machine's Node should have and has not. What cannot be read counts as lacking, which holds up
+// a rollout and no repair.
+func findLacks(ctx context.Context, state *State, nodes, live client.Reader, machines []plan.Machine) {
+	ctx, cancel := context.WithTimeout(ctx, answerWithin/2)
+	defer cancel()
+	// Most clusters are spared a list of each Node's Pods.
+	addsPods := slices.ContainsFunc(state.Machines, func(m revision.Machine) bool { return len(manifestsOf(m.Config)) > 0 })
+	missing := map[int]int{}
 	for i := range machines {
 		m, read, node := &machines[i], state.Machines[i], &corev1.Node{}
-		if m.Components != plan.Healthy {
+		if m.Node == "" {
 			continue
 		}
-		if err := nodes.Get(ctx, client.ObjectKey{Name: m.Node}, node, client.UnsafeDisableDeepCopy); err != nil {
-			return err
+		var pods []corev1.Pod
+		err := nodes.Get(ctx, client.ObjectKey{Name: m.Node}, node, client.UnsafeDisableDeepCopy)
+		if err == nil && addsPods {
+			pods, err = addedStaticPods(ctx, live, m.Node)
 		}
-		m.Lacks, m.Untainted = unsteadyPods(pods[i], state.Observation.Now), upstream.LacksKubeadmsTaint(read.Machine, read.Config, node)
-		// A file may be no Pod at all, so one counts as missing only if another Node has more.
-		if len(pods[i]) < min(mostPods, countManifests(read.Config)) {
-			m.Lacks = append(m.Lacks, "a static Pod for each file in "+nodehelper.Manifests)
+		if err != nil {
+			log.FromContext(ctx).V(2).Info("Cannot read a Node or its Pods", "node", m.Node, "err", err)
+			m.Lacks = []string{"an answer about Node " + m.Node + " and its Pods, for which the manager's log has the cause"}
+			continue
 		}
+		m.Lacks, m.Untainted = unsteadyPods(pods, state.Observation.Now), upstream.LacksKubeadmsTaint(read.Machine, read.Config, node)
 		if _, labelled := node.Labels[ControlPlaneLabel]; !labelled {
 			m.Lacks = append(m.Lacks, "the label "+ControlPlaneLabel)
 		}
+		missing[i] = max(0, len(manifestsOf(read.Config))-len(pods))
 	}
-	return nil
-}
-
-// mayWriteStaticPods spares most clusters a list of each Node's Pods. kube-vip's own guide has a command write its manifest.
-func mayWriteStaticPods(m revision.Machine) bool {
-	if m.Config == nil {
-		return false
-	}
-	commands := slices.Concat(m.Config.Spec.PreKubeadmCommands, m.Config.Spec.PostKubeadmCommands)
-	return countManifests(m.Config) > 0 || strings.Contains(strings.Join(commands, "\n"), nodehelper.Manifests)
-}
-
-// countManifests counts the files that the kubelet takes for static Pods, beside kubeadm's.
-func countManifests(config *bootstrapv1.KubeadmConfig) int {
-	if config == nil {
-		return 0
-	}
-	names := map[string]bool{}
-	for _, file := range config.Spec.Files {
-		directory, name := path.Split(path.Clean(file.Path))
-		isKubeadms := slices.Contains(kubeadmsPods, strings.TrimSuffix(name, ".yaml"))
-		if directory == nodehelper.Manifests+"/" && !strings.HasPrefix(name, ".") && !isKubeadms {
-			names[name] = true
+	// A file may be no Pod at all, so one counts as missing only if another Node misses fewer.
+	for i, count := range missing {
+		if count > slices.Min(slices.Collect(maps.Values(missing))) {
+			machines[i].Lacks = append(machines[i].Lacks, "a static Pod for each file in "+nodehelper.Manifests)
 		}
 	}
-	return len(names)
+}
+
+// manifestPath finds the name of a file that the kubelet takes for a static Pod.
+var manifestPath = regexp.MustCompile(nodehelper.Manifests + `/+([\w-][\w.-]*)(?:[^\w./-]|$)`)
+
+// manifestsOf names the static Pods that a KubeadmConfig adds to kubeadm's. kube-vip's own guide has a command write its manifest.
+func manifestsOf(config *bootstrapv1.KubeadmConfig) sets.Set[string] {
+	names := sets.New[string]()
+	if config == nil {
+		return names
+	}
+	texts := slices.Concat(config.Spec.PreKubeadmCommands, config.Spec.PostKubeadmCommands)
+	for _, file := range config.Spec.Files {
+		texts = append(texts, file.Path)
+	}
+	for _, match := range manifestPath.FindAllStringSubmatch(strings.Join(texts, "\n"), -1) {
+		names.Insert(strings.TrimSuffix(match[1], ".yaml"))
+	}
+	return names.Delete(kubeadmsPods...)
 }
 
 // addedStaticPods lists a Node's static Pods, without kubeadm's. Their manifests are not read for their names, since

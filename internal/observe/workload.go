@@ -171,9 +171,9 @@ func (w *Workload) readMachines(ctx context.Context, state *State, uncached bool
 		}
 	}
 	if state.Observation.ComparesNodes() {
-		err = findLacks(ctx, state, reader, w.Client, machines)
+		findLacks(ctx, state, reader, w.Client, machines)
 	}
-	return machines, err
+	return machines, nil
 }
 
 // askAboutAPIServer finds out how far the stop of a leaving Machine's API server has come.

@@ -21,7 +21,7 @@ func regression(m, older Machine) []string {
 	lost := filter(m.Lacks, func(lack string) bool { return !slices.Contains(older.Lacks, lack) })
 	// Beside a Machine of the same revision, and with nothing else amiss, it was the Node's owner who took the taint off.
 	if m.Untainted && !older.Untainted && (len(lost) > 0 || m.Revision != older.Revision) {
-		lost = append(lost, "the taint node-role.kubernetes.io/control-plane")
+		lost = append(lost, "the taint node-role.kubernetes.io/control-plane (nodeRegistration.taints: [] does without)")
 	}
 	return lost
 }

@@ -53,7 +53,8 @@ func Given(before, after map[string]string) (given Log) {
 	// Both are bounded, so that ten approvals always fit in an annotation.
 	reason := fmt.Sprintf("%.500s", changed(v1alpha1.ApprovalReasonAnnotation))
 	for _, key := range []string{v1alpha1.ExpeditedRevisionAnnotation, v1alpha1.ApprovedRevisionAnnotation} {
-		if revision := fmt.Sprintf("%.*s", MaxRevisionLength, changed(key)); revision != "" && (len(given) == 0 || given[0].Revision != revision) {
+		revision := fmt.Sprintf("%.*s", MaxRevisionLength, changed(key))
+		if revision != "" && (len(given) == 0 || given[0].Revision != revision) {
 			given = append(given, Approval{Revision: revision, Expedited: key == v1alpha1.ExpeditedRevisionAnnotation, Reason: reason})
 		}
 	}
