@@ -42,7 +42,7 @@ func (o deletion) step() Step {
 	// The only Machine, deleted by hand, holds the only copy of etcd: it stays until a successor has joined.
 	if last := deleting[0]; o.canSucceed(last) {
 		successor := o.unsteady(last).orElse(o.create(ScalingUp, "to take over from the last Machine, which is being deleted"))
-		return cmp.Or(kubeadmConfig{o.base}.step(), successor)
+		return cmp.Or(kubeadmConfig(o).step(), successor)
 	}
 	return firstBlocked
 }
@@ -68,7 +68,7 @@ func (o deletion) stuck(m Machine) bool {
 }
 
 func (o deletion) letGo(m Machine) Step {
-	stop := stopping{o.base}
+	stop := stopping(o)
 	switch {
 	case !m.Drained:
 		// Removing the member stops the API server that this Machine's kubelet uses, which would end the drain.
@@ -90,7 +90,7 @@ func (o deletion) letGo(m Machine) Step {
 }
 
 func (o deletion) letMemberGo(m Machine, member Member) Step {
-	stop := stopping{o.base}
+	stop := stopping(o)
 	if step := stop.callOffIfNeeded(m); step != nil {
 		return step
 	}
@@ -123,5 +123,5 @@ func (o deletion) mayHideMember(m Machine) *Wait {
 
 // mayYetJoin reports whether it is too early to give up on a Machine that has not joined.
 func (o deletion) mayYetJoin(m Machine) bool {
-	return !m.Hostless && !m.FailedHealthCheck && o.Now.Before(o.joinDeadline(m))
+	return !o.cannotBeJoining(m) && !m.FailedHealthCheck && o.Now.Before(o.joinDeadline(m))
 }

@@ -22,7 +22,7 @@ func (o initialization) step() Step {
 		}
 		return wait(WaitingForDeletion, "Waiting for Machine %s to be deleted", m.Name)
 	}
-	if step := (remediation{o.base}).step(); step != nil {
+	if step := remediation(o).step(); step != nil {
 		return step
 	}
 	return poll(WaitingForInit, "Waiting for kubeadm init to finish on Machine %s", o.Machines[0].Name)

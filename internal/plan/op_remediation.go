@@ -123,7 +123,7 @@ func (o remediation) unsafeToRemediate(m Machine) *Deferral {
 	}
 	// A deletion that is stuck for want of healthy Machines is freed by removing a faulty one.
 	faulty := o.faulty(m)
-	comesFirst := func(other Machine) bool { return other.Deleting && (!faulty || !deletion{o.base}.stuck(other)) }
+	comesFirst := func(other Machine) bool { return other.Deleting && (!faulty || !deletion(o).stuck(other)) }
 	if other, ok := find(o.Machines, comesFirst); ok {
 		return later("Waiting for Machine " + other.Name + " to be deleted")
 	}
