@@ -46,13 +46,15 @@ func (k Keeper) adoptOne(ctx context.Context, machine *clusterv1.Machine, secret
 	}
 	// The first Machine's KubeadmConfig owns the cluster's CAs, which would otherwise be deleted with it.
 	isConfig := func(ref metav1.OwnerReference) bool { return ref.UID == config.UID }
-	for _, secret := range secrets {
+	for i, secret := range secrets {
 		if secret.Name == config.Status.DataSecretName || !slices.ContainsFunc(secret.OwnerReferences, isConfig) {
 			continue
 		}
-		if _, err := setOwner(ctx, k.Client, &secret, owner, isConfig); err != nil {
+		owned, err := setOwner(ctx, k.Client, &secret, owner, isConfig)
+		if err != nil {
 			return err
 		}
+		secrets[i] = *owned // Another Machine's KubeadmConfig may own it too.
 	}
 	_, err := setOwner(ctx, k.Client, machine, owner, nil)
 	return err

@@ -75,11 +75,11 @@ func TestAnyOtherStatusWriteInsistsOnTheResourceVersion(t *testing.T) {
 	g.Expect(apply.MachineConditions(t.Context(), server, machineAt("7", "A=True B=True"), machineAt("7", "A=True"))).To(Succeed())
 	stored := &controlplanev1.KubeadmControlPlane{ObjectMeta: metav1.ObjectMeta{Name: "prod", ResourceVersion: "7"}}
 	changed := stored.DeepCopy()
-	changed.Spec.Version, changed.Status.Version = "v1.35.0", "v1.34.0"
+	changed.Spec.Version, changed.Status.Selector = "v1.35.0", "all"
 	g.Expect(apply.ControlPlaneStatus(t.Context(), server, stored, changed)).To(Succeed())
 
 	g.Expect(patches).To(And(HaveLen(3), HaveEach(HavePrefix(`{"metadata":{"resourceVersion":"7"},"status":`))))
-	g.Expect(patches[2]).To(HaveSuffix(`"status":{"version":"v1.34.0"}}`))
+	g.Expect(patches[2]).To(HaveSuffix(`"status":{"selector":"all"}}`))
 }
 
 func TestALostRaceIsNoErrorButARefusalIs(t *testing.T) {
