@@ -38,7 +38,9 @@ func (o *Observation) joining(m Machine) bool {
 }
 
 // cannotBeJoining reports whether a Machine has no host. Its provider may lag, so a member that no Machine has casts doubt on that.
-func (o *Observation) cannotBeJoining(m Machine) bool { return m.Hostless && len(o.StrayMembers()) == 0 }
+func (o *Observation) cannotBeJoining(m Machine) bool {
+	return m.Hostless && len(o.StrayMembers()) == 0
+}
 
 // joinDeadline is when a Machine has had its time to join. A pause stops the providers, so the time starts again after one.
 func (o *Observation) joinDeadline(m Machine) time.Time {
