@@ -99,6 +99,6 @@ func announce(address net.IP) error {
 	const arpInNetworkOrder = 0x0608
 	everyone := &unix.SockaddrLinklayer{Protocol: arpInNetworkOrder, Ifindex: link.Index, Halen: 6, Addr: [8]byte{255, 255, 255, 255, 255, 255}}
 	requestForIPv4OnEthernet := []byte{0, 1, 8, 0, 6, 4, 0, 1}
-	packet := slices.Concat(requestForIPv4OnEthernet, link.HardwareAddr, address, make([]byte, 6), address)
+	packet := slices.Concat(requestForIPv4OnEthernet, []byte(link.HardwareAddr), []byte(address), make([]byte, 6), []byte(address))
 	return errors.Join(unix.Sendto(socket, packet, 0, everyone), unix.Close(socket))
 }
