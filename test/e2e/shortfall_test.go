@@ -50,6 +50,8 @@ func TestAMachineThatFallsShortReplacesNone(t *testing.T) {
 	s.chapter("a join ends before it marks the Node", func(s story) {
 		try(s, func(kcp *controlplanev1.KubeadmControlPlane) {
 			kcp.Spec.KubeadmConfigSpec.JoinConfiguration.SkipPhases = []string{"control-plane-join/mark-control-plane"}
+			// A change to the join alone does not replace the Machine that ran init.
+			runBeforeKubeadm("echo unmarked")(kcp)
 		}, func() {
 			s.awaitCondition(v1alpha1.WaitingCondition, "the label node-role.kubernetes.io/control-plane, and the taint")
 		})
