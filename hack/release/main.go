@@ -56,7 +56,8 @@ func newRelease(source, out, version, image, platforms string) (r release, err e
 		goos, arch, _ := strings.Cut(platform, "/")
 		r.platforms = append(r.platforms, v1.Platform{OS: goos, Architecture: arch})
 	}
-	if !slices.ContainsFunc(r.platforms, isLinux) || slices.ContainsFunc(r.platforms, func(p v1.Platform) bool { return p.Architecture == "" }) {
+	lacksArchitecture := func(p v1.Platform) bool { return p.Architecture == "" }
+	if !slices.ContainsFunc(r.platforms, isLinux) || slices.ContainsFunc(r.platforms, lacksArchitecture) {
 		return r, fmt.Errorf("PLATFORMS %q cannot be built: list OS/ARCH pairs, with one such as linux/amd64 for the manager", platforms)
 	}
 	r.source, r.version = source, version

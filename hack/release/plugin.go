@@ -39,7 +39,8 @@ func (r release) writePlugins(ctx context.Context) error {
 		if err := pack(&archive, file{name, 0o755, program}, file{"LICENSE", 0o644, license}); err != nil {
 			return err
 		}
-		if err := os.WriteFile(filepath.Join(r.dir(), fmt.Sprintf("%s_%s_%s.%s", plugin, platform.OS, platform.Architecture, extension)), archive.Bytes(), 0o644); err != nil {
+		name := fmt.Sprintf("%s_%s_%s.%s", plugin, platform.OS, platform.Architecture, extension)
+		if err := os.WriteFile(filepath.Join(r.dir(), name), archive.Bytes(), 0o644); err != nil {
 			return err
 		}
 	}

@@ -96,7 +96,7 @@ func TestDamagedDownloadIsRefusedAndNotCached(t *testing.T) {
 func TestMissingReleaseNamesTheWayOut(t *testing.T) {
 	box, _, _ := newToolbox(t)
 	_, err := box.Kubernetes(t.Context(), "v1.2.0")
-	gomega.NewWithT(t).Expect(err).To(gomega.MatchError(gomega.MatchRegexp(`404 Not Found.*of v1.99.0 in one directory on PATH`)))
+	gomega.NewWithT(t).Expect(err).To(gomega.MatchError(gomega.MatchRegexp(`404 Not Found.*of v1.2.0 in one directory on PATH`)))
 }
 
 func TestProgramsOnPathAreUsedOnlyAtTheRightVersion(t *testing.T) {
