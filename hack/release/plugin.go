@@ -39,8 +39,8 @@ func (r release) writePlugins(ctx context.Context) error {
 		if err := pack(&archive, file{name, 0o755, program}, file{"LICENSE", 0o644, license}); err != nil {
 			return err
 		}
-		name := fmt.Sprintf("%s_%s_%s.%s", plugin, platform.OS, platform.Architecture, extension)
-		if err := os.WriteFile(filepath.Join(r.dir(), name), archive.Bytes(), 0o644); err != nil {
+		file := fmt.Sprintf("%s_%s_%s.%s", plugin, platform.OS, platform.Architecture, extension)
+		if err := os.WriteFile(filepath.Join(r.dir(), file), archive.Bytes(), 0o644); err != nil {
 			return err
 		}
 	}

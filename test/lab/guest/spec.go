@@ -20,7 +20,8 @@ const (
 	// EtcdHold is a file in Spec.BinDir that keeps etcd from starting for as long as it exists.
 	EtcdHold = "etcd.hold"
 	// PolicyEngine is a program in ContainerBinDir: an admission webhook that refuses any object with the label ForbiddenLabel.
-	PolicyEngine   = "policy-engine"
+	PolicyEngine = "policy-engine"
+	// ForbiddenLabel is that label.
 	ForbiddenLabel = "example.com/forbidden"
 	// ToolsImage is on every node, whatever its version. It sleeps, unless it is given a program from ContainerBinDir.
 	ToolsImage = "keelson.invalid/tools:lab"

@@ -24,7 +24,7 @@ import (
 // finalizer keeps a LabMachine until its node is dead, so that a Machine that is gone runs nothing. Likewise a LabCluster.
 const finalizer = "infrastructure.cluster.x-k8s.io/lab-node"
 
-// FullRegion, as the region of a LabMachine, has no host to give.
+// FullRegion is a region in which a LabMachine gets no host.
 const FullRegion = "full"
 
 // again polls: the reads come from the cache, and a boot waits on three other objects.
