@@ -129,3 +129,15 @@ func TestATopologyUpgradeIsJudgedByWhatItsClassWillAskFor(t *testing.T) {
 	s.Eventually(apply).Should(Succeed())
 	s.Eventually(s.machines).Should(ConsistOf(HaveField("Spec.Version", "v1.34.3")))
 }
+
+func TestAnUpgradeWaitsForTheEtcdThatItsGuideAsksFor(t *testing.T) {
+	t.Parallel()
+	s := newCluster(t, lab.ClusterSpec{Name: "etcd-floor", Version: lab.PreviousVersion})
+	s.settle()
+	upgrade := func() error { return s.cluster.Patch(s.ctx, func(k *kcp) { k.Spec.Version = lab.LatestVersion }) }
+	// Simulated members report no version, so the test says what real ones would.
+	s.annotate(v1alpha1.EtcdVersionAnnotation, "3.6.10")
+	s.Expect(upgrade()).To(MatchError(ContainSubstring("a member runs 3.6.10, and etcd asks for 3.6.11")))
+	s.annotate(v1alpha1.EtcdVersionAnnotation, "3.6.11")
+	s.Expect(upgrade()).To(Succeed())
+}
