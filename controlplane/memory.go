@@ -54,16 +54,14 @@ func (m *memories) forget(key client.ObjectKey) {
 	delete(m.byKey, key)
 }
 
-// pacerOf returns a control plane's pacer. One that has had no pass gets a pacer that lets every change wake the loop.
+// pacerOf returns a control plane's pacer. One that has had no pass gets one that knows nothing, and so filters nothing out.
 func (m *memories) pacerOf(key client.ObjectKey) *pacer {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if known := m.byKey[key]; known != nil {
 		return &known.pacer
 	}
-	unknown := &pacer{}
-	unknown.begin()
-	return unknown
+	return &pacer{}
 }
 
 // contact is how this process has fared in reaching one workload cluster.

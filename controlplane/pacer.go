@@ -41,8 +41,6 @@ type pacer struct {
 	action plan.Action
 	// conflicts counts the passes in a row that lost a race to write.
 	conflicts int
-	// awaitsCache is true from the start of a pass until that pass finds the last one's writes in the cache.
-	awaitsCache atomic.Bool
 	// departedNodes are those whose changes wake no pass.
 	departedNodes atomic.Pointer[[]string]
 
@@ -55,9 +53,8 @@ type pacer struct {
 	yielded bool
 }
 
-// begin must come before a pass reads anything. From then on every change wakes another pass, so none is missed.
+// begin must come before a pass reads anything, so that a change which comes after the reading wakes another pass.
 func (p *pacer) begin() {
-	p.awaitsCache.Store(true)
 	p.departedNodes.Store(nil)
 	if heard := p.heardAt.Swap(nil); heard != nil {
 		p.unreportedSince = cmp.Or(p.unreportedSince, *heard)
@@ -119,11 +116,6 @@ func (p *pacer) hasDeparted(node string) bool {
 
 // nextLook returns how long the loop may sleep after a step, or a wait that began at since. Zero is until a watch wakes it.
 func nextLook(d plan.Decision, machines []plan.Machine, since, now time.Time) (after time.Duration) {
-	switch d.Action().(type) {
-	case plan.UpdateRecord, plan.CreateMachine, plan.DeleteMachine, plan.ReleaseHook:
-		// The write comes back through a watch. A pass before that would find the cache behind.
-		return cachePatience
-	}
 	switch {
 	case d.Changes():
 		return soon

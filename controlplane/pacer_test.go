@@ -65,7 +65,6 @@ func TestNextLook(t *testing.T) {
 		waited, want time.Duration
 	}{
 		"after a change":           {plan.Decision{Step: &plan.Do{What: plan.MoveLeader{}}, Until: start.Add(time.Hour)}, 0, soon},
-		"after a watched change":   {plan.Decision{Step: &plan.Do{What: plan.DeleteMachine{}}}, 0, time.Second},
 		"at rest":                  {plan.Decision{Step: &plan.Do{What: plan.UpdateAddons{}}}, 0, 0},
 		"until a window":           {plan.Decision{Step: &plan.Wait{}, Until: start.Add(time.Hour)}, 0, time.Hour},
 		"until a time that passed": {plan.Decision{Step: &plan.Wait{}, Until: start.Add(-time.Second)}, 0, soon},

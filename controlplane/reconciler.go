@@ -114,7 +114,6 @@ func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey, turn *
 	if memory.pacer.areStale(state.Machines, r.clock.Now()) {
 		return cachePatience, nil
 	}
-	memory.pacer.awaitsCache.Store(false)
 	after, err := r.pass(ctx, state, memory, turn)
 	if memory.pacer.routineConflict(err) {
 		return raceRetry, nil

@@ -38,7 +38,7 @@ func (r *reconciler) controlPlaneMatters(before, after *controlplanev1.KubeadmCo
 	same, pacer := equality.Semantic.DeepEqual, r.memories.pacerOf(client.ObjectKeyFromObject(after))
 	return before.ResourceVersion == after.ResourceVersion || !same(was, is) ||
 		!same(conditions.Get(before, clusterv1.PausedCondition), conditions.Get(after, clusterv1.PausedCondition)) ||
-		pacer.awaitsCache.Load() || !same(pacer.status.Load(), &after.Status)
+		!same(pacer.status.Load(), &after.Status)
 }
 
 func clusterMatters(before, after *clusterv1.Cluster) bool {
@@ -68,13 +68,14 @@ func (r *reconciler) turns(_ context.Context, queue wake.Queue) error {
 	return nil
 }
 
-// hear wakes the loop at once for news that is decisive, or that a pass is waiting for. Other news can wait until the status is due.
+// hear wakes the loop at once for news that is decisive. Other news can wait until the status is due.
 func (r *reconciler) hear(queue wake.Queue, request ctrl.Request, news observe.Bearing) {
-	switch pacer := r.memories.pacerOf(request.NamespacedName); {
-	case news == observe.Decisive || pacer.awaitsCache.Load():
+	switch news {
+	case observe.Unread:
+	case observe.Decisive:
 		queue.Add(request)
-	case news == observe.Noted:
-		pacer.heardAt.CompareAndSwap(nil, new(r.clock.Now()))
+	case observe.Noted:
+		r.memories.pacerOf(request.NamespacedName).heardAt.CompareAndSwap(nil, new(r.clock.Now()))
 		queue.AddAfter(request, mergeFor)
 	}
 }
