@@ -1,10 +1,12 @@
 package controlplane
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,6 +14,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/controlplane/metrics"
@@ -21,6 +24,8 @@ import (
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/record"
 	"github.com/keelson/keelson/internal/revision"
+	"github.com/keelson/keelson/internal/rules/components"
+	"github.com/keelson/keelson/internal/rules/versionfacts"
 	"github.com/keelson/keelson/internal/status"
 	"github.com/keelson/keelson/internal/workload/nodehelper"
 )
@@ -204,4 +209,29 @@ func (r *actor) patchControlPlane(ctx context.Context, change func(*controlplane
 		r.event(ctx, changed, corev1.EventTypeWarning, "AnnotationsSetAside", setAside)
 	}
 	return r.wrote(changed, nil)
+}
+
+func (r *actor) updateAddons(ctx context.Context) error {
+	wrote, err := upstream.UpdateAddons(ctx, r.state.Workload.Client, r.state.Effective)
+	if wrote && err == nil {
+		r.tell(ctx, "UpdateAddons", "Updated kube-proxy or CoreDNS to follow the control plane")
+	}
+	return err
+}
+
+// describeAddons words a failure for the status. The error itself goes only to the log, since it can quote the Corefile.
+func (r *actor) describeAddons(ctx context.Context, addons *upstream.AddonError) (failure status.AddonFailure) {
+	log.FromContext(ctx).Error(addons, "Could not update an add-on")
+	const seeLog = "the manager's log has the cause"
+	var parts []string
+	if addons.KubeProxy != nil {
+		failure.Reason, parts = v1alpha1.KubeProxyUpdateFailedReason, append(parts, "kube-proxy could not be updated: "+seeLog)
+	}
+	if addons.CoreDNS != nil {
+		running, _ := versionfacts.CoreDNSTag(ctx, r.state.Workload.Client) // With no tag there is no cause to give.
+		cause := components.JudgeCoreDNS(running, r.state.Effective.Spec.KubeadmConfigSpec.ClusterConfiguration.DNS.ImageTag).Message
+		failure.Reason, parts = v1alpha1.CoreDNSUpdateFailedReason, append(parts, "CoreDNS could not be updated: "+cmp.Or(cause, seeLog))
+	}
+	failure.Message = strings.Join(parts, ". ")
+	return failure
 }
