@@ -38,7 +38,7 @@ func findLacks(ctx context.Context, state *State, nodes, live client.Reader, mac
 	defer cancel()
 	// Most clusters are spared a list of each Node's Pods.
 	addsPods := slices.ContainsFunc(state.Machines, func(m revision.Machine) bool { return len(manifestsOf(m.Config)) > 0 })
-	missing := map[int]int{}
+	added := map[int]addedPods{}
 	for i := range machines {
 		m, read, node := &machines[i], state.Machines[i], &corev1.Node{}
 		if m.Node == "" {
@@ -58,14 +58,26 @@ func findLacks(ctx context.Context, state *State, nodes, live client.Reader, mac
 		if _, labelled := node.Labels[ControlPlaneLabel]; !labelled {
 			m.Lacks = append(m.Lacks, "the label "+ControlPlaneLabel)
 		}
-		missing[i] = max(0, len(manifestsOf(read.Config))-len(pods))
+		added[i] = addedPods{pods, max(0, len(manifestsOf(read.Config))-len(pods))}
 	}
-	// A file may be no Pod at all, so one counts as missing only if another Node misses fewer.
-	for i, count := range missing {
-		if count > slices.Min(slices.Collect(maps.Values(missing))) {
+	for i, own := range added {
+		if slices.ContainsFunc(slices.Collect(maps.Values(added)), own.hasLost) {
 			machines[i].Lacks = append(machines[i].Lacks, "a static Pod for each file in "+nodehelper.Manifests)
 		}
 	}
+}
+
+// addedPods are a Node's static Pods beside kubeadm's. Missing counts its manifests that have given no Pod.
+type addedPods struct {
+	pods    []corev1.Pod
+	missing int
+}
+
+// hasLost reports whether a Node is without a Pod that another has, and not because its manifest was dropped or renamed.
+func (a addedPods) hasLost(other addedPods) bool {
+	return a.missing > other.missing && slices.ContainsFunc(other.pods, func(theirs corev1.Pod) bool {
+		return !slices.ContainsFunc(a.pods, func(own corev1.Pod) bool { return manifestName(own) == manifestName(theirs) })
+	})
 }
 
 // manifestPath finds the name of a file that the kubelet takes for a static Pod.

@@ -64,6 +64,7 @@ func TestWhatANodeLacks(t *testing.T) {
 		"nothing":                         {sound, sound, [2][]string{}},
 		"a command writes an empty file":  {sound, bootedNode{manifests: vip}, [2][]string{nil, noPod}},
 		"one is broken, another is added": {sound, bootedNode{manifests: both, running: both[1:]}, [2][]string{nil, noPod}},
+		"a new file is no Pod":            {sound, bootedNode{manifests: both, running: vip}, [2][]string{}},
 		"the owner drops one":             {sound, bootedNode{}, [2][]string{}},
 		"a file is no Pod on either":      {bootedNode{manifests: vip}, bootedNode{manifests: vip}, [2][]string{}},
 		"a command edits one of kubeadm":  {sound, bootedNode{manifests: []string{"vip", "etcd"}, running: vip}, [2][]string{}},
