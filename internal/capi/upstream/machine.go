@@ -5,12 +5,15 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/blang/semver/v4"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	kubeversion "k8s.io/apimachinery/pkg/version"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -18,6 +21,8 @@ import (
 	"sigs.k8s.io/cluster-api/controllers/external"
 	"sigs.k8s.io/cluster-api/controlplane/kubeadm/pkg"
 	"sigs.k8s.io/cluster-api/controlplane/kubeadm/pkg/desiredstate"
+	"sigs.k8s.io/cluster-api/util/contract"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/internal/record"
 )
@@ -125,4 +130,29 @@ func leaveRoom(annotations map[string]string) {
 		excess -= len(key) + len(annotations[key])
 		delete(annotations, key)
 	}
+}
+
+// contractLabels name a provider CRD's API versions for each contract that Keelson speaks, newest first.
+var contractLabels = []string{"cluster.x-k8s.io/v1beta2", "cluster.x-k8s.io/v1beta1"}
+
+// APIVersion returns the newest group/version of a provider's kind that its CRD declares for Cluster API's contract.
+func APIVersion(ctx context.Context, reader client.Reader, kind schema.GroupKind) (string, error) {
+	labels, err := CRDLabels(ctx, reader, kind)
+	if err != nil {
+		return "", fmt.Errorf("reading the CRD of %s: %w", kind, err)
+	}
+	for _, label := range contractLabels {
+		if versions := labels[label]; versions != "" {
+			return kind.Group + "/" + slices.MaxFunc(strings.Split(versions, "_"), kubeversion.CompareKubeAwareVersionStrings), nil
+		}
+	}
+	name := contract.CalculateCRDName(kind.Group, kind.Kind)
+	return "", fmt.Errorf("CRD %s has no %s label: reinstall its provider with clusterctl", name, contractLabels[0])
+}
+
+// CRDLabels returns the labels of a kind's CRD.
+func CRDLabels(ctx context.Context, reader client.Reader, kind schema.GroupKind) (map[string]string, error) {
+	crd := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition"}}
+	err := reader.Get(ctx, client.ObjectKey{Name: contract.CalculateCRDName(kind.Group, kind.Kind)}, crd)
+	return crd.Labels, err
 }
