@@ -1,3 +1,4 @@
+// Package upstream is the only importer of Cluster API's controlplane/kubeadm packages, which make no stability promise.
 package upstream
 
 import (
