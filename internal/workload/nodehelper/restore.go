@@ -26,8 +26,8 @@ const (
 	healthCheckSeconds = 20 * 60
 )
 
-// AddRestore changes a first Machine's spec, so that its etcd starts from a snapshot or not at all.
-func AddRestore(spec *bootstrapv1.KubeadmConfigSpec, image string, ticket archive.Ticket) error {
+// CanRestore says why no Machine with this spec can start from a snapshot, or is nil.
+func CanRestore(spec *bootstrapv1.KubeadmConfigSpec) error {
 	// Without kubeadm's own etcd Pod there is nothing to patch, and whatever stands in for it would start empty.
 	if slices.ContainsFunc(spec.InitConfiguration.SkipPhases, func(phase string) bool { return strings.HasPrefix(phase, "etcd") }) {
 		return errors.New("initConfiguration.skipPhases skips etcd, so Keelson cannot put the snapshot in place")
@@ -37,6 +37,14 @@ func AddRestore(spec *bootstrapv1.KubeadmConfigSpec, image string, ticket archiv
 			return fmt.Errorf("etcd.local.extraArgs has %s, so etcd would not find what Keelson restores: "+
 				"restore this snapshot by hand, and use etcd.local.dataDir from then on", arg.Name)
 		}
+	}
+	return nil
+}
+
+// AddRestore changes a first Machine's spec, so that its etcd starts from a snapshot or not at all.
+func AddRestore(spec *bootstrapv1.KubeadmConfigSpec, image string, ticket archive.Ticket) error {
+	if err := CanRestore(spec); err != nil {
+		return err
 	}
 	container := corev1.Container{
 		Name: "keelson-restore", Image: image, ImagePullPolicy: corev1.PullIfNotPresent, SecurityContext: confined(),

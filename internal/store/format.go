@@ -9,11 +9,8 @@ import (
 	"fmt"
 	"hash"
 	"io"
-	"strings"
 	"time"
 
-	"filippo.io/age"
-	"github.com/minio/minio-go/v7"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/keelson/keelson/internal/revision"
@@ -24,12 +21,8 @@ const (
 	format = 1
 	// A snapshot is three objects. The manifest is written last and deleted first, so one that is listed is whole.
 	databaseSuffix, detailsSuffix, manifestSuffix = ".db.zst.age", ".details.zst.age", ".json"
-	// partSize is what an upload holds in memory, and the least that S3 takes. It takes 10,000 parts, so a snapshot may have 48 GiB.
-	partSize = 5 << 20
 	// maxDetailsSize is above the size of any revision, which fits in a Secret.
 	maxManifestSize, maxDetailsSize = 64 << 10, 8 << 20
-	// urlLifetime leaves a host hours to come. Temporary credentials can end a URL sooner.
-	urlLifetime = 24 * time.Hour
 )
 
 // ErrNoSnapshot is the answer for a name that the catalogue does not have.
@@ -98,7 +91,18 @@ func (c *Catalogue) Put(ctx context.Context, details *Details, stream io.Reader)
 	if err := both.Wait(); err != nil {
 		return err
 	}
-	manifest.Format, manifest.Keys, manifest.Size, manifest.SHA256 = format, c.keys, stored.size, fmt.Sprintf("%x", stored.Sum(nil))
+	manifest.Size, manifest.SHA256 = stored.size, fmt.Sprintf("%x", stored.Sum(nil))
+	return c.Describe(ctx, details)
+}
+
+// Describe writes the details and the manifest of a database that is stored already, which makes that a snapshot.
+func (c *Catalogue) Describe(ctx context.Context, details *Details) error {
+	recipient, err := c.recipient()
+	if err != nil {
+		return err
+	}
+	manifest := &details.Manifest
+	manifest.Format, manifest.Keys = format, c.keys
 
 	var sealed bytes.Buffer
 	if err := archive.Seal(&sealed, recipient, func(w io.Writer) error { return json.NewEncoder(w).Encode(details) }); err != nil {
@@ -112,25 +116,6 @@ func (c *Catalogue) Put(ctx context.Context, details *Details, stream io.Reader)
 		return err
 	}
 	return c.upload(ctx, c.dir+manifest.Name+manifestSuffix, bytes.NewReader(text), int64(len(text)))
-}
-
-// upload has the store check each part against its MD5, which a bucket with object lock also insists on.
-func (c *Catalogue) upload(ctx context.Context, object string, content io.Reader, size int64) error {
-	options := minio.PutObjectOptions{PartSize: partSize, SendContentMd5: true}
-	if _, err := c.client.PutObject(ctx, c.bucket(), object, content, size, options); err != nil {
-		return fmt.Errorf("writing to bucket %s: %w", c.bucket(), err)
-	}
-	return nil
-}
-
-func (c *Catalogue) read(ctx context.Context, object string, use func(io.Reader) error) error {
-	content, _, _, err := minio.Core{Client: c.client}.GetObject(ctx, c.bucket(), object, minio.GetObjectOptions{})
-	if minio.ToErrorResponse(err).Code == minio.NoSuchKey {
-		return ErrNoSnapshot
-	} else if err != nil {
-		return fmt.Errorf("reading from bucket %s: %w", c.bucket(), err)
-	}
-	return errors.Join(use(content), content.Close())
 }
 
 func (m Manifest) check(name string) error {
@@ -152,30 +137,6 @@ func (c *Catalogue) Manifest(ctx context.Context, name string) (manifest Manifes
 		return manifest.check(name)
 	})
 	return manifest, err
-}
-
-// Names lists the cluster's snapshots.
-func (c *Catalogue) Names(ctx context.Context) (names []string, _ error) {
-	for object := range c.client.ListObjectsIter(ctx, c.bucket(), minio.ListObjectsOptions{Prefix: c.dir}) {
-		if object.Err != nil {
-			return nil, fmt.Errorf("listing bucket %s: %w", c.bucket(), object.Err)
-		}
-		if name, isManifest := strings.CutSuffix(strings.TrimPrefix(object.Key, c.dir), manifestSuffix); isManifest {
-			names = append(names, name)
-		}
-	}
-	// A list that was cut short by its context ends with no error.
-	return names, ctx.Err()
-}
-
-// Delete removes a snapshot for good.
-func (c *Catalogue) Delete(ctx context.Context, name string) error {
-	for _, suffix := range []string{manifestSuffix, databaseSuffix, detailsSuffix} {
-		if err := c.client.RemoveObject(ctx, c.bucket(), c.dir+name+suffix, minio.RemoveObjectOptions{}); err != nil {
-			return fmt.Errorf("deleting from bucket %s: %w", c.bucket(), err)
-		}
-	}
-	return nil
 }
 
 // Details returns what a restore of one snapshot needs, if the snapshot is this cluster's.
@@ -208,23 +169,4 @@ func (c *Catalogue) Verify(ctx context.Context, manifest Manifest) error {
 		}
 		return nil
 	})
-}
-
-// Ticket lets a node fetch one snapshot, with neither the store's credentials nor the key to any other.
-func (c *Catalogue) Ticket(ctx context.Context, name string) (ticket archive.Ticket, err error) {
-	if err := c.read(ctx, c.DatabaseObject(name), func(object io.Reader) error {
-		header, err := age.ExtractHeader(object)
-		if err == nil {
-			ticket.FileKey, err = age.DecryptHeader(header, c.identities...)
-		}
-		return err
-	}); err != nil {
-		return ticket, err
-	}
-	signed, err := c.client.PresignedGetObject(ctx, c.bucket(), c.DatabaseObject(name), urlLifetime, nil)
-	if err != nil {
-		return ticket, fmt.Errorf("signing a URL: %w", err)
-	}
-	ticket.URL, ticket.CABundle = signed.String(), c.Policy.Snapshots.Store.CABundle
-	return ticket, nil
 }

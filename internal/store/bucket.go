@@ -1,0 +1,57 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/minio/minio-go/v7"
+)
+
+// partSize is what an upload holds in memory, and the least that S3 takes. It takes 10,000 parts, so a snapshot may have 48 GiB.
+const partSize = 5 << 20
+
+// upload has the store check each part against its MD5, which a bucket with object lock also insists on.
+func (c *Catalogue) upload(ctx context.Context, object string, content io.Reader, size int64) error {
+	options := minio.PutObjectOptions{PartSize: partSize, SendContentMd5: true}
+	if _, err := c.client.PutObject(ctx, c.bucket(), object, content, size, options); err != nil {
+		return fmt.Errorf("writing to bucket %s: %w", c.bucket(), err)
+	}
+	return nil
+}
+
+func (c *Catalogue) read(ctx context.Context, object string, use func(io.Reader) error) error {
+	content, _, _, err := minio.Core{Client: c.client}.GetObject(ctx, c.bucket(), object, minio.GetObjectOptions{})
+	if minio.ToErrorResponse(err).Code == minio.NoSuchKey {
+		return ErrNoSnapshot
+	} else if err != nil {
+		return fmt.Errorf("reading from bucket %s: %w", c.bucket(), err)
+	}
+	return errors.Join(use(content), content.Close())
+}
+
+// Names lists the cluster's snapshots.
+func (c *Catalogue) Names(ctx context.Context) (names []string, _ error) {
+	for object := range c.client.ListObjectsIter(ctx, c.bucket(), minio.ListObjectsOptions{Prefix: c.dir}) {
+		if object.Err != nil {
+			return nil, fmt.Errorf("listing bucket %s: %w", c.bucket(), object.Err)
+		}
+		if name, isManifest := strings.CutSuffix(strings.TrimPrefix(object.Key, c.dir), manifestSuffix); isManifest {
+			names = append(names, name)
+		}
+	}
+	// A list that was cut short by its context ends with no error.
+	return names, ctx.Err()
+}
+
+// Delete removes a snapshot for good.
+func (c *Catalogue) Delete(ctx context.Context, name string) error {
+	for _, suffix := range []string{manifestSuffix, databaseSuffix, detailsSuffix} {
+		if err := c.client.RemoveObject(ctx, c.bucket(), c.dir+name+suffix, minio.RemoveObjectOptions{}); err != nil {
+			return fmt.Errorf("deleting from bucket %s: %w", c.bucket(), err)
+		}
+	}
+	return nil
+}
