@@ -10,6 +10,15 @@ import (
 	"github.com/keelson/keelson/api/v1alpha1"
 )
 
+// clockSkew is how far two sound clocks may differ. S3 refuses a request whose time is further off than this.
+const clockSkew = 15 * time.Minute
+
+// DatedAhead reports whether a snapshot claims a time that had not come when the store received it, or that has still not come.
+// Such a snapshot is set aside, and since the store's time does not change, it stays so when its date arrives.
+func DatedAhead(taken, written, now time.Time) bool {
+	return taken.After(now.Add(clockSkew)) || !written.IsZero() && taken.After(written.Add(clockSkew))
+}
+
 // ExpiredSnapshots returns the names of the good snapshots that retention deletes. It never returns the newest, the
 // newest from before an upgrade, or one that is in use.
 func ExpiredSnapshots(good []Snapshot, keep v1alpha1.Keep, inUse []string) (expired []string) {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/minio/minio-go/v7"
 )
@@ -29,21 +28,44 @@ func (c *Catalogue) read(ctx context.Context, object string, use func(io.Reader)
 	} else if err != nil {
 		return fmt.Errorf("reading from bucket %s: %w", c.bucket(), err)
 	}
-	return errors.Join(use(content), content.Close())
+	defer content.Close() //nolint:errcheck // Nothing was written.
+	body := &download{Reader: content}
+	switch err := use(body); {
+	case err == nil:
+		return nil
+	case body.failure != nil:
+		return fmt.Errorf("reading from bucket %s: %w", c.bucket(), body.failure)
+	default:
+		return damage{err}
+	}
+}
+
+// damage is a fault in what an object holds. Unlike a fault of the transfer, it would be there at the next reading too.
+type damage struct{ error }
+
+func (d damage) Unwrap() error { return d.error }
+
+// download remembers why a transfer broke off.
+type download struct {
+	io.Reader
+	failure error
+}
+
+func (d *download) Read(into []byte) (int, error) {
+	n, err := d.Reader.Read(into)
+	if err != nil && !errors.Is(err, io.EOF) {
+		d.failure = err
+	}
+	return n, err
 }
 
 // Names lists the cluster's snapshots.
 func (c *Catalogue) Names(ctx context.Context) (names []string, _ error) {
-	for object := range c.client.ListObjectsIter(ctx, c.bucket(), minio.ListObjectsOptions{Prefix: c.dir}) {
-		if object.Err != nil {
-			return nil, fmt.Errorf("listing bucket %s: %w", c.bucket(), object.Err)
-		}
-		if name, isManifest := strings.CutSuffix(strings.TrimPrefix(object.Key, c.dir), manifestSuffix); isManifest {
-			names = append(names, name)
-		}
+	entries, err := c.List(ctx)
+	for _, entry := range entries {
+		names = append(names, entry.Name)
 	}
-	// A list that was cut short by its context ends with no error.
-	return names, ctx.Err()
+	return names, err
 }
 
 // Delete removes a snapshot for good.
