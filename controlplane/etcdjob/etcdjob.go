@@ -12,11 +12,7 @@ import (
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/labels"
-	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/capi/wake"
@@ -35,12 +31,6 @@ type Runner struct {
 	// Observer must have an etcd Pool of its own, since the control plane's loop closes the connections of its Pool.
 	*observe.Observer
 	WatchFilter string
-}
-
-// Controller builds a controller that runs up to three jobs of one kind at once. A write of a job's status does not wake it.
-func Controller(mgr ctrl.Manager, kind client.Object) *builder.Builder {
-	return ctrl.NewControllerManagedBy(mgr).For(kind, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		WithOptions(controller.Options{MaxConcurrentReconciles: 3})
 }
 
 // ClusterOf maps an EtcdSnapshot or an EtcdRestore to its Cluster.

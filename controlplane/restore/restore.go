@@ -29,7 +29,7 @@ type Rehearse func(context.Context, *observe.State, *v1alpha1.EtcdRestore) error
 
 // Setup adds the controller to a manager.
 func Setup(mgr ctrl.Manager, runner etcdjob.Runner, rehearse Rehearse) error {
-	return etcdjob.Controller(mgr, &v1alpha1.EtcdRestore{}).Complete(checker{runner, rehearse})
+	return etcdjob.Run(mgr, &v1alpha1.EtcdRestore{}, checker{runner, rehearse})
 }
 
 type checker struct {

@@ -46,7 +46,7 @@ func Setup(mgr ctrl.Manager, runner etcdjob.Runner) error {
 		return []ctrl.Request{{NamespacedName: etcdjob.ClusterOf(object)}}
 	}
 	return errors.Join(
-		etcdjob.Controller(mgr, &v1alpha1.EtcdSnapshot{}).Complete(taker{runner}),
+		etcdjob.Run(mgr, &v1alpha1.EtcdSnapshot{}, taker{runner}),
 		ctrl.NewControllerManagedBy(mgr).Named("etcdcatalogue").
 			For(&clusterv1.Cluster{}, wake.OnChange(func(a, b *clusterv1.Cluster) bool {
 				return a.Generation != b.Generation || !maps.Equal(a.Labels, b.Labels) ||

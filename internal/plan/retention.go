@@ -19,6 +19,9 @@ func DatedAhead(taken, written, now time.Time) bool {
 	return taken.After(now.Add(clockSkew)) || !written.IsZero() && taken.After(written.Add(clockSkew))
 }
 
+// IsForRestore reports whether a TakenFor is that of the snapshot from before a restore.
+func IsForRestore(takenFor string) bool { return strings.HasPrefix(takenFor, "restore ") }
+
 // ExpiredSnapshots returns the names of the good snapshots that retention deletes. It never returns the newest, the
 // newest from before an upgrade, or one that is in use.
 func ExpiredSnapshots(good []Snapshot, keep v1alpha1.Keep, inUse []string) (expired []string) {
