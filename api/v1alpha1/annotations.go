@@ -22,6 +22,9 @@ const (
 	ExpeditedRevisionAnnotation = "keelson.cluster.x-k8s.io/expedited-revision"
 	// ApprovalReasonAnnotation says why a revision is approved or expedited. It counts if the same edit sets both.
 	ApprovalReasonAnnotation = "keelson.cluster.x-k8s.io/approval-reason"
+	// StartEmptyAnnotation, on a Cluster, lets it start as a new cluster though the bucket has an earlier one of its name.
+	// Its value is the identity of that one, so that it does not also give up the next.
+	StartEmptyAnnotation = "keelson.cluster.x-k8s.io/start-empty"
 )
 
 // Annotations that Keelson sets. The table in docs/rollouts.md says where each goes, and what it holds.

@@ -111,6 +111,9 @@ func (c checker) check(ctx context.Context, restore *v1alpha1.EtcdRestore) (none
 		return none, err
 	}
 
+	if err := c.bringBackAuthorities(ctx, cluster, restore.Spec.Snapshot); err != nil {
+		return none, err
+	}
 	catalogue, err := store.Open(ctx, c.Live, cluster)
 	if err != nil {
 		return none, err

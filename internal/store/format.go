@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -11,14 +12,17 @@ import (
 	"io"
 	"time"
 
+	"filippo.io/age"
 	"golang.org/x/sync/errgroup"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/internal/revision"
 	"github.com/keelson/keelson/internal/store/archive"
 )
 
 const (
-	format = 1
+	// format is what is written. The first had no authorities in its details, and is otherwise the same.
+	firstFormat, format = 1, 2
 	// A snapshot is three objects. The manifest is written last and deleted first, so one that is listed is whole.
 	databaseSuffix, detailsSuffix, manifestSuffix = ".db.zst.age", ".details.zst.age", ".json"
 	// maxDetailsSize is above the size of any revision, which fits in a Secret.
@@ -26,7 +30,10 @@ const (
 )
 
 // ErrNoSnapshot is the answer for a name that the catalogue does not have.
-var ErrNoSnapshot = errors.New("the bucket has no snapshot of that name that was taken of this cluster, with these certificate authorities")
+var ErrNoSnapshot = errors.New("the bucket has no snapshot of that name that was taken of this cluster")
+
+// ErrWrongKey is the answer for a snapshot that was encrypted to none of the policy's identities.
+var ErrWrongKey = errors.New("it cannot be decrypted with the policy's encryptionKey: add the identity that it was stored with to that Secret")
 
 // Manifest describes a snapshot. It is stored in the clear, and holds nothing secret.
 type Manifest struct {
@@ -55,6 +62,14 @@ type Details struct {
 	Revision revision.Revision `json:"revision"`
 }
 
+// sealedDetails is the stored form of Details. The private keys in it do not leave this package.
+type sealedDetails struct {
+	Details
+	// Cluster is NAMESPACE/NAME, so that a snapshot which is copied to another's directory gives that one no keys.
+	Cluster     string      `json:"cluster"`
+	Authorities authorities `json:"authorities"`
+}
+
 // DatabaseObject returns the name in the bucket of a snapshot's database.
 func (c *Catalogue) DatabaseObject(name string) string { return c.dir + name + databaseSuffix }
 
@@ -72,7 +87,7 @@ func (w *measuringWriter) Write(data []byte) (int, error) {
 // Put stores a snapshot from etcd's stream, and completes its manifest. It must not be given the name of one that exists.
 func (c *Catalogue) Put(ctx context.Context, details *Details, stream io.Reader) error {
 	recipient, err := c.recipient()
-	if err != nil {
+	if err := cmp.Or(err, c.missingSecrets()); err != nil {
 		return err
 	}
 	manifest, stored := &details.Manifest, &measuringWriter{Hash: sha256.New()}
@@ -98,14 +113,15 @@ func (c *Catalogue) Put(ctx context.Context, details *Details, stream io.Reader)
 // Describe writes the details and the manifest of a database that is stored already, which makes that a snapshot.
 func (c *Catalogue) Describe(ctx context.Context, details *Details) error {
 	recipient, err := c.recipient()
-	if err != nil {
+	if err := cmp.Or(err, c.missingSecrets()); err != nil {
 		return err
 	}
 	manifest := &details.Manifest
 	manifest.Format, manifest.Keys = format, c.keys
 
+	content := sealedDetails{*details, client.ObjectKeyFromObject(c.cluster).String(), c.authorities}
 	var sealed bytes.Buffer
-	if err := archive.Seal(&sealed, recipient, func(w io.Writer) error { return json.NewEncoder(w).Encode(details) }); err != nil {
+	if err := archive.Seal(&sealed, recipient, func(w io.Writer) error { return json.NewEncoder(w).Encode(content) }); err != nil {
 		return err
 	}
 	if err := c.upload(ctx, c.dir+manifest.Name+detailsSuffix, &sealed, int64(sealed.Len())); err != nil {
@@ -120,7 +136,7 @@ func (c *Catalogue) Describe(ctx context.Context, details *Details) error {
 
 func (m Manifest) check(name string) error {
 	switch {
-	case m.Format != format:
+	case m.Format < firstFormat || m.Format > format:
 		return fmt.Errorf("it is in format %d, which this release of Keelson does not know", m.Format)
 	case m.Name != name:
 		return errors.New("it was stored under another name")
@@ -139,8 +155,13 @@ func (c *Catalogue) Manifest(ctx context.Context, name string) (manifest Manifes
 	return manifest, err
 }
 
-// Details returns what a restore of one snapshot needs, if the snapshot is this cluster's.
-func (c *Catalogue) Details(ctx context.Context, name string) (details Details, err error) {
+// Details returns what a restore of one snapshot needs, if the snapshot is this cluster's and fits the Secrets that exist.
+func (c *Catalogue) Details(ctx context.Context, name string) (Details, error) {
+	stored, err := c.unseal(ctx, name)
+	return stored.Details, err
+}
+
+func (c *Catalogue) unseal(ctx context.Context, name string) (details sealedDetails, err error) {
 	err = c.read(ctx, c.dir+name+detailsSuffix, func(stored io.Reader) error {
 		return archive.Open(stored, c.identities, func(r io.Reader) error {
 			// The decoder's errors can quote a file.
@@ -150,10 +171,12 @@ func (c *Catalogue) Details(ctx context.Context, name string) (details Details, 
 			return details.Manifest.check(name)
 		})
 	})
-	if err == nil && details.Manifest.Keys != c.keys {
-		err = errors.New("it was taken of a cluster with other certificate authorities or another service-account key")
+	if _, wrongKey := errors.AsType[*age.NoIdentityMatchError](err); wrongKey {
+		return details, ErrWrongKey
+	} else if err != nil {
+		return details, err
 	}
-	return details, err
+	return details, c.fits(details)
 }
 
 // Verify downloads a whole snapshot, and checks it against both its manifest and etcd's own hash.

@@ -1,14 +1,14 @@
-// Package store keeps a cluster's snapshots of etcd in a bucket. docs/etcd.md describes the stored format.
+// Package store keeps a cluster's snapshots of etcd in a bucket. docs/snapshot-format.md describes the stored format.
 // Its tests are in controlplane/snapshot, whose fake bucket they share.
 package store
 
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"net/url"
 	"path"
 	"strings"
@@ -18,8 +18,6 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	corev1 "k8s.io/api/core/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/cluster-api/util/certs"
-	"sigs.k8s.io/cluster-api/util/secret"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
@@ -31,45 +29,77 @@ import (
 type Catalogue struct {
 	client *minio.Client
 	// Policy is the one that names the bucket.
-	Policy policy.Etcd
-	// dir ends in a slash.
-	dir        string
-	keys       Keys
+	Policy     policy.Etcd
 	identities []age.Identity
+
+	cluster *clusterv1.Cluster
+	// id is the last part of dir, which ends in a slash.
+	id, dir string
+	pinned  bool
+	// keys has the fingerprints of the authorities. Both lack what the management cluster lacks.
+	keys        Keys
+	authorities authorities
 }
 
-// Open reads the policy, its Secrets and the cluster's keys. It makes no request to the store.
+// Open reads the policy, its Secrets, and the cluster's keys and identity. It asks the store only while no identity is pinned.
 func Open(ctx context.Context, live client.Reader, cluster *clusterv1.Cluster) (*Catalogue, error) {
 	wanted, err := fleet.EtcdPolicyOf(ctx, live, cluster)
-	c := &Catalogue{Policy: wanted}
 	switch {
 	case err != nil:
 		return nil, err
-	case c.Policy.Snapshots == nil:
+	case wanted.Snapshots == nil:
 		return nil, fmt.Errorf("no EtcdPolicy with spec.snapshots selects Cluster %s: create one, or label the Cluster for one", cluster.Name)
-	case c.Policy.Problem != "":
-		return nil, errors.New(c.Policy.Problem)
+	case wanted.Problem != "":
+		return nil, errors.New(wanted.Problem)
 	}
-	if c.keys, err = readKeys(ctx, live, client.ObjectKeyFromObject(cluster)); err != nil {
+	c := &Catalogue{Policy: wanted, cluster: cluster}
+	if err := c.readPolicySecrets(ctx, live); err != nil {
 		return nil, err
 	}
-	store := c.Policy.Snapshots.Store
-	// The namespace keeps tenants apart, and the keys keep apart two clusters that have had one name.
-	c.dir = strings.TrimPrefix(path.Join(store.Prefix, cluster.Namespace, cluster.Name, c.keys.digest()), "/") + "/"
+	if err := c.readAuthorities(ctx, live); err != nil {
+		return nil, err
+	}
+	return c.identify(ctx, live)
+}
 
+// Complete reports whether the Cluster has its identity and all its authorities, so that a restore need bring none back.
+func (c *Catalogue) Complete() bool { return c.pinned && c.missingSecrets() == nil }
+
+// Probe says why no snapshot could be listed or stored under a policy, or is nil. It leaves one small object in the bucket.
+func Probe(ctx context.Context, live client.Reader, wanted policy.Etcd) error {
+	c := &Catalogue{Policy: wanted}
+	if err := c.readPolicySecrets(ctx, live); err != nil {
+		return err
+	}
+	if _, err := c.recipient(); err != nil {
+		return err
+	}
+	// No namespace has a dot in its name.
+	c.dir = strings.TrimPrefix(path.Join(wanted.Snapshots.Store.Prefix, ".keelson"), "/") + "/"
+	if _, err := c.List(ctx); err != nil {
+		return err
+	}
+	const text = "Keelson writes this to check its credentials.\n"
+	if err := c.upload(ctx, c.dir+"probe", strings.NewReader(text), int64(len(text))); err != nil {
+		return err
+	}
+	return c.read(ctx, c.dir+"probe", func(io.Reader) error { return nil })
+}
+
+func (c *Catalogue) readPolicySecrets(ctx context.Context, live client.Reader) error {
 	key, err := readSecret(ctx, live, c.Policy.Snapshots.EncryptionKey, "identity")
 	if err != nil {
-		return nil, fmt.Errorf("the encryptionKey of EtcdPolicy %s: %w", c.Policy.SnapshotsBy, err)
+		return fmt.Errorf("the encryptionKey of EtcdPolicy %s: %w", c.Policy.SnapshotsBy, err)
 	}
 	// The parser's errors can quote a key.
 	if c.identities, err = age.ParseIdentities(bytes.NewReader(bytes.TrimPrefix(key[0], []byte("\ufeff")))); err != nil {
-		return nil, fmt.Errorf("the encryptionKey of EtcdPolicy %s is not what age-keygen writes: "+
+		return fmt.Errorf("the encryptionKey of EtcdPolicy %s is not what age-keygen writes: "+
 			"put that program's output under the key identity", c.Policy.SnapshotsBy)
 	}
-	if c.client, err = connect(ctx, live, store); err != nil {
-		return nil, fmt.Errorf("the store of EtcdPolicy %s: %w", c.Policy.SnapshotsBy, err)
+	if c.client, err = connect(ctx, live, c.Policy.Snapshots.Store); err != nil {
+		return fmt.Errorf("the store of EtcdPolicy %s: %w", c.Policy.SnapshotsBy, err)
 	}
-	return c, nil
+	return nil
 }
 
 func connect(ctx context.Context, live client.Reader, store v1alpha1.Store) (*minio.Client, error) {
@@ -125,40 +155,4 @@ func (c *Catalogue) recipient() (age.Recipient, error) {
 		return identity.Recipient(), nil
 	}
 	return nil, errors.New("the first identity in the encryptionKey is of a kind that Keelson cannot encrypt to: make one with age-keygen")
-}
-
-// Keys has the SHA-256 of each public key that a snapshot is of no use without. A renewed certificate keeps its key.
-type Keys struct {
-	ClusterCA      string `json:"clusterCA"`
-	EtcdCA         string `json:"etcdCA"`
-	FrontProxyCA   string `json:"frontProxyCA"`
-	ServiceAccount string `json:"serviceAccount"`
-}
-
-// readKeys goes by the private keys, so that only a cluster which could be built again passes.
-func readKeys(ctx context.Context, live client.Reader, cluster client.ObjectKey) (keys Keys, _ error) {
-	for purpose, fingerprint := range map[secret.Purpose]*string{
-		secret.ClusterCA: &keys.ClusterCA, secret.EtcdCA: &keys.EtcdCA,
-		secret.FrontProxyCA: &keys.FrontProxyCA, secret.ServiceAccount: &keys.ServiceAccount,
-	} {
-		stored, name := &corev1.Secret{}, secret.Name(cluster.Name, purpose)
-		if err := live.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: name}, stored); err != nil {
-			return keys, fmt.Errorf("reading Secret %s, which no snapshot holds and every restore needs: %w", name, err)
-		}
-		private, err := certs.DecodePrivateKeyPEM(stored.Data[secret.TLSKeyDataName])
-		if err != nil || private == nil {
-			return keys, fmt.Errorf("the Secret %s has no private key under %s: restore it from a backup", name, secret.TLSKeyDataName)
-		}
-		public, err := x509.MarshalPKIXPublicKey(private.Public())
-		if err != nil {
-			return keys, fmt.Errorf("the key in Secret %s: %w", name, err)
-		}
-		*fingerprint = fmt.Sprintf("%x", sha256.Sum256(public))
-	}
-	return keys, nil
-}
-
-// digest is the cluster's identity in the bucket. It survives a move and the loss of the management cluster, as no UID does.
-func (k Keys) digest() string {
-	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(k.ClusterCA+k.EtcdCA+k.FrontProxyCA+k.ServiceAccount)))
 }

@@ -1,0 +1,127 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/secret"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/keelson/keelson/api/v1alpha1"
+)
+
+// A cluster's identity names its directory in the bucket. It is pinned in a Secret that the Cluster owns, which moves with
+// the Cluster and goes with it. An annotation would also be copied to the next cluster, along with the manifest.
+const (
+	pinPurpose secret.Purpose = "snapshot-identity"
+	pinKey                    = "id"
+	startEmpty                = v1alpha1.StartEmptyAnnotation
+)
+
+// isIdentity keeps a value that a tenant has written from naming any directory outside the Cluster's own.
+var isIdentity = regexp.MustCompile(`^[0-9a-f]{16}$`).MatchString
+
+// ID is the identity of the cluster whose snapshots the catalogue has.
+func (c *Catalogue) ID() string { return c.id }
+
+// Pinned reports whether the Cluster has that identity on record.
+func (c *Catalogue) Pinned() bool { return c.pinned }
+
+// parent has a directory for each cluster that has had this namespace and name. The namespace keeps tenants apart.
+func (c *Catalogue) parent() string {
+	return strings.TrimPrefix(path.Join(c.Policy.Snapshots.Store.Prefix, c.cluster.Namespace, c.cluster.Name), "/") + "/"
+}
+
+// Of returns the catalogue of one of the clusters that have had this namespace and name.
+func (c *Catalogue) Of(id string) *Catalogue {
+	other := *c
+	other.id, other.dir, other.pinned = id, c.parent()+id+"/", c.pinned && id == c.id
+	return &other
+}
+
+func (c *Catalogue) isGivenUp(id string) bool {
+	return strings.TrimSpace(c.cluster.Annotations[startEmpty]) == id
+}
+
+func (c *Catalogue) hasRun() bool {
+	return ptr.Deref(c.cluster.Status.Initialization.ControlPlaneInitialized, false)
+}
+
+// identify returns the cluster's own catalogue. It asks the store only if no identity is pinned.
+func (c *Catalogue) identify(ctx context.Context, live client.Reader) (*Catalogue, error) {
+	id, err := c.readPin(ctx, live)
+	if err != nil {
+		return nil, err
+	}
+	if id != "" && !c.isGivenUp(id) {
+		c.id, c.pinned = id, true
+		return c.Of(id), nil
+	}
+	lives, err := c.Lives(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !c.hasRun() || c.missingSecrets() != nil {
+		// The snapshots are shown so that one can be picked. They are not known to be this cluster's, so none may expire.
+		c.Policy.Snapshots = c.Policy.Snapshots.DeepCopy()
+		c.Policy.Snapshots.Keep = v1alpha1.Keep{}
+	}
+	return c.Of(c.choose(lives)), nil
+}
+
+// choose takes the newest life that the cluster's keys fit, unless the cluster has been made anew after that life's end.
+func (c *Catalogue) choose(lives []Life) string {
+	digest := c.keys.digest()
+	for _, life := range lives {
+		fits := life.ID == digest || len(c.otherSecrets(life.Newest.Keys)) == 0
+		if fits && !c.isGivenUp(life.ID) && (!life.Deleted || !c.hasRun()) {
+			return life.ID
+		}
+	}
+	// An owner may give a new cluster the authorities of an earlier one.
+	if c.isGivenUp(digest) || slices.ContainsFunc(lives, func(life Life) bool { return life.ID == digest }) {
+		return shortHash(digest + string(c.cluster.UID))
+	}
+	return digest
+}
+
+// readPin is empty if there is no pin, or only one that an earlier Cluster has left to the garbage collector.
+func (c *Catalogue) readPin(ctx context.Context, live client.Reader) (string, error) {
+	pin := c.newSecret(pinPurpose, nil)
+	if err := live.Get(ctx, client.ObjectKeyFromObject(pin), pin); err != nil {
+		return "", client.IgnoreNotFound(err)
+	}
+	id := strings.TrimSpace(string(pin.Data[pinKey]))
+	switch {
+	case slices.ContainsFunc(pin.OwnerReferences, func(owner metav1.OwnerReference) bool {
+		return owner.Kind == "Cluster" && owner.UID != c.cluster.UID
+	}):
+		return "", nil
+	case !isIdentity(id):
+		return "", fmt.Errorf("the key %s of Secret %s must be 16 lower-case hexadecimal digits: "+
+			"delete that Secret, and Keelson finds the cluster's snapshots by its keys", pinKey, pin.Name)
+	}
+	return id, nil
+}
+
+// Pin makes the catalogue's identity the Cluster's from now on. It writes nothing if that is on record already.
+func (c *Catalogue) Pin(ctx context.Context, live client.Client) error {
+	pin := c.newSecret(pinPurpose, nil)
+	owner := metav1.OwnerReference{APIVersion: clusterv1.GroupVersion.String(), Kind: "Cluster", Name: c.cluster.Name, UID: c.cluster.UID}
+	if _, err := controllerutil.CreateOrUpdate(ctx, live, pin, func() error {
+		pin.OwnerReferences, pin.Data = []metav1.OwnerReference{owner}, map[string][]byte{pinKey: []byte(c.id)}
+		return nil
+	}); err != nil {
+		return fmt.Errorf("writing Secret %s: %w", pin.Name, err)
+	}
+	c.pinned = true
+	return nil
+}
