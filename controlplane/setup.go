@@ -57,6 +57,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) (err error) {
 		keeper: upkeep.Keeper{Client: opts.Observer.Cached, Live: opts.Observer.Live},
 		clock:  clock.RealClock{}, workers: make(workers, opts.Concurrency),
 	}
+	r.observer.Surveys = &observe.Surveys{}
 	r.upstream.leases.Live = opts.Observer.Live
 	byName := func(lease client.Object) []string { return []string{lease.GetName()} }
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &coordinationv1.Lease{}, "metadata.name", byName); err != nil {
@@ -125,7 +126,9 @@ func (r *reconciler) watchEtcdKinds(ctx context.Context, mgr ctrl.Manager) error
 	observer := *r.observer
 	observer.Etcd, observer.Versions = &etcd.Pool{DialTimeout: observer.Etcd.DialTimeout, CallTimeout: observer.Etcd.CallTimeout}, nil
 	jobs := etcdjob.Runner{Observer: &observer, WatchFilter: r.watchFilter}
+	surveyed, err := snapshot.SetupSurveys(mgr, jobs)
 	return errors.Join(
+		err, r.controller.Watch(surveyed),
 		r.watch(mgr, &v1alpha1.EtcdPolicy{}, r.everyControlPlane, predicate.GenerationChangedPredicate{}),
 		r.watch(mgr, &v1alpha1.EtcdSnapshot{}, ofCluster, wake.Changed(snapshot.Finished)),
 		r.watch(mgr, &v1alpha1.EtcdRestore{}, ofCluster),

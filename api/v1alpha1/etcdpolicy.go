@@ -112,20 +112,56 @@ type EtcdPolicySpec struct {
 	Defragment *Defragment `json:"defragment,omitempty"`
 }
 
+// EtcdPolicyReadyCondition is true on an EtcdPolicy that can be followed, with this name as its reason.
+const EtcdPolicyReadyCondition = "Ready"
+
+// Reasons for which EtcdPolicyReadyCondition is false.
+const (
+	EtcdPolicyInvalidReason = "Invalid"
+	StoreUnusableReason     = "StoreUnusable"
+	WrongKeyReason          = "WrongKey"
+)
+
+// RestorableCondition is on a KubeadmControlPlane whose EtcdPolicy has snapshots. It says whether a restore would pass its checks.
+const RestorableCondition = "EtcdRestorable"
+
+// Reasons of RestorableCondition, beside NoSnapshotReason, SnapshotExternalEtcdReason and SnapshotPolicyInvalidReason.
+// It is true for the first alone.
+const (
+	RestorableReason        = "Restorable"
+	SnapshotUnusableReason  = "SnapshotUnusable"
+	SpecNotRestorableReason = "SpecNotRestorable"
+	NoNodeHelperReason      = "NoNodeHelper"
+	SelfHostedReason        = "SelfHosted"
+)
+
+// EtcdPolicyStatus says whether a policy can be followed. No decision reads it.
+type EtcdPolicyStatus struct {
+	// conditions has Ready.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
 // EtcdPolicy has the etcd of the Clusters that it selects saved and defragmented. Where several select a Cluster, the
 // first by name that has snapshots counts for those, and likewise for defragment.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,categories=cluster-api
+// +kubebuilder:subresource:status
 // +kubebuilder:metadata:labels="clusterctl.cluster.x-k8s.io/move="
 // +kubebuilder:printcolumn:name="Bucket",type=string,JSONPath=".spec.snapshots.store.bucket"
 // +kubebuilder:printcolumn:name="Every",type=string,JSONPath=".spec.snapshots.every"
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=".metadata.creationTimestamp"
 type EtcdPolicy struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
 	Spec EtcdPolicySpec `json:"spec"`
+	// +optional
+	Status EtcdPolicyStatus `json:"status,omitzero"`
 }
 
 // EtcdPolicyList is a list of EtcdPolicy.

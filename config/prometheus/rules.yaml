@@ -64,6 +64,14 @@ spec:
           annotations:
             summary: A cluster's last good etcd snapshot is too old, or it has none ({{ $labels.reason }}).
             description: The control plane's EtcdSnapshotCurrent condition gives the last failure.
+        - alert: KeelsonNotRestorable
+          # KeelsonSnapshotMissing covers NoSnapshot.
+          expr: max by (reason) (keelson_control_planes_not_restorable{reason!~"ExternalEtcd|NoSnapshot"}) > 0
+          for: 15m
+          labels: {severity: critical}
+          annotations:
+            summary: A restore of a cluster's etcd would be refused ({{ $labels.reason }}).
+            description: The control plane's EtcdRestorable condition gives the cause.
         - alert: KeelsonStepsFailing
           expr: sum by (action) (increase(keelson_step_duration_seconds_count{result="error"}[10m])) > 10
           for: 10m

@@ -186,19 +186,20 @@ rules:
 - apiGroups:
   - keelson.cluster.x-k8s.io
   resources:
+  - etcdpolicies/status
+  - etcdrestores/status
+  - etcdsnapshots/status
+  verbs:
+  - patch
+- apiGroups:
+  - keelson.cluster.x-k8s.io
+  resources:
   - etcdrestores
   verbs:
   - get
   - list
   - patch
   - watch
-- apiGroups:
-  - keelson.cluster.x-k8s.io
-  resources:
-  - etcdrestores/status
-  - etcdsnapshots/status
-  verbs:
-  - patch
 - apiGroups:
   - keelson.cluster.x-k8s.io
   resources:

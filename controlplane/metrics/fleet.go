@@ -28,6 +28,7 @@ var (
 
 	withoutSnapshot = describe("keelson_control_planes_without_snapshot",
 		"Control planes whose EtcdSnapshotCurrent condition is false.", "reason")
+	notRestorable = describe("keelson_control_planes_not_restorable", "Control planes whose EtcdRestorable condition is false.", "reason")
 	oldestPending = describe("keelson_oldest_pending_change_seconds",
 		"The longest time for which a control plane with such a revision has been held.")
 	earliestExpiry = describe("keelson_earliest_expiry_timestamp_seconds",
@@ -49,7 +50,8 @@ func WatchFleet(cache client.Reader) error {
 type fleet struct{ cache client.Reader }
 
 func (fleet) Describe(out chan<- *prometheus.Desc) {
-	for _, description := range []*prometheus.Desc{byPhase, byOutage, byGate, pending, oldestPending, withoutSnapshot, earliestExpiry} {
+	all := []*prometheus.Desc{byPhase, byOutage, byGate, pending, oldestPending, withoutSnapshot, notRestorable, earliestExpiry}
+	for _, description := range all {
 		out <- description
 	}
 }
@@ -105,6 +107,9 @@ func (g gauges) count(kcp *controlplanev1.KubeadmControlPlane) {
 	}
 	if conditions.IsFalse(kcp, v1alpha1.SnapshotCurrentCondition) {
 		g[series{withoutSnapshot, conditions.GetReason(kcp, v1alpha1.SnapshotCurrentCondition)}]++
+	}
+	if conditions.IsFalse(kcp, v1alpha1.RestorableCondition) {
+		g[series{notRestorable, conditions.GetReason(kcp, v1alpha1.RestorableCondition)}]++
 	}
 	if record.Read(kcp).Pending == "" {
 		return

@@ -14,7 +14,7 @@ import (
 // That is all that a new management cluster lacks.
 func (c checker) bringBackAuthorities(ctx context.Context, cluster *clusterv1.Cluster, snapshot string) error {
 	catalogue, err := store.Open(ctx, c.Live, cluster)
-	if err != nil || catalogue.Complete() {
+	if err != nil || (catalogue.Pinned() && catalogue.HasAuthorities()) {
 		return err
 	}
 	if snapshot == "" {

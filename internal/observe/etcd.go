@@ -18,6 +18,7 @@ import (
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/policy"
 	"github.com/keelson/keelson/internal/workload/etcd"
+	"github.com/keelson/keelson/internal/workload/nodehelper"
 )
 
 // defaultQuota is etcd's own, unless it is given quota-backend-bytes.
@@ -54,6 +55,13 @@ func (o *Observer) etcdPolicy(ctx context.Context, reader client.Reader, state *
 	s.EtcdPolicy = policy.EtcdFor(policies.Items, subject)
 	if s.EtcdPolicy.Snapshots == nil {
 		return
+	}
+	s.Survey = plan.Survey{Done: true, Closed: true}
+	if o.Surveys != nil {
+		s.Survey = o.Surveys.Of(state.Cluster, s.EtcdPolicy.Snapshots.Store).Survey
+	}
+	if err := nodehelper.CanRestore(&state.Effective.Spec.KubeadmConfigSpec); err != nil {
+		s.RestoreRefused = err.Error()
 	}
 	var snapshots v1alpha1.EtcdSnapshotList
 	s.EtcdPolicyUnreadable = o.listEtcdKind(ctx, o.Cached, "EtcdSnapshots", &snapshots, state.Cluster.Namespace)

@@ -54,6 +54,8 @@ type Observer struct {
 	IndexesMachines bool
 	// TendsEtcd reads the snapshots and the EtcdRestores in every pass, as only the controller needs to.
 	TendsEtcd bool
+	// Surveys is nil outside the controller, where a bucket counts as having nothing to say.
+	Surveys *Surveys
 	// EtcdKindsCached is to the three kinds about etcd what PoliciesCached is to the policies.
 	EtcdKindsCached *atomic.Bool
 	// Clock gives an Observation its time. Nil is the system's clock.
@@ -127,6 +129,7 @@ func (o *Observer) management(
 	o.compareWithAdmitted(ctx, state)
 	o.certificates(ctx, state)
 	o.nextMachine(ctx, state)
+	o.etcdPolicy(ctx, reader, state)
 	if state.Observation.Deleting {
 		o.workers(ctx, reader, state)
 		return state, nil
@@ -138,7 +141,6 @@ func (o *Observer) management(
 		state.fileTemplates(ctx)
 		o.machineSets(ctx, reader, state)
 	}
-	o.etcdPolicy(ctx, reader, state)
 	o.restores(ctx, reader, state)
 	o.leftovers(ctx, state)
 	o.others(ctx, state, from)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/blang/semver/v4"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
@@ -35,6 +36,8 @@ func settings(kcp *controlPlane, cluster *clusterv1.Cluster, now time.Time) plan
 		RolloutAfter:     spec.Rollout.After.Time,
 		RenewBefore:      days(spec.Rollout.Before.CertificatesExpiryDays),
 		Deleting:         !kcp.DeletionTimestamp.IsZero(),
+		Deleted:          ptr.Deref(kcp.DeletionTimestamp, metav1.Time{}).Time,
+		ClusterDeleting:  !cluster.DeletionTimestamp.IsZero(),
 		FromClusterClass: cluster.Spec.Topology.IsDefined(),
 		Holds:            Holds(kcp, cluster),
 		Approved:         givenApproval(kcp, v1alpha1.ApprovedRevisionAnnotation),

@@ -40,6 +40,9 @@ type Observation struct {
 	// Deleting is true once the control plane itself is being deleted. Workers then lists what must go first.
 	Deleting bool
 	Workers  []string
+	// Deleted is when that began, and ClusterDeleting is true once its Cluster is being deleted, which comes earlier.
+	Deleted         time.Time
+	ClusterDeleting bool
 	// ClusterGone is true when no Cluster owns the control plane any more. Only its Machines' names are then known.
 	ClusterGone bool
 
@@ -96,7 +99,10 @@ type Observation struct {
 	EtcdPolicy           policy.Etcd
 	EtcdPolicyUnreadable string
 	Snapshots            []Snapshot
+	Survey               Survey
 	Recovery             Recovery
+	// RestoreRefused says why no Machine with the admitted spec could start from a snapshot.
+	RestoreRefused string
 
 	// HasNodeHelper is true if the manager knows an image with keelson-node.
 	HasNodeHelper bool

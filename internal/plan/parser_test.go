@@ -155,26 +155,35 @@ func (p *parser) parse(settings []string, body string) (steps int) {
 		"uninitialized": func(string) {
 			s.Past.Reported, s.Record.Origin.Initialized, s.Reachable, s.Etcd = plan.InitPending, false, false, plan.Etcd{}
 		},
-		"no-origin":    func(string) { s.Record.Origin = plan.Origin{} },
-		"restored":     func(v string) { s.Past = plan.Past{UID: "copy", LastArrival: p.at(cmp.Or(v, "-5s"))} },
-		"leftover":     func(v string) { s.Past.Leftovers = []string{v} },
-		"resumed":      func(v string) { s.Resumed = p.at(v) },
-		"renew-days":   func(v string) { s.RenewBefore = time.Duration(p.number(v)) * 24 * time.Hour },
-		"claimed":      func(string) { s.Record.Claim = true },
-		"creating":     func(v string) { s.Record.NextMachine = plan.NextMachine{Name: "late", Revision: v} },
-		"abandoned":    func(v string) { s.Record.NextMachine.Abandoned = p.at(v) },
-		"annotation":   func(v string) { annotation = &v },
-		"history":      func(v string) { s.History = strings.Split(v, "") },
-		"unknown-role": func(string) { s.VersionFacts.Role = versions.Unknown },
-		"unstorable":   func(string) { unstorable = true },
-		"incomparable": func(string) { s.Incomparable = "A KubeadmConfig cannot be read" },
-		"cluster-gone": func(string) { s.ClusterGone = true },
-		"blank-config": func(string) { s.KubeadmConfig = plan.ConfigBlank },
-		"unreachable":  func(string) { s.Reachable = false },
-		"no-quorum":    func(string) { s.Etcd.Known = false },
-		"deleting":     func(string) { s.Deleting = true },
-		"drifted":      func(string) { s.KubeadmConfig = plan.ConfigDrifted },
-		"no-config":    func(string) { s.KubeadmConfig = plan.ConfigUnreadable },
+		"no-origin":        func(string) { s.Record.Origin = plan.Origin{} },
+		"restored":         func(v string) { s.Past = plan.Past{UID: "copy", LastArrival: p.at(cmp.Or(v, "-5s"))} },
+		"leftover":         func(v string) { s.Past.Leftovers = []string{v} },
+		"resumed":          func(v string) { s.Resumed = p.at(v) },
+		"renew-days":       func(v string) { s.RenewBefore = time.Duration(p.number(v)) * 24 * time.Hour },
+		"claimed":          func(string) { s.Record.Claim = true },
+		"creating":         func(v string) { s.Record.NextMachine = plan.NextMachine{Name: "late", Revision: v} },
+		"abandoned":        func(v string) { s.Record.NextMachine.Abandoned = p.at(v) },
+		"annotation":       func(v string) { annotation = &v },
+		"history":          func(v string) { s.History = strings.Split(v, "") },
+		"unknown-role":     func(string) { s.VersionFacts.Role = versions.Unknown },
+		"unstorable":       func(string) { unstorable = true },
+		"incomparable":     func(string) { s.Incomparable = "A KubeadmConfig cannot be read" },
+		"cluster-gone":     func(string) { s.ClusterGone = true },
+		"blank-config":     func(string) { s.KubeadmConfig = plan.ConfigBlank },
+		"unreachable":      func(string) { s.Reachable = false },
+		"no-quorum":        func(string) { s.Etcd.Known = false },
+		"deleting":         func(v string) { s.Deleting, s.Deleted = true, p.at(cmp.Or(v, "0s")) },
+		"cluster-deleting": func(string) { s.ClusterDeleting = true },
+		"snapshots": func(v string) {
+			s.EtcdPolicy.Snapshots, s.EtcdPolicy.SnapshotsBy = &v1alpha1.Snapshots{}, "p"
+			s.Survey = map[string]plan.Survey{
+				"none": {Done: true}, "down": {Done: true, Problem: "the store is down"}, "closed": {Closed: true},
+				"earlier": {Done: true, Predecessor: plan.Predecessor{ID: "0123456789abcdef", Snapshot: "s"}},
+			}[v]
+		},
+		"no-etcd-policies": func(string) { s.EtcdPolicyUnreadable = "EtcdPolicies cannot be read" },
+		"drifted":          func(string) { s.KubeadmConfig = plan.ConfigDrifted },
+		"no-config":        func(string) { s.KubeadmConfig = plan.ConfigUnreadable },
 		"no-ca": func(string) {
 			s.Certificates = plan.Certificates{Wanted: true, Generable: true, Missing: []string{"this-ca"}}
 		},
@@ -332,7 +341,9 @@ func (p *parser) snapshot(line []string) {
 		"failed": func(v string) {
 			snapshot.Phase, snapshot.Finished, snapshot.Message = v1alpha1.SnapshotFailed, p.at(v), "the store is down"
 		},
-		"for": func(v string) { snapshot.TakenFor = "restore " + v },
+		"for":     func(v string) { snapshot.TakenFor = "restore " + v },
+		"last":    func(string) { snapshot.TakenFor = plan.DeletionSnapshotPrefix + p.s.Past.UID },
+		"running": func(string) { snapshot.Phase = v1alpha1.SnapshotRunning },
 	})
 	p.s.Snapshots = append(p.s.Snapshots, snapshot)
 }

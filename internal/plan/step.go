@@ -158,5 +158,7 @@ const (
 	WaitingForTemplate      Reason = "WaitingForTemplate"
 	WaitingForKubeadmConfig Reason = "WaitingForKubeadmConfig"
 	WaitingForRestore       Reason = "WaitingForRestore"
+	WaitingForStore         Reason = "WaitingForStore"
+	WaitingForLastSnapshot  Reason = "WaitingForLastSnapshot"
 	NoMachinesLeft          Reason = "NoMachinesLeft"
 )

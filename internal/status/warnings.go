@@ -26,6 +26,7 @@ func (r *Report) setWarnings() {
 	default:
 		set(r.KCP, v1alpha1.SnapshotCurrentCondition, isFalse, snapshots.Reason, snapshots.Message)
 	}
+	r.setRestorable()
 	expiry := r.observed.ExpiryWarning()
 	r.warn(v1alpha1.CertificatesExpiringCondition, expiry.Reason, expiry.Message)
 	if r.observed.Reachable {
@@ -42,6 +43,19 @@ func (r *Report) setWarnings() {
 	r.warn(v1alpha1.FailureDomainWithdrawnCondition, v1alpha1.DomainNotOfferedReason, when(len(stranded) > 0, sentences(append(stranded,
 		"The Cluster no longer offers the control plane such a failure domain: "+
 			"offer it again, or delete one Machine at a time to have it made anew in another")...)))
+}
+
+// setRestorable leaves the condition as it is while nothing is known, so that a start of the manager writes nothing.
+func (r *Report) setRestorable() {
+	switch reason, message := r.observed.Restorability(); {
+	case r.observed.EtcdPolicyUnreadable != "" || r.observed.Deleting:
+	case r.observed.EtcdPolicy.Snapshots == nil:
+		conditions.Delete(r.KCP, v1alpha1.RestorableCondition)
+	case reason == v1alpha1.RestorableReason:
+		set(r.KCP, v1alpha1.RestorableCondition, isTrue, reason, message)
+	case reason != "":
+		set(r.KCP, v1alpha1.RestorableCondition, isFalse, reason, message)
+	}
 }
 
 func (r *Report) warn(conditionType, reason, message string) {

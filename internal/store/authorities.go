@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/x509"
@@ -62,7 +63,9 @@ func (c *Catalogue) readAuthorities(ctx context.Context, live client.Reader) err
 		}
 		private, err := certs.DecodePrivateKeyPEM(stored.Data[secret.TLSKeyDataName])
 		if err != nil || private == nil {
-			return fmt.Errorf("the Secret %s has no private key under %s: restore it from a backup", name, secret.TLSKeyDataName)
+			// An owner may keep an authority's key elsewhere. Such a cluster has no snapshots, but it may start.
+			c.keyless = fmt.Errorf("the Secret %s has no private key under %s: restore it from a backup", name, secret.TLSKeyDataName)
+			continue
 		}
 		public, err := x509.MarshalPKIXPublicKey(private.Public())
 		if err != nil {
@@ -74,11 +77,14 @@ func (c *Catalogue) readAuthorities(ctx context.Context, live client.Reader) err
 	return nil
 }
 
+// HasAuthorities reports whether all the cluster's authorities exist as Secrets.
+func (c *Catalogue) HasAuthorities() bool { return c.missingSecrets() == nil }
+
 // missingSecrets is nil if the cluster has all its authorities.
 func (c *Catalogue) missingSecrets() error {
 	for _, purpose := range purposes {
 		if _, exists := c.authorities[purpose]; !exists {
-			return fmt.Errorf("the Secret %s does not exist: restore it from a backup", secret.Name(c.cluster.Name, purpose))
+			return cmp.Or(c.keyless, fmt.Errorf("the Secret %s does not exist: restore it from a backup", secret.Name(c.cluster.Name, purpose)))
 		}
 	}
 	return nil
@@ -98,10 +104,12 @@ func (c *Catalogue) otherSecrets(taken Keys) (names []string) {
 func (c *Catalogue) fits(stored sealedDetails) error {
 	others := strings.Join(c.otherSecrets(stored.Manifest.Keys), ", ")
 	switch {
+	case c.keyless != nil:
+		return c.keyless
 	case stored.Manifest.Format == firstFormat && others != "":
 		return fmt.Errorf("it was taken with other certificate authorities or another service-account key, and is in format 1, "+
 			"which holds none: restore a later snapshot, or put Secret %s back as it was then", others)
-	case stored.Manifest.Format == firstFormat && c.missingSecrets() != nil:
+	case stored.Manifest.Format == firstFormat && !c.HasAuthorities():
 		return fmt.Errorf("it is in format 1, which holds no certificate authority, and %w", c.missingSecrets())
 	case stored.Manifest.Format == firstFormat:
 		return nil

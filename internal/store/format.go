@@ -172,11 +172,35 @@ func (c *Catalogue) unseal(ctx context.Context, name string) (details sealedDeta
 		})
 	})
 	if _, wrongKey := errors.AsType[*age.NoIdentityMatchError](err); wrongKey {
-		return details, ErrWrongKey
+		return details, damage{ErrWrongKey}
 	} else if err != nil {
 		return details, err
 	}
-	return details, c.fits(details)
+	if err := c.fits(details); err != nil {
+		return details, damage{err}
+	}
+	return details, nil
+}
+
+// IsLasting reports whether an error lies in a snapshot, rather than in the way to the store.
+func IsLasting(err error) bool {
+	_, damaged := errors.AsType[damage](err)
+	return damaged || errors.Is(err, ErrNoSnapshot)
+}
+
+// Unopened names a snapshot that the policy's key does not open, or is empty. It tries the last that was written and the
+// first, since a key that was replaced rather than added to opens only the one.
+func (c *Catalogue) Unopened(ctx context.Context) (string, error) {
+	entries, err := c.List(ctx)
+	if err != nil || len(entries) == 0 {
+		return "", err
+	}
+	for _, entry := range []Entry{entries[0], entries[len(entries)-1]} {
+		if _, err := c.unseal(ctx, entry.Name); errors.Is(err, ErrWrongKey) {
+			return entry.Name, nil
+		}
+	}
+	return "", nil
 }
 
 // Verify downloads a whole snapshot, and checks it against both its manifest and etcd's own hash.

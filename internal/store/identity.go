@@ -69,7 +69,7 @@ func (c *Catalogue) identify(ctx context.Context, live client.Reader) (*Catalogu
 	if err != nil {
 		return nil, err
 	}
-	if !c.hasRun() || c.missingSecrets() != nil {
+	if !c.hasRun() || !c.HasAuthorities() {
 		// The snapshots are shown so that one can be picked. They are not known to be this cluster's, so none may expire.
 		c.Policy.Snapshots = c.Policy.Snapshots.DeepCopy()
 		c.Policy.Snapshots.Keep = v1alpha1.Keep{}

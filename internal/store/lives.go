@@ -99,20 +99,20 @@ func (c *Catalogue) MarkDeleted(ctx context.Context, deleted bool) error {
 }
 
 // Predecessor returns the life that a new, empty cluster would take the place of, unless its owner has let that life go.
-// One that is pinned counts even if it was deleted, since a restore has begun to bring it back.
-func (c *Catalogue) Predecessor(ctx context.Context) (_ Life, exists bool, _ error) {
+// The zero value is none. One that is pinned counts even if it was deleted, since a restore has begun to bring it back.
+func (c *Catalogue) Predecessor(ctx context.Context) (Life, error) {
 	lives, err := c.Lives(ctx)
 	if err != nil {
-		return Life{}, false, err
+		return Life{}, err
 	}
 	if i := slices.IndexFunc(lives, func(life Life) bool { return c.pinned && life.ID == c.id }); i >= 0 {
-		return lives[i], true, nil
+		return lives[i], nil
 	}
 	i := slices.IndexFunc(lives, func(life Life) bool { return !life.Deleted })
 	if i < 0 || c.isGivenUp(lives[i].ID) {
-		return Life{}, false, nil
+		return Life{}, nil
 	}
-	return lives[i], true, nil
+	return lives[i], nil
 }
 
 // Holding returns the catalogue that has a snapshot. Only a cluster with no identity yet may look beyond its own.

@@ -39,6 +39,8 @@ type Catalogue struct {
 	// keys has the fingerprints of the authorities. Both lack what the management cluster lacks.
 	keys        Keys
 	authorities authorities
+	// keyless is about a Secret that exists, but has no private key.
+	keyless error
 }
 
 // Open reads the policy, its Secrets, and the cluster's keys and identity. It asks the store only while no identity is pinned.
@@ -61,9 +63,6 @@ func Open(ctx context.Context, live client.Reader, cluster *clusterv1.Cluster) (
 	}
 	return c.identify(ctx, live)
 }
-
-// Complete reports whether the Cluster has its identity and all its authorities, so that a restore need bring none back.
-func (c *Catalogue) Complete() bool { return c.pinned && c.missingSecrets() == nil }
 
 // Probe says why no snapshot could be listed or stored under a policy, or is nil. It leaves one small object in the bucket.
 func Probe(ctx context.Context, live client.Reader, wanted policy.Etcd) error {
