@@ -60,7 +60,7 @@ func newWorld(t *testing.T) *world {
 	}}
 	identity, err := age.GenerateX25519Identity()
 	w.must(err)
-	w.Client = fake.NewClientBuilder().WithScheme(scheme.New()).WithStatusSubresource(&v1alpha1.EtcdRestore{}).WithObjects(
+	w.Client = fake.NewClientBuilder().WithScheme(scheme.New()).WithStatusSubresource(&v1alpha1.EtcdRestore{}, w.Policy).WithObjects(
 		w.Cluster, w.Policy, &controlplanev1.KubeadmControlPlane{ObjectMeta: named("prod")},
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "ns"}},
 		&corev1.Secret{ObjectMeta: named("store"), Data: map[string][]byte{

@@ -3,7 +3,6 @@ package snapshot
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -193,7 +192,7 @@ func (s surveyor) judge(ctx context.Context, cluster *clusterv1.Cluster, catalog
 		refusal = nodehelper.CanRestore(&details.Revision.KubeadmConfigSpec)
 	}
 	if refusal != nil {
-		found.RefusalReason, found.Refusal = v1alpha1.SnapshotUnusableReason, etcdjob.Message(fmt.Errorf("snapshot %s: %w", found.Newest, refusal))
+		found.RefusalReason, found.Refusal = v1alpha1.SnapshotUnusableReason, "snapshot "+found.Newest+": "+etcdjob.Message(refusal)
 	} else if refusal = s.hosting(ctx, cluster); refusal != nil {
 		found.RefusalReason, found.Refusal = v1alpha1.SelfHostedReason, etcdjob.Message(refusal)
 	}

@@ -33,7 +33,7 @@ const (
 var ErrNoSnapshot = errors.New("the bucket has no snapshot of that name that was taken of this cluster")
 
 // ErrWrongKey is the answer for a snapshot that was encrypted to none of the policy's identities.
-var ErrWrongKey = errors.New("it cannot be decrypted with the policy's encryptionKey: add the identity that it was stored with to that Secret")
+var ErrWrongKey = errors.New("it cannot be decrypted with the policy's encryptionKey: add the identity that it was stored with")
 
 // Manifest describes a snapshot. It is stored in the clear, and holds nothing secret.
 type Manifest struct {
