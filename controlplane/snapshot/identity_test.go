@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"maps"
 	"os"
-	"path"
 	"strings"
 	"testing"
 	"time"
@@ -93,7 +92,7 @@ func TestASnapshotInFormat1ListsAndOpens(t *testing.T) {
 
 	catalogue := w.Catalogue()
 	g.Expect(catalogue.Newest(ctx)).To(Equal("released"))
-	g.Expect(catalogue.BringBack(ctx, w, "released")).To(Succeed())
+	g.Expect(store.BringBack(ctx, w, w.Cluster, "released")).To(Succeed())
 	details, err := catalogue.Details(ctx, "released")
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(details).To(And(HaveField("Manifest.Format", 1), HaveField("Revision.Version", "v1.33.0")))
@@ -102,7 +101,7 @@ func TestASnapshotInFormat1ListsAndOpens(t *testing.T) {
 	g.Expect(w.Catalogue().Names(ctx)).To(ConsistOf("released", "today"))
 
 	w.applyAnew(authoritySecrets...)
-	g.Expect(w.Catalogue().BringBack(ctx, w, "released")).To(MatchError(ContainSubstring("format 1, which holds no certificate authority")))
+	g.Expect(store.BringBack(ctx, w, w.Cluster, "released")).To(MatchError(ContainSubstring("format 1, which holds no certificate authority")))
 	g.Expect(w.secretData(append(authoritySecrets, pinSecret)...)).To(BeEmpty())
 }
 
@@ -123,15 +122,15 @@ func TestAClusterKeepsItsSnapshotsThroughARotationAndTheLossOfItsSecrets(t *test
 	g.Expect(w.Catalogue().Names(ctx)).To(ConsistOf("before", "after"), "the keys find the identity again")
 
 	w.deleteSecrets("prod-sa")
-	g.Expect(w.Catalogue().BringBack(ctx, w, "before")).To(MatchError(ContainSubstring("deleting Secret prod-ca and")))
+	g.Expect(store.BringBack(ctx, w, w.Cluster, "before")).To(MatchError(ContainSubstring("deleting Secret prod-ca and")))
 	g.Expect(w.secretData("prod-sa", pinSecret)).To(BeEmpty(), "a refusal writes nothing")
 
 	w.applyAnew(authoritySecrets...)
-	g.Expect(w.Catalogue().BringBack(ctx, w, "after")).To(Succeed())
+	g.Expect(store.BringBack(ctx, w, w.Cluster, "")).To(Succeed())
 	g.Expect(w.secretData(authoritySecrets...)).To(Equal(rotated))
 
 	w.deleteSecrets("prod-ca")
-	g.Expect(w.Catalogue().BringBack(ctx, w, "before")).To(Succeed())
+	g.Expect(store.BringBack(ctx, w, w.Cluster, "before")).To(Succeed())
 	g.Expect(w.secretData(authoritySecrets...)).To(Equal(old))
 }
 
@@ -145,11 +144,14 @@ func TestOnlyAClusterWithNoIdentityReachesAnEarlierOneOfItsName(t *testing.T) {
 	w.must(w.Catalogue().Pin(ctx, w))
 	w.Store("second", time.Now())
 	g.Expect(w.Catalogue().Names(ctx)).To(ConsistOf("second"))
-	g.Expect(w.Catalogue().Holding(ctx, "first")).Error().To(MatchError(store.ErrNoSnapshot))
+	g.Expect(w.Catalogue().Details(ctx, "first")).Error().To(MatchError(store.ErrNoSnapshot))
+	w.deleteSecrets(authoritySecrets...)
+	g.Expect(store.BringBack(ctx, w, w.Cluster, "first")).To(MatchError(store.ErrNoSnapshot))
 
 	w.applyAnew(authoritySecrets...)
 	g.Expect(w.Catalogue().Newest(ctx)).To(Equal("second"))
-	g.Expect(w.Catalogue().Holding(ctx, "first")).To(HaveField("ID()", first))
+	g.Expect(store.BringBack(ctx, w, w.Cluster, "first")).To(Succeed())
+	g.Expect(w.Catalogue().ID()).To(Equal(first))
 }
 
 func TestAClusterThatOnlyLooksAtSnapshotsExpiresNone(t *testing.T) {
@@ -182,9 +184,7 @@ func TestASnapshotGivesItsKeysToNoClusterOfAnotherName(t *testing.T) {
 	for name, content := range maps.Clone(w.Objects) {
 		w.Objects[strings.Replace(name, "/prod/", "/other/", 1)] = content
 	}
-	other, err := store.Open(ctx, w, &clusterv1.Cluster{ObjectMeta: named("other")})
-	w.must(err)
-	g.Expect(path.Dir(other.DatabaseObject("first"))).To(HavePrefix("ns/other/"))
-	g.Expect(other.BringBack(ctx, w, "first")).To(MatchError(ContainSubstring("another name or namespace")))
+	other := &clusterv1.Cluster{ObjectMeta: named("other")}
+	g.Expect(store.BringBack(ctx, w, other, "first")).To(MatchError(ContainSubstring("another name or namespace")))
 	g.Expect(w.secretData("other-ca")).To(BeEmpty())
 }

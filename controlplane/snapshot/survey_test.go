@@ -19,6 +19,7 @@ import (
 	"github.com/keelson/keelson/controlplane/etcdjob"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/store"
 )
 
 // watched is a world with the two controllers that look at its bucket.
@@ -120,7 +121,7 @@ func TestADeletedClusterHoldsUpNoOtherAndCanBeRestored(t *testing.T) {
 
 	w.applyAnew()
 	g.Expect(w.survey().Survey).To(Equal(plan.Survey{Done: true, Newest: "last"}))
-	g.Expect(w.Catalogue().BringBack(ctx, w, "last")).To(Succeed())
+	g.Expect(store.BringBack(ctx, w, w.Cluster, "last")).To(Succeed())
 	g.Expect(w.survey().Predecessor.ID).To(Equal(id), "a restore has begun, so no empty cluster may take its keys")
 
 	w.initialize()

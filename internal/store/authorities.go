@@ -123,9 +123,31 @@ func (c *Catalogue) fits(stored sealedDetails) error {
 	return nil
 }
 
-// BringBack pins the identity of the cluster that a snapshot was taken of, and creates the Secrets that are missing from
-// the snapshot's copies. It changes no authority that exists, and writes nothing unless all of those fit the snapshot.
-func (c *Catalogue) BringBack(ctx context.Context, writer client.Client, name string) error {
+// BringBack gives a Cluster the identity and the missing Secrets of a snapshot, or of the newest if none is named.
+// It changes no authority that exists, and writes nothing unless all of those fit the snapshot.
+func BringBack(ctx context.Context, live client.Client, cluster *clusterv1.Cluster, name string) error {
+	c, err := Open(ctx, live, cluster)
+	if err != nil || (c.pinned && c.HasAuthorities()) {
+		return err
+	}
+	if name == "" {
+		// With nothing stored, a member that has survived may still be the source.
+		if name, err = c.Newest(ctx); errors.Is(err, ErrNoSnapshot) {
+			return c.missingSecrets()
+		} else if err != nil {
+			return err
+		}
+	}
+	if c, err = c.holding(ctx, name); err == nil {
+		err = c.bringBack(ctx, live, name)
+	}
+	if err != nil {
+		return fmt.Errorf("snapshot %s: %w", name, err)
+	}
+	return nil
+}
+
+func (c *Catalogue) bringBack(ctx context.Context, writer client.Client, name string) error {
 	stored, err := c.unseal(ctx, name)
 	if err != nil {
 		return err

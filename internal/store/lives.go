@@ -115,8 +115,8 @@ func (c *Catalogue) Predecessor(ctx context.Context) (Life, error) {
 	return lives[i], nil
 }
 
-// Holding returns the catalogue that has a snapshot. Only a cluster with no identity yet may look beyond its own.
-func (c *Catalogue) Holding(ctx context.Context, name string) (*Catalogue, error) {
+// holding returns the catalogue that has a snapshot. Only a cluster with no identity yet may look beyond its own.
+func (c *Catalogue) holding(ctx context.Context, name string) (*Catalogue, error) {
 	if _, err := c.Manifest(ctx, name); c.pinned || !errors.Is(err, ErrNoSnapshot) {
 		return c, err
 	}

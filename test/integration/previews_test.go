@@ -21,6 +21,8 @@ func TestAReleaseIsAnnouncedThoughASnapshotComesFirst(t *testing.T) {
 	t.Parallel()
 	const name = "release-snapshot"
 	s := newCluster(t, lab.ClusterSpec{Name: name, Version: lab.OldVersion, Labels: map[string]string{"test": name}})
+	// A store that never answers would hold up kubeadm init.
+	s.settle()
 	secret := v1alpha1.SecretReference{Namespace: lab.KeelsonNamespace, Name: name}
 	etcd := &v1alpha1.EtcdPolicy{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	etcd.Spec.ClusterSelector.MatchLabels = map[string]string{"test": name}
