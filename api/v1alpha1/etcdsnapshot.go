@@ -21,7 +21,7 @@ const (
 )
 
 // SnapshotPhase is how far a snapshot has come.
-// +kubebuilder:validation:Enum=Pending;Running;Ready;Failed
+// +kubebuilder:validation:Enum=Pending;Running;Ready;Failed;SetAside
 type SnapshotPhase string
 
 // The values of SnapshotPhase.
@@ -30,6 +30,8 @@ const (
 	SnapshotRunning SnapshotPhase = "Running"
 	SnapshotReady   SnapshotPhase = "Ready"
 	SnapshotFailed  SnapshotPhase = "Failed"
+	// SnapshotSetAside is a stored snapshot that is dated ahead. It counts neither as a good one nor towards retention.
+	SnapshotSetAside SnapshotPhase = "SetAside"
 )
 
 // EtcdSnapshotSpec names the cluster to save.
@@ -46,7 +48,7 @@ type EtcdSnapshotStatus struct {
 	// +optional
 	Phase SnapshotPhase `json:"phase,omitempty"`
 
-	// message gives the progress, or the cause of a failure.
+	// message gives the progress, the cause of a failure, or why it is set aside.
 	// +optional
 	Message string `json:"message,omitempty"`
 

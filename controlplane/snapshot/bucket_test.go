@@ -40,6 +40,10 @@ type world struct {
 	Policy  *v1alpha1.EtcdPolicy
 	// Objects is what the bucket holds. A test may use it between requests.
 	Objects map[string][]byte
+	// Written is when each object was stored, by the store's clock.
+	Written map[string]time.Time
+	// Refuses, if set, sees each request to the bucket first. It is asked about one at a time.
+	Refuses func(*http.Request) bool
 
 	t  *testing.T
 	mu sync.Mutex
@@ -47,7 +51,7 @@ type world struct {
 
 // newWorld returns a world whose bucket is empty, and whose policy has no schedule and keeps everything.
 func newWorld(t *testing.T) *world {
-	w := &world{t: t, Objects: map[string][]byte{}, Cluster: &clusterv1.Cluster{ObjectMeta: named("prod")}}
+	w := &world{t: t, Objects: map[string][]byte{}, Written: map[string]time.Time{}, Cluster: &clusterv1.Cluster{ObjectMeta: named("prod")}}
 	server := httptest.NewTLSServer(http.HandlerFunc(w.serve))
 	t.Cleanup(server.Close)
 	w.Cluster.Spec.ControlPlaneRef = clusterv1.ContractVersionedObjectReference{Kind: "KubeadmControlPlane", Name: "prod"}
@@ -60,7 +64,7 @@ func newWorld(t *testing.T) *world {
 	}}
 	identity, err := age.GenerateX25519Identity()
 	w.must(err)
-	w.Client = fake.NewClientBuilder().WithScheme(scheme.New()).WithStatusSubresource(&v1alpha1.EtcdRestore{}, w.Policy).WithObjects(
+	w.Client = fake.NewClientBuilder().WithScheme(scheme.New()).WithStatusSubresource(&v1alpha1.EtcdRestore{}, &v1alpha1.EtcdSnapshot{}, w.Policy).WithObjects(
 		w.Cluster, w.Policy, &controlplanev1.KubeadmControlPlane{ObjectMeta: named("prod")},
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "ns"}},
 		&corev1.Secret{ObjectMeta: named("store"), Data: map[string][]byte{
@@ -119,20 +123,19 @@ func (w *world) serve(out http.ResponseWriter, request *http.Request) {
 	out.Header().Set("Last-Modified", time.Now().UTC().Format(http.TimeFormat))
 	var answer string
 	switch {
+	case w.Refuses != nil && w.Refuses(request):
+		out.WriteHeader(http.StatusForbidden)
+		answer = "<Error><Code>AccessDenied</Code></Error>"
 	case request.Method == http.MethodPost:
 		answer = "<Result><Bucket>bucket</Bucket><UploadId>1</UploadId></Result>"
 	case request.Method == http.MethodPut:
-		w.Objects[key] = body
-	case request.Method == http.MethodDelete:
+		w.Objects[key], w.Written[key] = body, time.Now()
+	// Deleting what is not there succeeds on S3. This answers as Google's store does, which is the harder case.
+	case request.Method == http.MethodDelete && w.Objects[key] != nil:
 		delete(w.Objects, key)
 		out.WriteHeader(http.StatusNoContent)
 	case query.Has("list-type"):
-		for _, name := range slices.Sorted(maps.Keys(w.Objects)) {
-			if strings.HasPrefix(name, query.Get("prefix")) {
-				answer += fmt.Sprintf("<Contents><Key>%s</Key></Contents>", name)
-			}
-		}
-		answer = "<Result>" + answer + "</Result>"
+		answer = w.list(query.Get("prefix"))
 	case w.Objects[key] == nil:
 		out.WriteHeader(http.StatusNotFound)
 		answer = "<Error><Code>NoSuchKey</Code></Error>"
@@ -140,4 +143,16 @@ func (w *world) serve(out http.ResponseWriter, request *http.Request) {
 		answer = string(w.Objects[key])
 	}
 	_, _ = io.WriteString(out, answer)
+}
+
+// list ignores the delimiter, so that nothing relies on the store to leave out a subdirectory.
+func (w *world) list(prefix string) string {
+	var contents strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(w.Objects)) {
+		if strings.HasPrefix(name, prefix) {
+			written := w.Written[name].UTC().Format(time.RFC3339Nano)
+			fmt.Fprintf(&contents, "<Contents><Key>%s</Key><LastModified>%s</LastModified></Contents>", name, written)
+		}
+	}
+	return "<Result>" + contents.String() + "</Result>"
 }

@@ -14,11 +14,17 @@ import (
 	"github.com/keelson/keelson/internal/observe"
 )
 
-// keepHouse runs one pass, and returns the names of the EtcdSnapshots after it.
-func keepHouse(t *testing.T, w *world) (names []string) {
-	g, h := NewWithT(t), housekeeper{etcdjob.Runner{Observer: &observe.Observer{Cached: w, Live: w}}}
-	_, err := h.Reconcile(t.Context(), ctrl.Request{NamespacedName: client.ObjectKeyFromObject(w.Cluster)})
-	g.Expect(err).NotTo(HaveOccurred())
+func runnerOf(w *world) etcdjob.Runner {
+	return etcdjob.Runner{Observer: &observe.Observer{Cached: w, Live: w}}
+}
+
+// keepHouse runs the first pass of a manager, and returns the names of the EtcdSnapshots after it.
+func keepHouse(t *testing.T, w *world) []string { return passOf(t, w, newHousekeeper(runnerOf(w))) }
+
+func passOf(t *testing.T, w *world, h *housekeeper) (names []string) {
+	g, request := NewWithT(t), ctrl.Request{NamespacedName: client.ObjectKeyFromObject(w.Cluster)}
+	g.Expect(h.Reconcile(t.Context(), request)).Error().NotTo(HaveOccurred())
+	g.Expect(scheduler{h.Runner}.Reconcile(t.Context(), request)).Error().NotTo(HaveOccurred())
 	var list v1alpha1.EtcdSnapshotList
 	g.Expect(w.List(t.Context(), &list)).To(Succeed())
 	for _, object := range list.Items {
@@ -51,11 +57,15 @@ func TestTheObjectsFollowTheBucket(t *testing.T) {
 		"gone": v1alpha1.SnapshotReady, "running": v1alpha1.SnapshotRunning, "failed-but-stored": v1alpha1.SnapshotFailed,
 	} {
 		object := newSnapshot(w.Cluster, name)
-		object.Status.Phase = phase
 		g.Expect(w.Create(t.Context(), object)).To(Succeed())
+		object.Status.Phase = phase
+		if phase != v1alpha1.SnapshotRunning {
+			object.Status.FinishedAt.Time = time.Now()
+		}
+		g.Expect(w.Status().Update(t.Context(), object)).To(Succeed())
 	}
-	g.Expect(keepHouse(t, w)).To(ConsistOf("only-stored", "running"))
 	g.Expect(keepHouse(t, w)).To(ConsistOf("only-stored", "running", "failed-but-stored"))
+	g.Expect(shelf{world: w}.status("failed-but-stored").Phase).To(Equal(v1alpha1.SnapshotReady))
 }
 
 func TestAScheduleAsksForNoSnapshotOfAPausedCluster(t *testing.T) {

@@ -21,12 +21,23 @@ import (
 	"github.com/keelson/keelson/internal/workload/etcd"
 )
 
-const progressEvery = 5 * time.Second
+const (
+	progressEvery = 5 * time.Second
+	// uploadsAtOnce is how many clusters of one policy are saved at a time.
+	uploadsAtOnce = 3
+	// importGrace is the time that the housekeeper gets to fill in an object that it has made, from the manifest that it has read.
+	importGrace = 10 * time.Second
+)
 
 var errNoAnswer = errors.New("no member of etcd can be asked: kubectl keelson status shows why")
 
 // taker carries out each EtcdSnapshot once.
-type taker struct{ etcdjob.Runner }
+type taker struct {
+	etcdjob.Runner
+	uploads *turns
+}
+
+func newTaker(runner etcdjob.Runner) taker { return taker{runner, &turns{atOnce: uploadsAtOnce}} }
 
 func (t taker) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	object := &v1alpha1.EtcdSnapshot{}
@@ -35,10 +46,14 @@ func (t taker) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result
 		if err := reader.Get(ctx, request.NamespacedName, object); err != nil || !object.Status.FinishedAt.IsZero() {
 			return ctrl.Result{}, client.IgnoreNotFound(err)
 		}
+		if object.Annotations[v1alpha1.OriginAnnotation] == fromBucket && time.Since(object.CreationTimestamp.Time) < importGrace {
+			return ctrl.Result{RequeueAfter: importGrace}, nil
+		}
 	}
 	if err := t.MarkOrigin(ctx, object, &object.ObjectMeta); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
+	defer t.awaitTurn(ctx, object)()
 	working, cancel := context.WithTimeout(ctx, etcdjob.Timeout)
 	defer cancel()
 	status, err := t.take(working, object)
@@ -53,6 +68,21 @@ func (t taker) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result
 		status = v1alpha1.EtcdSnapshotStatus{Phase: v1alpha1.SnapshotFailed, Message: etcdjob.Message(err), FinishedAt: metav1.Now()}
 	}
 	return ctrl.Result{}, t.report(ctx, object, status)
+}
+
+// awaitTurn lets pass at once a copy, which uploads nothing, and the snapshot that a restore waits for.
+// It also lets pass one whose policy cannot be read, which take then fails.
+func (t taker) awaitTurn(ctx context.Context, object *v1alpha1.EtcdSnapshot) (done func()) {
+	subject, _ := subjectOf(ctx, t.Runner, etcdjob.ClusterOf(object))
+	if subject.policy.Snapshots == nil || !observe.IsOriginal(object) || plan.IsForRestore(takenFor(object)) {
+		return func() {}
+	}
+	return t.uploads.await(ctx, subject.policy)
+}
+
+// takenFor is cut short, since a tenant may write the annotation, and a manifest that is too long cannot be read.
+func takenFor(object *v1alpha1.EtcdSnapshot) string {
+	return fmt.Sprintf("%.300s", cmp.Or(object.Annotations[v1alpha1.TakenForAnnotation], plan.ForRequest))
 }
 
 func (t taker) report(ctx context.Context, object *v1alpha1.EtcdSnapshot, status v1alpha1.EtcdSnapshotStatus) error {
@@ -90,7 +120,7 @@ func (t taker) take(ctx context.Context, object *v1alpha1.EtcdSnapshot) (none v1
 	if err != nil {
 		return none, err
 	}
-	details.Manifest.Name, details.Manifest.TakenFor = object.Name, object.Annotations[v1alpha1.TakenForAnnotation]
+	details.Manifest.Name, details.Manifest.TakenFor = object.Name, takenFor(object)
 	err = state.Workload.Etcd.Snapshot(ctx, source.Name, func(snapshot *etcd.Snapshot) error {
 		details.Manifest.EtcdVersion, details.Manifest.EtcdRevision = snapshot.Version, snapshot.Revision
 		return catalogue.Put(ctx, &details, &progress{Reader: snapshot, report: func(read int64) {

@@ -67,7 +67,7 @@ func (o *Observer) etcdPolicy(ctx context.Context, reader client.Reader, state *
 	s.EtcdPolicyUnreadable = o.listEtcdKind(ctx, o.Cached, "EtcdSnapshots", &snapshots, state.Cluster.Namespace)
 	for i := range snapshots.Items {
 		if snapshot := &snapshots.Items[i]; snapshot.Spec.ClusterName == state.Cluster.Name {
-			s.Snapshots = append(s.Snapshots, Snapshot(snapshot))
+			s.Snapshots = append(s.Snapshots, Snapshot(snapshot).AsOf(s.Now))
 		}
 	}
 	slices.SortFunc(s.Snapshots, func(a, b plan.Snapshot) int { return cmp.Compare(a.Name, b.Name) })

@@ -22,7 +22,7 @@ const (
 // Snapshot is one of the cluster's EtcdSnapshots.
 type Snapshot struct {
 	Name string
-	// TakenFor is empty unless the planner asked for it.
+	// TakenFor is empty unless Keelson asked for it.
 	TakenFor        string
 	Phase           v1alpha1.SnapshotPhase
 	Taken, Finished time.Time
@@ -124,12 +124,7 @@ type SnapshotHealth struct {
 
 // SnapshotHealth allows a schedule one miss.
 func (o *Observation) SnapshotHealth() SnapshotHealth {
-	var last time.Time
-	for _, s := range o.Snapshots {
-		if s.Phase == v1alpha1.SnapshotReady {
-			last = latest(last, s.Taken)
-		}
-	}
+	last, notes := LastGood(o.Snapshots), lastFailure(o.Snapshots)+setAsideNote(o.Snapshots)
 	switch p := o.EtcdPolicy; {
 	case p.Snapshots == nil:
 		return SnapshotHealth{}
@@ -138,10 +133,9 @@ func (o *Observation) SnapshotHealth() SnapshotHealth {
 	case p.Problem != "":
 		return SnapshotHealth{Reason: v1alpha1.SnapshotPolicyInvalidReason, Message: p.Problem}
 	case last.IsZero():
-		return SnapshotHealth{Reason: v1alpha1.NoSnapshotReason, Message: "There is no good snapshot" + lastFailure(o.Snapshots)}
+		return SnapshotHealth{Reason: v1alpha1.NoSnapshotReason, Message: "There is no good snapshot" + notes}
 	}
-	health := SnapshotHealth{Reason: v1alpha1.SnapshotTakenReason, Message: "The last good snapshot is from " + utc(last)}
-	health.Message += lastFailure(o.Snapshots)
+	health := SnapshotHealth{Reason: v1alpha1.SnapshotTakenReason, Message: "The last good snapshot is from " + utc(last) + notes}
 	if every := o.EtcdPolicy.Every; every > 0 {
 		if health.Until = last.Add(2 * every); !o.Now.Before(health.Until) {
 			health.Reason = v1alpha1.SnapshotOverdueReason

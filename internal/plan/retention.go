@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/keelson/keelson/api/v1alpha1"
 )
 
@@ -19,38 +21,118 @@ func DatedAhead(taken, written, now time.Time) bool {
 	return taken.After(now.Add(clockSkew)) || !written.IsZero() && taken.After(written.Add(clockSkew))
 }
 
+// AsOf disbelieves the times in an object's status that have not come. This needs no answer from the store.
+func (s Snapshot) AsOf(now time.Time) Snapshot {
+	if s.Phase == v1alpha1.SnapshotReady && s.Taken.After(now.Add(clockSkew)) {
+		s.Phase = v1alpha1.SnapshotSetAside
+	}
+	if s.Finished.After(now.Add(clockSkew)) {
+		s.Finished = time.Unix(0, 0)
+	}
+	return s
+}
+
+// LastGood returns when the newest Ready snapshot was taken, or zero.
+func LastGood(snapshots []Snapshot) (last time.Time) {
+	for _, s := range snapshots {
+		if s.Phase == v1alpha1.SnapshotReady {
+			last = latest(last, s.Taken)
+		}
+	}
+	return last
+}
+
+// setAsideNote words the snapshots that are set aside, if there are any.
+func setAsideNote(snapshots []Snapshot) string {
+	aside := filter(snapshots, func(s Snapshot) bool { return s.Phase == v1alpha1.SnapshotSetAside })
+	if len(aside) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("; %d set aside for being dated ahead, such as %s", len(aside), aside[0].Name)
+}
+
+// The TakenFor of a scheduled snapshot, and the one in the manifest of a snapshot that a person asked for.
+const ForSchedule, ForRequest = "schedule", "request"
+
 // IsForRestore reports whether a TakenFor is that of the snapshot from before a restore.
 func IsForRestore(takenFor string) bool { return strings.HasPrefix(takenFor, "restore ") }
 
-// ExpiredSnapshots returns the names of the good snapshots that retention deletes. It never returns the newest, the
-// newest from before an upgrade, or one that is in use.
-func ExpiredSnapshots(good []Snapshot, keep v1alpha1.Keep, inUse []string) (expired []string) {
-	if keep == (v1alpha1.Keep{}) {
+const (
+	// spareFor is how long retention spares a snapshot that is no matter of routine.
+	spareFor = 14 * 24 * time.Hour
+	// orphanAge is well above the time that an upload may take, and the day for which a node's URL is signed.
+	orphanAge = 48 * time.Hour
+)
+
+// Retention is what decides which of a cluster's stored snapshots are deleted.
+type Retention struct {
+	Keep v1alpha1.Keep
+	Now  time.Time
+	// Good leaves out the snapshots that are set aside, which neither expire nor take the place of another.
+	Good []Snapshot
+	// Orphans has, for each name that has data but no manifest, when that data was last written.
+	Orphans map[string]time.Time
+	// InUse has the snapshot that each unfinished or failed restore names, which may be none.
+	InUse []string
+}
+
+// Expired returns the names to delete, the oldest first, since a lock on those ends first. It never returns the newest
+// snapshot, the newest from before an upgrade, or one that is in use or spared.
+func (r Retention) Expired() (expired []string) {
+	if r.Keep == (v1alpha1.Keep{}) || len(r.Good) == 0 {
 		return nil
 	}
 	// Each rule keeps the newest snapshot of so many groups.
-	rules := []struct {
-		groups  int32
-		groupOf func(Snapshot) string
-		seen    []string
-	}{
-		{groups: max(1, keep.Last), groupOf: func(s Snapshot) string { return s.Name }},
-		{groups: keep.Daily, groupOf: func(s Snapshot) string { return s.Taken.UTC().Format(time.DateOnly) }},
-		{groups: keep.Weekly, groupOf: func(s Snapshot) string { return fmt.Sprint(s.Taken.UTC().ISOWeek()) }},
+	rules := []keepRule{
+		{groups: max(1, r.Keep.Last), groupOf: func(s Snapshot) string { return s.Name }},
+		{groups: r.Keep.Daily, groupOf: func(s Snapshot) string { return s.Taken.UTC().Format(time.DateOnly) }},
+		{groups: r.Keep.Weekly, groupOf: func(s Snapshot) string { return fmt.Sprint(s.Taken.UTC().ISOWeek()) }},
 		{groups: 2, groupOf: func(s Snapshot) string { return fmt.Sprint(strings.HasPrefix(s.TakenFor, UpgradeSnapshotPrefix)) }},
 	}
-	for _, s := range slices.SortedFunc(slices.Values(good), func(a, b Snapshot) int { return b.Taken.Compare(a.Taken) }) {
-		kept := slices.Contains(inUse, s.Name)
-		for i := range rules {
-			if rule, group := &rules[i], rules[i].groupOf(s); len(rule.seen) < int(rule.groups) && !slices.Contains(rule.seen, group) {
-				rule.seen, kept = append(rule.seen, group), true
-			}
-		}
-		if !kept {
+	good := slices.SortedFunc(slices.Values(r.Good), func(a, b Snapshot) int { return b.Taken.Compare(a.Taken) })
+	kept := sets.New(r.InUse...)
+	for _, rule := range rules {
+		kept.Insert(rule.keeps(good)...)
+	}
+	for _, s := range slices.Backward(good) {
+		if !kept.Has(s.Name) && !r.spares(s) {
 			expired = append(expired, s.Name)
 		}
 	}
-	return expired
+	return append(r.oldOrphans(good[0]), expired...)
+}
+
+type keepRule struct {
+	groups  int32
+	groupOf func(Snapshot) string
+}
+
+func (r keepRule) keeps(newestFirst []Snapshot) (names []string) {
+	seen := sets.New[string]()
+	for _, s := range newestFirst {
+		if seen.Len() < int(r.groups) && !seen.Has(r.groupOf(s)) {
+			seen.Insert(r.groupOf(s))
+			names = append(names, s.Name)
+		}
+	}
+	return names
+}
+
+// spares takes a manifest that gives no purpose for a scheduled snapshot's, since the first release gave none for either kind.
+func (r Retention) spares(s Snapshot) bool {
+	routine := s.TakenFor == "" || s.TakenFor == ForSchedule || strings.HasPrefix(s.TakenFor, UpgradeSnapshotPrefix)
+	return !routine && r.Now.Sub(s.Taken) < spareFor
+}
+
+// oldOrphans leaves whatever may yet get its manifest, as a restore's upload may, and whatever is newer than every snapshot.
+func (r Retention) oldOrphans(newest Snapshot) (names []string) {
+	for name, written := range r.Orphans {
+		if len(r.InUse) == 0 && r.Now.Sub(written) > orphanAge && written.Before(newest.Taken) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // scheduleRetry is the pause after a scheduled snapshot has failed.
@@ -67,6 +149,9 @@ func NextSnapshot(cluster string, every time.Duration, snapshots []Snapshot, now
 	for _, s := range snapshots {
 		switch {
 		case s.Phase == v1alpha1.SnapshotReady && !s.Taken.Before(began), s.Finished.IsZero():
+			return began.Add(every)
+		// While the manager's clock is ahead of the store's, each snapshot is set aside, and another at once would be too.
+		case s.Phase == v1alpha1.SnapshotSetAside && !s.Finished.Before(began) && !s.Taken.After(now):
 			return began.Add(every)
 		case s.Phase == v1alpha1.SnapshotFailed:
 			due = latest(due, s.Finished.Add(min(every, scheduleRetry)))
@@ -91,17 +176,13 @@ func OldFailures(snapshots []Snapshot) []Snapshot {
 	return failed[min(3, len(failed)):]
 }
 
-// CompareWithBucket returns the names of the Ready objects whose snapshot is gone, and of the stored snapshots that have no
-// object or only a failed one. The objects must have been read before the bucket, or a new snapshot would seem to be gone.
-func CompareWithBucket(objects []Snapshot, stored []string) (gone, unlisted []string) {
-	unlisted = slices.Clone(stored)
+// GoneFromBucket returns the names of the objects that stand for a snapshot which is stored no more.
+func GoneFromBucket(objects []Snapshot, stored []string) (gone []string) {
+	names := sets.New(stored...)
 	for _, s := range objects {
-		switch i := slices.Index(unlisted, s.Name); {
-		case i < 0 && s.Phase == v1alpha1.SnapshotReady:
+		if (s.Phase == v1alpha1.SnapshotReady || s.Phase == v1alpha1.SnapshotSetAside) && !names.Has(s.Name) {
 			gone = append(gone, s.Name)
-		case i >= 0 && s.Phase != v1alpha1.SnapshotFailed:
-			unlisted = slices.Delete(unlisted, i, i+1)
 		}
 	}
-	return gone, unlisted
+	return gone
 }

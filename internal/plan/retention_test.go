@@ -25,7 +25,7 @@ func TestRetention(t *testing.T) {
 	}
 	good[0].TakenFor, good[1].TakenFor = plan.UpgradeSnapshotPrefix+"A", plan.UpgradeSnapshotPrefix+"B"
 	kept := func(keep v1alpha1.Keep, inUse ...string) (names []string) {
-		expired := plan.ExpiredSnapshots(good, keep, inUse)
+		expired := plan.Retention{Good: good, Keep: keep, InUse: inUse, Now: noon}.Expired()
 		for _, s := range good {
 			if !slices.Contains(expired, s.Name) {
 				names = append(names, s.Name)
@@ -87,4 +87,22 @@ func TestAFailedRestoreStillNeedsItsSnapshot(t *testing.T) {
 	g.Expect(plan.NeedsSnapshot(v1alpha1.RestoreChecking)).To(BeTrue())
 	g.Expect(plan.NeedsSnapshot(v1alpha1.RestoreFailed)).To(BeTrue())
 	g.Expect(plan.NeedsSnapshot(v1alpha1.RestoreRefused)).To(BeFalse())
+}
+
+func TestATimeThatHasNotComeStopsNoScheduleAndMakesNothingCurrent(t *testing.T) {
+	g, nextYear := NewWithT(t), noon.AddDate(1, 0, 0)
+	snapshots := []plan.Snapshot{
+		ready("real", noon.Add(-3*time.Hour)), ready("ahead", nextYear).AsOf(noon),
+		plan.Snapshot{Phase: v1alpha1.SnapshotFailed, Finished: nextYear}.AsOf(noon),
+	}
+	g.Expect(plan.NextSnapshot("ns/prod", time.Hour, snapshots, noon)).To(Equal(noon))
+	g.Expect(plan.LastGood(snapshots)).To(Equal(noon.Add(-3 * time.Hour)))
+	o := plan.Observation{Now: noon, Snapshots: snapshots, EtcdPolicy: policy.Etcd{Snapshots: &v1alpha1.Snapshots{}, Every: time.Hour}}
+	g.Expect(o.SnapshotHealth().Reason).To(Equal(v1alpha1.SnapshotOverdueReason))
+	g.Expect(o.SnapshotHealth().Message).To(HaveSuffix("1 set aside for being dated ahead, such as ahead"))
+}
+
+func TestAClockThatIsStillAheadTakesOneSnapshotAPeriod(t *testing.T) {
+	justTaken := []plan.Snapshot{{Phase: v1alpha1.SnapshotSetAside, Taken: noon, Finished: noon}}
+	NewWithT(t).Expect(plan.NextSnapshot("ns/prod", time.Hour, justTaken, noon)).To(BeTemporally(">", noon))
 }

@@ -77,7 +77,7 @@ var annotations = []annotation{
 		"the preflight checks that it [skips while a version is held](repair.md#workers)"},
 	{v1alpha1.DeferredVersionAnnotation, Home{"MachinePool", "Keelson"}, nil,
 		"the version that Flux asks for, and that [waits](gitops.md#one-commit-for-the-control-plane-and-its-workers)"},
-	{v1alpha1.TakenForAnnotation, Home{"EtcdSnapshot", "Keelson"}, nil, "the upgrade or the restore that it was taken for"},
+	{v1alpha1.TakenForAnnotation, Home{"EtcdSnapshot", "Keelson"}, nil, "what Keelson took it for, such as the schedule"},
 }
 
 // Keys returns the annotations that have a home.

@@ -8,7 +8,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"net/url"
 	"path"
 	"strings"
@@ -78,11 +77,7 @@ func Probe(ctx context.Context, live client.Reader, wanted policy.Etcd) error {
 	if _, err := c.List(ctx); err != nil {
 		return err
 	}
-	const text = "Keelson writes this to check its credentials.\n"
-	if err := c.upload(ctx, c.dir+"probe", strings.NewReader(text), int64(len(text))); err != nil {
-		return err
-	}
-	return c.read(ctx, c.dir+"probe", func(io.Reader) error { return nil })
+	return c.tryWriting(ctx, c.dir+"probe")
 }
 
 func (c *Catalogue) readPolicySecrets(ctx context.Context, live client.Reader) error {
@@ -115,7 +110,7 @@ func connect(ctx context.Context, live client.Reader, store v1alpha1.Store) (*mi
 		transport.TLSClientConfig.RootCAs = x509.NewCertPool()
 		transport.TLSClientConfig.RootCAs.AppendCertsFromPEM([]byte(store.CABundle))
 	}
-	options.Transport = transport
+	options.Transport = endWhenIdle(transport)
 	if store.Credentials == nil {
 		options.Creds = credentials.NewChainCredentials([]credentials.Provider{&credentials.EnvAWS{}, &credentials.IAM{}})
 	} else {

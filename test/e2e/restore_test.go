@@ -138,7 +138,9 @@ func TestUpgradeIsUndone(t *testing.T) {
 		s.Expect(string(s.download(store, strings.TrimSuffix(before.Status.Object, ".db.zst.age")+".json"))).To(gomega.ContainSubstring(`"etcdVersion": "3.5.`))
 	})
 	s.chapter("retention keeps that one and the newest, and the bucket is the catalogue", func(s story) {
-		first, second := s.takeSnapshot(), s.takeSnapshot()
+		// Retention spares a snapshot that a person asks for, so the first is asked for as the schedule does.
+		first := s.takeScheduledSnapshot()
+		second := s.takeSnapshot()
 		s.Eventually(func() []string { return s.objectsOf(store, first) }).Should(gomega.BeEmpty())
 		s.must(env.Client.Delete(s.ctx, &before))
 		s.Eventually(func() string { return s.keelson(0, "snapshots", s.cluster.Name) }).WithPolling(2 * time.Second).Should(gomega.And(

@@ -49,6 +49,18 @@ func (s story) takeSnapshot() v1alpha1.EtcdSnapshot {
 	return snapshot
 }
 
+func (s story) takeScheduledSnapshot() (snapshot v1alpha1.EtcdSnapshot) {
+	s.t.Helper()
+	snapshot.Namespace, snapshot.GenerateName, snapshot.Spec.ClusterName = s.cluster.Namespace, s.cluster.Name+"-", s.cluster.Name
+	snapshot.Annotations = map[string]string{v1alpha1.TakenForAnnotation: "schedule"}
+	s.must(env.Client.Create(s.ctx, &snapshot))
+	s.Eventually(func() (v1alpha1.SnapshotPhase, error) {
+		err := env.Client.Get(s.ctx, client.ObjectKeyFromObject(&snapshot), &snapshot)
+		return snapshot.Status.Phase, err
+	}).Should(gomega.Equal(v1alpha1.SnapshotReady))
+	return snapshot
+}
+
 func (s story) snapshots() (own []v1alpha1.EtcdSnapshot) {
 	s.t.Helper()
 	var list v1alpha1.EtcdSnapshotList

@@ -81,7 +81,8 @@ spec:
               kubernetesVersion:
                 type: string
               message:
-                description: message gives the progress, or the cause of a failure.
+                description: message gives the progress, the cause of a failure, or
+                  why it is set aside.
                 type: string
               object:
                 description: object is its name in the bucket.
@@ -93,6 +94,7 @@ spec:
                 - Running
                 - Ready
                 - Failed
+                - SetAside
                 type: string
               revision:
                 description: revision is the one that a restore builds Machines from.

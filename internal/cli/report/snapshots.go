@@ -37,7 +37,9 @@ func (s Snapshots) write(p *page) {
 	var rows []row
 	for _, snapshot := range s.Snapshots {
 		size := fmt.Sprintf("%.1f MiB", float64(snapshot.Size)/(1<<20))
-		t := map[v1alpha1.SnapshotPhase]tone{v1alpha1.SnapshotReady: green, v1alpha1.SnapshotFailed: red}[snapshot.Phase]
+		t := map[v1alpha1.SnapshotPhase]tone{
+			v1alpha1.SnapshotReady: green, v1alpha1.SnapshotFailed: red, v1alpha1.SnapshotSetAside: yellow,
+		}[snapshot.Phase]
 		rows = append(rows, row{[]string{snapshot.Name, utc(snapshot.Taken), cmp.Or(snapshot.Version, "-"), size, string(snapshot.Phase)}, t})
 	}
 	if len(rows) == 0 {
