@@ -1,4 +1,4 @@
-# Saves production's etcd every hour and before each upgrade, and defragments it. docs/etcd.md shows how to make the two Secrets.
+# Saves production's etcd every hour and before each upgrade, and defragments it. docs/snapshots.md shows how to make the two Secrets.
 apiVersion: keelson.cluster.x-k8s.io/v1alpha1
 kind: EtcdPolicy
 metadata:
