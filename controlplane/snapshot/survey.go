@@ -174,7 +174,10 @@ func (s surveyor) placeCluster(ctx context.Context, cluster *clusterv1.Cluster, 
 	}
 	found.ID = catalogue.ID()
 	// It may have been restored after its deletion.
-	return catalogue.MarkDeleted(ctx, false)
+	if err := catalogue.MarkDeleted(ctx, false); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Cannot take back the mark of a cluster's deletion, which then lapses with its next snapshot")
+	}
+	return nil
 }
 
 // judge makes those checks of a restore that are cheap, which is all but the download and the dry run.
