@@ -49,6 +49,7 @@ const (
 	CreatedAnnotation          = "keelson.cluster.x-k8s.io/created"
 	WasHealthyAnnotation       = "keelson.cluster.x-k8s.io/was-healthy"
 	RestoredFromAnnotation     = "keelson.cluster.x-k8s.io/restored-from"
+	StagedForAnnotation        = "keelson.cluster.x-k8s.io/staged-for"
 	LentSkipAnnotation         = "keelson.cluster.x-k8s.io/lent-skip"
 	DeferredVersionAnnotation  = "keelson.cluster.x-k8s.io/deferred-version"
 	TakenForAnnotation         = "keelson.cluster.x-k8s.io/taken-for"
