@@ -48,7 +48,7 @@ func (r *reconciler) act(ctx context.Context, state *observe.State, d plan.Decis
 	a := &actor{reconciler: r, state: state}
 	a.besideErr = errors.Join(a.tendSecrets(ctx, d.Secrets), a.tendWorkers(ctx, d.Skips))
 	a.stepErr = a.takeStep(ctx, d, memory)
-	a.besideErr = errors.Join(a.besideErr, a.tendEtcd(ctx, d))
+	a.besideErr = errors.Join(a.besideErr, a.tendEtcd(ctx, d), a.discardStaged(ctx, d.Discards), a.spareWorkers(ctx, d.Spare))
 	if state.Observation.Deleting || (d.Why().Reason == plan.Settled && d.Held == nil) {
 		r.observer.Etcd.Done(state.Cluster.UID)
 	}
@@ -120,8 +120,16 @@ func (r *actor) carryOut(ctx context.Context, action plan.Action) error {
 		return r.updateAddons(ctx)
 	case plan.FenceMachines:
 		return r.fence(ctx, a.Machines)
-	case plan.CreateRestoredMachine:
-		return client.IgnoreAlreadyExists(r.createRestored(ctx, r.client, state, state.CurrentRestore(), plan.CreateMachine(a)))
+	case plan.CreateStagedMachine:
+		return r.createStaged(ctx, r.client, state, state.Restore(a.Request), a.CreateMachine)
+	case plan.KeepSurvivorsData:
+		return r.keepSurvivorsData(ctx, a)
+	case plan.AdoptStagedMachine:
+		return r.adoptStaged(ctx, r.staged(a.Machine))
+	case plan.GiveWord:
+		return r.giveWord(ctx, a.Machine)
+	case plan.MarkNode:
+		return markNode(ctx, workload.Client, a.Node)
 	case plan.DeleteStaleNodes:
 		return deleteStaleNodes(ctx, workload.Client, a.Nodes)
 	case plan.Compact:

@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,6 +80,8 @@ func (r *actor) reportRestore(ctx context.Context, report plan.RestoreReport) er
 	i := slices.IndexFunc(r.state.Restores, func(restore v1alpha1.EtcdRestore) bool { return restore.Name == report.Name })
 	before, after := &r.state.Restores[i], r.state.Restores[i].DeepCopy()
 	after.Status.Phase, after.Status.Message = report.Phase, limit.Message(report.Message)
+	after.Status.Machine = cmp.Or(report.Machine, before.Status.Machine)
+	after.Status.Source, after.Status.Loses = cmp.Or(report.Source, before.Status.Source), cmp.Or(report.Loses, before.Status.Loses)
 	if workers := r.state.RestoredWorkers; report.Phase == v1alpha1.RestoreRebuilding && r.state.Observation.Recovery.ServesSnapshot {
 		after.Status.Workers = workers[:min(len(workers), mostWorkers)]
 	}

@@ -44,6 +44,7 @@ type reconciler struct {
 	client      client.Client
 	observer    *observe.Observer
 	keeper      upkeep.Keeper
+	letters     letters
 	clusters    clustercache.ClusterCache
 	controller  controller.Controller
 	clock       clock.PassiveClock

@@ -3,35 +3,24 @@ package controlplane
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
-	"fmt"
+	"slices"
 
-	"github.com/blang/semver/v4"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
-	metav1ac "k8s.io/client-go/applyconfigurations/meta/v1"
-	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	"k8s.io/apimachinery/pkg/types"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/cluster-api/util/secret"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/capi/upstream"
-	"github.com/keelson/keelson/internal/limit/confine"
+	"github.com/keelson/keelson/controlplane/snapshot"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
-	"github.com/keelson/keelson/internal/repair/filetemplate"
-	"github.com/keelson/keelson/internal/repair/keptsecret"
+	"github.com/keelson/keelson/internal/revision"
 	"github.com/keelson/keelson/internal/store"
-	"github.com/keelson/keelson/internal/store/archive"
-	"github.com/keelson/keelson/internal/workload/nodehelper"
 )
-
-// restoreOwner keeps the restored Machine's dataSecretName, which the applies that keep a Machine current leave out.
-const restoreOwner = client.FieldOwner("keelson-restore")
 
 // fence deletes Machines whose cluster cannot be asked to drain them.
 func (r *actor) fence(ctx context.Context, names []string) (err error) {
@@ -40,6 +29,8 @@ func (r *actor) fence(ctx context.Context, names []string) (err error) {
 		before := machine.DeepCopy()
 		metav1.SetMetaDataAnnotation(&machine.ObjectMeta, clusterv1.ExcludeNodeDrainingAnnotation, "")
 		metav1.SetMetaDataAnnotation(&machine.ObjectMeta, clusterv1.ExcludeWaitForNodeVolumeDetachAnnotation, "")
+		// Cluster API would otherwise go on trying to delete the Node, in a cluster that is gone, and the staged Machine would wait.
+		machine.Spec.Deletion.NodeDeletionTimeoutSeconds = new(int32(1))
 		if err = r.client.Patch(ctx, machine, client.MergeFrom(before)); err == nil {
 			err = r.client.Delete(ctx, machine, client.Preconditions{UID: &machine.UID})
 		}
@@ -56,98 +47,66 @@ func (r *actor) fence(ctx context.Context, names []string) (err error) {
 	return nil
 }
 
-// rehearseRestore is a dry run of createRestored. Its error is for the EtcdRestore's status.
-func (r *reconciler) rehearseRestore(ctx context.Context, state *observe.State, restore *v1alpha1.EtcdRestore) error {
-	err := r.createRestored(ctx, client.NewDryRunClient(r.client), state, restore, plan.CreateMachine{Machine: state.Observation.UnusedName})
-	// Another's webhook may quote a file.
-	if _, fromServer := errors.AsType[*apierrors.StatusError](err); fromServer {
-		log.FromContext(ctx).Error(err, "The dry run of a restored Machine failed")
-		return errors.New("a dry run of its Machine, infrastructure machine and KubeadmConfig fails: the manager's log has the cause")
-	}
-	return err
+// staged returns a staged Machine that the planner has named.
+func (r *actor) staged(name string) revision.Machine {
+	return r.state.Staged[slices.IndexFunc(r.state.Staged, func(m revision.Machine) bool { return m.Name == name })]
 }
 
-// createRestored makes the Machine whose etcd starts from a snapshot. Every write but the last can be made again.
-func (r *reconciler) createRestored(
-	ctx context.Context, c client.Client, observed *observe.State, restore *v1alpha1.EtcdRestore, create plan.CreateMachine,
-) error {
-	catalogue, err := store.Open(ctx, r.observer.Live, observed.Cluster)
-	if err != nil {
-		return err
+// adoptStaged fails if the Machine has changed since it was read, so no Machine is both adopted and discarded.
+func (r *actor) adoptStaged(ctx context.Context, m revision.Machine) error {
+	// If its Secret has been lost since, the revision is recovered from the Machine.
+	if stored, found := r.state.History.Find(m.Revision()); found && stored.Damage == nil {
+		if err := r.state.History.Admit(ctx, r.client, r.state.KCP, r.state.Cluster.Name, stored.Revision); err != nil {
+			return err
+		}
 	}
-	details, err := catalogue.Details(ctx, restore.Spec.Snapshot)
-	switch {
-	case err != nil:
-		return err
-	case details.Manifest.SHA256 != restore.Status.Checked.SHA256:
-		return errors.New("the snapshot in the bucket is no longer the one that was checked")
-	case r.observer.NodeHelperImage == "":
-		return errors.New("the manager has no --node-helper-image: set that flag")
+	adopted := m.DeepCopy()
+	for _, key := range stagedOnly {
+		delete(adopted.Annotations, key)
 	}
-	ticket, err := catalogue.Ticket(ctx, restore.Spec.Snapshot)
-	if err != nil {
-		return err
-	}
-	ticket.Restore, ticket.EtcdRevision = string(restore.UID), restore.Status.Checked.EtcdRevision
-
-	// The spec's revision counts as the snapshot's too, or files would be pinned for a bootstrap provider that renders none.
-	state := observed.Copy()
-	details.Revision = observed.History.Restorable(details.Revision, observed.Admitted)
-	state.Spec, state.Admitted, state.Effective = details.Revision, details.Revision, details.Revision.Into(observed.KCP)
-	if err := state.History.Admit(ctx, c, state.KCP, state.Cluster.Name, details.Revision); err != nil {
-		return err
-	}
-	machine, config, err := r.applyParts(ctx, c, state, false, create)
-	if err != nil {
-		return err
-	}
-	data, err := r.restoreData(ctx, state, config.Spec.DeepCopy(), ticket)
-	if err != nil {
-		return err
-	}
-	owner := metav1ac.OwnerReference().WithAPIVersion(bootstrapv1.GroupVersion.String()).WithKind("KubeadmConfig").
-		WithName(config.Name).WithUID(config.UID).WithController(true)
-	bootstrapData := corev1ac.Secret(machine.Name, machine.Namespace).WithType(clusterv1.ClusterSecretType).WithOwnerReferences(owner).
-		WithLabels(map[string]string{clusterv1.ClusterNameLabel: state.Cluster.Name}).
-		WithData(map[string][]byte{"value": data, "format": []byte(cmp.Or(config.Spec.Format, bootstrapv1.CloudConfig))})
-	if err := c.Apply(ctx, bootstrapData, restoreOwner, client.ForceOwnership); err != nil {
-		return err
-	}
-	machine.Annotations[v1alpha1.RestoredFromAnnotation] = restore.Spec.Snapshot
-	machine.Spec.Bootstrap.DataSecretName = &machine.Name
-	return c.Create(ctx, machine, restoreOwner)
+	adopted.Annotations[controlplanev1.PreTerminateHookCleanupAnnotation] = ""
+	return r.client.Patch(ctx, adopted, client.MergeFromWithOptions(m.Machine, client.MergeFromWithOptimisticLock{}), restoreOwner)
 }
 
-// restoreData renders the bootstrap data from the KubeadmConfig as it was stored, and so with what other webhooks have added.
-func (r *reconciler) restoreData(
-	ctx context.Context, state *observe.State, spec *bootstrapv1.KubeadmConfigSpec, ticket archive.Ticket,
-) ([]byte, error) {
-	version, err := semver.ParseTolerant(state.Admitted.Version)
-	if err == nil {
-		err = keptsecret.Inline(ctx, r.observer.Live, state.KCP, spec)
-	}
-	if err == nil {
-		err = filetemplate.RenderInPlace(ctx, state.KCP.Namespace, spec.Files, version)
-	}
-	certificates := secret.NewCertificatesForInitialControlPlane(&spec.ClusterConfiguration)
-	if err == nil {
-		err = certificates.Lookup(ctx, r.observer.Live, client.ObjectKeyFromObject(state.Cluster))
-	}
-	if err == nil {
-		err = nodehelper.AddRestore(spec, r.observer.NodeHelperImage, ticket)
-	}
+func (r *actor) giveWord(ctx context.Context, name string) error {
+	m := r.state.Machines[slices.IndexFunc(r.state.Machines, func(m revision.Machine) bool { return m.Name == name })]
+	staging, err := r.letters.open(ctx, r.state, r.state.Restore(r.state.Observation.Record.Restore.UID), m.Config)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	data, err := upstream.InitData(ctx, *spec, state.Cluster, state.Admitted.Version, certificates)
-	if confine.IsLimit(err) {
-		return nil, fmt.Errorf("its bootstrap data %w: look for large files, and for YAML aliases in Ignition's additionalConfig", err)
+	return staging.GiveWord(ctx)
+}
+
+// keepSurvivorsData writes the details and the manifest for a database that a staged node has stored, and lists it at once.
+func (r *actor) keepSurvivorsData(ctx context.Context, keep plan.KeepSurvivorsData) error {
+	m := r.staged(keep.Machine)
+	restore := r.state.Restore(m.Annotations[v1alpha1.StagedForAnnotation])
+	staging, err := r.letters.open(ctx, r.state, restore, m.Config)
+	if err != nil {
+		return err
 	}
-	if _, invalid := errors.AsType[*confine.WorkError](err); invalid {
-		// The renderers' errors can quote the data.
-		return nil, errors.New("its bootstrap data cannot be rendered")
+	receipt, _, err := staging.Receipt(ctx)
+	if err != nil || receipt.Data == nil {
+		return cmp.Or(err, errors.New("the receipt is gone"))
 	}
-	return data, err
+	saved, running := receipt.Data.Survivor, r.state.RunningRevision()
+	err = staging.Describe(ctx, &store.Details{Revision: running, Manifest: store.Manifest{
+		Name: keep.Snapshot, TakenFor: keep.TakenFor, TakenAt: saved.CopiedAt, ClusterID: restore.Status.Checked.ClusterID,
+		KubernetesVersion: running.Version, Revision: running.Name,
+		EtcdVersion: saved.EtcdVersion, EtcdRevision: saved.EtcdRevision, Size: saved.Size, SHA256: saved.SHA256,
+	}})
+	if err != nil {
+		return err
+	}
+	return snapshot.Import(ctx, r.client, r.state.Cluster, keep.Snapshot, keep.TakenFor)
+}
+
+// markNode gives a Node the labels that kubeadm's phase mark-control-plane would have.
+func markNode(ctx context.Context, workload client.Client, name string) error {
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	unmarked := node.DeepCopy()
+	node.Labels = map[string]string{observe.ControlPlaneLabel: "", corev1.LabelNodeExcludeBalancers: ""}
+	return workload.Patch(ctx, node, client.MergeFrom(unmarked))
 }
 
 // deleteStaleNodes also deletes their mirror Pods at once, since kubeadm join finds etcd's members by those.
@@ -162,4 +121,31 @@ func deleteStaleNodes(ctx context.Context, workload client.Client, nodes []strin
 		}
 	}
 	return nil
+}
+
+// discardStaged needs no second reading: a Machine that has been adopted since the first has changed, and so is not deleted.
+func (r *actor) discardStaged(ctx context.Context, names []string) (err error) {
+	for _, name := range names {
+		failure := r.deleteMachine(ctx, r.staged(name).Machine)
+		if err = errors.Join(err, failure); failure == nil {
+			r.tell(ctx, "DiscardedStagedMachine", "Deleting Machine "+name+", which no EtcdRestore waits for any more")
+		}
+	}
+	return err
+}
+
+// spareWorkers keeps workers from their MachineHealthChecks, or gives them back.
+func (r *actor) spareWorkers(ctx context.Context, work plan.SpareWork) (err error) {
+	set := func(names []string, value *string) {
+		// A map of strings always marshals.
+		annotations := map[string]*string{clusterv1.MachineSkipRemediationAnnotation: value}
+		patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{"annotations": annotations}})
+		for _, name := range names {
+			machine := &clusterv1.Machine{ObjectMeta: metav1.ObjectMeta{Namespace: r.state.KCP.Namespace, Name: name}}
+			err = errors.Join(err, client.IgnoreNotFound(r.client.Patch(ctx, machine, client.RawPatch(types.MergePatchType, patch), restoreOwner)))
+		}
+	}
+	set(work.Keep, new(observe.SparedByRestore))
+	set(work.GiveBack, nil)
+	return err
 }

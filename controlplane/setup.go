@@ -58,6 +58,8 @@ func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) (err error) {
 		clock:  clock.RealClock{}, workers: make(workers, opts.Concurrency),
 	}
 	r.observer.Surveys = &observe.Surveys{}
+	r.letters = letters{opts.Observer.Live}
+	r.observer.Letters = r.letters
 	r.upstream.leases.Live = opts.Observer.Live
 	byName := func(lease client.Object) []string { return []string{lease.GetName()} }
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &coordinationv1.Lease{}, "metadata.name", byName); err != nil {
@@ -125,6 +127,7 @@ func (r *reconciler) watchEtcdKinds(ctx context.Context, mgr ctrl.Manager) error
 	}
 	observer := *r.observer
 	observer.Etcd, observer.Versions = &etcd.Pool{DialTimeout: observer.Etcd.DialTimeout, CallTimeout: observer.Etcd.CallTimeout}, nil
+	observer.Letters = nil
 	jobs := etcdjob.Runner{Observer: &observer, WatchFilter: r.watchFilter}
 	surveyed, err := snapshot.SetupSurveys(mgr, jobs)
 	return errors.Join(
@@ -133,7 +136,7 @@ func (r *reconciler) watchEtcdKinds(ctx context.Context, mgr ctrl.Manager) error
 		r.watch(mgr, &v1alpha1.EtcdSnapshot{}, ofCluster, wake.Changed(snapshot.Finished)),
 		r.watch(mgr, &v1alpha1.EtcdRestore{}, ofCluster),
 		snapshot.Setup(mgr, jobs),
-		restore.Setup(mgr, jobs, r.rehearseRestore),
+		restore.Setup(mgr, jobs, r.dryRunStaged),
 	)
 }
 

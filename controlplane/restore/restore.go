@@ -2,12 +2,16 @@
 package restore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -24,17 +28,17 @@ import (
 // +kubebuilder:rbac:groups=keelson.cluster.x-k8s.io,resources=etcdrestores,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=keelson.cluster.x-k8s.io,resources=etcdrestores/status,verbs=patch
 
-// Rehearse makes a dry run of the Machine that a restore would create.
-type Rehearse func(context.Context, *observe.State, *v1alpha1.EtcdRestore) error
+// DryRun makes a dry run of the Machine that a restore would create.
+type DryRun func(context.Context, *observe.State, *v1alpha1.EtcdRestore) error
 
 // Setup adds the controller to a manager.
-func Setup(mgr ctrl.Manager, runner etcdjob.Runner, rehearse Rehearse) error {
-	return etcdjob.Run(mgr, &v1alpha1.EtcdRestore{}, checker{runner, rehearse})
+func Setup(mgr ctrl.Manager, runner etcdjob.Runner, dryRun DryRun) error {
+	return etcdjob.Run(mgr, &v1alpha1.EtcdRestore{}, checker{runner, dryRun})
 }
 
 type checker struct {
 	etcdjob.Runner
-	rehearse Rehearse
+	dryRun DryRun
 }
 
 func (c checker) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
@@ -64,7 +68,7 @@ func (c checker) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Resu
 	}
 	before := restore.DeepCopy()
 	restore.Status.Checked = checked
-	restore.Status.Message = "The snapshot is sound, and the control plane's controller has yet to begin: " +
+	restore.Status.Message = "The checks have passed, and the control plane's controller has yet to begin: " +
 		"it does so once the Cluster is not paused"
 	return ctrl.Result{}, c.patchStatus(ctx, before, restore)
 }
@@ -85,55 +89,101 @@ func (c checker) check(ctx context.Context, restore *v1alpha1.EtcdRestore) (none
 	if err != nil {
 		return none, err
 	}
-	target := plan.RestoreTarget{Deleting: !cluster.DeletionTimestamp.IsZero() || !kcp.DeletionTimestamp.IsZero()}
-	_, err = workloadconfig.Read(ctx, c.Live, client.ObjectKeyFromObject(cluster))
-	if refusal, refused := errors.AsType[workloadconfig.Refusal](err); refused {
-		target.KubeconfigRefused = refusal
-	}
-	if err := target.Refusal(); err != nil {
+	if err := c.checkTarget(ctx, restore, cluster, kcp); err != nil {
 		return none, err
 	}
-	if err := c.report(ctx, restore, v1alpha1.RestoreChecking, "Downloading and verifying snapshot "+restore.Spec.Snapshot); err != nil {
+	if err := c.report(ctx, restore, v1alpha1.RestoreChecking, "Downloading and verifying the snapshot"); err != nil {
+		return none, err
+	}
+	if err := c.bringBackAuthorities(ctx, cluster, restore.Spec.Snapshot); err != nil {
 		return none, err
 	}
 	state, err := c.Management(ctx, kcp, cluster)
 	if err != nil {
 		return none, err
 	}
-	nodes := map[string]string{}
-	for _, m := range state.Machines {
-		if m.Status.NodeRef.IsDefined() {
-			nodes[m.Status.NodeRef.Name] = m.Spec.ProviderID
-		}
-	}
-	target.SelfHosted, target.HostingUnknown = versionfacts.HasLocalNode(ctx, c.Live, nodes)
-	if err := target.Refusal(); err != nil {
-		return none, err
-	}
-
-	if err := c.bringBackAuthorities(ctx, cluster, restore.Spec.Snapshot); err != nil {
-		return none, err
-	}
 	catalogue, err := store.Open(ctx, c.Live, cluster)
 	if err != nil {
 		return none, err
 	}
-	details, err := catalogue.Details(ctx, restore.Spec.Snapshot)
+	checked := restore.DeepCopy()
+	if restore.Spec.Latest {
+		checked.Status.Checked, err = checkLatest(ctx, catalogue, state)
+	} else {
+		checked.Status.Checked, _, err = checkSnapshot(ctx, catalogue, restore.Spec.Snapshot)
+	}
+	if err != nil {
+		return none, err
+	}
+	if err := c.dryRun(ctx, state, checked); err != nil {
+		return none, fmt.Errorf("no Machine can be made at revision %s, which the data needs: %w", checked.Status.Checked.Revision, err)
+	}
+	catalogue.DropOldLetters(ctx)
+	if restore.Spec.Rehearse {
+		return checked.Status.Checked, nil
+	}
+	return checked.Status.Checked, catalogue.NoteRequest(ctx, observe.Request(restore).Identity(), string(restore.UID))
+}
+
+func (c checker) checkTarget(
+	ctx context.Context, restore *v1alpha1.EtcdRestore, cluster *clusterv1.Cluster, kcp *controlplanev1.KubeadmControlPlane,
+) error {
+	target := plan.RestoreTarget{Waited: time.Since(restore.CreationTimestamp.Time)}
+	target.Deleting = !cluster.DeletionTimestamp.IsZero() || !kcp.DeletionTimestamp.IsZero()
+	_, err := workloadconfig.Read(ctx, c.Live, client.ObjectKeyFromObject(cluster))
+	if refusal, refused := errors.AsType[workloadconfig.Refusal](err); refused {
+		target.KubeconfigRefused = refusal
+	}
+	var machines clusterv1.MachineList
+	if err := cmp.Or(target.Refusal(), c.Live.List(ctx, &machines, observe.InCluster(cluster)...)); err != nil {
+		return err
+	}
+	nodes := map[string]string{}
+	for i := range machines.Items {
+		if m := &machines.Items[i]; util.IsControlPlaneMachine(m) && m.Status.NodeRef.IsDefined() {
+			nodes[m.Status.NodeRef.Name] = m.Spec.ProviderID
+		}
+	}
+	target.SelfHosted, target.HostingUnknown = versionfacts.HasLocalNode(ctx, c.Live, nodes)
+	return target.Refusal()
+}
+
+// checkSnapshot downloads and verifies a snapshot. It also returns the version of Kubernetes that the snapshot is of.
+func checkSnapshot(ctx context.Context, catalogue *store.Catalogue, name string) (v1alpha1.CheckedSnapshot, string, error) {
+	details, err := catalogue.Details(ctx, name)
 	if err == nil {
 		err = catalogue.Verify(ctx, details.Manifest)
 	}
 	if err != nil {
-		return none, fmt.Errorf("snapshot %s: %w", restore.Spec.Snapshot, err)
+		return v1alpha1.CheckedSnapshot{}, "", fmt.Errorf("snapshot %s: %w", name, err)
 	}
 	manifest, now := details.Manifest, time.Now()
-	checked := restore.DeepCopy()
-	checked.Status.Checked = v1alpha1.CheckedSnapshot{
-		At: metav1.NewTime(now), Revision: details.Revision.Name, SHA256: manifest.SHA256, ClusterID: manifest.ClusterID,
-		EtcdRevision: plan.RestoredEtcdRevision(manifest.EtcdRevision, now),
+	return v1alpha1.CheckedSnapshot{
+		At: metav1.NewTime(now), Revision: details.Revision.Name, Snapshot: name, TakenAt: metav1.NewTime(manifest.TakenAt),
+		SHA256: manifest.SHA256, ClusterID: manifest.ClusterID, EtcdRevision: plan.RestoredEtcdRevision(manifest.EtcdRevision, now),
+	}, details.Revision.Version, nil
+}
+
+// checkLatest prepares for either source, since only the staged node will find out whether a member still serves.
+// That member's data needs the revision that the cluster ran, so the newest snapshot counts only if that revision can serve it too.
+func checkLatest(ctx context.Context, catalogue *store.Catalogue, state *observe.State) (checked v1alpha1.CheckedSnapshot, _ error) {
+	name, err := catalogue.Newest(ctx)
+	if err != nil && !errors.Is(err, store.ErrNoSnapshot) {
+		return checked, err
 	}
-	if err := c.rehearse(ctx, state, checked); err != nil {
-		return none, fmt.Errorf("no Machine can be made at revision %s, which snapshot %s needs: %w",
-			details.Revision.Name, restore.Spec.Snapshot, err)
+	var version string
+	if err == nil {
+		checked, version, err = checkSnapshot(ctx, catalogue, name)
 	}
-	return checked.Status.Checked, nil
+	if len(state.Machines) == 0 {
+		return checked, err
+	}
+	running := state.RunningRevision()
+	if err != nil || !plan.SnapshotFits(version, running.Version) {
+		ctrl.LoggerFrom(ctx).Info("A restore has no snapshot to fall back on", "err", err)
+		now := time.Now()
+		checked = v1alpha1.CheckedSnapshot{At: metav1.NewTime(now), EtcdRevision: plan.RestoredEtcdRevision(0, now)}
+	}
+	checked.Revision = running.Name
+	return checked, nil
 }

@@ -57,6 +57,8 @@ func (o *Observer) machines(ctx context.Context, reader client.Reader, state *St
 		case !RefersTo(*owner, state.KCP):
 			s.Unmanageable = fmt.Sprintf("Control-plane Machine %s is controlled by %s %q: remove that owner reference, or the Machine",
 				machine.Name, owner.Kind, owner.Name)
+		case metav1.HasAnnotation(machine.ObjectMeta, v1alpha1.StagedForAnnotation):
+			o.addStaged(ctx, state, machine)
 		default:
 			o.addMachine(ctx, state, machine)
 		}
@@ -129,6 +131,15 @@ func (o *Observer) addMachine(ctx context.Context, state *State, machine *cluste
 	planned := planMachine(state.KCP, m, s.Now)
 	planned.Hostless = details.host.absent && planned.Node == "" && planned.Provisioned.IsZero()
 	s.Machines = append(s.Machines, planned)
+}
+
+// addStaged keeps a Machine from every count, comparison and operation but its restore's.
+func (o *Observer) addStaged(ctx context.Context, state *State, machine *clusterv1.Machine) {
+	m, recovery := revision.Machine{Machine: machine}, &state.Observation.Recovery
+	m.Config, _ = o.kubeadmConfig(ctx, machine) // Without it, the receipt counts as unread.
+	staged := plan.StagedMachine{Machine: planMachine(state.KCP, m, state.Observation.Now)}
+	staged.For = machine.Annotations[v1alpha1.StagedForAnnotation]
+	state.Staged, recovery.Staged = append(state.Staged, m), append(recovery.Staged, staged)
 }
 
 // Unadoptable says why a Machine with no controller cannot become the control plane's. It is empty if it can.

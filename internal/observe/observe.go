@@ -56,6 +56,8 @@ type Observer struct {
 	TendsEtcd bool
 	// Surveys is nil outside the controller, where a bucket counts as having nothing to say.
 	Surveys *Surveys
+	// Letters is nil unless the Observer is that of the control plane's loop.
+	Letters Letters
 	// EtcdKindsCached is to the three kinds about etcd what PoliciesCached is to the policies.
 	EtcdKindsCached *atomic.Bool
 	// Clock gives an Observation its time. Nil is the system's clock.

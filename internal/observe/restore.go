@@ -3,26 +3,30 @@ package observe
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"net"
 	"slices"
-	"strconv"
+	"strings"
 	"time"
 
-	"github.com/blang/semver/v4"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/cluster-api/util"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/plan"
-	"github.com/keelson/keelson/internal/rules/versions"
+	"github.com/keelson/keelson/internal/revision"
 	"github.com/keelson/keelson/internal/workload/kubeadmconfig"
 	"github.com/keelson/keelson/internal/workload/workloadconfig"
 )
+
+// Letters reads what a restore's node and the manager have left for each other in the bucket.
+type Letters interface {
+	Receipt(context.Context, *State, *v1alpha1.EtcdRestore, revision.Machine) (plan.Receipt, error)
+	WordGiven(context.Context, *State, *v1alpha1.EtcdRestore, revision.Machine) (bool, error)
+}
 
 // restores reads the Cluster's EtcdRestores.
 func (o *Observer) restores(ctx context.Context, reader client.Reader, state *State) {
@@ -37,16 +41,28 @@ func (o *Observer) restores(ctx context.Context, reader client.Reader, state *St
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
 	for i := range state.Restores {
-		r := &state.Restores[i]
-		request := plan.RestoreRequest{Name: r.Name, UID: string(r.UID), Snapshot: r.Spec.Snapshot, Force: r.Spec.Force}
-		request.Phase = cmp.Or(r.Status.Phase, v1alpha1.RestoreChecking)
-		if IsOriginal(r) {
-			request.Checked, request.Revision = r.Status.Checked.At.Time, r.Status.Checked.Revision
-		} else if request.Phase != v1alpha1.RestoreChecking && !request.Phase.Final() {
-			continue
+		request := Request(&state.Restores[i])
+		if IsOriginal(&state.Restores[i]) || request.Phase == v1alpha1.RestoreChecking || request.Phase.Final() {
+			recovery.Requests = append(recovery.Requests, request)
 		}
-		recovery.Requests = append(recovery.Requests, request)
 	}
+	recovery.MembersLocated = len(recovery.Requests) > 0 && len(state.MemberURLs()) > 0
+	if state.Observation.Record.SparesWorkers {
+		state.readRestoredWorkers(ctx, reader)
+	}
+}
+
+// Request gives the planner's view of an EtcdRestore. A copy of another counts as unchecked.
+func Request(r *v1alpha1.EtcdRestore) plan.RestoreRequest {
+	request := plan.RestoreRequest{
+		Name: r.Name, UID: string(r.UID), Snapshot: r.Spec.Snapshot, Force: r.Spec.Force, Rehearse: r.Spec.Rehearse, GiveUp: r.Spec.GiveUp,
+		Phase: cmp.Or(r.Status.Phase, v1alpha1.RestoreChecking),
+	}
+	if checked := r.Status.Checked; IsOriginal(r) {
+		request.Checked, request.Machine = checked.At.Time, r.Status.Machine
+		request.Stored, request.Taken = cmp.Or(checked.Snapshot, r.Spec.Snapshot), checked.TakenAt.Time
+	}
+	return request
 }
 
 // IsOriginal reports whether Keelson has marked an EtcdRestore or an EtcdSnapshot as this very object. A backup tool
@@ -55,94 +71,95 @@ func IsOriginal(request metav1.Object) bool {
 	return request.GetAnnotations()[v1alpha1.OriginAnnotation] == string(request.GetUID())
 }
 
-// CurrentRestore returns the EtcdRestore that is on record, or nil.
-func (s *State) CurrentRestore() *v1alpha1.EtcdRestore {
+// Restore returns the EtcdRestore with a UID, or nil.
+func (s *State) Restore(uid string) *v1alpha1.EtcdRestore {
 	for i := range s.Restores {
-		if string(s.Restores[i].UID) == s.Observation.Record.Restore.UID {
+		if string(s.Restores[i].UID) == uid {
 			return &s.Restores[i]
 		}
 	}
 	return nil
 }
 
+// MemberURLs returns every address at which a member of the cluster's etcd may serve: those on record, and those of its Machines.
+func (s *State) MemberURLs() []string {
+	urls := strings.Fields(string(s.Observation.Record.EtcdPlace.URLs))
+	for _, m := range s.Machines {
+		for _, address := range m.Status.Addresses {
+			if address.Type == clusterv1.MachineInternalIP || address.Type == clusterv1.MachineExternalIP {
+				urls = append(urls, "https://"+net.JoinHostPort(address.Address, "2379"))
+			}
+		}
+	}
+	slices.Sort(urls)
+	return slices.Compact(urls)
+}
+
+// letters reads the receipt of each staged Machine that is waited for, and whether an adopted one has been told to start.
+func (o *Observer) letters(ctx context.Context, state *State) {
+	s := &state.Observation
+	if o.Letters == nil || len(state.Restores) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerWithin)
+	defer cancel()
+	cause := func(err error) string {
+		if err == nil {
+			return ""
+		}
+		log.FromContext(ctx).Error(err, "Cannot read a restore's letters")
+		return "the EtcdPolicy, its Secrets or its store are gone or fail, and the manager's log has the cause"
+	}
+	s.Recovery.Staged = slices.Clone(s.Recovery.Staged)
+	for i, m := range state.Staged {
+		staged := &s.Recovery.Staged[i]
+		if restore := state.Restore(staged.For); restore != nil && !restore.Status.Phase.Final() && !staged.Deleting {
+			var err error
+			staged.Receipt, err = o.Letters.Receipt(ctx, state, restore, m)
+			staged.Unread = cause(err)
+		}
+	}
+	restore := state.Restore(s.Record.Restore.UID)
+	for i, m := range state.Machines {
+		if restore != nil && restore.Status.Phase == v1alpha1.RestoreRestoring && s.Machines[i].Restored {
+			var err error
+			s.Recovery.WordGiven, err = o.Letters.WordGiven(ctx, state, restore, m)
+			s.Recovery.WordUnread = cause(err)
+		}
+	}
+}
+
+// staysSilent spares a restore the long waits for a cluster whose outage has been reported. It asks briefly, if the answer matters at all.
+func (o *Observer) staysSilent(ctx context.Context, state *State) bool {
+	// An API server that is slower than this is still noticed, by the staged node's questions to etcd.
+	const briefly = 3 * time.Second
+	s := &state.Observation
+	if o.Letters == nil || s.LastOutage.Reason == "" || !s.ThreatensCluster() {
+		return false
+	}
+	s.Recovery.AnswersAnew = o.answersAnew(ctx, state, briefly)
+	return !s.Recovery.AnswersAnew
+}
+
 // answersAnew asks a cluster that a restore is about to destroy. A manager that has just started has no connection yet,
 // and that is no sign of a lost quorum. Nor is the lack of Machines, on a management cluster that was built anew.
-func (o *Observer) answersAnew(ctx context.Context, state *State) bool {
+func (o *Observer) answersAnew(ctx context.Context, state *State, within time.Duration) bool {
 	s := &state.Observation
-	threatened := slices.ContainsFunc(s.Recovery.Requests, func(r plan.RestoreRequest) bool {
-		return !r.Checked.IsZero() && (r.Phase == v1alpha1.RestoreChecking || r.Phase == v1alpha1.RestoreFencing)
-	})
-	if !threatened || (len(s.Machines) > 0 && !slices.ContainsFunc(s.Machines, func(m plan.Machine) bool { return !m.Deleting })) {
-		return false
+	if s.Recovery.AnswersAnew || !s.ThreatensCluster() || !s.AsksWhetherClusterAnswers() {
+		return s.Recovery.AnswersAnew
 	}
 	config, err := workloadconfig.Read(ctx, o.Live, client.ObjectKeyFromObject(state.Cluster))
 	if err != nil {
 		return false
 	}
-	config.Timeout = answerWithin
+	config.Timeout = within
 	core, err := corev1client.NewForConfig(config)
 	if err != nil {
 		return false
 	}
-	_, err = core.ConfigMaps(kubeadmconfig.Key.Namespace).Get(ctx, kubeadmconfig.Key.Name, metav1.GetOptions{})
+	// A load balancer with no backend drops the connection, which client-go would try again for seconds.
+	err = core.RESTClient().Get().Namespace(kubeadmconfig.Key.Namespace).Resource("configmaps").Name(kubeadmconfig.Key.Name).
+		MaxRetries(0).Do(ctx).Error()
 	// A server that turns the kubeconfig away is running all the same.
 	return err == nil || apierrors.IsNotFound(err) || apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err)
-}
-
-// restoredData finds out whether a cluster that answers has the snapshot's data, and which of its Nodes no longer fit.
-func (o *Observer) restoredData(ctx context.Context, state *State) error {
-	s, restore := &state.Observation, state.CurrentRestore()
-	if !s.Restoring() || restore == nil || s.Record.Restore.Machine == "" {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, answerWithin)
-	defer cancel()
-	system, nodes, machines := &corev1.Namespace{}, &corev1.NodeList{}, &clusterv1.MachineList{}
-	if err := state.Workload.Client.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, system); err != nil {
-		return err
-	}
-	if err := state.Workload.Client.List(ctx, nodes); err != nil {
-		return err
-	}
-	// After the Nodes, so that each Node that is seen to have a Machine has had it by then.
-	if err := o.Live.List(ctx, machines, InCluster(state.Cluster)...); err != nil {
-		return err
-	}
-	// A list's resourceVersion is etcd's revision.
-	revision, _ := strconv.ParseInt(nodes.ResourceVersion, 10, 64)
-	s.Recovery.ServesSnapshot = string(system.UID) == restore.Status.Checked.ClusterID && revision >= restore.Status.Checked.EtcdRevision
-	s.Recovery.StaleNodes = staleNodes(nodes.Items, machines.Items, s.Machines, restore.Status.Checked.At.Time)
-	state.RestoredWorkers = describeWorkers(nodes.Items, machines.Items, s.Admitted.Version)
-	return nil
-}
-
-func staleNodes(nodes []corev1.Node, machines []clusterv1.Machine, controlPlane []plan.Machine, checked time.Time) []string {
-	var seen []plan.RestoredNode
-	for _, node := range nodes {
-		named := node.Annotations[clusterv1.MachineAnnotation]
-		owns := func(m clusterv1.Machine) bool { return m.Status.NodeRef.Name == node.Name || m.Name == named }
-		isRecent := func(c corev1.NodeCondition) bool { return c.LastHeartbeatTime.After(checked) }
-		seen = append(seen, plan.RestoredNode{
-			Name: node.Name, ControlPlane: metav1.HasLabel(node.ObjectMeta, ControlPlaneLabel), HadMachine: named != "",
-			HasMachine: slices.ContainsFunc(machines, owns), Reported: slices.ContainsFunc(node.Status.Conditions, isRecent),
-		})
-	}
-	return plan.StaleNodes(seen, controlPlane)
-}
-
-func describeWorkers(nodes []corev1.Node, machines []clusterv1.Machine, running semver.Version) (lines []string) {
-	for i := range machines {
-		m := &machines[i]
-		if util.IsControlPlaneMachine(m) || !m.Status.NodeRef.IsDefined() {
-			continue
-		}
-		switch version, _ := semver.ParseTolerant(m.Spec.Version); {
-		case versions.MinorOf(version).Compare(versions.MinorOf(running)) > 0:
-			lines = append(lines, fmt.Sprintf("Replace Machine %s: at %s it is ahead of the API servers", m.Name, m.Spec.Version))
-		case !slices.ContainsFunc(nodes, func(node corev1.Node) bool { return node.Name == m.Status.NodeRef.Name }):
-			lines = append(lines, fmt.Sprintf("Restart the kubelet of Machine %s, or replace it: its Node is newer than the snapshot", m.Name))
-		}
-	}
-	slices.Sort(lines)
-	return lines
 }

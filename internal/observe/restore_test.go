@@ -2,33 +2,40 @@ package observe
 
 import (
 	"testing"
-	"time"
 
+	"github.com/blang/semver/v4"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/revision"
 )
 
-func TestStaleNodes(t *testing.T) {
-	checked := time.Date(2026, time.March, 4, 12, 0, 0, 0, time.UTC)
-	controlPlane := func(name string, reported time.Duration) corev1.Node {
-		return corev1.Node{
-			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{ControlPlaneLabel: ""}},
-			Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{{LastHeartbeatTime: metav1.NewTime(checked.Add(reported))}}},
-		}
-	}
-	worker := func(name, machine string) corev1.Node {
+func TestWhatARestoredClusterShowsOfItsWorkers(t *testing.T) {
+	node := func(name, machine string) corev1.Node {
 		return corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{clusterv1.MachineAnnotation: machine}}}
 	}
-	stale := func(linked string, nodes ...corev1.Node) []string {
-		return staleNodes(nodes, []clusterv1.Machine{{ObjectMeta: metav1.ObjectMeta{Name: "kept"}}}, []plan.Machine{{Node: linked}}, checked)
+	machine := func(name, node, version string) (m clusterv1.Machine) {
+		m.Name, m.Status.NodeRef.Name, m.Spec.Version = name, node, version
+		return m
 	}
-	g, old, restored := NewWithT(t), controlPlane("old", -time.Hour), controlPlane("new", time.Minute)
-	g.Expect(stale("new", old, restored, worker("a", "kept"), worker("b", "gone"), worker("unmanaged", ""))).To(ConsistOf("old", "b"))
-	g.Expect(stale("", old)).To(BeEmpty(), "the restored kubelet may yet take that Node over")
-	g.Expect(stale("old", old, restored)).To(ConsistOf("old"), "both have one provider ID")
-	g.Expect(stale("new", old, controlPlane("new", -time.Minute))).To(ConsistOf("old"), "the host's clock is behind")
+	nodes := []corev1.Node{node("a", "kept"), node("b", "gone"), node("c", ""), node("d", "ahead")}
+	machines := []clusterv1.Machine{machine("kept", "a", "v1.33.0"), machine("ahead", "d", "v1.34.0"), machine("newer", "e", "v1.33.0")}
+	g := NewWithT(t)
+	g.Expect(restoredNodes(nodes[:3], machines)).To(HaveExactElements(
+		plan.RestoredNode{Name: "a", HadMachine: true, HasMachine: true}, plan.RestoredNode{Name: "b", HadMachine: true}, plan.RestoredNode{Name: "c"}))
+	g.Expect(describeWorkers(nodes, machines, semver.MustParse("1.33.4"))).To(HaveExactElements(
+		HavePrefix("Replace Machine ahead"), HavePrefix("Restart the kubelet of Machine newer")))
+}
+
+func TestMembersAreAskedWhereTheyWereAndWhereTheMachinesAre(t *testing.T) {
+	state := &State{Machines: []revision.Machine{{Machine: &clusterv1.Machine{}}}}
+	state.Observation.Record.EtcdPlace.URLs = "https://192.0.2.1:2379 https://192.0.2.2:12379"
+	state.Machines[0].Status.Addresses = clusterv1.MachineAddresses{
+		{Type: clusterv1.MachineInternalIP, Address: "192.0.2.1"}, {Type: clusterv1.MachineExternalIP, Address: "2001:db8::1"},
+		{Type: clusterv1.MachineHostName, Address: "a"},
+	}
+	NewWithT(t).Expect(state.MemberURLs()).To(ConsistOf("https://192.0.2.1:2379", "https://192.0.2.2:12379", "https://[2001:db8::1]:2379"))
 }

@@ -3,6 +3,7 @@ package observe
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -268,4 +269,24 @@ func historyFromMachines(state *State) (history revision.History) {
 		history = append(revision.History{first}, slices.DeleteFunc(history, func(s revision.Stored) bool { return s.Name == admitted })...)
 	}
 	return history
+}
+
+// RunningRevision returns the revision that the cluster's data, as it is now, is to be restored at.
+func (s *State) RunningRevision() revision.Revision {
+	// The stored revision has its template even if that has been deleted since.
+	name := s.Observation.SnapshotRevision()
+	if stored, _ := s.History.Find(name); name != s.Admitted.Name || s.Admitted.Template == nil {
+		return stored.Revision
+	}
+	return s.Admitted
+}
+
+// OnTemplate returns a revision that differs from another only in its infrastructure template, which is of the same kind.
+func (o *Observer) OnTemplate(ctx context.Context, state *State, r revision.Revision, name string) (revision.Revision, error) {
+	r.InfrastructureRef.Name = name
+	template, problem := o.template(ctx, state.Copy(), r.InfrastructureRef)
+	if problem != "" {
+		return r, errors.New(strings.ReplaceAll(problem, templateField, "spec.machineTemplate"))
+	}
+	return r.AtVersion(r.Version).WithTemplate(template), nil
 }

@@ -32,6 +32,8 @@ type State struct {
 	// Machines are the control plane's own, oldest first and in the order of Observation.Machines. Orphans have no controller.
 	Machines []revision.Machine
 	Orphans  []*clusterv1.Machine
+	// Staged are a restore's Machines that are no part of the control plane yet, in the order of the Observation's.
+	Staged []revision.Machine
 	// Outdated says, by Machine, how it differs from the spec.
 	Outdated map[string][]string
 
@@ -60,6 +62,8 @@ type State struct {
 
 	// details are in the order of Machines.
 	details []machineDetails
+	// workers are in the order of the Recovery's.
+	workers []*clusterv1.Machine
 	// policies are all that are valid, whether or not they select the Cluster.
 	policies []policy.Policy
 	// subject is what the RolloutPolicies select the Cluster by. It is read only if there are any.

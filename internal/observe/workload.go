@@ -62,8 +62,12 @@ func (o *Observer) WithWorkload(ctx context.Context, state *State) *State {
 // workload reads past the caches if there is an earlier reading to confirm.
 func (o *Observer) workload(ctx context.Context, state, earlier *State) {
 	s := &state.Observation
+	o.letters(ctx, state)
+	if o.staysSilent(ctx, state) {
+		return
+	}
 	if s.Unmanageable != "" || len(s.Machines) == 0 {
-		s.Recovery.AnswersAnew = o.answersAnew(ctx, state)
+		s.Recovery.AnswersAnew = o.answersAnew(ctx, state, answerWithin)
 		return
 	}
 	w, machines, err := o.connect(ctx, state, earlier != nil)
@@ -73,7 +77,7 @@ func (o *Observer) workload(ctx context.Context, state, earlier *State) {
 			log.FromContext(ctx).V(2).Info("The workload cluster does not answer", "err", err)
 		}
 		s.KubeconfigRefusal = o.kubeconfigRefusal(ctx, state)
-		s.APILacksEtcd, s.Recovery.AnswersAnew = o.apiLacksEtcd(ctx, state), o.answersAnew(ctx, state)
+		s.APILacksEtcd, s.Recovery.AnswersAnew = o.apiLacksEtcd(ctx, state), o.answersAnew(ctx, state, answerWithin)
 		return
 	}
 	state.Workload, s.Reachable, s.Machines, s.KubeadmConfig = w, true, machines, w.configState()

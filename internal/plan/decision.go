@@ -26,6 +26,9 @@ type Decision struct {
 	SnapshotFor string
 	// Restores are the EtcdRestores whose status is to be written.
 	Restores []RestoreReport
+	// Discards are the staged Machines to delete, and Spare says which workers to keep from remediation. Both are beside the Step.
+	Discards []string
+	Spare    SpareWork
 
 	// Rolling is true while outdated Machines are being replaced, rather than held.
 	Rolling bool

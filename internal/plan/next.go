@@ -36,6 +36,7 @@ func Next(observed Observation) Decision {
 		}
 		o.keepGates(p)
 	}
+	restore{base{o}, p}.beside()
 	p.Initialized = o.initReport(stored, p.Record)
 	p.recordFirst(stored)
 	return p.Decision
@@ -44,7 +45,7 @@ func Next(observed Observation) Decision {
 // takeovers are asked first, in this order. One that has a step has the whole pass, and nothing is admitted meanwhile.
 func takeovers(o *Observation, p *pass) []operation {
 	b := base{o}
-	return []operation{teardown{b, p}, restore{b, p}, authorities{b}, arrival{b}}
+	return []operation{teardown{b, p}, rehearsal{b, p}, restore{b, p}, authorities{b}, arrival{b}}
 }
 
 // operations work towards the admitted revision. The first that has a step gets it, and the last always has one. Repair comes

@@ -214,6 +214,8 @@ type Member struct {
 	// Name is empty until the member has started.
 	Name    string
 	Learner bool
+	// URLs are where it serves clients.
+	URLs Names
 	// Alive is true when the member's own endpoint answered Status with a leader.
 	Alive bool
 	// Size is that of its database file, and InUse of the data in that file. Both are zero unless it is Alive.
@@ -232,6 +234,7 @@ type Alarm struct {
 type Etcd struct {
 	// Known is true when the members were read through a quorum while this Observation was taken.
 	Known   bool
+	ID      uint64
 	Members []Member
 	Leader  MemberID
 	Alarms  []Alarm

@@ -48,7 +48,11 @@ func (o *Observation) SnapshotSource() (Member, bool) {
 // SnapshotRevision returns the revision that a snapshot taken now is to be restored at. That is one that is known to
 // come up, and of those the newest version, since an older API server may not read what a newer one has written.
 func (o *Observation) SnapshotRevision() string {
-	joined := filter(o.Machines, func(m Machine) bool { return !o.joining(m) && m.Node != "" && slices.Contains(o.History, m.Revision) })
+	joined := filter(o.Machines, func(m Machine) bool {
+		// In an outage, the date of its certificates is the sign that a Machine's API server has served.
+		cameUp := !o.joining(m) || (!o.Etcd.Known && !m.CertificatesExpire.IsZero())
+		return cameUp && m.Node != "" && slices.Contains(o.History, m.Revision)
+	})
 	if len(joined) == 0 {
 		return o.Admitted.Name
 	}

@@ -36,6 +36,8 @@ func (o teardown) step() Step {
 
 func (o teardown) deleteEverything() Step {
 	switch {
+	case len(o.Machines) == 0 && len(o.Recovery.Staged) > 0:
+		return wait(WaitingForDeletion, "Waiting for the staged Machine %s to be deleted", o.Recovery.Staged[0].Name)
 	case len(o.Machines) == 0:
 		return o.awaitClosing().orElse(do(RemoveFinalizer{}, Deleting, "Every control-plane Machine is gone"))
 	case o.ClusterGone:

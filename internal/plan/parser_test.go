@@ -235,6 +235,10 @@ func (p *parser) parse(settings []string, body string) (steps int) {
 			p.stageMember(fields[1], fields[2:])
 		case "restore":
 			p.restore(fields[1], fields[2:])
+		case "staged":
+			p.staged(fields[1], fields[2:])
+		case "worker":
+			p.worker(fields[1], fields[2:])
 		case "snapshot":
 			p.snapshot(fields[1:])
 		case "member":
@@ -321,17 +325,6 @@ func (p *parser) machine(name string, line []string) {
 	if isMember {
 		s.Etcd.Members = append(s.Etcd.Members, member)
 	}
-}
-
-func (p *parser) restore(name string, line []string) {
-	request := plan.RestoreRequest{Name: name, UID: name, Snapshot: "s", Revision: "A", Phase: v1alpha1.RestoreChecking, Checked: noon}
-	p.apply(line, words{
-		"force":     func(string) { request.Force = true },
-		"checked":   func(v string) { request.Checked = p.at(v) },
-		"unchecked": func(string) { request.Checked = time.Time{} },
-		"in":        func(v string) { request.Phase, p.s.Record.Restore.UID = v1alpha1.RestorePhase(v), name },
-	})
-	p.s.Recovery.Requests = append(p.s.Recovery.Requests, request)
 }
 
 func (p *parser) snapshot(line []string) {

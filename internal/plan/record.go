@@ -36,6 +36,10 @@ type Details struct {
 	AwaitedPolicies Names `json:"awaitedPolicies,omitempty"`
 	// PastRestores are the last requests that began, the newest last, so that one which Git makes anew does not run again.
 	PastRestores Names `json:"pastRestores,omitempty"`
+	// EtcdPlace is kept while there is a store to restore from, since it cannot be asked for in an outage.
+	EtcdPlace EtcdPlace `json:"etcdPlace,omitzero"`
+	// SparesWorkers is true from the start of a restore until no worker is kept from remediation any more.
+	SparesWorkers bool `json:"sparesWorkers,omitempty"`
 }
 
 // Origin ties a Record to the object that it was written on. The zero value is a Record that has no such tie yet.

@@ -14,8 +14,10 @@ func TestRestorability(t *testing.T) {
 		"SpecNotRestorable": func(o *plan.Observation) { o.RestoreRefused = "it has data-dir" },
 		"NoNodeHelper":      func(o *plan.Observation) { o.HasNodeHelper = false },
 		"PolicyUnusable":    func(o *plan.Observation) { o.Survey.Problem = "the store is down" },
-		"SelfHosted":        func(o *plan.Observation) { o.Survey.RefusalReason, o.Survey.Refusal = "SelfHosted", "it is self-hosted" },
-		"NoSnapshot":        func(o *plan.Observation) { o.Survey.Newest = "" },
+		"SelfHosted": func(o *plan.Observation) {
+			o.Survey.RefusalReason, o.Survey.Refusal = "SelfHosted", "it is self-hosted"
+		},
+		"NoSnapshot": func(o *plan.Observation) { o.Survey.Newest = "" },
 	} {
 		o := plan.Observation{HasNodeHelper: true, Survey: plan.Survey{Done: true, Newest: "s"}}
 		change(&o)

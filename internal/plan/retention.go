@@ -55,7 +55,7 @@ func setAsideNote(snapshots []Snapshot) string {
 const ForSchedule, ForRequest = "schedule", "request"
 
 // IsForRestore reports whether a TakenFor is that of the snapshot from before a restore.
-func IsForRestore(takenFor string) bool { return strings.HasPrefix(takenFor, "restore ") }
+func IsForRestore(takenFor string) bool { return strings.HasPrefix(takenFor, restoreSnapshotPrefix) }
 
 const (
 	// spareFor is how long retention spares a snapshot that is no matter of routine.

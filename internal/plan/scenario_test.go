@@ -3,12 +3,14 @@ package plan_test
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/cockroachdb/datadriven"
 
+	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/plan"
 )
 
@@ -16,7 +18,7 @@ var noon = time.Date(2026, time.March, 4, 12, 0, 0, 0, time.UTC)
 
 // TestScenarios runs testdata/*.txt. After a deliberate change: go test ./internal/plan -rewrite
 //
-// A scenario is a command with the control plane's settings, then a line for each Machine, stray member, policy, peer, restore, snapshot or control plane of an earlier stage.
+// A scenario is a command with the control plane's settings, then a line for each Machine, stray member, policy, peer, restore, staged Machine, worker, snapshot or control plane of an earlier stage.
 // "run" prints every step until the planner waits or rests, in a world where each step succeeds. It leaves out the
 // records that only name the next Machine or keep the origin, the policies and the approvals,
 // which "trace" prints too. "predict" prints the forecast,
@@ -59,6 +61,14 @@ func run(s plan.Observation, steps int, everyRecord bool) string {
 		}
 		if d.SnapshotFor != "" {
 			say("asks for a snapshot: %s", d.SnapshotFor)
+		}
+		if len(d.Discards) > 0 {
+			say("discards %s", strings.Join(d.Discards, ", "))
+			s.Recovery.Staged = nil
+		}
+		if changes := spare(&s, d.Spare); changes != "" {
+			say("%s", changes)
+			continue
 		}
 		if update, _ := d.Action().(plan.UpdateRecord); update.HoldReason != "" {
 			say("holds: %s", update.HoldReason)
@@ -114,7 +124,7 @@ func describeStep(d plan.Decision, everyRecord bool) string {
 		failureDomain = action.FailureDomain
 	case plan.CreateInitMachine:
 		failureDomain = action.FailureDomain
-	case plan.CreateRestoredMachine:
+	case plan.CreateStagedMachine:
 		failureDomain = action.FailureDomain
 	}
 	if failureDomain != "" {
@@ -128,9 +138,29 @@ func enterPhases(s *plan.Observation, reports []plan.RestoreReport) string {
 	var lines []string
 	for _, report := range reports {
 		for i := range s.Recovery.Requests {
-			if request := &s.Recovery.Requests[i]; request.Name == report.Name && request.Phase != report.Phase {
-				request.Phase, lines = report.Phase, append(lines, fmt.Sprintf("%s is %s: %s", report.Name, report.Phase, report.Message))
+			request := &s.Recovery.Requests[i]
+			if request.Name != report.Name || (request.Phase == report.Phase && report.Machine == "") {
+				continue
 			}
+			request.Phase, request.Machine = report.Phase, cmp.Or(report.Machine, request.Machine)
+			lines = append(lines, fmt.Sprintf("%s is %s: %s", report.Name, report.Phase, report.Message))
+			if report.Source != "" && (report.Phase == v1alpha1.RestoreFencing || report.Phase == v1alpha1.RestoreRehearsed) {
+				lines = append(lines, "  from "+report.Source, "  loses "+report.Loses)
+			}
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// spare sets and removes the workers' annotations, and words what it did.
+func spare(s *plan.Observation, work plan.SpareWork) string {
+	var lines []string
+	for i := range s.Recovery.Workers {
+		switch worker := &s.Recovery.Workers[i]; {
+		case slices.Contains(work.Keep, worker.Name):
+			worker.Spared, worker.ByKeelson, lines = true, true, append(lines, "spares "+worker.Name)
+		case slices.Contains(work.GiveBack, worker.Name):
+			worker.Spared, worker.ByKeelson, lines = false, false, append(lines, "gives back "+worker.Name)
 		}
 	}
 	return strings.Join(lines, "\n")
@@ -178,6 +208,7 @@ func onlyDetailsDiffer(before, after plan.Record) bool {
 	differs := before != after
 	before.Origin, before.NextMachine, before.Digest, before.Policies = after.Origin, after.NextMachine, after.Digest, after.Policies
 	before.Approved, before.Expedited = after.Approved, after.Expedited
+	before.EtcdPlace, before.SparesWorkers = after.EtcdPlace, after.SparesWorkers
 	return differs && before == after
 }
 

@@ -146,6 +146,14 @@ func (h History) Admit(ctx context.Context, c client.Writer, kcp *controlplanev1
 	return h.store(ctx, c, kcp, cluster, r, sequence, "")
 }
 
+// Keep stores a revision that a restore may need, and does not admit it: one that is new comes last in the order.
+func (h History) Keep(ctx context.Context, c client.Writer, kcp *controlplanev1.KubeadmControlPlane, cluster string, r Revision) error {
+	if h.hasSound(r.Name) {
+		return nil
+	}
+	return h.store(ctx, c, kcp, cluster, r, 0, "")
+}
+
 // Mend keeps the admitted revision's Secret whole and its template current. A sound Secret keeps its place in the
 // order, which is the witness of an admission and so must not be changed on the word of a cache.
 func (h History) Mend(ctx context.Context, c client.Writer, kcp *controlplanev1.KubeadmControlPlane, cluster string, r Revision) error {

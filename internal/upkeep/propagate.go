@@ -55,6 +55,10 @@ func (k Keeper) propagate(ctx context.Context, state *observe.State, m revision.
 		return err
 	}
 	if !m.DeletionTimestamp.IsZero() {
+		// A restore has shortened the wait for the Node of each Machine that it destroys.
+		if state.Observation.Restoring() && !state.Observation.Record.Restore.Proven {
+			return nil
+		}
 		return k.propagateToDeleting(ctx, m.Machine, desired)
 	}
 	if stamp != "" {

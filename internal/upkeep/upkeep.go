@@ -5,6 +5,7 @@ package upkeep
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -86,7 +87,7 @@ func (k Keeper) keepHistory(ctx context.Context, state *observe.State) error {
 		return err
 	}
 	inUse := []string{state.Admitted.Name}
-	for _, m := range state.Machines {
+	for _, m := range slices.Concat(state.Machines, state.Staged) {
 		inUse = append(inUse, m.Revision())
 	}
 	return state.History.Prune(ctx, k.Client, inUse)

@@ -77,7 +77,8 @@ func writeFor(d *plan.Decision, admitted revision) write {
 		return write{verb: syncConfig, revision: admitted}
 	case nil, plan.UpdateAddons, plan.CreateCertificates, plan.DiscardMachine, plan.DeleteAllMachines, plan.RemoveFinalizer:
 		return write{}
-	case plan.FenceMachines, plan.CreateRestoredMachine, plan.DeleteStaleNodes, plan.Compact, plan.Defragment, plan.DisarmNoSpace:
+	case plan.CreateStagedMachine, plan.FenceMachines, plan.KeepSurvivorsData, plan.AdoptStagedMachine, plan.GiveWord, plan.MarkNode,
+		plan.DeleteStaleNodes, plan.Compact, plan.Defragment, plan.DisarmNoSpace:
 		// Nothing in this world asks for these, which package recovery checks.
 	}
 	panic("the model does not know the action " + plan.NameOf(d))

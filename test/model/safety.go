@@ -61,7 +61,7 @@ func (v *moves) checkStep() {
 	v.forbid(x.creates() && w.noTemplate.has(v.admitted), actsOnFacts, "a Machine is created from a template that cannot be read")
 	switch action := step.Action().(type) {
 	case nil, plan.DeleteAllMachines, plan.DeleteStopPod:
-	case plan.FenceMachines, plan.CreateRestoredMachine, plan.DeleteStaleNodes, plan.Compact, plan.Defragment, plan.DisarmNoSpace:
+	case plan.FenceMachines, plan.CreateStagedMachine, plan.DeleteStaleNodes, plan.Compact, plan.Defragment, plan.DisarmNoSpace:
 		v.forbid(true, removalCause, "nobody has asked for a restore or a defragmentation")
 	case plan.StopAPIServer:
 		v.checkStop(*w.byID(x.target))

@@ -24,9 +24,11 @@ func run(args []string) error {
 		return stopAPIServer(args[1:])
 	case args[0] == "restore":
 		return restore(args[1:])
+	case args[0] == "await-restore":
+		return awaitRestore(args[1:])
 	case args[0] == "--version":
 		fmt.Println("keelson-node", buildinfo.Version())
 		return nil
 	}
-	return errors.New("the first argument must be stop-apiserver, restore or --version")
+	return errors.New("the first argument must be stop-apiserver, restore, await-restore or --version")
 }

@@ -3,187 +3,200 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"io/fs"
-	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
-	"filippo.io/age"
-	bolt "go.etcd.io/bbolt"
-	"go.etcd.io/etcd/etcdutl/v3/snapshot"
-	"go.etcd.io/etcd/server/v3/storage/schema"
-	"go.uber.org/zap"
-	_ "golang.org/x/crypto/x509roots/fallback" // The image has no files but the programs.
-	"sigs.k8s.io/yaml"
-
-	"github.com/keelson/keelson/internal/store/archive"
+	"github.com/keelson/keelson/internal/store/mailbox"
 )
 
 const (
 	// witness is a file in etcd's member directory that says which restore made that directory.
 	witness = "keelson-restore"
-	// downloadTimeout ends a download that hangs, so that the kubelet starts another.
-	downloadTimeout = 15 * time.Minute
+	// startedFile and heldDir are beside the ticket. The API server waits for the first, and the owner's static Pods wait in the second.
+	startedFile, heldDir = "started", "held"
+	// pace is the time between two looks for the word. Google's storage takes one write of an object each second.
+	pace = time.Second
+	// receiptEvery renews a receipt that has no news, so that the manager sees that the node still waits.
+	receiptEvery = 5 * time.Second
 )
 
-// restore is the init container of a restored Machine's etcd. If it fails etcd does not start, and that is its point:
+// stagedNode is a node that builds etcd's data directory, and waits for the word to start.
+type stagedNode struct {
+	ticket mailbox.Ticket
+	// ownDir has the ticket.
+	ownDir, manifests, dataDir string
+	etcd                       localMember
+	bucket                     *bucket
+	old                        *oldCluster
+
+	mu      sync.Mutex
+	receipt mailbox.Receipt
+}
+
+// restore is the init container of a staged Machine's etcd. Until it succeeds etcd does not start, and that is its point:
 // an empty cluster with the old certificates would tell every worker that it has no Pods.
 func restore(args []string) error {
 	flags := flag.NewFlagSet("restore", flag.ContinueOnError)
-	ticketFile := flags.String("ticket", "", "The file that says which snapshot to fetch.")
-	manifest := flags.String("manifest", "", "etcd's static Pod.")
+	ticketFile := flags.String("ticket", "", "The file that says what to restore.")
+	manifests := flags.String("manifests", "", "The kubelet's directory of static Pods.")
 	dataDir := flags.String("data-dir", "", "etcd's data directory.")
+	certificates := flags.String("certificates", "", "The directory of etcd's certificates.")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
-	if *ticketFile == "" || *manifest == "" || *dataDir == "" {
-		return errors.New("--ticket, --manifest and --data-dir are all required")
+	if *ticketFile == "" || *manifests == "" || *dataDir == "" || *certificates == "" {
+		return errors.New("--ticket, --manifests, --data-dir and --certificates are all required")
 	}
+	n := &stagedNode{ownDir: filepath.Dir(*ticketFile), manifests: *manifests, dataDir: *dataDir}
 	text, err := os.ReadFile(*ticketFile)
 	if err != nil {
 		return err
 	}
-	var ticket archive.Ticket
-	if json.Unmarshal(text, &ticket) != nil || ticket.Restore == "" {
+	if json.Unmarshal(text, &n.ticket) != nil || n.ticket.Restore == "" {
 		return errors.New("--ticket names a file that is no ticket")
 	}
-
-	member := filepath.Join(*dataDir, "member")
-	if made, _ := os.ReadFile(filepath.Join(member, witness)); string(made) == ticket.Restore {
-		fmt.Println("The snapshot was restored before this boot.")
-		return nil
+	if made, _ := os.ReadFile(filepath.Join(n.memberDir(), witness)); string(made) == n.ticket.Restore {
+		fmt.Println("The word was given before this boot.")
+		return n.releasePods()
 	}
-	if _, err := os.Stat(member); !errors.Is(err, fs.ErrNotExist) {
-		return cmp.Or(err, errors.New("the data directory has an earlier etcd's data, which is left as it is: use a host with an empty disk"))
-	}
-	name, peerURLs, err := readMember(*manifest)
-	if err != nil {
+	if err := n.useHostsProxy(); err != nil {
 		return err
 	}
-
-	// The work is done beside its final place, and becomes the member directory in one rename.
-	work := filepath.Join(*dataDir, ".keelson")
-	if err := errors.Join(os.RemoveAll(work), os.Mkdir(work, 0o700)); err != nil {
+	n.bucket = newBucket(n.ticket.CABundle)
+	if n.old, err = newOldCluster(*certificates, n.ticket); err != nil {
 		return err
 	}
-	database, restored := filepath.Join(work, "snapshot.db"), filepath.Join(work, "data")
-	if err := download(ticket, database); err != nil {
-		return fmt.Errorf("fetching the snapshot: %w", err)
-	}
-	if err := makeDataDir(database, restored, name, peerURLs, ticket); err != nil {
-		return fmt.Errorf("restoring the snapshot: %w", err)
-	}
-	if err := os.Rename(filepath.Join(restored, "member"), member); err != nil {
-		return err
-	}
-	fmt.Printf("Restored the snapshot as member %s.\n", name)
-	return os.RemoveAll(work)
+	return n.run(context.Background())
 }
 
-// readMember takes the name and the peer URLs from what kubeadm tells etcd. They go into the membership, where a wrong
-// URL works for one member and breaks the first join.
-func readMember(manifest string) (name string, peerURLs []string, _ error) {
-	text, err := os.ReadFile(manifest)
-	if err != nil {
-		return "", nil, err
+func (n *stagedNode) memberDir() string { return filepath.Join(n.dataDir, "member") }
+
+// useHostsProxy takes the proxy settings that kubeadm has copied from the host to the API server. A static Pod gets none by itself.
+func (n *stagedNode) useHostsProxy() (err error) {
+	server, _ := readStaticPod(filepath.Join(n.manifests, "kube-apiserver.yaml")) // Without it there are no settings.
+	for _, variable := range server.first().Env {
+		if strings.HasSuffix(strings.ToLower(variable.Name), "_proxy") {
+			err = errors.Join(err, os.Setenv(variable.Name, variable.Value))
+		}
 	}
-	var pod staticPod
-	var etcd container
-	if yaml.Unmarshal(text, &pod) == nil && len(pod.Spec.Containers) > 0 {
-		etcd = pod.Spec.Containers[0]
-	}
-	flags, mounts := map[string]string{}, map[string]string{}
-	for _, arg := range append(etcd.Command, etcd.Args...) {
-		flag, value, _ := strings.Cut(arg, "=")
-		flags[flag] = value
-	}
-	for _, mount := range etcd.VolumeMounts {
-		mounts[mount.Name] = mount.MountPath
-	}
-	peers, hasPeers := flags["--initial-advertise-peer-urls"]
-	if flags["--name"] == "" || !hasPeers {
-		return "", nil, errors.New("--manifest names no Pod that gives etcd --name and --initial-advertise-peer-urls")
-	}
-	if filepath.Clean(flags["--data-dir"]) != filepath.Clean(mounts["etcd-data"]) || flags["--wal-dir"] != "" {
-		return "", nil, errors.New("etcd's --data-dir or --wal-dir is not its etcd-data volume, so it would start empty")
-	}
-	return flags["--name"], strings.Split(peers, ","), nil
+	return err
 }
 
-func download(ticket archive.Ticket, path string) (err error) {
-	trust := &tls.Config{MinVersion: tls.VersionTLS12}
-	if ticket.CABundle != "" {
-		trust.RootCAs = x509.NewCertPool()
-		trust.RootCAs.AppendCertsFromPEM([]byte(ticket.CABundle))
-	}
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, ResponseHeaderTimeout: time.Minute, TLSClientConfig: trust}
-	ctx, cancel := context.WithTimeout(context.Background(), downloadTimeout)
+// run returns once etcd may start.
+func (n *stagedNode) run(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	var background sync.WaitGroup
+	defer background.Wait()
 	defer cancel()
-	var response *http.Response
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, ticket.URL, nil)
-	if err == nil {
-		response, err = (&http.Client{Transport: transport}).Do(request)
-	}
-	// That error's own text has the signed URL in it.
-	if failure, quotesURL := errors.AsType[*url.Error](err); quotesURL {
-		return failure.Err
-	} else if err != nil {
+	background.Go(func() { n.old.keepAsking(ctx) })
+	background.Go(func() { n.keepBuilding(ctx) })
+	if err := n.awaitWord(ctx); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, response.Body.Close()) }()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("the store answers %d: if its URL has expired, create another restore", response.StatusCode)
-	}
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY, 0o600)
-	if err != nil {
+	fmt.Println("The word is given, so etcd starts.")
+	if err := os.Rename(n.builtDir(), n.memberDir()); err != nil {
 		return err
 	}
-	identities := []age.Identity{age.NewInjectedFileKeyIdentity(ticket.FileKey)}
-	err = archive.Open(response.Body, identities, func(stream io.Reader) error { return archive.CopyDatabase(file, stream) })
-	return errors.Join(err, file.Close())
+	return errors.Join(n.releasePods(), os.RemoveAll(n.workDir()))
 }
 
-func makeDataDir(database, dataDir, name string, peerURLs []string, ticket archive.Ticket) error {
-	tool := snapshot.NewV3(zap.NewNop())
-	status, err := tool.Status(database)
-	if err != nil {
-		return err
-	}
-	var cluster []string
-	for _, peer := range peerURLs {
-		cluster = append(cluster, name+"="+peer)
-	}
-	// With a revision beyond any that a client has seen, and no history, every watcher has to list again.
-	if err := tool.Restore(snapshot.RestoreConfig{
-		SnapshotPath: database, OutputDataDir: dataDir, Name: name, PeerURLs: peerURLs, InitialCluster: strings.Join(cluster, ","),
-		InitialClusterToken: ticket.Restore, RevisionBump: uint64(max(1, ticket.EtcdRevision-status.Revision)), MarkCompacted: true,
-	}); err != nil {
-		return err
-	}
+// hopeless marks a failure that no further try would mend.
+type hopeless struct{ error }
 
-	// The alarms are those of members that no longer exist, and would keep kubeadm from writing anything.
-	db, err := bolt.Open(filepath.Join(dataDir, "member", "snap", "db"), 0o600, nil)
-	if err != nil {
-		return err
+// keepBuilding tries until there is a data directory, and puts each outcome on the receipt.
+func (n *stagedNode) keepBuilding(ctx context.Context) {
+	for pause := pace; ctx.Err() == nil; pause = min(2*pause, 10*pace) {
+		data, err := n.build(ctx)
+		_, givenUp := errors.AsType[hopeless](err)
+		receipt := mailbox.Receipt{Node: n.etcd.name, Data: data, Hopeless: givenUp}
+		if err != nil {
+			receipt.Problem = err.Error()
+		}
+		n.mu.Lock()
+		n.receipt = receipt
+		n.mu.Unlock()
+		fmt.Println(cmp.Or(receipt.Problem, "The data directory is built, and waits for the word."))
+		if err == nil || givenUp {
+			return
+		}
+		sleep(ctx, pause)
 	}
-	err = db.Update(func(tx *bolt.Tx) error {
-		if tx.Bucket(schema.Alarm.Name()) == nil {
+}
+
+func sleep(ctx context.Context, length time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(length):
+	}
+}
+
+// awaitWord keeps the receipt current until the manager says to start.
+func (n *stagedNode) awaitWord(ctx context.Context) error {
+	var sent mailbox.Receipt
+	var lastFailure string
+	for ; ctx.Err() == nil; sleep(ctx, pace) {
+		n.mu.Lock()
+		receipt := n.receipt
+		n.mu.Unlock()
+		word, storeTime, err := n.bucket.readWord(ctx, n.ticket)
+		if word.Start && receipt.Data != nil {
 			return nil
 		}
-		return tx.DeleteBucket(schema.Alarm.Name())
-	})
-	if err := errors.Join(err, db.Close()); err != nil {
+		n.old.report(&receipt)
+		receipt.Written = storeTime
+		if err == nil && isDue(receipt, sent) {
+			if err = n.bucket.leaveReceipt(ctx, n.ticket, receipt); err == nil {
+				sent = receipt
+			}
+		}
+		if err != nil && err.Error() != lastFailure {
+			lastFailure = err.Error()
+			fmt.Println("The store cannot be reached:", lastFailure)
+		}
+	}
+	return ctx.Err()
+}
+
+// isDue reports whether a receipt is worth a write. Each second counts at first, while the manager waits for the node to have listened.
+func isDue(receipt, sent mailbox.Receipt) bool {
+	if sent.Listened < time.Minute || receipt.Written.Sub(sent.Written) >= receiptEvery {
+		return true
+	}
+	sent.Written, sent.Listened = receipt.Written, receipt.Listened
+	return receipt != sent
+}
+
+// releasePods lets the API server and the owner's static Pods start.
+func (n *stagedNode) releasePods() error {
+	held, err := os.ReadDir(filepath.Join(n.ownDir, heldDir))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return os.WriteFile(filepath.Join(dataDir, "member", witness), []byte(ticket.Restore), 0o600)
+	for _, pod := range held {
+		if err := os.Rename(filepath.Join(n.ownDir, heldDir, pod.Name()), filepath.Join(n.manifests, pod.Name())); err != nil {
+			return err
+		}
+	}
+	return os.WriteFile(filepath.Join(n.ownDir, startedFile), nil, 0o600)
+}
+
+// awaitRestore is the init container of a staged Machine's API server. That server would otherwise open its port with no etcd,
+// and a load balancer that only checks the port would send it the live cluster's requests.
+func awaitRestore(args []string) error {
+	if len(args) != 1 {
+		return errors.New("await-restore takes the directory of the ticket")
+	}
+	for ; ; time.Sleep(100 * time.Millisecond) {
+		if _, err := os.Stat(filepath.Join(args[0], startedFile)); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
 }

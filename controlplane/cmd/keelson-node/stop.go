@@ -14,8 +14,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"sigs.k8s.io/yaml"
 )
 
 const bootIDFile = "/proc/sys/kernel/random/boot_id"
@@ -57,17 +55,6 @@ func stopAPIServer(args []string) error {
 // addressPatience allows for the kubelet to see that a manifest is gone, and for the Pod's usual time to end.
 const addressPatience = 45 * time.Second
 
-// staticPod is the part of a manifest that this program reads.
-type staticPod struct {
-	Spec struct{ Containers []container }
-}
-
-type container struct {
-	Command, Args []string
-	Env           []struct{ Name, Value string }
-	VolumeMounts  []struct{ Name, MountPath string }
-}
-
 // floatingAddress returns the control plane's address if the Pod is a kube-vip that holds it, or else "". It may be a DNS name.
 func (p staticPod) floatingAddress() string {
 	for _, container := range p.Spec.Containers {
@@ -90,9 +77,9 @@ func stopKubeVIP(ctx context.Context, manifests string, nodeHas func(ctx context
 	}
 	for _, entry := range entries {
 		path := filepath.Join(manifests, entry.Name())
-		var pod staticPod
 		// What cannot be read as a Pod is none to the kubelet either.
-		if content, err := os.ReadFile(path); err != nil || yaml.Unmarshal(content, &pod) != nil || pod.floatingAddress() == "" {
+		pod, err := readStaticPod(path)
+		if err != nil || pod.floatingAddress() == "" {
 			continue
 		}
 		if err := os.Remove(path); err != nil {

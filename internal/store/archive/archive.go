@@ -85,15 +85,3 @@ func CopyDatabase(to io.Writer, stream io.Reader) error {
 		}
 	}
 }
-
-// Ticket is all that a node needs to fetch one snapshot, and opens no other. It is as secret as the snapshot's content.
-type Ticket struct {
-	// URL is signed.
-	URL      string `json:"url"`
-	CABundle string `json:"caBundle,omitempty"`
-	FileKey  []byte `json:"fileKey"`
-	// Restore tells this restore from any other. It is also the new etcd cluster's token.
-	Restore string `json:"restore"`
-	// EtcdRevision is the least at which the restored etcd starts.
-	EtcdRevision int64 `json:"etcdRevision"`
-}

@@ -69,6 +69,7 @@ func assemble(list *pb.MemberListResponse, alarms []plan.Alarm, statuses map[str
 		}
 	}
 	state := plan.Etcd{Known: true, Alarms: alarms, Leader: plan.MemberID(statuses[witness].Leader), Quota: statuses[witness].DbSizeQuota}
+	state.ID = list.Header.GetClusterId()
 	for _, member := range list.Members {
 		status := statuses[member.Name]
 		// A Node's name can be reused. An answer in another member's name is none.
@@ -76,6 +77,7 @@ func assemble(list *pb.MemberListResponse, alarms []plan.Alarm, statuses map[str
 		state.Members = append(state.Members, plan.Member{
 			ID: plan.MemberID(member.ID), Name: member.Name, Learner: member.IsLearner, Alive: status != nil && !impostor,
 			Size: status.GetDbSize(), InUse: status.GetDbSizeInUse(), Version: status.GetVersion(),
+			URLs: plan.Names(strings.Join(member.ClientURLs, " ")),
 		})
 	}
 	// Of two members with one name, the one that answers is the Machine's, and so comes first.

@@ -10,41 +10,53 @@ import (
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 
-	"github.com/keelson/keelson/internal/store/archive"
+	"github.com/keelson/keelson/internal/store/mailbox"
 	"github.com/keelson/keelson/internal/workload/nodehelper"
 )
 
-var ticket = archive.Ticket{URL: "https://store.example.com/signed", Restore: "this"}
+const endpoint = "prod.example.com:6443"
 
-func TestARestoreRunsBeforeEtcdAndKeepsItsTicketOutOfThePod(t *testing.T) {
+var ticket = mailbox.Ticket{WordURL: "https://store.example.com/signed", Restore: "this"}
+
+func TestEtcdAndTheAPIServerWaitForTheRestoreWhoseTicketIsInNoPod(t *testing.T) {
 	g, spec := NewWithT(t), &bootstrapv1.KubeadmConfigSpec{}
-	g.Expect(nodehelper.AddRestore(spec, "keelson", ticket)).To(Succeed())
-	g.Expect(spec.Files).To(And(HaveLen(2), HaveEach(HaveField("Permissions", "0600"))))
-	g.Expect(base64.StdEncoding.DecodeString(spec.Files[0].Content)).To(ContainSubstring(ticket.URL))
+	g.Expect(nodehelper.AddRestore(spec, "keelson", endpoint, ticket)).To(Succeed())
+	g.Expect(spec.Files).To(And(HaveLen(3), HaveEach(HaveField("Permissions", "0600"))))
+	g.Expect(base64.StdEncoding.DecodeString(spec.Files[0].Content)).To(ContainSubstring(ticket.WordURL))
 
-	patch, err := base64.StdEncoding.DecodeString(spec.Files[1].Content)
-	g.Expect(err).NotTo(HaveOccurred())
-	kubeadms := `{"spec": {"containers": [{"name": "etcd"}], "volumes": [{"name": "etcd-data"}]}}`
-	patched, err := strategicpatch.StrategicMergePatch([]byte(kubeadms), patch, corev1.Pod{})
-	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(patched).NotTo(ContainSubstring(ticket.URL))
-	var pod corev1.Pod
-	g.Expect(json.Unmarshal(patched, &pod)).To(Succeed())
-	g.Expect(pod.Spec.Containers).To(ConsistOf(HaveField("Name", "etcd")))
-	g.Expect(pod.Spec.InitContainers).To(ConsistOf(HaveField("Command", ContainElement("restore"))))
-	for _, mount := range pod.Spec.InitContainers[0].VolumeMounts {
-		g.Expect(pod.Spec.Volumes).To(ContainElement(HaveField("Name", mount.Name)))
+	for i, command := range []string{"restore", "await-restore"} {
+		patch, err := base64.StdEncoding.DecodeString(spec.Files[1+i].Content)
+		g.Expect(err).NotTo(HaveOccurred())
+		kubeadms := `{"spec": {"containers": [{"name": "component"}], "volumes": [{"name": "etcd-data"}, {"name": "etcd-certs"}]}}`
+		patched, err := strategicpatch.StrategicMergePatch([]byte(kubeadms), patch, corev1.Pod{})
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(patched).NotTo(ContainSubstring(ticket.WordURL))
+		var pod corev1.Pod
+		g.Expect(json.Unmarshal(patched, &pod)).To(Succeed())
+		g.Expect(pod.Spec.Containers).To(ConsistOf(HaveField("Name", "component")))
+		g.Expect(pod.Spec.InitContainers).To(ConsistOf(HaveField("Command", ContainElement(command))))
+		for _, mount := range pod.Spec.InitContainers[0].VolumeMounts {
+			g.Expect(pod.Spec.Volumes).To(ContainElement(HaveField("Name", mount.Name)))
+		}
 	}
 }
 
-func TestARestoreKeepsTheOwnersSettingsAndChecksItsPatchLast(t *testing.T) {
-	g, spec := NewWithT(t), &bootstrapv1.KubeadmConfigSpec{PreKubeadmCommands: []string{"own"}}
-	spec.InitConfiguration.Patches.Directory = "/owner's"
-	spec.InitConfiguration.Timeouts.ControlPlaneComponentHealthCheckSeconds = new(int32(3600))
-	g.Expect(nodehelper.AddRestore(spec, "keelson", ticket)).To(Succeed())
-	g.Expect(spec.Files[1].Path).To(HavePrefix("/owner's/etcd"))
-	g.Expect(spec.PreKubeadmCommands).To(HaveExactElements("own", `test -s '/owner'\''s/etcdzzz-keelson-restore+strategic.json' || exit 1`))
-	g.Expect(spec.InitConfiguration.Timeouts.ControlPlaneComponentHealthCheckSeconds).To(HaveValue(BeEquivalentTo(3600)))
+func TestAStagedNodeIsCutOffAndKeepsTheOwnersSettings(t *testing.T) {
+	g, spec := NewWithT(t), &bootstrapv1.KubeadmConfigSpec{PreKubeadmCommands: []string{"before"}, PostKubeadmCommands: []string{"after"}}
+	spec.ClusterConfiguration.ControlPlaneEndpoint = "[2001:db8::1]:443"
+	first := &spec.InitConfiguration
+	first.Patches.Directory, first.SkipPhases = "/owner's", []string{"preflight"}
+	first.NodeRegistration.KubeletExtraArgs = []bootstrapv1.Arg{{Name: "register-with-taints", Value: new("own=1:NoExecute")}}
+	g.Expect(nodehelper.AddRestore(spec, "keelson", endpoint, ticket)).To(Succeed())
+
+	g.Expect(spec.ClusterConfiguration.ControlPlaneEndpoint).To(BeEmpty())
+	g.Expect(spec.ClusterConfiguration.APIServer.CertSANs).To(ConsistOf("2001:db8::1"))
+	g.Expect(first.SkipPhases).To(ContainElements("preflight", "upload-config", "addon"))
+	g.Expect(first.NodeRegistration.KubeletExtraArgs).To(ConsistOf(
+		HaveField("Value", HaveValue(Equal("node-role.kubernetes.io/control-plane:NoSchedule,own=1:NoExecute")))))
+	g.Expect(spec.PreKubeadmCommands).To(HaveExactElements("before", `test -s '/owner'\''s/etcdzzz-keelson-restore+strategic.json' || exit 1`,
+		ContainSubstring("kube-apiserverzzz"), ContainSubstring("/held/")))
+	g.Expect(spec.PostKubeadmCommands).To(HaveExactElements(HavePrefix("until "), "after"))
 }
 
 func TestNoRestoreWhereEtcdWouldStartEmpty(t *testing.T) {
@@ -54,6 +66,6 @@ func TestNoRestoreWhereEtcdWouldStartEmpty(t *testing.T) {
 		specs[flag].ClusterConfiguration.Etcd.Local.ExtraArgs = []bootstrapv1.Arg{{Name: flag}}
 	}
 	for cause, spec := range specs {
-		NewWithT(t).Expect(nodehelper.AddRestore(spec, "keelson", ticket)).To(MatchError(ContainSubstring(cause)))
+		NewWithT(t).Expect(nodehelper.AddRestore(spec, "keelson", endpoint, ticket)).To(MatchError(ContainSubstring(cause)))
 	}
 }

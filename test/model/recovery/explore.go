@@ -24,6 +24,8 @@ const (
 	specHeld      invariant = "27 (spec held)"
 	oneMember     invariant = "28 (defragmentation)"
 	disarmsInRoom invariant = "29 (alarms)"
+	stagedFirst   invariant = "31 (staged first)"
+	workersKept   invariant = "32 (workers)"
 )
 
 type planner func(plan.Observation) plan.Decision

@@ -22,10 +22,12 @@ func bound(quick int) int {
 func TestRestore(t *testing.T) {
 	for _, size := range []struct{ replicas, dead int }{{1, 0}, {1, 1}, {3, 0}, {3, 2}, {3, 3}} {
 		for _, spec := range []string{saved, changed} {
-			for _, force := range []bool{false, true} {
-				t.Run(fmt.Sprintf("replicas=%d,dead=%d,spec=%s,force=%t", size.replicas, size.dead, spec, force), func(t *testing.T) {
+			for kind, first := range map[string]request{
+				"plain": {}, "force": {force: true}, "rehearse": {rehearses: true}, "giveUp": {givesUp: true}, "force+giveUp": {force: true, givesUp: true},
+			} {
+				t.Run(fmt.Sprintf("replicas=%d,dead=%d,spec=%s,%s", size.replicas, size.dead, spec, kind), func(t *testing.T) {
 					faults := bound(1 - size.replicas/3)
-					states, found := explore(newRestoreWorld(size.replicas, size.dead, spec, force), faults, planner(plan.Next).restore)
+					states, found := explore(newRestoreWorld(size.replicas, size.dead, spec, first), faults, planner(plan.Next).restore)
 					if found != nil {
 						t.Fatal(found)
 					}
@@ -61,6 +63,14 @@ func misledOnRequests(distort func(*plan.RestoreRequest)) planner {
 	})
 }
 
+func misledOnStaged(distort func(*plan.Observation, *plan.StagedMachine)) planner {
+	return misled(func(o *plan.Observation) {
+		for i := range o.Recovery.Staged {
+			distort(o, &o.Recovery.Staged[i])
+		}
+	})
+}
+
 func misledOnMembers(distort func(*plan.Member)) planner {
 	return misled(func(o *plan.Observation) {
 		for i := range o.Etcd.Members {
@@ -71,7 +81,7 @@ func misledOnMembers(distort func(*plan.Member)) planner {
 
 func TestFaultyPlannersAreCaught(t *testing.T) {
 	restoring := func(dead int, force bool, p planner) *violation {
-		_, found := explore(newRestoreWorld(1, dead, changed, force), 2, p.restore)
+		_, found := explore(newRestoreWorld(1, dead, changed, request{force: force}), 2, p.restore)
 		return found
 	}
 	defragmenting := func(full bool, p planner) *violation {
@@ -84,12 +94,24 @@ func TestFaultyPlannersAreCaught(t *testing.T) {
 	}{
 		"the checks are skipped":  {restoring(1, false, misledOnRequests(func(r *plan.RestoreRequest) { r.Checked = now })), consent},
 		"every restore is forced": {restoring(0, false, misledOnRequests(func(r *plan.RestoreRequest) { r.Force = true })), consent},
-		"a quorum is not seen":    {restoring(0, true, misled(func(o *plan.Observation) { o.Reachable = false })), consent},
+		"a quorum is not seen": {restoring(0, true, misledOnStaged(func(o *plan.Observation, m *plan.StagedMachine) {
+			o.Reachable, m.Receipt.Witness = false, ""
+		})), consent},
+		"silence is taken for evidence": {restoring(0, false, misledOnStaged(func(_ *plan.Observation, m *plan.StagedMachine) { m.Receipt.Witness = "" })), consent},
+		"a Machine that exists counts as ready": {restoring(1, false, misledOnStaged(func(_ *plan.Observation, m *plan.StagedMachine) {
+			m.Receipt.Left, m.Receipt.Built, m.Receipt.Listened = true, true, time.Minute
+		})), stagedFirst},
+		"an old receipt is believed": {restoring(1, false, misledOnStaged(func(_ *plan.Observation, m *plan.StagedMachine) { m.Receipt.Age = 0 })), stagedFirst},
+		"the workers are forgotten":  {restoring(1, false, misled(func(o *plan.Observation) { o.Recovery.Workers = nil })), workersKept},
 		"a deleting Machine counts as gone": {restoring(1, false, misled(func(o *plan.Observation) {
 			o.Machines = slices.DeleteFunc(o.Machines, func(m plan.Machine) bool { return m.Deleting && !m.Hooked })
 		})), fenced},
-		"any answer is proof":  {restoring(1, false, misled(func(o *plan.Observation) { o.Recovery.ServesSnapshot = o.Reachable })), proven},
-		"stale Nodes are left": {restoring(1, false, misled(func(o *plan.Observation) { o.Recovery.StaleNodes = nil })), proven},
+		"any answer is proof": {restoring(1, false, misled(func(o *plan.Observation) {
+			if o.Recovery.ServesSnapshot = o.Reachable; o.Reachable && o.Recovery.Nodes == nil {
+				o.Recovery.Nodes = []plan.RestoredNode{{Name: o.Record.Restore.Node, ControlPlane: true}}
+			}
+		})), proven},
+		"stale Nodes are left": {restoring(1, false, misled(func(o *plan.Observation) { o.Recovery.Nodes = o.Recovery.Nodes[:min(1, len(o.Recovery.Nodes))] })), proven},
 		"the first Machine stays": {restoring(1, false, misled(func(o *plan.Observation) {
 			for i := range o.Machines {
 				o.Machines[i].Restored = o.Machines[i].Restored && !o.Record.Restore.Proven

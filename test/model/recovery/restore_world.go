@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/plan"
@@ -27,6 +28,16 @@ type machine struct {
 	created        age
 	// member is true from the end of its boot until etcd removes it.
 	restored, booted, member, dead, deleting, released bool
+	// told is true once a restored one has been given the word.
+	told bool
+}
+
+// stagedMachine is a request's Machine until it is adopted. name is empty if there is none.
+type stagedMachine struct {
+	name    string
+	created age
+	// built is true once it has its data, and witnessed once an old member has named a leader to it.
+	hasHost, built, witnessed, dead, deleting bool
 }
 
 func (m machine) exists() bool { return m.name != "" }
@@ -35,13 +46,17 @@ func (m machine) alive() bool  { return m.member && !m.dead }
 type request struct {
 	// phase is empty unless it exists.
 	phase   v1alpha1.RestorePhase
-	force   bool
 	checked age
+	// givesUp offers the Machine m0.
+	force, rehearses, givesUp bool
+	// machine is the name in its status.
+	machine string
+	staged  stagedMachine
 	// asked and safetyCopy are about the snapshot that it takes first.
 	asked      bool
 	safetyCopy age
-	// destroyed is true once it has deleted a Machine, and served once a Machine has joined its restored etcd.
-	used, destroyed, served bool
+	// destroyed is true once it has deleted a Machine, fenced once one that was not given up, and served once a Machine has joined its restored etcd.
+	used, destroyed, fenced, served bool
 }
 
 // restoreWorld is one state. Every write of Keelson's is an event of its own, so each state is also the one after a crash.
@@ -63,16 +78,19 @@ type restoreWorld struct {
 	silent   age
 	requests [2]request
 
-	storeDown, unreadable bool
+	storeDown, unreadable, balancerBroken bool
+	// workerSpared is true while no health check would replace the one worker.
+	workerSpared, nodeMarked bool
 }
 
-func newRestoreWorld(replicas, dead int, spec string, force bool) restoreWorld {
+func newRestoreWorld(replicas, dead int, spec string, first request) restoreWorld {
 	w := restoreWorld{replicas: replicas, spec: spec, history: saved, leader: "m0", record: plan.Record{Origin: plan.Origin{UID: "this", Initialized: true}, Admitted: spec}}
 	w.admit(spec)
 	for i := range replicas {
 		w.machines[i] = machine{name: fmt.Sprint("m", i), revision: spec, created: hours, booted: true, member: true, dead: i < dead}
 	}
-	w.requests[0] = request{phase: v1alpha1.RestoreChecking, force: force, used: true}
+	first.phase, first.used = v1alpha1.RestoreChecking, true
+	w.requests[0] = first
 	return w
 }
 
@@ -94,6 +112,8 @@ func (w *restoreWorld) size() int { return w.count(machine.exists) }
 func (w *restoreWorld) quorate() bool {
 	return 2*w.count(machine.alive) > w.strays+w.count(func(m machine) bool { return m.member })
 }
+
+func (w *restoreWorld) answers() bool { return w.quorate() && !w.balancerBroken }
 
 func (w *restoreWorld) named(name string) *machine {
 	if i := slices.IndexFunc(w.machines[:], func(m machine) bool { return m.name == name }); i >= 0 {
@@ -124,16 +144,23 @@ func (w *restoreWorld) pass(to age) {
 	for i := range w.requests {
 		w.requests[i].checked.grow(to)
 		w.requests[i].safetyCopy.grow(to)
+		if to == hours {
+			w.requests[i].staged.created.grow(to)
+		}
 	}
 	w.silent.grow(minutes)
 	backdate(&w.record.NextMachine.Abandoned, minutes)
+	if to == hours {
+		backdate(&w.record.Restore.Started, hours)
+	}
 }
 
 func (w *restoreWorld) observe() plan.Observation {
 	o := newObservation(w.replicas, w.record)
-	o.Spec, o.History, o.Reachable = revision(w.spec), strings.Split(w.history, ""), w.quorate()
+	o.Spec, o.History, o.Reachable = revision(w.spec), strings.Split(w.history, ""), w.answers()
 	for i := 0; o.UnusedName == ""; i++ {
-		if name := fmt.Sprint("m", i); w.named(name) == nil && name != w.record.NextMachine.Name && name != w.record.Restore.Machine {
+		if name := fmt.Sprint("m", i); w.named(name) == nil && !slices.Contains(
+			[]string{w.record.NextMachine.Name, w.record.Restore.Machine, w.requests[0].machine, w.requests[1].machine}, name) {
 			o.UnusedName = name
 		}
 	}
@@ -176,7 +203,36 @@ func (w *restoreWorld) observe() plan.Observation {
 	return o
 }
 
+func (w *restoreWorld) observeStaged(request string, m stagedMachine) plan.StagedMachine {
+	seen := plan.StagedMachine{For: request, Machine: plan.Machine{Name: m.name, Revision: saved, Created: m.created.time(), Deleting: m.deleting}}
+	if m.hasHost {
+		seen.Provisioned = seen.Created
+	}
+	switch {
+	case w.storeDown:
+		seen.Unread = "the store is down"
+	case m.built:
+		seen.Receipt = plan.Receipt{Left: true, Node: m.name, Built: true, Listened: time.Minute, LeaderNow: w.quorate() && !m.dead}
+		if m.witnessed || seen.Receipt.LeaderNow {
+			seen.Receipt.Witness = "a member"
+		}
+		if m.dead {
+			seen.Receipt.Age = time.Minute
+		}
+	}
+	return seen
+}
+
 func (w *restoreWorld) observeRequests(o *plan.Observation) {
+	for i, r := range w.requests {
+		if r.staged.name != "" {
+			o.Recovery.Staged = append(o.Recovery.Staged, w.observeStaged(requestNames[i], r.staged))
+		}
+	}
+	if w.record.SparesWorkers {
+		o.Recovery.Workers = []plan.RestoredWorker{{Name: "worker", Spared: w.workerSpared, ByKeelson: w.workerSpared, HasNode: o.Reachable}}
+	}
+	o.Recovery.MembersLocated = true
 	if w.unreadable {
 		o.Recovery.Unreadable = "EtcdRestores cannot be read"
 		return
@@ -184,7 +240,12 @@ func (w *restoreWorld) observeRequests(o *plan.Observation) {
 	for i, r := range w.requests {
 		name := requestNames[i]
 		if r.phase != "" {
-			o.Recovery.Requests = append(o.Recovery.Requests, plan.RestoreRequest{Name: name, UID: name, Phase: r.phase, Force: r.force, Checked: r.checked.time(), Revision: saved})
+			seen := plan.RestoreRequest{Name: name, UID: name, Snapshot: "s", Stored: "s", Force: r.force, Rehearse: r.rehearses}
+			seen.Phase, seen.Checked, seen.Machine = r.phase, r.checked.time(), r.machine
+			if r.givesUp {
+				seen.GiveUp = []string{"m0"}
+			}
+			o.Recovery.Requests = append(o.Recovery.Requests, seen)
 		}
 		switch snapshot := (plan.Snapshot{TakenFor: "restore " + name, Finished: r.safetyCopy.time()}); {
 		case r.asked:
@@ -194,8 +255,18 @@ func (w *restoreWorld) observeRequests(o *plan.Observation) {
 			o.Snapshots = append(o.Snapshots, snapshot)
 		}
 	}
-	o.Recovery.ServesSnapshot = o.Reachable && w.data == snapshotData
-	if o.Reachable && w.staleNodes {
-		o.Recovery.StaleNodes = []string{"old"}
+	current := w.request(w.record.Restore.UID)
+	first := w.named(current.machine)
+	if current.machine == "" || first == nil {
+		return
+	}
+	if o.Recovery.WordGiven = first.told && !w.storeDown; w.storeDown {
+		o.Recovery.WordUnread = "the store is down"
+	}
+	if o.Recovery.ServesSnapshot = o.Reachable && first.booted && w.data == snapshotData; o.Recovery.ServesSnapshot {
+		o.Recovery.Nodes = []plan.RestoredNode{{Name: first.name, ControlPlane: w.nodeMarked}}
+		if w.staleNodes {
+			o.Recovery.Nodes = append(o.Recovery.Nodes, plan.RestoredNode{Name: "old", ControlPlane: true})
+		}
 	}
 }
