@@ -60,25 +60,41 @@ func (s Snapshots) write(p *page) {
 
 // Loss is what a restore would cost.
 type Loss struct {
+	Namespace string
+	Request   v1alpha1.EtcdRestoreSpec
+	// Snapshot is nil if the request is for the newest data, and there is none.
 	Snapshot     *v1alpha1.EtcdSnapshot
 	SpecRevision string
 	Machines     []string
-	Force        bool
 }
 
 func (l Loss) write(p *page) {
-	status := l.Snapshot.Status
-	age := duration.HumanDuration(time.Since(status.TakenAt.Time))
-	p.field("Cluster", bold, l.Snapshot.Namespace+"/"+l.Snapshot.Spec.ClusterName)
-	p.field("Snapshot", plain, fmt.Sprintf("%s, of %s at revision %s", l.Snapshot.Name, status.KubernetesVersion, status.Revision))
-	p.field("Loses", red, fmt.Sprintf("every write since %s, which is %s ago", utc(status.TakenAt.Time), age))
-	if len(l.Machines) > 0 {
-		p.field("Destroys", red, "Machine "+strings.Join(l.Machines, ", ")+", with the newest data that etcd has")
+	p.field("Cluster", bold, l.Namespace+"/"+l.Request.ClusterName)
+	loses := "nothing is restored"
+	if l.Snapshot != nil {
+		status := l.Snapshot.Status
+		p.field("Snapshot", plain, fmt.Sprintf("%s, of %s at revision %s", l.Snapshot.Name, status.KubernetesVersion, status.Revision))
+		loses = fmt.Sprintf("every write since %s, which is %s ago", utc(status.TakenAt.Time), duration.HumanDuration(time.Since(status.TakenAt.Time)))
 	}
-	if l.SpecRevision != status.Revision {
+	if l.Request.Rehearse {
+		p.field("Rehearses", plain, "on one more Machine, which is then deleted. The cluster is left as it is.")
+		return
+	}
+	if l.Request.Latest {
+		loses = "only what a surviving member of etcd lacks. If none answers: " + loses
+	}
+	p.field("Loses", red, loses)
+	if len(l.Request.GiveUp) > 0 {
+		p.field("Gives up", red, "Machine "+strings.Join(l.Request.GiveUp, ", ")+" at once, with whatever data it has. "+
+			"If the new Machine then fails, or etcd turns out to be alive, that cannot be undone.")
+	}
+	if len(l.Machines) > 0 {
+		p.field("Destroys", red, "Machine "+strings.Join(l.Machines, ", ")+", once a new one has the data")
+	}
+	if l.Request.MachineTemplate != "" || (!l.Request.Latest && l.SpecRevision != l.Snapshot.Status.Revision) {
 		p.field("Holds", yellow, "the spec's revision "+l.SpecRevision+", until kubectl keelson resume")
 	}
-	if l.Force {
+	if l.Request.Force {
 		p.field("Note", plain, "If the cluster still has a quorum, it is saved in a snapshot first.")
 	}
 }

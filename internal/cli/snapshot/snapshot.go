@@ -4,7 +4,6 @@ package snapshot
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -117,97 +116,4 @@ func follow(ctx context.Context, m *plugin.Management, object client.Object, des
 		}
 		return done, nil
 	})
-}
-
-type restoreOptions struct {
-	snapshot, confirmation string
-	force, dryRun          bool
-}
-
-// RestoreCommand returns kubectl keelson restore.
-func RestoreCommand(a *plugin.App) *cobra.Command {
-	var o restoreOptions
-	cmd := &cobra.Command{
-		Use:   "restore NAME --snapshot SNAPSHOT",
-		Short: "Replace the control plane with one that serves a snapshot",
-		Long: `Destroy every control-plane Machine, and make new ones whose etcd starts from a
-snapshot. Every write since that snapshot is lost. Nothing is destroyed until
-the snapshot has been downloaded and verified. If you stop this command, the
-restore goes on.`,
-		Example: "  kubectl keelson restore prod --snapshot prod-20270104-030000",
-		Args:    plugin.OneName,
-		PreRunE: func(*cobra.Command, []string) error {
-			if o.snapshot == "" {
-				return errors.New("--snapshot is required: kubectl keelson snapshots NAME lists them")
-			}
-			return nil
-		},
-	}
-	cmd.Flags().StringVar(&o.snapshot, "snapshot", "", "The snapshot to restore.")
-	cmd.Flags().BoolVar(&o.force, "force", false, "Replace a cluster that has a quorum, after a snapshot.")
-	cmd.Flags().StringVar(&o.confirmation, "confirm", "", "The Cluster's name, in place of being asked for it.")
-	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "Show what would be lost, and write nothing.")
-	return a.Connected(cmd, o.restore)
-}
-
-func (o *restoreOptions) restore(ctx context.Context, m *plugin.Management, name string) error {
-	kcp, cluster, err := m.FindOwned(ctx, "restore", name)
-	if err != nil {
-		return err
-	}
-	snapshot := &v1alpha1.EtcdSnapshot{}
-	err = m.Client.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: o.snapshot}, snapshot)
-	if client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("reading EtcdSnapshot %s: %w", o.snapshot, err)
-	}
-	if snapshot.Spec.ClusterName != cluster.Name || snapshot.Status.Phase != v1alpha1.SnapshotReady {
-		return fmt.Errorf("--snapshot: Cluster %s has no snapshot %q that is Ready: kubectl keelson snapshots %[1]s lists them",
-			cluster.Name, o.snapshot)
-	}
-	state, err := m.Observe(ctx, plugin.Edit{After: kcp, Cluster: cluster})
-	if err != nil {
-		return err
-	}
-	loss := report.Loss{Snapshot: snapshot, SpecRevision: state.Spec.Name, Force: o.force}
-	for _, machine := range state.Machines {
-		loss.Machines = append(loss.Machines, machine.Name)
-	}
-	if err := m.Print(loss); err != nil {
-		return err
-	}
-	if o.dryRun {
-		return m.Say("This was a dry run: nothing was changed.")
-	}
-	// It takes more than a "y", so that nobody restores the wrong cluster out of habit.
-	if o.confirmation == "" {
-		if o.confirmation, err = m.Ask("\nTo go on, type the Cluster's name: ", "--confirm with the Cluster's name"); err != nil {
-			return err
-		}
-	}
-	if o.confirmation != cluster.Name {
-		m.Tell("That is not %q, so nothing was changed.", cluster.Name)
-		return plugin.ErrNo
-	}
-	restore := &v1alpha1.EtcdRestore{Spec: v1alpha1.EtcdRestoreSpec{ClusterName: cluster.Name, Snapshot: snapshot.Name, Force: o.force}}
-	restore.Namespace, restore.GenerateName = cluster.Namespace, cluster.Name+"-"
-	return carryOut(ctx, m, restore)
-}
-
-func carryOut(ctx context.Context, m *plugin.Management, restore *v1alpha1.EtcdRestore) (err error) {
-	if err := m.Client.Create(ctx, restore, plugin.FieldOwner); err != nil {
-		return fmt.Errorf("asking for the restore: %w", err)
-	}
-	m.Tell("Created EtcdRestore %s. It goes on if you stop this command.", restore.Name)
-	if err := follow(ctx, m, restore, func() (string, bool) {
-		return phaseLine(cmp.Or(restore.Status.Phase, v1alpha1.RestoreChecking), restore.Status.Message), restore.Status.Phase.Final()
-	}); err != nil {
-		return err
-	}
-	if restore.Status.Phase != v1alpha1.RestoreCompleted {
-		return fmt.Errorf("EtcdRestore %s: %s", restore.Name, phaseLine(restore.Status.Phase, restore.Status.Message))
-	}
-	for _, line := range append([]string{restore.Status.Message}, restore.Status.Workers...) {
-		err = errors.Join(err, m.Say("%s.", line))
-	}
-	return err
 }
