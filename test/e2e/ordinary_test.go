@@ -53,10 +53,10 @@ func staticPod(command string) bootstrapv1.File {
 }
 
 // newOrdinaryCluster returns a settled cluster as users have them: a tenant's, from a ClusterClass, with a worker, add-ons and a policy engine.
-func newOrdinaryCluster(t *testing.T, name string) (story, checkout) {
+func newOrdinaryCluster(t *testing.T, name string, rights ...rbacv1.PolicyRule) (story, checkout) {
 	t.Helper()
-	nodes := lab.ClusterSpec{KubeProxy: true, EtcdTag: upgradableEtcd}
-	s, git := newClassCluster(t, name, nodes, lab.TopologySpec{Version: previous, Replicas: 3, Workers: 1})
+	nodes := lab.ClusterSpec{KubeProxy: true, EtcdTag: upgradableEtcd, Images: []string{env.NodeHelperArchive()}}
+	s, git := newClassCluster(t, name, nodes, lab.TopologySpec{Version: previous, Replicas: 3, Workers: 1}, rights...)
 	makeOrdinary(&git.class.ControlPlane.Spec.Template.Spec.KubeadmConfigSpec)
 	git.class.ClusterClass.Spec.Workers.MachineDeployments[0].HealthCheck.Checks.UnhealthyNodeConditions = []clusterv1.UnhealthyNodeCondition{
 		{Type: corev1.NodeReady, Status: corev1.ConditionUnknown, TimeoutSeconds: new(int32(300))},

@@ -1,37 +1,31 @@
 package e2e
 
 import (
-	"encoding/json"
+	"errors"
+	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/minio/minio-go/v7"
 	"github.com/onsi/gomega"
-	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/informers"
-	"k8s.io/client-go/kubernetes"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/conditions"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/test/lab"
-	"github.com/keelson/keelson/test/lab/guest"
 )
 
 func TestRestore(t *testing.T) {
 	const name = "restored"
-	s, git := newClassCluster(t, name, lab.ClusterSpec{Images: []string{env.NodeHelperArchive()}}, lab.TopologySpec{Version: previous, Replicas: 3, Workers: 1},
-		rbacv1.PolicyRule{APIGroups: []string{v1alpha1.GroupVersion.Group}, Resources: []string{"etcdsnapshots", "etcdrestores"}, Verbs: []string{"create", "get", "list"}})
-	store := s.withStore(func(*v1alpha1.EtcdPolicySpec) {})
-	git.commit(s)
-	s.deleteAtEnd()
+	s, git := newOrdinaryCluster(t, name,
+		rbacv1.PolicyRule{APIGroups: []string{v1alpha1.GroupVersion.Group}, Resources: []string{"etcdsnapshots", "etcdrestores"}, Verbs: []string{"create", "get", "list", "delete"}})
+	store, front := s.withStoreBehindFront()
 	var own, foreign v1alpha1.EtcdSnapshot
 
 	s.chapter("a snapshot outlives its Cluster", func(s story) {
@@ -40,8 +34,6 @@ func TestRestore(t *testing.T) {
 		foreign = other.takeSnapshot()
 	})
 	s.Expect(s.objectsOf(store, foreign)).To(gomega.HaveLen(3))
-	s.settle()
-	s.awaitOneWorkerAt(previous)
 	container, seen := s.startWorkerPod(), s.watchConfigMaps()
 
 	s.chapter("stock programs can restore a snapshot", func(s story) {
@@ -50,56 +42,65 @@ func TestRestore(t *testing.T) {
 		s.expectStockToolsRestore(store, own, "/registry/configmaps/default/before")
 	})
 	s.chapter("a restore that cannot work touches no Machine", func(s story) { s.expectRefusals(store, own, foreign) })
+	s.tellHarmlessRestores(store, front)
 
-	s.chapter("two of three nodes die, under a hold", func(s story) {
+	s.chapter("two of three nodes die under a hold, and the third has every write", func(s story) {
 		git.cluster.Annotations = map[string]string{v1alpha1.HoldAnnotation: "until Saturday"}
 		git.commit(s)
-		writer, err := s.cluster.StartWriter(s.ctx)
-		s.must(err)
-		s.writeConfigMap("saved")
-		s.Eventually(seen).Should(gomega.ContainElement(gomega.HavePrefix("write-")))
-		written := seen()
-		own = s.takeSnapshot()
-		s.Expect(writer.Stop(s.ctx)).To(gomega.HaveField("Failed", gomega.BeEmpty()))
-		s.writeConfigMap("lost")
-		s.Eventually(seen).Should(gomega.ContainElement("lost"))
-
 		old := s.machineNames()
-		s.must(s.node(old[0]).Kill())
-		s.must(s.node(old[1]).Kill())
-		s.Expect(s.keelson(0, "restore", name, "--snapshot="+own.Name, "--confirm="+name)).To(gomega.MatchRegexp("Destroys.*Restoring: .*Rebuilding: .*every Machine is an ordinary one"))
+		s.must(s.cluster.MoveEtcdLeader(s.ctx, old[2]))
+		s.writeConfigMap("acknowledged")
+		s.must(errors.Join(s.node(old[0]).Kill(), s.node(old[1]).Kill()))
+
+		restore := s.askForRestore(v1alpha1.EtcdRestoreSpec{Latest: true})
+		s.logTimeToAnswer(restore, "acknowledged")
+		status := s.awaitRestore(restore, v1alpha1.RestoreCompleted)
+		s.Expect(status.Source).To(gomega.MatchRegexp("the etcd member at .*, whose data is saved as snapshot .*-survivor"))
 		s.Expect(s.machineNames()).NotTo(gomega.ContainElement(gomega.BeElementOf(old)))
 		s.expectOrdinary(previous, 4)
-		s.Eventually(seen).Should(gomega.And(gomega.ContainElements(written), gomega.Not(gomega.ContainElement("lost"))))
+		s.expectStillOrdinary()
 		s.Expect(s.workerContainer()).To(gomega.Equal(container))
 	})
 
-	s.chapter("then all die, and the store fails during the boot", func(s story) {
-		s.writeConfigMap("lost-again")
-		s.Eventually(seen).Should(gomega.ContainElement("lost-again"))
-		for _, machine := range s.machineNames() {
+	s.chapter("all die where no host is spare, the download is slow, and a worker is newer than the snapshot", func(s story) {
+		s.must(s.workload().AppsV1().DaemonSets(metav1.NamespaceSystem).Delete(s.ctx, "kube-proxy", metav1.DeleteOptions{}))
+		own, settings := s.takeSnapshot(), s.ownersSettings()
+		newer := s.addWorker(git)
+		s.writeConfigMap("lost")
+		s.Eventually(seen).Should(gomega.ContainElement("lost"))
+		old := s.machineNames()
+		for _, machine := range old {
 			s.must(s.node(machine).Kill())
 		}
-		restore := &v1alpha1.EtcdRestore{ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: "again"}, Spec: v1alpha1.EtcdRestoreSpec{ClusterName: name, Snapshot: own.Name}}
-		s.must(s.user.Client.Create(s.ctx, restore))
-		s.Eventually(s.machines).WithPolling(100 * time.Millisecond).Should(gomega.ConsistOf(gomega.HaveField("Annotations", gomega.HaveKey(v1alpha1.RestoredFromAnnotation))))
-		s.must(store.Stop())
-		s.must(env.RestartController(s.ctx))
-		first := s.node(s.machineNames()[0])
-		s.Eventually(func() string { return restoreLog(first.LogDir) }).Should(gomega.ContainSubstring("fetching the snapshot"))
-		s.Consistently(func() error {
-			_, err := s.cluster.Etcd(s.ctx)
-			return err
-		}, 10*time.Second).ShouldNot(gomega.Succeed())
-		s.must(store.Start(s.ctx))
+		s.cluster.LimitHosts(len(old))
+		front.AdmitNodes(func(r *http.Request) bool {
+			if strings.HasSuffix(r.URL.Path, ".db.zst.age") {
+				// This is the fault itself, and no wait for a condition.
+				time.Sleep(2 * time.Minute)
+			}
+			return true
+		})
 
-		s.awaitRestore(restore, v1alpha1.RestoreCompleted)
-		s.expectOrdinary(previous, 4)
-		s.Eventually(seen).Should(gomega.And(gomega.ContainElement("saved"), gomega.Not(gomega.ContainElement("lost-again"))))
+		restore := s.askForRestore(v1alpha1.EtcdRestoreSpec{Snapshot: own.Name, GiveUp: old[:1]})
+		s.awaitProgress(restore, "to fetch and check the data")
+		s.Expect(s.machineNames()).To(gomega.ConsistOf(old[1], old[2], restore.Status.Machine))
+		first := s.node(restore.Status.Machine)
+		s.cluster.LimitHosts(0)
+		s.must(env.RestartController(s.ctx))
+
+		status := s.awaitRestore(restore, v1alpha1.RestoreCompleted)
+		s.Expect(s.ownersSettings()).To(gomega.Equal(settings))
+		s.Eventually(seen).Should(gomega.And(gomega.ContainElement("acknowledged"), gomega.Not(gomega.ContainElement("lost"))))
+		s.Expect(status.Workers).To(gomega.ConsistOf(gomega.HavePrefix("Restart the kubelet of Machine " + newer)))
+		s.Expect(s.machine(newer).DeletionTimestamp).To(gomega.BeNil())
+		s.must(s.node(newer).StopKubelet())
+		s.must(s.node(newer).StartKubelet())
+		s.Eventually(s.cluster.Workers).WithContext(s.ctx).Should(gomega.And(gomega.HaveLen(2),
+			gomega.HaveEach(gomega.HaveField("Annotations", gomega.Not(gomega.HaveKey(clusterv1.MachineSkipRemediationAnnotation))))))
+		s.expectOrdinary(previous, 5)
 		s.Expect(s.workerContainer()).To(gomega.Equal(container))
 		log, err := os.ReadFile(env.LogFile(string(lab.Keelson)))
-		s.must(err)
-		s.Expect(string(log) + restoreLog(first.LogDir)).NotTo(gomega.MatchRegexp("X-Amz-Signature|AGE-SECRET-KEY"))
+		s.Expect(string(log)+restoreLog(first.LogDir), err).NotTo(gomega.MatchRegexp("X-Amz-Signature|AGE-SECRET-KEY"))
 	})
 
 	s.chapter("upstream takes the restored cluster over, and replaces nothing", func(s story) {
@@ -111,6 +112,102 @@ func TestRestore(t *testing.T) {
 		s.Consistently(s.machines, 20*time.Second).Should(gomega.HaveEach(gomega.Satisfy(func(m clusterv1.Machine) bool {
 			return slices.Contains(names, m.Name) && conditions.IsTrue(&m, clusterv1.MachineUpToDateCondition)
 		})))
+	})
+}
+
+// tellHarmlessRestores has the restores that stage a Machine beside the live cluster, and must then leave that as it was.
+func (s story) tellHarmlessRestores(store *lab.Store, front *lab.StoreFront) {
+	machines, nodes := s.machineNames(), len(s.nodes())
+	harmless := func(name string, tell func(story)) {
+		s.chapter(name, func(s story) {
+			tell(s)
+			front.AdmitNodes(func(*http.Request) bool { return true })
+			s.Eventually(s.machineNames).Should(gomega.Equal(machines))
+			s.settle()
+			s.Expect(s.nodes()).To(gomega.HaveLen(nodes))
+		})
+	}
+	name := s.cluster.Name
+	harmless("a rehearsal fails no write", func(s story) {
+		writer, err := s.cluster.StartWriter(s.ctx)
+		s.must(err)
+		s.Expect(s.keelson(0, "restore", name, "--latest", "--rehearse")).To(gomega.MatchRegexp("members of etcd, which have a leader.*The data is that of snapshot"))
+		s.Eventually(s.machineNames).Should(gomega.Equal(machines))
+		report, err := writer.Stop(s.ctx)
+		s.Expect(report, err).To(gomega.HaveField("Failed", gomega.BeEmpty()))
+		s.t.Log(report)
+	})
+	harmless("a broken load balancer is no lost quorum", func(s story) {
+		s.cluster.SetBalancerBroken(true)
+		defer s.cluster.SetBalancerBroken(false)
+		s.Expect(s.keelson(2, "restore", name, "--latest", "--confirm="+name)).To(gomega.MatchRegexp("Refused: The etcd member at .* names a leader.*load balancer"))
+	})
+	harmless("only the manager reaches the store", func(s story) {
+		front.AdmitNodes(func(*http.Request) bool { return false })
+		restore := s.askForRestore(v1alpha1.EtcdRestoreSpec{Snapshot: s.takeSnapshot().Name, Force: true})
+		s.awaitProgress(restore, "to report through the store")
+		logs := s.node(restore.Status.Machine).LogDir
+		s.Eventually(func() string { return restoreLog(logs) }).Should(gomega.ContainSubstring("The store cannot be reached"))
+		s.backdateHost(restore.Status.Machine)
+		s.Expect(s.awaitRestore(restore, v1alpha1.RestoreFailed).Message).To(gomega.ContainSubstring("which it must be able to reach"))
+	})
+	harmless("the snapshot is deleted after the checks", func(s story) {
+		doomed := s.takeSnapshot()
+		front.AdmitNodes(func(*http.Request) bool {
+			return store.RemoveObject(s.ctx, lab.Bucket, doomed.Status.Object, minio.RemoveObjectOptions{}) == nil
+		})
+		restore := s.askForRestore(v1alpha1.EtcdRestoreSpec{Snapshot: doomed.Name, Force: true})
+		s.Expect(s.awaitRestore(restore, v1alpha1.RestoreFailed).Message).To(gomega.ContainSubstring("the store no longer has it"))
+	})
+	harmless("a request is deleted while it is staged, and Git brings it back", func(s story) {
+		restore := s.askForRestore(v1alpha1.EtcdRestoreSpec{Latest: true, Force: true})
+		s.awaitProgress(restore, "to report through the store")
+		s.must(s.user.Client.Delete(s.ctx, restore))
+		again := &v1alpha1.EtcdRestore{ObjectMeta: metav1.ObjectMeta{Namespace: restore.Namespace, Name: restore.Name}, Spec: restore.Spec}
+		s.must(s.user.Client.Create(s.ctx, again))
+		s.Expect(s.awaitRestore(again, v1alpha1.RestoreRefused).Message).To(gomega.ContainSubstring("give it another name"))
+	})
+}
+
+// TestAClusterReturns begins with the release's manager, and ends on a management cluster that has never heard of the cluster.
+func TestAClusterReturns(t *testing.T) {
+	const name = "returning"
+	spec := lab.ClusterSpec{Name: name, Namespace: name, Images: []string{env.NodeHelperArchive()}}
+	s := newCluster(t, spec)
+	s.withStore(func(*v1alpha1.EtcdPolicySpec) {})
+	s.settle()
+
+	s.chapter("from a snapshot that the release stored, on another machine template", func(s story) {
+		s.writeConfigMap("released")
+		s.must(env.SwapController(s.ctx, lab.Released))
+		snapshot := s.takeSnapshot()
+		s.must(env.SwapController(s.ctx, lab.Keelson))
+		s.must(s.cluster.PowerOff())
+		s.must(env.Client.Create(s.ctx, env.NewMachineTemplate(name, "new-image")))
+
+		restore := s.askForRestore(v1alpha1.EtcdRestoreSpec{Snapshot: snapshot.Name, MachineTemplate: "new-image"})
+		s.logTimeToAnswer(restore, "released")
+		s.awaitRestore(restore, v1alpha1.RestoreCompleted)
+		s.awaitCondition(v1alpha1.RolloutHeldCondition, "the spec may be what broke the cluster")
+		names := s.machineNames()
+		s.patch(func(kcp *controlplanev1.KubeadmControlPlane) {
+			kcp.Spec.MachineTemplate.Spec.InfrastructureRef.Name = "new-image"
+		})
+		s.settle()
+		s.Expect(s.machineNames()).To(gomega.Equal(names))
+	})
+	s.chapter("from Git, the bucket and the age key alone", func(s story) {
+		s.writeConfigMap("precious")
+		s.takeSnapshot()
+		s.must(s.cluster.Forget(s.ctx))
+		s.must(env.RestartController(s.ctx))
+		_, err := env.CreateCluster(s.ctx, spec)
+		s.must(err)
+		s.Eventually(func() string { return s.keelson(0, "status", name) }).WithPolling(2 * time.Second).Should(gomega.ContainSubstring("kubectl keelson restore"))
+		s.Expect(s.machines()).To(gomega.BeEmpty())
+
+		s.Expect(s.keelson(0, "restore", name, "--latest", "--confirm="+name)).To(gomega.ContainSubstring("The data is that of snapshot"))
+		s.Eventually(s.watchConfigMaps()).Should(gomega.ContainElements("released", "precious"))
 	})
 }
 
@@ -158,85 +255,4 @@ func TestUpgradeIsUndone(t *testing.T) {
 		s.keelson(0, "resume", s.cluster.Name)
 		s.expectOrdinary(lab.NewVersion, 1)
 	})
-}
-
-func (s story) awaitRestore(restore *v1alpha1.EtcdRestore, phase v1alpha1.RestorePhase) v1alpha1.EtcdRestoreStatus {
-	s.t.Helper()
-	s.Eventually(func() (bool, error) {
-		err := s.cluster.Home().Client.Get(s.ctx, client.ObjectKeyFromObject(restore), restore)
-		return restore.Status.Phase.Final(), err
-	}).WithTimeout(8*time.Minute).Should(gomega.BeTrue(), func() string { return restore.Status.Message })
-	s.Expect(restore.Status.Phase).To(gomega.Equal(phase), restore.Status.Message)
-	return restore.Status
-}
-
-// expectOrdinary checks that nothing tells the control plane from one that was never restored.
-func (s story) expectOrdinary(version string, nodes int) {
-	s.t.Helper()
-	s.settle()
-	s.Expect(s.machines()).NotTo(gomega.ContainElement(gomega.HaveField("Annotations", gomega.HaveKey(v1alpha1.RestoredFromAnnotation))))
-	s.expectEtcdMatchesMachines()
-	s.expectKubeletsAt(version, nodes)
-}
-
-// restoreLog returns what keelson-node has printed on a node.
-func restoreLog(nodeLogs string) string {
-	files, _ := filepath.Glob(filepath.Join(nodeLogs, "pods", "*", "keelson-restore", "*.log"))
-	var all []byte
-	for _, file := range files {
-		text, _ := os.ReadFile(file)
-		all = append(all, text...)
-	}
-	return string(all)
-}
-
-func (s story) workload() *kubernetes.Clientset {
-	s.t.Helper()
-	config, err := s.cluster.WorkloadRESTConfig(s.ctx)
-	s.must(err)
-	return kubernetes.NewForConfigOrDie(config)
-}
-
-func (s story) writeConfigMap(name string) {
-	s.t.Helper()
-	_, err := s.workload().CoreV1().ConfigMaps(metav1.NamespaceDefault).Create(s.ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
-	s.must(err)
-}
-
-// watchConfigMaps starts an informer, as any controller in the cluster has. The function returns the names in its cache.
-func (s story) watchConfigMaps() func() []string {
-	informer := informers.NewSharedInformerFactoryWithOptions(s.workload(), 0, informers.WithNamespace(metav1.NamespaceDefault)).Core().V1().ConfigMaps().Informer()
-	go informer.RunWithContext(s.ctx)
-	return func() (names []string) {
-		for _, key := range informer.GetStore().ListKeys() {
-			names = append(names, strings.TrimPrefix(key, metav1.NamespaceDefault+"/"))
-		}
-		return names
-	}
-}
-
-func (s story) startWorkerPod() (container string) {
-	s.t.Helper()
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "survivor"}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "pause", Image: guest.ToolsImage}}}}
-	_, err := s.workload().CoreV1().Pods(metav1.NamespaceDefault).Create(s.ctx, pod, metav1.CreateOptions{})
-	s.must(err)
-	s.Eventually(s.workerContainer).ShouldNot(gomega.BeEmpty())
-	return s.workerContainer()
-}
-
-// workerContainer asks the worker's kubelet for the id of the Pod's running container, since a restored API only repeats the snapshot.
-func (s story) workerContainer() string {
-	s.t.Helper()
-	workers, err := s.cluster.Workers(s.ctx)
-	s.must(err)
-	answer, err := s.workload().CoreV1().RESTClient().Get().AbsPath("/api/v1/nodes", workers[0].Status.NodeRef.Name, "proxy/pods").DoRaw(s.ctx)
-	s.must(err)
-	var pods corev1.PodList
-	s.must(json.Unmarshal(answer, &pods))
-	for _, pod := range pods.Items {
-		if statuses := pod.Status.ContainerStatuses; pod.Name == "survivor" && len(statuses) == 1 && statuses[0].State.Running != nil {
-			return statuses[0].ContainerID
-		}
-	}
-	return ""
 }

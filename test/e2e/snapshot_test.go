@@ -23,12 +23,18 @@ import (
 // withStore starts a store, and applies a policy for it to every cluster until the test ends.
 func (s story) withStore(mutate func(*v1alpha1.EtcdPolicySpec)) *lab.Store {
 	s.t.Helper()
-	store, err := env.StartStore(s.ctx)
-	s.must(err)
-	s.t.Cleanup(func() { s.must(store.Remove(context.Background())) })
+	store := s.startStore()
 	policy := store.NewPolicy("etcd")
 	mutate(&policy.Spec)
 	s.applyPolicy(policy)
+	return store
+}
+
+func (s story) startStore() *lab.Store {
+	s.t.Helper()
+	store, err := env.StartStore(s.ctx)
+	s.must(err)
+	s.t.Cleanup(func() { s.must(store.Remove(context.Background())) })
 	return store
 }
 

@@ -163,3 +163,9 @@ func (c *Cluster) PowerOff() error {
 	}
 	return c.lab.real.PowerOff(c.Key())
 }
+
+// LimitHosts gives the cluster at most so many control-plane hosts. Zero lifts the limit. It needs real nodes.
+func (c *Cluster) LimitHosts(most int) { c.lab.real.LimitHosts(c.Key(), most) }
+
+// SetBalancerBroken breaks or mends the way to the cluster's API servers. It needs real nodes.
+func (c *Cluster) SetBalancerBroken(broken bool) { c.lab.real.SetBalancerBroken(c.Key(), broken) }

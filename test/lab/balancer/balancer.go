@@ -28,10 +28,13 @@ type Balancer struct {
 	mu       sync.Mutex
 	backends []*backend
 	turn     int
+	broken   bool
 }
 
 type backend struct {
 	address netip.AddrPort
+	// present ends with remove.
+	present context.Context
 	remove  context.CancelFunc
 	ready   bool
 	// serving ends when the backend's current connections must close.
@@ -70,7 +73,7 @@ func (b *Balancer) Address() netip.AddrPort {
 // Add starts checking a backend, and uses it whenever it is ready.
 func (b *Balancer) Add(address netip.AddrPort) {
 	ctx, remove := context.WithCancel(context.Background())
-	added := &backend{address: address, remove: remove}
+	added := &backend{address: address, present: ctx, remove: remove}
 	added.serving, added.drop = context.WithCancel(ctx)
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -85,6 +88,17 @@ func (b *Balancer) Remove(address netip.AddrPort) {
 	if i := slices.IndexFunc(b.backends, func(s *backend) bool { return s.address == address }); i >= 0 {
 		b.backends[i].remove()
 		b.backends = slices.Delete(b.backends, i, i+1)
+	}
+}
+
+// SetBroken has the Balancer drop every connection, as if it had lost its backends, or work again.
+func (b *Balancer) SetBroken(broken bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.broken = broken
+	for _, s := range b.backends {
+		s.drop()
+		s.serving, s.drop = context.WithCancel(s.present)
 	}
 }
 
@@ -127,6 +141,9 @@ func (b *Balancer) isReady(address netip.AddrPort) bool {
 func (b *Balancer) candidates() []backend {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.broken {
+		return nil
+	}
 	var all, ready []backend
 	for _, s := range b.backends {
 		all = append(all, *s)

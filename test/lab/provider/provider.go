@@ -20,10 +20,12 @@ type Provider struct {
 	host *node.Host
 
 	mu sync.Mutex
-	// balancers is keyed by LabCluster, machines by LabMachine and heldEtcd by Cluster.
+	// balancers is keyed by LabCluster, machines by LabMachine, and heldEtcd and scarce by Cluster.
 	balancers map[client.ObjectKey]*balancer.Balancer
 	machines  map[client.ObjectKey]*machine
 	heldEtcd  map[client.ObjectKey]bool
+	// scarce has the most control-plane hosts that a Cluster may have. Zero is no limit.
+	scarce map[client.ObjectKey]int
 }
 
 // machine is a LabMachine that has a node, or whose boot failed.
@@ -44,6 +46,7 @@ func New(host *node.Host) *Provider {
 		balancers: map[client.ObjectKey]*balancer.Balancer{},
 		machines:  map[client.ObjectKey]*machine{},
 		heldEtcd:  map[client.ObjectKey]bool{},
+		scarce:    map[client.ObjectKey]int{},
 	}
 }
 
@@ -99,6 +102,37 @@ func (p *Provider) HoldEtcdOfNextNode(cluster client.ObjectKey) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.heldEtcd[cluster] = true
+}
+
+// LimitHosts gives a Cluster at most so many control-plane hosts, as on bare metal. A host is free once its Machine is deleted.
+func (p *Provider) LimitHosts(cluster client.ObjectKey, most int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.scarce[cluster] = most
+}
+
+// lacksHost reports whether a control-plane LabMachine has to wait for another to go.
+func (p *Provider) lacksHost(cluster, labMachine client.ObjectKey) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var used int
+	for key, m := range p.machines {
+		if key != labMachine && m.cluster == cluster && m.balancer != nil {
+			used++
+		}
+	}
+	return p.scarce[cluster] > 0 && used >= p.scarce[cluster]
+}
+
+// SetBalancerBroken breaks or mends the load balancer of a Cluster that has control-plane nodes.
+func (p *Provider) SetBalancerBroken(cluster client.ObjectKey, broken bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, m := range p.machines {
+		if m.cluster == cluster && m.balancer != nil {
+			m.balancer.SetBroken(broken)
+		}
+	}
 }
 
 // Crashed returns an error for each node that could not boot or has halted by itself.

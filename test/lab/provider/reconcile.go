@@ -98,6 +98,10 @@ func (p reconciler) reconcileMachine(ctx context.Context, request ctrl.Request) 
 	if region, _, _ := unstructured.NestedString(object.Object, "spec", "region"); region == FullRegion {
 		return ctrl.Result{}, nil
 	}
+	cluster := client.ObjectKey{Namespace: request.Namespace, Name: owning.Spec.ClusterName}
+	if metav1.HasLabel(owning.ObjectMeta, clusterv1.MachineControlPlaneLabel) && p.lacksHost(cluster, request.NamespacedName) {
+		return again, nil
+	}
 	providerID := "lab:///" + request.String()
 	if err := p.boot(ctx, request.NamespacedName, owning, providerID); err != nil {
 		return ctrl.Result{}, err

@@ -3,10 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/keelson/keelson/api/v1alpha1"
 )
 
 // restoreProduction needs real nodes, since a simulated etcd has no data.
@@ -29,16 +25,12 @@ func restoreProduction(ctx context.Context, s *stage) error {
 	}); err != nil {
 		return err
 	}
-	var snapshots v1alpha1.EtcdSnapshotList
-	if err := s.lab.Client.List(ctx, &snapshots, client.InNamespace(production.Namespace)); err != nil {
-		return err
-	}
 	s.say("Now its only node loses power, for good.")
 	if err := production.PowerOff(); err != nil {
 		return err
 	}
 	return s.kubectlEach(ctx, [][]string{
-		{"keelson", "restore", production.Name, "--snapshot", snapshots.Items[0].Name, "--confirm", production.Name},
+		{"keelson", "restore", production.Name, "--latest", "--confirm", production.Name},
 		{"--kubeconfig", kubeconfig, "get", "configmap", "precious"},
 	})
 }
