@@ -111,6 +111,8 @@ func (r *actor) carryOut(ctx context.Context, action plan.Action) error {
 		return nodehelper.DeleteStopPod(ctx, workload.Client, a.Machine)
 	case plan.RemoveMember:
 		return r.removeMember(ctx, a)
+	case plan.BlockJoins:
+		return workload.Etcd.BlockJoins(ctx, a.Via)
 	case plan.ReleaseHook:
 		return r.releaseHook(ctx, r.machine(a.Machine))
 	case plan.SyncKubeadmConfig:

@@ -66,6 +66,7 @@ func planMachine(kcp *controlPlane, read revision.Machine, now time.Time) plan.M
 		Created:              Created(machine),
 		Provisioned:          provisioned(machine),
 		ShowsInit:            showsInit(read.Config),
+		TakesMoreLearners:    takesMoreLearners(read.Config),
 		Revision:             read.Revision(),
 		AwaitsBootstrap:      !read.Bootstrapped(),
 		Complete:             read.Complete(),
@@ -131,6 +132,11 @@ func provisioned(machine *clusterv1.Machine) time.Time {
 		return changed.Time
 	}
 	return machine.CreationTimestamp.Time
+}
+
+func takesMoreLearners(config *bootstrapv1.KubeadmConfig) bool {
+	raisesLimit := func(arg bootstrapv1.Arg) bool { return strings.HasSuffix(arg.Name, "max-learners") }
+	return config == nil || slices.ContainsFunc(config.Spec.ClusterConfiguration.Etcd.Local.ExtraArgs, raisesLimit)
 }
 
 // showsInit reports whether a KubeadmConfig, which may be nil, can only be that of an initialized cluster's Machine.

@@ -37,11 +37,6 @@ func (o *Observation) joining(m Machine) bool {
 	return !ok || member.Learner
 }
 
-// cannotBeJoining reports whether a Machine has no host. Its provider may lag, so a member that no Machine has casts doubt on that.
-func (o *Observation) cannotBeJoining(m Machine) bool {
-	return m.Hostless && len(o.StrayMembers()) == 0
-}
-
 // joinDeadline is when a Machine has had its time to join. A pause stops the providers, so the time starts again after one.
 func (o *Observation) joinDeadline(m Machine) time.Time {
 	if m.Provisioned.IsZero() {
@@ -187,7 +182,7 @@ func (o *Observation) broken(m Machine) (yes bool, from time.Time) {
 	switch {
 	case o.joining(m):
 		// The join may still add a voter while the Machine is being destroyed.
-		if !o.ExternalEtcd && !o.Etcd.survivesDeadNewcomer() && !o.cannotBeJoining(m) {
+		if !o.ExternalEtcd && !o.Etcd.survivesDeadNewcomer() && !o.canBlockJoinOf(m) {
 			from = o.joinDeadline(m)
 		}
 	case m.Components == Unhealthy || (isMember && !member.Alive):

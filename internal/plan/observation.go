@@ -145,10 +145,12 @@ type Machine struct {
 	Name string
 	// Created is its first creation, in whichever management cluster. Provisioned is zero until its host exists.
 	Created, Provisioned time.Time
-	// Hostless is true if its provider shows no sign of a host for it, so that kubeadm cannot be running.
-	Hostless      bool
-	Version       semver.Version
-	FailureDomain string
+	// Hostless is true if its provider shows no sign of a host for it.
+	Hostless bool
+	// TakesMoreLearners is true if its etcd may have been told to accept more than one at a time.
+	TakesMoreLearners bool
+	Version           semver.Version
+	FailureDomain     string
 	// Node is the name of its Node, and so of its etcd member. It is empty until the Node registers.
 	Node string
 	// ShowsInit is true if the Machine was made to join a cluster, or its API server has answered at some time.
@@ -214,6 +216,8 @@ type Member struct {
 	// Name is empty until the member has started.
 	Name    string
 	Learner bool
+	// BlocksJoins is true of the learner that Keelson adds so that no other can be.
+	BlocksJoins bool
 	// URLs are where it serves clients.
 	URLs Names
 	// Alive is true when the member's own endpoint answered Status with a leader.

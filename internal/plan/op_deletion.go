@@ -86,7 +86,7 @@ func (o deletion) letGo(m Machine) Step {
 	case isMember:
 		return o.letMemberGo(m, member)
 	}
-	return o.mayHideMember(m).orElse(cmp.Or(stop.clearPod(m), release(m, "it has no etcd member")))
+	return cmp.Or[Step](o.mayHideMember(m), cmp.Or(stop.clearPod(m), release(m, "it has no etcd member")))
 }
 
 func (o deletion) letMemberGo(m Machine, member Member) Step {
@@ -106,7 +106,7 @@ func (o deletion) letMemberGo(m Machine, member Member) Step {
 }
 
 // mayHideMember keeps a Machine that has no Node, and so no member that is known to be its own, while it may have one or get one.
-func (o deletion) mayHideMember(m Machine) *Wait {
+func (o deletion) mayHideMember(m Machine) Step {
 	if m.Node != "" {
 		return nil
 	}
@@ -114,14 +114,22 @@ func (o deletion) mayHideMember(m Machine) *Wait {
 		return poll(WaitingForEtcd, "Waiting until etcd member %s, which may run on Machine %s, can be removed", stray.Label(), m.Name)
 	}
 	// Deleting a Machine does not stop kubeadm, which could add a voter just before the host is destroyed.
-	if o.mayYetJoin(m) && !o.Etcd.survivesDeadNewcomer() {
+	switch {
+	case !o.hasTimeToJoin(m) || o.Etcd.survivesDeadNewcomer():
+		return nil
+	case !o.canBlockJoinOf(m) || !o.Etcd.HasQuorum():
 		return poll(WaitingForJoin, "Waiting until %s before Machine %s goes: it may still join etcd, which would not survive losing it",
 			utc(o.joinDeadline(m)), m.Name)
+	case !o.Etcd.blocksJoins():
+		const format = "Keeping Machine %s from joining etcd, in case it has a host that its provider has yet to report"
+		return do(BlockJoins{Via: o.successor(Member{}).Name}, MachineDeleting, format, m.Name)
 	}
 	return nil
 }
 
-// mayYetJoin reports whether it is too early to give up on a Machine that has not joined.
-func (o deletion) mayYetJoin(m Machine) bool {
-	return !o.cannotBeJoining(m) && !m.FailedHealthCheck && o.Now.Before(o.joinDeadline(m))
+// mayYetJoin reports whether a Machine that has not joined is worth waiting for, where nothing is lost if it joins after all.
+func (o deletion) mayYetJoin(m Machine) bool { return !o.showsNoHost(m) && o.hasTimeToJoin(m) }
+
+func (o deletion) hasTimeToJoin(m Machine) bool {
+	return !m.FailedHealthCheck && o.Now.Before(o.joinDeadline(m))
 }

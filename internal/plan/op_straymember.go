@@ -10,8 +10,13 @@ import (
 type strayMember struct{ base }
 
 func (o strayMember) step() Step {
-	strays := filter(o.StrayMembers(), func(m Member) bool { return o.Etcd.survivesRemoving(m.ID) })
-	if len(strays) == 0 || slices.ContainsFunc(o.Machines, o.joining) {
+	strays := filter(o.StrayMembers(), func(m Member) bool {
+		if m.BlocksJoins {
+			return !o.needsJoinBlocker() && o.Etcd.HasQuorum()
+		}
+		return o.Etcd.survivesRemoving(m.ID) && !slices.ContainsFunc(o.Machines, o.joining)
+	})
+	if len(strays) == 0 {
 		return nil
 	}
 	stray := slices.MinFunc(strays, func(a, b Member) int { return cmp.Or(first(!a.Alive, !b.Alive), cmp.Compare(a.ID, b.ID)) })

@@ -63,6 +63,8 @@ func TestAMachineThatFallsShortReplacesNone(t *testing.T) {
 		try(s, func(kcp *controlplanev1.KubeadmControlPlane) {
 			kcp.Spec.MachineTemplate.Spec.InfrastructureRef.Name = full.GetName()
 		}, func() {})
+		s.Expect(s.eventReasons()).To(gomega.ContainElement("BlockJoins"))
+		s.expectEtcdMatchesMachines()
 	})
 }
 

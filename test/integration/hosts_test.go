@@ -38,13 +38,14 @@ func TestLoweringMaxSurgeFreesARolloutThatWaitsForAHost(t *testing.T) {
 	s.Expect(history().Deleted).To(HaveExactElements(history().Created[0], BeElementOf(old)))
 }
 
+// The simulated etcd takes no learner, so the same story at one replica is told on real nodes.
 func TestARevertDropsAMachineThatHasNoHost(t *testing.T) {
 	t.Parallel()
-	s := newCluster(t, lab.ClusterSpec{Name: "hostless"})
+	s := newCluster(t, lab.ClusterSpec{Name: "hostless", Replicas: 3})
 	s.settle()
 	old := s.names()
 	s.patch(s.withoutHosts())
-	s.Eventually(s.names).Should(HaveLen(2))
+	s.Eventually(s.names).Should(HaveLen(4))
 	s.patch(withTemplateNamed("hostless"))
 	s.Eventually(s.names).WithTimeout(time.Minute).Should(Equal(old))
 }

@@ -66,6 +66,9 @@ func writeFor(d *plan.Decision, admitted revision) write {
 	case plan.MoveLeader:
 		return write{verb: moveLeader, target: uint8(a.To)}
 	case plan.RemoveMember:
+		if a.Member == blockerID {
+			return write{}
+		}
 		return write{verb: removeMember, target: uint8(a.Member), thenRelease: a.ThenRelease != ""}
 	case plan.ReleaseHook:
 		return write{verb: releaseHook, target: idOf(a.Machine)}
@@ -75,7 +78,7 @@ func writeFor(d *plan.Decision, admitted revision) write {
 		return write{verb: deleteStopPod, target: idOf(a.Machine)}
 	case plan.SyncKubeadmConfig:
 		return write{verb: syncConfig, revision: admitted}
-	case nil, plan.UpdateAddons, plan.CreateCertificates, plan.DiscardMachine, plan.DeleteAllMachines, plan.RemoveFinalizer:
+	case nil, plan.BlockJoins, plan.UpdateAddons, plan.CreateCertificates, plan.DiscardMachine, plan.DeleteAllMachines, plan.RemoveFinalizer:
 		return write{}
 	case plan.CreateStagedMachine, plan.FenceMachines, plan.KeepSurvivorsData, plan.AdoptStagedMachine, plan.GiveWord, plan.MarkNode,
 		plan.DeleteStaleNodes, plan.Compact, plan.Defragment, plan.DisarmNoSpace:
@@ -133,6 +136,10 @@ func (v *moves) carryOut(w *world) {
 		v.land(w, v.write)
 	}
 	switch action := v.decision.Action().(type) {
+	case plan.BlockJoins:
+		w.joinsBlocked = !w.has(func(m machine) bool { return m.member == nameless || m.member == learner })
+	case plan.RemoveMember:
+		w.joinsBlocked = w.joinsBlocked && action.Member != blockerID
 	case plan.CreateCertificates:
 		w.noCA = false
 	case plan.DiscardMachine:

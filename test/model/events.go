@@ -148,7 +148,7 @@ func (v *moves) joinEvents(i int, m machine) {
 		if w.has(func(o machine) bool { return o.member == voter && !o.answers() }) {
 			c = possible
 		}
-		if !w.has(func(o machine) bool { return o.member == nameless || o.member == learner }) {
+		if !w.joinsBlocked && !w.has(func(o machine) bool { return o.member == nameless || o.member == learner }) {
 			v.on(c, i, "is added to etcd", func(m *machine) { m.member = nameless })
 		}
 	case nameless:

@@ -102,6 +102,7 @@ func (v *moves) scarceHostFaults() {
 			v.on(fault, i, "gets a host after all", func(m *machine) { m.ailment, m.young = well, true })
 		case m.ailment == well && m.young && m.life == running && m.member == outside && !m.hasNode:
 			v.on(fault, i, "finds no host", func(m *machine) { m.ailment = noHost })
+			v.on(fault, i, "has a host that its provider does not report", func(m *machine) { m.unreported = true })
 		}
 	}
 }

@@ -33,6 +33,7 @@ func (v *moves) checkRest() {
 	}
 	v.forbid(w.halfMade || w.record.next.id == unborn, noLeftovers, "it rests with a create that was never finished")
 	v.forbid(w.rival.wants && !w.record.slot.held, converges, "the slot is free, and the rival never gets it")
+	v.forbid(w.joinsBlocked, rule, "it rests with joins blocked")
 	v.forbid(w.record.claim, rule, "it rests on a claim")
 	v.forbid(w.report() != plan.InitDone, rule, "the status never says that the cluster is initialized")
 	v.forbid(w.size() != int(w.replicas), rule, "it rests with the wrong number of Machines")

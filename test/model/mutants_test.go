@@ -338,7 +338,11 @@ func TestFaultyPlannersAreCaught(t *testing.T) {
 		{"there is no dry run", "replicas=3,maxSurge=0,spec=reconfigured,focus=unbuildable", overruled("DeleteMachine", noDryRun), rolloutFloor},
 		{"a revision with no template is admitted", rollout + ",focus=unbuildable", misled(func(s *plan.Observation) { s.Spec.Unbuildable = "" }), repairsIfHeld},
 		{"a missing CA is always made", rollout + ",focus=unbuildable", deciding(alwaysMakeCA), oneInit},
-		{"a Machine with no Node is taken to have no host", single + ",focus=hosts", misledOnMachines(func(m *plan.Machine) { m.Hostless = m.Node == "" }), keepsQuorum},
+		{"a provider's word that there is no host is taken for proof", single + ",focus=hosts", misled(func(o *plan.Observation) {
+			if slices.ContainsFunc(o.Machines, func(m plan.Machine) bool { return m.Hostless && m.Deleting }) {
+				o.Etcd.Members = append(o.Etcd.Members, plan.Member{ID: blockerID, Learner: true, BlocksJoins: true})
+			}
+		}), keepsQuorum},
 		{"retries are not counted", "replicas=1,maxSurge=1,spec=never-joins,focus=retries", misledOnMachines(func(m *plan.Machine) { m.Replaces.Retries = 0 }), retryLimit},
 		{"only the status remembers init", singleEmpty + ",focus=restores", misled(onlyStatusRemembers), oneInit},
 		{"restored Machines are not awaited", upgrade + ",focus=restores", misled(func(s *plan.Observation) { s.Past.LastArrival = longAgo }), awaitsRestore},

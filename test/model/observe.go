@@ -170,7 +170,7 @@ func (m machine) planned(place int, reachable bool) plan.Machine {
 	if !m.unstamped {
 		planned.Revision = planned.Recovered
 	}
-	if m.ailment == noHost {
+	if m.ailment == noHost || (m.unreported && !m.hasNode) {
 		planned.Provisioned, planned.Hostless = time.Time{}, true
 	}
 	if m.slowHost {
@@ -221,6 +221,9 @@ func (w *world) etcd() plan.Etcd {
 			etcd.Leader = member.ID
 		}
 		etcd.Members = append(etcd.Members, member)
+	}
+	if w.joinsBlocked {
+		etcd.Members = append(etcd.Members, plan.Member{ID: blockerID, Learner: true, BlocksJoins: true})
 	}
 	return etcd
 }

@@ -63,6 +63,8 @@ func (v *moves) checkStep() {
 	case nil, plan.DeleteAllMachines, plan.DeleteStopPod:
 	case plan.FenceMachines, plan.CreateStagedMachine, plan.DeleteStaleNodes, plan.Compact, plan.Defragment, plan.DisarmNoSpace:
 		v.forbid(true, removalCause, "nobody has asked for a restore or a defragmentation")
+	case plan.BlockJoins:
+		v.forbid(v.from.has(machine.joining), oneChange, "joins are blocked while a Machine that is wanted joins")
 	case plan.StopAPIServer:
 		v.checkStop(*w.byID(x.target))
 	case plan.RemoveFinalizer:
@@ -83,6 +85,11 @@ func (v *moves) checkStep() {
 		to, from := w.byID(x.target), w.byID(idOf(action.Via))
 		v.forbid(to.member != voter || !to.answers() || from == nil || !from.leader, removalCause, "leadership must go from the leader to a live voter")
 	case plan.RemoveMember:
+		if action.Member == blockerID {
+			mayJoin := func(m machine) bool { return m.life == released && m.installing() && !m.hasNode }
+			v.forbid(w.has(mayJoin), keepsQuorum, "joins are let through again while a host that is being destroyed still runs kubeadm")
+			break
+		}
 		v.checkRemoval(*w.byID(x.target), action)
 		v.checkDeparture(*w.byID(x.target))
 	case plan.ReleaseHook:
@@ -216,7 +223,8 @@ func (v *moves) checkRelease(m machine) {
 		v.forbid(known, hookOrder, "its member is still listed")
 		voters := w.count(func(o machine) bool { return o.member == voter })
 		alive := w.count(func(o machine) bool { return o.member == voter && o.answers() })
-		v.forbid(m.installing() && w.hasTime(m) && !m.hasNode && 2*alive <= voters+1, keepsQuorum, "it may still add a voter that etcd cannot afford to lose")
+		keptOut := w.joinsBlocked && m.member == outside
+		v.forbid(m.installing() && !keptOut && w.hasTime(m) && !m.hasNode && 2*alive <= voters+1, keepsQuorum, "it may still add a voter that etcd cannot afford to lose")
 	}
 }
 

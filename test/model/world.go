@@ -76,6 +76,8 @@ type machine struct {
 	justTried bool
 	// slowHost is true if it is young only because its host came late.
 	slowHost bool
+	// unreported is true of a host that runs, and that its provider shows no sign of.
+	unreported bool
 	// unstamped is true of a Machine that upstream made, until it records a revision.
 	unstamped bool
 	presence  presence
@@ -141,6 +143,8 @@ const (
 	stageTroubled
 )
 
+const blockerID = 200
+
 // maxMachines leaves room above five replicas and a surge for a planner that is at fault.
 const maxMachines = 8
 
@@ -167,7 +171,9 @@ type world struct {
 	inFlight write
 	// halfMade is true while there is an InfraMachine whose Machine was never created.
 	halfMade bool
-	rival    rival
+	// joinsBlocked is true while etcd has the learner with the ID blockerID.
+	joinsBlocked bool
+	rival        rival
 	stages
 	skips skips
 

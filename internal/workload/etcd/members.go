@@ -77,7 +77,7 @@ func assemble(list *pb.MemberListResponse, alarms []plan.Alarm, statuses map[str
 		state.Members = append(state.Members, plan.Member{
 			ID: plan.MemberID(member.ID), Name: member.Name, Learner: member.IsLearner, Alive: status != nil && !impostor,
 			Size: status.GetDbSize(), InUse: status.GetDbSizeInUse(), Version: status.GetVersion(),
-			URLs: plan.Names(strings.Join(member.ClientURLs, " ")),
+			URLs: plan.Names(strings.Join(member.ClientURLs, " ")), BlocksJoins: member.IsLearner && slices.Contains(member.PeerURLs, nowhere),
 		})
 	}
 	// Of two members with one name, the one that answers is the Machine's, and so comes first.
@@ -146,6 +146,17 @@ func (c *Cluster) read(ctx context.Context, node string) (list *pb.MemberListRes
 func (c *Cluster) MoveLeader(ctx context.Context, leaderNode string, to plan.MemberID) error {
 	return c.call(ctx, leaderNode, c.pool.CallTimeout, func(ctx context.Context, conn *grpc.ClientConn) error {
 		_, err := pb.NewMaintenanceClient(conn).MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: uint64(to)})
+		return err
+	})
+}
+
+// nowhere is the peer URL of the learner that blocks joins. The members try it in vain, and send nothing off their hosts.
+const nowhere = "https://127.0.0.1:1"
+
+// BlockJoins takes the one place for a learner, by a request to the member on the given Node. It fails if that place is taken.
+func (c *Cluster) BlockJoins(ctx context.Context, viaNode string) error {
+	return c.call(ctx, viaNode, c.pool.CallTimeout, func(ctx context.Context, conn *grpc.ClientConn) error {
+		_, err := pb.NewClusterClient(conn).MemberAdd(ctx, &pb.MemberAddRequest{PeerURLs: []string{nowhere}, IsLearner: true})
 		return err
 	})
 }
