@@ -104,7 +104,7 @@ func (s story) objectsOf(store *lab.Store, snapshot v1alpha1.EtcdSnapshot) (name
 	return names
 }
 
-// expectStockToolsRestore runs the commands of docs/etcd.md, and looks for a key in the database that they leave.
+// expectStockToolsRestore runs the commands of docs/snapshot-format.md, and looks for a key in the database that they leave.
 func (s story) expectStockToolsRestore(store *lab.Store, snapshot v1alpha1.EtcdSnapshot, key string) {
 	s.t.Helper()
 	for _, object := range s.objectsOf(store, snapshot) {
@@ -118,7 +118,7 @@ func (s story) expectStockToolsRestore(store *lab.Store, snapshot v1alpha1.EtcdS
 	}
 	s.must(os.WriteFile(filepath.Join(dir, "key.txt"), []byte(store.Identity), 0o600))
 	s.must(os.WriteFile(filepath.Join(dir, "prod-20270104-030000.db.zst.age"), s.download(store, snapshot.Status.Object), 0o600))
-	commands := exec.CommandContext(s.ctx, "/bin/sh", "-ec", documented(s.t, "etcd.md", "Without Keelson"))
+	commands := exec.CommandContext(s.ctx, "/bin/sh", "-ec", documented(s.t, "snapshot-format.md", "Without Keelson"))
 	commands.Dir, commands.Env = dir, []string{"PATH=" + strings.Join(search, ":")}
 	out, err := commands.CombinedOutput()
 	s.Expect(err).NotTo(gomega.HaveOccurred(), "%s", out)

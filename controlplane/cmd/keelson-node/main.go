@@ -1,5 +1,5 @@
 // Command keelson-node is the only program that Keelson runs on a workload cluster's nodes.
-// docs/removal.md and docs/etcd.md say when, and with which rights.
+// docs/removal.md and docs/restore.md say when, and with which rights.
 package main
 
 import (
