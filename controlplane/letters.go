@@ -61,7 +61,8 @@ func (l letters) ticket(
 }
 
 // Receipt implements observe.Letters.
-func (l letters) Receipt(ctx context.Context, state *observe.State, restore *v1alpha1.EtcdRestore, m revision.Machine) (plan.Receipt, error) {
+func (l letters) Receipt(ctx context.Context, state *observe.State, restore *v1alpha1.EtcdRestore, m revision.Machine) (
+	plan.Receipt, error) {
 	staging, err := l.open(ctx, state, restore, m.Config)
 	if err != nil {
 		return plan.Receipt{}, err
@@ -72,7 +73,7 @@ func (l letters) Receipt(ctx context.Context, state *observe.State, restore *v1a
 	}
 	receipt := plan.Receipt{
 		Left: true, Age: age, Node: left.Node, Problem: left.Problem, Hopeless: left.Hopeless,
-		Witness: left.Witness, LeaderNow: left.LeaderNow, Listened: left.Listened,
+		Witness: left.Witness, LeaderNow: left.LeaderNow, Listened: left.Listened, Unsaved: left.Unsaved,
 	}
 	if data := left.Data; data != nil {
 		receipt.Built, receipt.Keys, receipt.Revision, receipt.FromSurvivor = true, data.Keys, data.EtcdRevision, data.FromSurvivor

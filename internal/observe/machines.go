@@ -136,8 +136,13 @@ func (o *Observer) addMachine(ctx context.Context, state *State, machine *cluste
 // addStaged keeps a Machine from every count, comparison and operation but its restore's.
 func (o *Observer) addStaged(ctx context.Context, state *State, machine *clusterv1.Machine) {
 	m, recovery := revision.Machine{Machine: machine}, &state.Observation.Recovery
-	m.Config, _ = o.kubeadmConfig(ctx, machine) // Without it, the receipt counts as unread.
+	// Without the first the receipt counts as unread, and without the second the Machine may have a host.
+	m.Config, _ = o.kubeadmConfig(ctx, machine)
+	m.Infra, _ = o.infraMachine(ctx, machine)
 	staged := plan.StagedMachine{Machine: planMachine(state.KCP, m, state.Observation.Now)}
+	if host, err := o.hostOf(ctx, state, m); err == nil {
+		staged.Hostless = host.absent && staged.Provisioned.IsZero()
+	}
 	staged.For = machine.Annotations[v1alpha1.StagedForAnnotation]
 	state.Staged, recovery.Staged = append(state.Staged, m), append(recovery.Staged, staged)
 }

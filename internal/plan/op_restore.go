@@ -65,9 +65,7 @@ func (o restore) followRequests() Step {
 	}
 	record := &o.pass.Record.Restore
 	current, exists := o.CurrentRestore()
-	// A restore that fails before its Machine has started leaves the cluster to go on as it was.
-	awaitsOwner := current.Phase == v1alpha1.RestoreFailed && record.Machine != ""
-	if o.Restoring() && (!exists || current.Rehearse || (current.Phase.Final() && !awaitsOwner)) {
+	if o.Restoring() && (!exists || o.isOver(current)) {
 		*record = Restore{}
 		return wait(WaitingForRestore, "Forgetting a restore whose request is over")
 	}
@@ -84,6 +82,12 @@ func (o restore) followRequests() Step {
 		return o.bringBack(current)
 	}
 	return o.forbidInit().orElse(nil)
+}
+
+// isOver reports whether a request may be forgotten. One that fails before its Machine is adopted leaves the cluster to go on as it was.
+func (o restore) isOver(request RestoreRequest) bool {
+	awaitsOwner := request.Phase == v1alpha1.RestoreFailed && o.Record.Restore.Machine != ""
+	return request.Rehearse || (request.Phase.Final() && !awaitsOwner)
 }
 
 func (o restore) awaitOwnerAfterFailure() *Wait {
@@ -112,6 +116,9 @@ func (o restore) bringBack(request RestoreRequest) Step {
 	switch {
 	case !o.hasFenced(request) && o.overdue(request) != "":
 		return o.end(request, v1alpha1.RestoreFailed, "%s", o.overdue(request))
+	case (!exists || staged.Deleting) && request.Snapshot == "" && o.hasFenced(request):
+		// The newest data may be a survivor's, which was saved only after this request's checks.
+		return o.end(request, v1alpha1.RestoreFailed, "Machine %s is gone. The newest data is in the store: restore again", request.Machine)
 	case !exists || staged.Deleting:
 		return o.stage(request, phase)
 	case o.isAlive(staged.Receipt) && !request.Force && o.needsConsent(request):
@@ -120,6 +127,15 @@ func (o restore) bringBack(request RestoreRequest) Step {
 		return o.end(request, v1alpha1.RestoreFailed, "%s", staged.shortfall().Message)
 	case staged.shortfall() != nil:
 		return o.inPhase(request, phase, cmp.Or(o.giveUp(request, staged), o.again(staged.shortfall())))
+	}
+	return o.replaceWith(request, phase, staged)
+}
+
+// replaceWith puts a staged Machine that is ready in the place of the old ones.
+func (o restore) replaceWith(request RestoreRequest, phase v1alpha1.RestorePhase, staged StagedMachine) Step {
+	if member := o.unsavedMember(request, staged.Receipt); member != "" {
+		const format = "The member at %s has newer data, which could not be saved in time: restore again, or use force to do without it"
+		return o.end(request, v1alpha1.RestoreFailed, format, member)
 	}
 	if step := o.keepNewestData(request, staged); step != nil {
 		return o.inPhase(request, phase, step)

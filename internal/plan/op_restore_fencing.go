@@ -8,8 +8,8 @@ import (
 	"github.com/keelson/keelson/api/v1alpha1"
 )
 
-// silencePatience is how long a cluster must have given no answer before a Machine is given up. No member can be asked by then.
-const silencePatience = time.Minute
+// giveUpPatience is how long the provider must have shown no host, and the cluster given no answer, before a Machine is given up.
+const giveUpPatience = time.Minute
 
 const hasQuorumRefusal = "The cluster answers, so its etcd has a quorum: to replace it all the same, create another restore with force"
 
@@ -64,8 +64,20 @@ func (o restore) refuseAlive(request RestoreRequest, receipt Receipt) Step {
 	if o.answers() {
 		return o.end(request, phase, hasQuorumRefusal)
 	}
-	return o.end(request, phase, "The etcd member at %s names a leader, so etcd has a quorum and has lost nothing. What fails is the way to it: "+
-		"check the load balancer and the API servers. To replace the cluster all the same, create another restore with force", receipt.Witness)
+	return o.end(request, phase, "The etcd member at %s names a leader, so etcd has a quorum and has lost nothing. "+
+		"What fails is the way to it: check the load balancer and the API servers, and their certificates. "+
+		"To replace the cluster all the same, create another restore with force", receipt.Witness)
+}
+
+// unsavedMember returns a member whose newer data the fence would destroy, unless the request has force.
+func (o restore) unsavedMember(request RestoreRequest, r Receipt) string {
+	if request.Force || len(o.Machines) == 0 || !o.needsConsent(request) {
+		return ""
+	}
+	if r.SavedAs == "" {
+		return cmp.Or(r.Survivor, r.Unsaved)
+	}
+	return r.Unsaved
 }
 
 // FenceMachines deletes Machines with no drain, and only once all are deleting releases their hooks.
@@ -103,8 +115,11 @@ func (o restore) fenceOld(request RestoreRequest) Step {
 // giveUp destroys the Machines that the request offers, if the staged one has no host yet. It is nil if there is nothing to do.
 func (o restore) giveUp(request RestoreRequest, staged StagedMachine) Step {
 	offered := filter(o.Machines, func(m Machine) bool { return slices.Contains(request.GiveUp, m.Name) && (!m.Deleting || m.Hooked) })
-	if len(offered) == 0 || staged.Receipt.Left || staged.Unread != "" || !staged.Provisioned.IsZero() {
+	if len(offered) == 0 || staged.Receipt.Left || staged.Unread != "" || !staged.Hostless {
 		return nil
+	}
+	if o.Now.Sub(staged.Created) < giveUpPatience {
+		return o.again(poll(WaitingForRestore, "Waiting %s to see whether Machine %s gets a spare host", giveUpPatience, staged.Name))
 	}
 	silentSince := cmp.Or(o.LastOutage.Since, o.Now)
 	if o.Past.Reported != InitDone {
@@ -114,9 +129,9 @@ func (o restore) giveUp(request RestoreRequest, staged StagedMachine) Step {
 	if o.answers() {
 		return o.awaitSafetyCopy(request).orElse(fence(offered))
 	}
-	if o.Now.Sub(silentSince) < silencePatience {
+	if o.Now.Sub(silentSince) < giveUpPatience {
 		const format = "Waiting until the cluster has given no answer for %s, since its members cannot be asked before a Machine is given up"
-		return poll(WaitingForRestore, format, silencePatience)
+		return poll(WaitingForRestore, format, giveUpPatience)
 	}
 	return fence(offered)
 }
@@ -134,7 +149,7 @@ const restoreSnapshotPrefix = "restore "
 
 // keepNewestData sees to it that what the old members have is in the store before they go. It is nil once there is nothing more to save.
 func (o restore) keepNewestData(request RestoreRequest, staged StagedMachine) Step {
-	if !o.needsConsent(request) {
+	if !o.needsConsent(request) || len(o.Machines) == 0 {
 		return nil
 	}
 	saved := staged.Receipt.SavedAs
@@ -144,7 +159,8 @@ func (o restore) keepNewestData(request RestoreRequest, staged StagedMachine) St
 		return do(keep, Restoring, "Keeping the data of the member at %s as snapshot %s", staged.Receipt.Survivor, saved)
 	case saved != "" && snapshot.Phase != v1alpha1.SnapshotReady:
 		return poll(WaitingForRestore, "Waiting for snapshot %s to be Ready", saved)
-	case o.isAlive(staged.Receipt):
+	// Where only the staged node reaches a live cluster, its copy is the freshest that there can be.
+	case o.answers() || (o.isAlive(staged.Receipt) && saved == ""):
 		return o.awaitSafetyCopy(request).orElse(nil)
 	}
 	return nil

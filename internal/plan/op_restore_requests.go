@@ -103,7 +103,7 @@ func (o restore) takeUp(request, current RestoreRequest) Step {
 	case slices.Contains(o.Record.PastRestores.all(), request.Identity()):
 		o.report(request, v1alpha1.RestoreRefused, "A request with this name and snapshot has run before: to restore again, give it another name")
 	case request.Checked.IsZero():
-	case o.Restoring() && current.Phase != v1alpha1.RestoreFailed && current.Phase != v1alpha1.RestoreRebuilding:
+	case o.Restoring() && current.Phase != v1alpha1.RestoreFailed && current.Phase != v1alpha1.RestoreRebuilding && !o.startIsOverdue():
 		o.report(request, v1alpha1.RestoreRefused, "EtcdRestore %s is under way: wait for it, or delete it first", current.Name)
 	case o.mayStage(request) && o.mayReplace(request):
 		record.Restore, record.SparesWorkers = Restore{UID: request.UID}, true
@@ -118,7 +118,7 @@ func (o restore) takeUp(request, current RestoreRequest) Step {
 func (o restore) mayStage(request RestoreRequest) bool {
 	switch {
 	case o.Now.Sub(request.Checked) > requestFresh:
-		o.report(request, v1alpha1.RestoreRefused, "It could not begin within %s of its checks: create another if it is still wanted", requestFresh)
+		o.report(request, v1alpha1.RestoreRefused, "It has expired, %s after its checks: create another if it is still wanted", requestFresh)
 	case o.ExternalEtcd:
 		o.report(request, v1alpha1.RestoreRefused, "etcd is external, and so its owner's to restore")
 	case o.Unmanageable != "":
@@ -139,7 +139,7 @@ func (o restore) mayReplace(request RestoreRequest) bool {
 	case namesUnknown:
 		o.report(request, v1alpha1.RestoreRefused, "spec.giveUp: the control plane has no Machine %q: kubectl keelson status lists them", unknown)
 	case len(request.GiveUp) > 0 && len(request.GiveUp) == len(o.Machines) && request.Stored == "":
-		o.report(request, v1alpha1.RestoreRefused, "spec.giveUp: there is no snapshot, so these Machines have the only data: keep one that still runs")
+		o.report(request, v1alpha1.RestoreRefused, "spec.giveUp: there is no snapshot, so they have the only data: keep one that runs")
 	case request.Force:
 		return true
 	case o.answers():

@@ -55,6 +55,8 @@ type Receipt struct {
 	SurvivorRevision int64
 	SavedAs          string
 	FromSurvivor     bool
+	// Unsaved is a member that answers now with newer data than both the data directory and the store.
+	Unsaved string
 }
 
 // describe says where a node's data is from, and what a restore from it loses.

@@ -29,7 +29,7 @@ func (o restore) adopt(request RestoreRequest, staged StagedMachine) Step {
 		return o.inPhase(request, request.Phase, o.again(poll(WaitingForRestore, message)))
 	}
 	record := &o.pass.Record
-	adopt := do(AdoptStagedMachine{staged.Name}, Restoring, "Making Machine %s the control plane, at revision %s", staged.Name, staged.Revision)
+	adopt := do(AdoptStagedMachine{staged.Name}, Restoring, "Making %s the only Machine, at revision %s", staged.Name, staged.Revision)
 	// An ordinary create may still be on its way.
 	if step := o.guardCreation(adopt, record); step != adopt {
 		return o.inPhase(request, request.Phase, step)
@@ -79,14 +79,19 @@ func (o restore) bringUp(request RestoreRequest, m Machine) Step {
 	if step == nil {
 		return o.inPhase(request, v1alpha1.RestoreRebuilding, wait(WaitingForRestore, "Machine %s serves the restored data", m.Name))
 	}
-	deadline := latest(cmp.Or(o.Record.Restore.Started, o.joinDeadline(m)), o.Resumed).Add(downloadPatience)
-	if blocked, waits := step.(*Wait); waits && !o.Now.Before(deadline) {
-		const format = "Gave up at %s: %s. Read the logs on that host, mend the cause, and create another restore"
-		return o.end(request, v1alpha1.RestoreFailed, format, utc(deadline), blocked.Message)
+	if blocked, waits := step.(*Wait); waits && o.startIsOverdue() {
+		blocked.Message += ". That is overdue: read the logs on that host. Another restore would take over from this one"
 	} else if waits {
-		blocked.Until = o.earliest(deadline, o.Now.Add(2*receiptPoll))
+		blocked.Until = o.Now.Add(2 * receiptPoll)
 	}
 	return o.inPhase(request, v1alpha1.RestoreRestoring, step)
+}
+
+// startIsOverdue reports whether the first Machine has had its time to come up. That ends no restore, since the wait may be
+// the manager's own: one that has just started has no connection yet.
+func (o restore) startIsOverdue() bool {
+	current, _ := o.CurrentRestore()
+	return current.Phase == v1alpha1.RestoreRestoring && o.Now.Sub(latest(o.Record.Restore.Started, current.Checked)) >= joinPatience
 }
 
 // prove returns what is left to do or to wait for before another Machine may join, or nil.

@@ -50,7 +50,7 @@ func (p *parser) staged(name string, line []string) {
 	p.apply(line, words{
 		"created":       func(v string) { m.Created, m.Provisioned = p.at(v), p.at(v) },
 		"silent":        func(string) { *r = plan.Receipt{} },
-		"no-host":       func(string) { *r, m.Provisioned = plan.Receipt{}, time.Time{} },
+		"no-host":       func(string) { *r, m.Provisioned, m.Hostless = plan.Receipt{}, time.Time{}, true },
 		"unread":        func(string) { *r, m.Unread = plan.Receipt{}, "the store is down" },
 		"building":      func(string) { r.Built = false },
 		"hopeless":      func(string) { r.Built, r.Problem, r.Hopeless = false, "the store no longer has it", true },
@@ -59,6 +59,8 @@ func (p *parser) staged(name string, line []string) {
 		"leader":        func(string) { r.Witness, r.LeaderNow = "https://a:2379", true },
 		"had-leader":    func(string) { r.Witness = "https://a:2379" },
 		"survivor":      func(string) { r.Survivor, r.SurvivorRevision, r.SavedAs = "https://c:2379", 1200, "saved" },
+		"not-saved":     func(string) { r.SavedAs = "" },
+		"late-member":   func(string) { r.Unsaved = "https://b:2379" },
 		"from-survivor": func(string) { r.FromSurvivor, r.Revision = true, 1200 },
 	})
 	p.s.Recovery.Staged = append(p.s.Recovery.Staged, m)

@@ -72,8 +72,8 @@ func (c *Catalogue) signedURL(ctx context.Context, method, object string) (strin
 }
 
 func (c *Catalogue) signedUpload(ctx context.Context, object string) (upload mailbox.Upload, err error) {
-	policy := minio.NewPostPolicy()
-	if err := errors.Join(policy.SetBucket(c.bucket()), policy.SetKey(object), policy.SetExpires(time.Now().UTC().Add(urlLifetime))); err != nil {
+	policy, expires := minio.NewPostPolicy(), time.Now().UTC().Add(urlLifetime)
+	if err := errors.Join(policy.SetBucket(c.bucket()), policy.SetKey(object), policy.SetExpires(expires)); err != nil {
 		return upload, err
 	}
 	target, form, err := c.client.PresignedPostPolicy(ctx, policy)
@@ -154,7 +154,8 @@ func (c *Catalogue) DropOldLetters(ctx context.Context) {
 		if object.Err != nil {
 			return
 		}
-		if time.Since(object.LastModified) > urlLifetime && c.client.RemoveObject(ctx, c.bucket(), object.Key, minio.RemoveObjectOptions{}) != nil {
+		expired := time.Since(object.LastModified) > urlLifetime
+		if expired && c.client.RemoveObject(ctx, c.bucket(), object.Key, minio.RemoveObjectOptions{}) != nil {
 			return
 		}
 	}

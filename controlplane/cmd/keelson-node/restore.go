@@ -151,7 +151,7 @@ func (n *stagedNode) awaitWord(ctx context.Context) error {
 			return nil
 		}
 		n.old.report(&receipt)
-		receipt.Written = storeTime
+		receipt.Written, receipt.Unsaved = storeTime, n.unsaved(receipt.Data)
 		if err == nil && isDue(receipt, sent) {
 			if err = n.bucket.leaveReceipt(ctx, n.ticket, receipt); err == nil {
 				sent = receipt
@@ -163,6 +163,19 @@ func (n *stagedNode) awaitWord(ctx context.Context) error {
 		}
 	}
 	return ctx.Err()
+}
+
+// unsaved returns a member whose data would be lost, as that of one which answered only after the build.
+func (n *stagedNode) unsaved(data *mailbox.Data) string {
+	if data == nil {
+		return ""
+	}
+	safe := data.EtcdRevision
+	if data.Survivor.SHA256 != "" {
+		safe = max(safe, data.Survivor.EtcdRevision)
+	}
+	ahead, _ := n.old.newest(safe)
+	return ahead.URL
 }
 
 // isDue reports whether a receipt is worth a write. Each second counts at first, while the manager waits for the node to have listened.

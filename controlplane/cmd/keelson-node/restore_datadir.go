@@ -64,7 +64,7 @@ func (m localMember) canOpen(storageVersion string) error {
 }
 
 // makeDataDir turns a snapshot into a data directory, and checks every page of that. It returns the URLs of the snapshot's members.
-func (m localMember) makeDataDir(database, dataDir string, ticket mailbox.Ticket, data *mailbox.Data) (members []string, _ error) {
+func (m localMember) makeDataDir(database, dataDir string, ticket mailbox.Ticket, data *mailbox.Data) (urls []string, _ error) {
 	// The closing hash has been checked, and is no part of the database.
 	file, err := os.Stat(database)
 	if err == nil {
@@ -74,11 +74,12 @@ func (m localMember) makeDataDir(database, dataDir string, ticket mailbox.Ticket
 	if err == nil {
 		_, err = tool.Status(database)
 	}
+	var members []oldMember
 	if err == nil {
 		members, err = dropOldMembersAlarms(database)
 	}
 	if err == nil {
-		data.EtcdRevision, err = m.shrink(database)
+		data.EtcdRevision, err = shrink(database, append(members, oldMember{Name: m.name}))
 	}
 	if err != nil {
 		return nil, err
@@ -105,11 +106,20 @@ func (m localMember) makeDataDir(database, dataDir string, ticket mailbox.Ticket
 	if err := writeFile(filepath.Join(dataDir, "member", witness), strings.NewReader(ticket.Restore)); err != nil {
 		return nil, err
 	}
-	return members, m.giveToOwner(dataDir)
+	for _, member := range members {
+		urls = append(urls, member.ClientURLs...)
+	}
+	return urls, m.giveToOwner(dataDir)
 }
 
-// dropOldMembersAlarms returns the members' client URLs. Their alarms would keep the new etcd from taking any write.
-func dropOldMembersAlarms(database string) (urls []string, _ error) {
+// oldMember is a member of the etcd that a snapshot was taken of. Its name is also its Node's.
+type oldMember struct {
+	Name       string
+	ClientURLs []string
+}
+
+// dropOldMembersAlarms returns the members. Their alarms would keep the new etcd from taking any write.
+func dropOldMembersAlarms(database string) (old []oldMember, _ error) {
 	db, err := bolt.Open(database, 0o600, nil)
 	if err != nil {
 		return nil, err
@@ -118,9 +128,9 @@ func dropOldMembersAlarms(database string) (urls []string, _ error) {
 		if members := tx.Bucket(schema.Members.Name()); members != nil {
 			// A member that cannot be read only goes unasked.
 			_ = members.ForEach(func(_, value []byte) error {
-				var member struct{ ClientURLs []string }
+				var member oldMember
 				err := json.Unmarshal(value, &member)
-				urls = append(urls, member.ClientURLs...)
+				old = append(old, member)
 				return err
 			})
 		}
@@ -129,18 +139,22 @@ func dropOldMembersAlarms(database string) (urls []string, _ error) {
 		}
 		return tx.DeleteBucket(schema.Alarm.Name())
 	})
-	return urls, errors.Join(err, db.Close())
+	return old, errors.Join(err, db.Close())
 }
 
 // shrink compacts and defragments a database, and returns the revision that it had. etcd's quota goes by the size of the file,
 // so one that was saved under NOSPACE would otherwise raise that alarm again with its first write.
-func (m localMember) shrink(database string) (revision int64, err error) {
+func shrink(database string, gone []oldMember) (revision int64, err error) {
 	file := backend.NewDefaultBackend(zap.NewNop(), database)
 	defer func() { err = errors.Join(err, file.Close()) }()
 	keys := mvcc.NewStore(zap.NewNop(), file, &lease.FakeLessor{}, mvcc.StoreConfig{CompactionSleepInterval: time.Microsecond})
 	revision = keys.Rev()
-	// On a host that is used again, the kubelet would take over an old Node of its name, whose provider ID cannot be changed.
-	keys.DeleteRange([]byte("/registry/minions/"+m.name), nil)
+	// On a host that is used again, an old Node has the new one's name or its provider ID, and the Machine would be tied to it
+	// for good. kubeadm join finds etcd's members by their Pods, so those go with their Nodes.
+	for _, member := range gone {
+		keys.DeleteRange([]byte("/registry/minions/"+member.Name), nil)
+		keys.DeleteRange([]byte("/registry/pods/kube-system/etcd-"+member.Name), nil)
+	}
 	compacted, err := keys.Compact(traceutil.TODO(), keys.Rev())
 	if err == nil {
 		<-compacted

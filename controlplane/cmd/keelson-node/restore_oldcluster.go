@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -48,6 +49,17 @@ func newOldCluster(certificates string, ticket mailbox.Ticket) (*oldCluster, err
 	}.ClientConfig()
 	if err != nil {
 		return nil, fmt.Errorf("reading kubeadm's client certificate for etcd: %w", err)
+	}
+	// A member whose certificate has expired keeps its quorum and its data, so only the issuer of that certificate is checked.
+	config.InsecureSkipVerify = true
+	config.VerifyConnection = func(state tls.ConnectionState) error {
+		leaf, chain := state.PeerCertificates[0], x509.NewCertPool()
+		for _, certificate := range state.PeerCertificates {
+			chain.AddCert(certificate)
+		}
+		stillValid := slices.MinFunc([]time.Time{time.Now(), leaf.NotAfter}, time.Time.Compare)
+		_, err := leaf.Verify(x509.VerifyOptions{Roots: config.RootCAs, Intermediates: chain, CurrentTime: stillValid})
+		return err
 	}
 	return &oldCluster{tls: config, id: ticket.EtcdCluster, urls: ticket.Members}, nil
 }
@@ -112,7 +124,8 @@ func (c *oldCluster) status(ctx context.Context, url string) (answer *pb.StatusR
 		return err
 	})
 	turnedAway := []codes.Code{codes.PermissionDenied, codes.Unauthenticated, codes.InvalidArgument}
-	return answer, answer != nil || slices.Contains(turnedAway, status.Code(err))
+	// gRPC keeps only the text of an alert, with which a member of this cluster refuses the node's own certificate.
+	return answer, answer != nil || slices.Contains(turnedAway, status.Code(err)) || strings.Contains(err.Error(), "remote error: tls")
 }
 
 func (c *oldCluster) call(url string, use func(pb.MaintenanceClient) error) error {

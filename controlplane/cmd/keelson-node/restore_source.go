@@ -27,6 +27,8 @@ func (n *stagedNode) builtDir() string { return filepath.Join(n.workDir(), "data
 type finished struct {
 	Restore string
 	Data    mailbox.Data
+	// Members are the URLs in the data itself. On a new management cluster, nothing else tells where the cluster ran.
+	Members []string
 }
 
 // build makes etcd's data directory, unless an earlier boot has.
@@ -41,6 +43,7 @@ func (n *stagedNode) build(ctx context.Context) (_ *mailbox.Data, err error) {
 	var done finished
 	note := filepath.Join(n.workDir(), "finished.json")
 	if text, _ := os.ReadFile(note); json.Unmarshal(text, &done) == nil && done.Restore == n.ticket.Restore {
+		n.old.add(done.Members)
 		return &done.Data, nil
 	}
 	if err := errors.Join(os.RemoveAll(n.workDir()), os.Mkdir(n.workDir(), 0o700)); err != nil {
@@ -51,12 +54,11 @@ func (n *stagedNode) build(ctx context.Context) (_ *mailbox.Data, err error) {
 	if err := n.fetch(ctx, database, &done.Data); err != nil {
 		return nil, err
 	}
-	members, err := n.etcd.makeDataDir(database, filepath.Dir(n.builtDir()), n.ticket, &done.Data)
+	done.Members, err = n.etcd.makeDataDir(database, filepath.Dir(n.builtDir()), n.ticket, &done.Data)
 	if err != nil {
 		return nil, hopeless{fmt.Errorf("building the data directory: %w", err)}
 	}
-	// On a new management cluster, only the data itself tells where its cluster ran.
-	n.old.add(members)
+	n.old.add(done.Members)
 	text, _ := json.Marshal(done) // Strings and numbers always marshal.
 	if err := errors.Join(os.Remove(database), writeFile(note, strings.NewReader(string(text)))); err != nil {
 		return nil, err

@@ -2,10 +2,17 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"crypto/ed25519"
+	"crypto/rand"
 	"crypto/sha256"
 	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -22,6 +29,8 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/mvcc"
 	"go.etcd.io/etcd/server/v3/storage/schema"
 	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
 
 	"github.com/keelson/keelson/internal/store/archive"
 	"github.com/keelson/keelson/internal/store/mailbox"
@@ -164,4 +173,54 @@ func TestTheSurvivorIsTheSoundMemberThatHasAppliedTheMost(t *testing.T) {
 	g.Expect(alive).To(BeTrue())
 	g.Expect(localMember{image: "registry.example.com:5000/etcd:3.5.24-0"}.canOpen("3.6.0")).To(MatchError(ContainSubstring("cannot open")))
 	g.Expect(localMember{image: "etcd:3.6.5-0"}.canOpen("3.6.0")).To(Succeed())
+}
+
+type memberWithLeader struct {
+	pb.UnimplementedMaintenanceServer
+}
+
+func (*memberWithLeader) Status(context.Context, *pb.StatusRequest) (*pb.StatusResponse, error) {
+	return &pb.StatusResponse{Leader: 1}, nil
+}
+
+// An API server falls silent when kubeadm's certificates expire, while etcd keeps its quorum on the connections that it has.
+func TestAMemberWithAnExpiredCertificateIsHeard(t *testing.T) {
+	g, dir := NewWithT(t), t.TempDir()
+	issue := func(expires time.Time, issuer *tls.Certificate) *tls.Certificate {
+		public, private, _ := ed25519.GenerateKey(nil)
+		issued := &tls.Certificate{PrivateKey: private, Leaf: &x509.Certificate{
+			Subject: pkix.Name{CommonName: rand.Text()}, NotBefore: time.Now().Add(-48 * time.Hour), NotAfter: expires,
+			IsCA: issuer == nil, BasicConstraintsValid: true,
+		}}
+		issuer = cmp.Or(issuer, issued)
+		der, err := x509.CreateCertificate(rand.Reader, issued.Leaf, issuer.Leaf, public, issuer.PrivateKey)
+		g.Expect(err).NotTo(HaveOccurred())
+		issued.Certificate = [][]byte{der}
+		issued.Leaf, _ = x509.ParseCertificate(der)
+		return issued
+	}
+	tomorrow, yesterday := time.Now().Add(24*time.Hour), time.Now().Add(-24*time.Hour)
+	ca := issue(tomorrow, nil)
+	own := issue(tomorrow, ca)
+	key, _ := x509.MarshalPKCS8PrivateKey(own.PrivateKey)
+	for name, block := range map[string]*pem.Block{
+		"ca.crt": {Type: "CERTIFICATE", Bytes: ca.Leaf.Raw}, "healthcheck-client.crt": {Type: "CERTIFICATE", Bytes: own.Leaf.Raw},
+		"healthcheck-client.key": {Type: "PRIVATE KEY", Bytes: key},
+	} {
+		g.Expect(os.WriteFile(filepath.Join(dir, name), pem.EncodeToMemory(block), 0o600)).To(Succeed())
+	}
+	witnessWith := func(serving *tls.Certificate) string {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		g.Expect(err).NotTo(HaveOccurred())
+		server := grpc.NewServer(grpc.Creds(credentials.NewServerTLSFromCert(serving)))
+		pb.RegisterMaintenanceServer(server, &memberWithLeader{})
+		go func() { _ = server.Serve(listener) }()
+		defer server.Stop()
+		old, err := newOldCluster(dir, mailbox.Ticket{Members: []string{"https://" + listener.Addr().String()}})
+		g.Expect(err).NotTo(HaveOccurred())
+		old.ask(t.Context())
+		return old.witness
+	}
+	g.Expect(witnessWith(issue(yesterday, ca))).NotTo(BeEmpty())
+	g.Expect(witnessWith(issue(tomorrow, issue(tomorrow, nil)))).To(BeEmpty(), "another cluster has that address now")
 }

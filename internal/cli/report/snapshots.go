@@ -74,7 +74,8 @@ func (l Loss) write(p *page) {
 	if l.Snapshot != nil {
 		status := l.Snapshot.Status
 		p.field("Snapshot", plain, fmt.Sprintf("%s, of %s at revision %s", l.Snapshot.Name, status.KubernetesVersion, status.Revision))
-		loses = fmt.Sprintf("every write since %s, which is %s ago", utc(status.TakenAt.Time), duration.HumanDuration(time.Since(status.TakenAt.Time)))
+		age := duration.HumanDuration(time.Since(status.TakenAt.Time))
+		loses = fmt.Sprintf("every write since %s, which is %s ago", utc(status.TakenAt.Time), age)
 	}
 	if l.Request.Rehearse {
 		p.field("Rehearses", plain, "on one more Machine, which is then deleted. The cluster is left as it is.")
@@ -85,7 +86,7 @@ func (l Loss) write(p *page) {
 	}
 	p.field("Loses", red, loses)
 	if len(l.Request.GiveUp) > 0 {
-		p.field("Gives up", red, "Machine "+strings.Join(l.Request.GiveUp, ", ")+" at once, with whatever data it has. "+
+		p.field("Gives up", red, "Machine "+strings.Join(l.Request.GiveUp, ", ")+" first, with whatever data it has. "+
 			"If the new Machine then fails, or etcd turns out to be alive, that cannot be undone.")
 	}
 	if len(l.Machines) > 0 {

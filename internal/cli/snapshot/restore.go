@@ -100,7 +100,8 @@ func (o *restoreOptions) restore(ctx context.Context, m *plugin.Management, name
 }
 
 // findSnapshot returns the snapshot that is named, or with --latest the newest, which may be none.
-func (o *restoreOptions) findSnapshot(ctx context.Context, m *plugin.Management, cluster *clusterv1.Cluster) (*v1alpha1.EtcdSnapshot, error) {
+func (o *restoreOptions) findSnapshot(ctx context.Context, m *plugin.Management, cluster *clusterv1.Cluster) (
+	*v1alpha1.EtcdSnapshot, error) {
 	var list v1alpha1.EtcdSnapshotList
 	if err := m.Client.List(ctx, &list, client.InNamespace(cluster.Namespace)); err != nil {
 		return nil, fmt.Errorf("listing EtcdSnapshots: %w", err)
@@ -110,7 +111,8 @@ func (o *restoreOptions) findSnapshot(ctx context.Context, m *plugin.Management,
 	})
 	switch {
 	case len(candidates) > 0:
-		return new(slices.MaxFunc(candidates, func(a, b v1alpha1.EtcdSnapshot) int { return a.Status.TakenAt.Compare(b.Status.TakenAt.Time) })), nil
+		byAge := func(a, b v1alpha1.EtcdSnapshot) int { return a.Status.TakenAt.Compare(b.Status.TakenAt.Time) }
+		return new(slices.MaxFunc(candidates, byAge)), nil
 	case o.spec.Latest:
 		return nil, nil
 	}

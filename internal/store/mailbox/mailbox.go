@@ -68,6 +68,8 @@ type Receipt struct {
 	// Witness is a member that has named a leader at any time, and LeaderNow is true if one still does.
 	Witness   string `json:"witness,omitempty"`
 	LeaderNow bool   `json:"leaderNow,omitempty"`
+	// Unsaved is a member that has newer data than both the Data and the store.
+	Unsaved string `json:"unsaved,omitempty"`
 	// Listened is for how long all the members have been asked.
 	Listened time.Duration `json:"listened"`
 }

@@ -211,8 +211,9 @@ func (m restoreMoves) checkRest() {
 	r := w.request(w.record.Restore.UID)
 	// These states have no health check, so a dead host stays until a person acts, as does a cluster that lost its quorum while it was rebuilt.
 	needsPerson := r.phase == v1alpha1.RestoreRebuilding && (!w.answers() || w.count(func(m machine) bool { return m.dead }) > 0)
-	// So does a staged Machine that dies once the old ones are going.
-	needsPerson = needsPerson || (r.staged.dead && r.phase != v1alpha1.RestoreStaging)
+	// So does a new Machine that dies once the old ones are going, or that starts with other data.
+	needsPerson = needsPerson || (r.staged.dead && r.phase != v1alpha1.RestoreStaging) ||
+		(r.phase == v1alpha1.RestoreRestoring && (w.data == otherData || w.count(func(m machine) bool { return m.dead }) > 0))
 	m.forbid(w.workerSpared && w.answers() && w.record.Restore.UID == "", workersKept, "a worker is never remediated again")
 	for _, r := range w.requests {
 		m.forbid(r.staged.name != "" && !needsPerson, converges, "a staged Machine stays for ever")

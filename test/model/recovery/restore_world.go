@@ -144,9 +144,7 @@ func (w *restoreWorld) pass(to age) {
 	for i := range w.requests {
 		w.requests[i].checked.grow(to)
 		w.requests[i].safetyCopy.grow(to)
-		if to == hours {
-			w.requests[i].staged.created.grow(to)
-		}
+		w.requests[i].staged.created.grow(to)
 	}
 	w.silent.grow(minutes)
 	backdate(&w.record.NextMachine.Abandoned, minutes)
@@ -205,7 +203,7 @@ func (w *restoreWorld) observe() plan.Observation {
 
 func (w *restoreWorld) observeStaged(request string, m stagedMachine) plan.StagedMachine {
 	seen := plan.StagedMachine{For: request, Machine: plan.Machine{Name: m.name, Revision: saved, Created: m.created.time(), Deleting: m.deleting}}
-	if m.hasHost {
+	if seen.Hostless = !m.hasHost; m.hasHost {
 		seen.Provisioned = seen.Created
 	}
 	switch {
