@@ -18,13 +18,18 @@ func (c *Cluster) Forget(ctx context.Context) error {
 	if err := errors.Join(c.SetPaused(ctx, true), c.PowerOff()); err != nil {
 		return err
 	}
-	names, err := kubectl("get", kinds, "--output=name")
-	patch := `{"metadata": {"finalizers": null, "annotations": {"` + clusterctlv1.DeleteForMoveAnnotation + `": "", "cluster.x-k8s.io/paused": ""}}}`
-	if err == nil {
-		_, err = kubectl(append([]string{"patch", "--type=merge", "--patch=" + patch}, strings.Fields(names)...)...)
+	patchAll := func(metadata string) error {
+		names, err := kubectl("get", kinds, "--output=name")
+		for name := range strings.FieldsSeq(names) {
+			// The garbage collector may have been quicker.
+			_, _ = kubectl("patch", name, "--type=merge", `--patch={"metadata": `+metadata+"}")
+		}
+		return err
 	}
+	err := patchAll(`{"annotations": {"` + clusterctlv1.DeleteForMoveAnnotation + `": "", "cluster.x-k8s.io/paused": ""}}`)
 	if err == nil {
-		_, err = kubectl("delete", kinds, "--all", "--ignore-not-found", "--timeout=1m")
+		_, err = kubectl("delete", kinds, "--all", "--ignore-not-found", "--wait=false")
 	}
-	return err
+	// No controller can put a finalizer back on an object that is being deleted.
+	return errors.Join(err, patchAll(`{"finalizers": null}`))
 }
