@@ -160,7 +160,7 @@ func (s story) expectRefusals(store *lab.Store, own, foreign v1alpha1.EtcdSnapsh
 	for _, object := range s.objectsOf(store, foreign) {
 		s.upload(store, path.Join(path.Dir(own.Status.Object), path.Base(object)), s.download(store, object))
 	}
-	s.Expect(byHand()).To(gomega.ContainSubstring("other certificate authorities"))
+	s.Expect(byHand()).To(gomega.ContainSubstring("a Cluster with another name or namespace"))
 
 	s.Expect(s.keelson(1, "restore", s.cluster.Name, "--snapshot="+own.Name, "--confirm=another")).To(gomega.ContainSubstring("nothing was changed"))
 	s.Expect(s.keelson(2, "restore", s.cluster.Name, "--snapshot="+own.Name, "--confirm="+s.cluster.Name)).To(gomega.ContainSubstring("has a quorum"))
