@@ -36,6 +36,8 @@ var annotations = []annotation{
 	{v1alpha1.AllowFlagsAnnotation, Home{"KCP, Cluster", "owner"}, nil, "flags and fields to [accept](versions.md) unchecked"},
 	{v1alpha1.AllowDeletionAnnotation, Home{"Cluster", "owner"}, nil,
 		"lets the Cluster with this name, or its control plane alone, be [deleted](security.md#deletion)"},
+	{v1alpha1.StartEmptyAnnotation, Home{"Cluster", "owner"}, nil,
+		"lets it start as a new cluster, though the bucket has the [earlier one](snapshot-format.md) with this ID"},
 
 	{v1alpha1.AdmittedRevisionAnnotation, OnControlPlane, asText(func(r *plan.Record) *string { return &r.Admitted }),
 		"the revision in force. Setting it by hand admits nothing, and a missing one is recovered from the Machines"},

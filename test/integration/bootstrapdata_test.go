@@ -14,7 +14,7 @@ import (
 	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/repair/filetemplate"
 	"github.com/keelson/keelson/internal/repair/keptsecret"
-	"github.com/keelson/keelson/internal/store/archive"
+	"github.com/keelson/keelson/internal/store/mailbox"
 	"github.com/keelson/keelson/internal/workload/nodehelper"
 	"github.com/keelson/keelson/test/lab"
 )
@@ -66,7 +66,7 @@ func TestInitDataIsTheBootstrapProviders(t *testing.T) {
 			s.must(err)
 			s.Expect(string(own)).To(Equal(string(get(s, *machine.Spec.Bootstrap.DataSecretName, &corev1.Secret{}).Data["value"])))
 
-			s.must(nodehelper.AddRestore(&spec, "keelson", archive.Ticket{URL: "https://s3.example.com/{{"}))
+			s.must(nodehelper.AddRestore(&spec, "keelson", "", mailbox.Ticket{WordURL: "https://s3.example.com/{{"}))
 			restoring, err := upstream.InitData(s.ctx, spec, cluster, lab.NewVersion, certificates)
 			s.Expect(string(restoring), err).To(saying("/etc/kubernetes/keelson-restore/ticket.json", "/etc/kubernetes/keelson-patches/etcd"))
 		})
