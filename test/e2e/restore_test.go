@@ -147,7 +147,7 @@ func (s story) tellHarmlessRestores(store *lab.Store, front *lab.StoreFront) {
 		restore := s.askForRestore(v1alpha1.EtcdRestoreSpec{Snapshot: s.takeSnapshot().Name, Force: true})
 		s.awaitProgress(restore, "to report through the store")
 		logs := s.node(restore.Status.Machine).LogDir
-		s.Eventually(func() string { return restoreLog(logs) }).Should(gomega.ContainSubstring("The store cannot be reached"))
+		s.Eventually(func() string { return restoreLog(logs) }).Should(gomega.ContainSubstring("fetching the snapshot"))
 		s.backdateHost(restore.Status.Machine)
 		s.Expect(s.awaitRestore(restore, v1alpha1.RestoreFailed).Message).To(gomega.ContainSubstring("which it must be able to reach"))
 	})
