@@ -136,12 +136,7 @@ func (t taker) take(ctx context.Context, object *v1alpha1.EtcdSnapshot) (none v1
 // describe notes what a restore would need to know of the cluster as it is now.
 func describe(ctx context.Context, state *observe.State) (details store.Details, _ error) {
 	name := state.Observation.SnapshotRevision()
-	// The stored revision has its template even if that has been deleted since.
-	if stored, _ := state.History.Find(name); name != state.Admitted.Name || state.Admitted.Template == nil {
-		details.Revision = stored.Revision
-	} else {
-		details.Revision = state.Admitted
-	}
+	details.Revision = state.RunningRevision()
 	if details.Revision.Template == nil {
 		return details, fmt.Errorf("the infrastructure template of revision %s cannot be read, so no Machine could be restored: "+
 			"put that template back", name)
