@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 	"os"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -34,6 +35,9 @@ func TestRestore(t *testing.T) {
 		foreign = other.takeSnapshot()
 	})
 	s.Expect(s.objectsOf(store, foreign)).To(gomega.HaveLen(3))
+	beside := slices.Collect(store.ListObjectsIter(s.ctx, lab.Bucket, minio.ListObjectsOptions{Prefix: path.Dir(foreign.Status.Object) + "/"}))
+	s.Expect(beside).To(gomega.ContainElement(gomega.HaveField("Key", gomega.And(gomega.HaveSuffix(".db.zst.age"), gomega.Not(gomega.Equal(foreign.Status.Object))))),
+		"the deletion takes a last snapshot")
 	container, seen := s.startWorkerPod(), s.watchConfigMaps()
 
 	s.chapter("stock programs can restore a snapshot", func(s story) {

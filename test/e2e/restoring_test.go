@@ -77,16 +77,21 @@ func (s story) logTimeToAnswer(restore *v1alpha1.EtcdRestore, configMap string) 
 	s.t.Logf("the API answered %s after the request", time.Since(asked).Round(time.Second))
 }
 
-// backdateHost spares a test the ten minutes that a host gets to boot.
+// backdateHost spares a test the ten minutes that a host gets to boot. They also count from the end of the control plane's last pause.
 func (s story) backdateHost(name string) {
 	s.t.Helper()
-	s.must(lab.Insist(func() error {
-		machine := s.machine(name)
-		for i := range machine.Status.Conditions {
-			machine.Status.Conditions[i].LastTransitionTime = metav1.NewTime(time.Now().Add(-time.Hour))
+	backdate := func(object client.Object, all []metav1.Condition) error {
+		for i := range all {
+			all[i].LastTransitionTime = metav1.NewTime(time.Now().Add(-time.Hour))
 		}
-		return env.Client.Status().Update(s.ctx, machine)
-	}))
+		return env.Client.Status().Update(s.ctx, object)
+	}
+	s.Eventually(func() error {
+		machine := s.machine(name)
+		kcp, err := s.cluster.KCP(s.ctx)
+		s.must(err)
+		return errors.Join(backdate(machine, machine.Status.Conditions), backdate(kcp, kcp.Status.Conditions))
+	}).Should(gomega.Succeed())
 }
 
 // addWorker returns the name of one more worker, once that has a Node.
