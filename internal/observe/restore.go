@@ -134,6 +134,9 @@ func (o *Observer) staysSilent(ctx context.Context, state *State) bool {
 	// An API server that is slower than this is still noticed, by the staged node's questions to etcd.
 	const briefly = 3 * time.Second
 	s := &state.Observation
+	if o.Letters != nil && s.AwaitsWord() {
+		return true
+	}
 	if o.Letters == nil || s.LastOutage.Reason == "" || !s.ThreatensCluster() {
 		return false
 	}

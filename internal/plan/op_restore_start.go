@@ -58,6 +58,13 @@ func (a GiveWord) assume(o *Observation) {
 	o.Recovery.Nodes = []RestoredNode{{Name: a.Machine}}
 }
 
+// AwaitsWord reports whether the only Machine is known to be waiting for the word. Nothing can then answer for the cluster.
+func (o *Observation) AwaitsWord() bool {
+	request, _ := o.CurrentRestore()
+	adopted := request.Phase == v1alpha1.RestoreRestoring && len(o.Machines) == 1 && o.Machines[0].Restored
+	return adopted && !o.Recovery.WordGiven && o.Recovery.WordUnread == ""
+}
+
 // bringUp starts the first Machine, and waits until that serves the data as etcd's only member.
 func (o restore) bringUp(request RestoreRequest, m Machine) Step {
 	others := filter(o.Machines, func(other Machine) bool { return other.Name != m.Name })
