@@ -52,7 +52,10 @@ func setAsideNote(snapshots []Snapshot) string {
 }
 
 // The TakenFor of a scheduled snapshot, and the one in the manifest of a snapshot that a person asked for.
-const ForSchedule, ForRequest = "schedule", "request"
+const (
+	ForSchedule = "schedule"
+	ForRequest  = "request"
+)
 
 // IsForRestore reports whether a TakenFor is that of the snapshot from before a restore.
 func IsForRestore(takenFor string) bool { return strings.HasPrefix(takenFor, restoreSnapshotPrefix) }

@@ -68,6 +68,7 @@ func TestRestore(t *testing.T) {
 
 	s.chapter("all die where no host is spare, the download is slow, and a worker is newer than the snapshot", func(s story) {
 		s.must(s.workload().AppsV1().DaemonSets(metav1.NamespaceSystem).Delete(s.ctx, "kube-proxy", metav1.DeleteOptions{}))
+		s.writeConfigMap("kept")
 		own, settings := s.takeSnapshot(), s.ownersSettings()
 		newer := s.addWorker(git)
 		s.writeConfigMap("lost")
@@ -87,14 +88,14 @@ func TestRestore(t *testing.T) {
 
 		restore := s.askForRestore(v1alpha1.EtcdRestoreSpec{Snapshot: own.Name, GiveUp: old[:1]})
 		s.awaitProgress(restore, "to fetch and check the data")
-		s.Expect(s.machineNames()).To(gomega.ConsistOf(old[1], old[2], restore.Status.Machine))
+		s.Eventually(s.machineNames).Should(gomega.ConsistOf(old[1], old[2], restore.Status.Machine))
 		first := s.node(restore.Status.Machine)
 		s.cluster.LimitHosts(0)
 		s.must(env.RestartController(s.ctx))
 
 		status := s.awaitRestore(restore, v1alpha1.RestoreCompleted)
 		s.Expect(s.ownersSettings()).To(gomega.Equal(settings))
-		s.Eventually(seen).Should(gomega.And(gomega.ContainElement("acknowledged"), gomega.Not(gomega.ContainElement("lost"))))
+		s.Eventually(seen).Should(gomega.And(gomega.ContainElement("kept"), gomega.Not(gomega.ContainElement("lost"))))
 		s.Expect(status.Workers).To(gomega.ConsistOf(gomega.HavePrefix("Restart the kubelet of Machine " + newer)))
 		s.Expect(s.machine(newer).DeletionTimestamp).To(gomega.BeNil())
 		s.must(s.node(newer).StopKubelet())
