@@ -2,6 +2,7 @@ package restore
 
 import (
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
@@ -21,11 +22,13 @@ import (
 func TestARestoreIsRefusedBeforeAnythingIsDownloaded(t *testing.T) {
 	for name, c := range map[string]struct {
 		origin, watchFilter string
+		age                 time.Duration
 		phase               v1alpha1.RestorePhase
 		message             string
 	}{
 		"a copy":                   {origin: "earlier", phase: v1alpha1.RestoreRefused, message: "This is a copy"},
 		"an unreadable kubeconfig": {origin: "own", phase: v1alpha1.RestoreRefused, message: "cannot be asked whether it still runs"},
+		"an old one":               {origin: "own", age: 2 * time.Hour, phase: v1alpha1.RestoreRefused, message: "has expired"},
 		"not for another shard":    {origin: "own", watchFilter: "other"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -38,6 +41,7 @@ func TestARestoreIsRefusedBeforeAnythingIsDownloaded(t *testing.T) {
 				ObjectMeta: metav1.ObjectMeta{Name: "restore", UID: "own", Annotations: map[string]string{v1alpha1.OriginAnnotation: c.origin}},
 				Spec:       v1alpha1.EtcdRestoreSpec{ClusterName: "prod"},
 			}
+			restore.CreationTimestamp = metav1.NewTime(time.Now().Add(-c.age))
 			w := fake.NewClientBuilder().WithScheme(scheme.New()).WithStatusSubresource(restore).WithObjects(cluster, kcp, kubeconfig, restore).Build()
 
 			key := client.ObjectKeyFromObject(restore)
