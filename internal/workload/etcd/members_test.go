@@ -25,7 +25,7 @@ func TestOnlyAMembersOwnAnswerMakesItAlive(t *testing.T) {
 	g.Expect(err).To(MatchError(ErrSplit))
 	g.Expect(split.Known).To(BeFalse())
 
-	g.Expect(assemble(list, nil, map[string]*pb.StatusResponse{"a": answer(7, 1), "reused": answer(7, 3)}, "a")).To(Equal(plan.Etcd{Known: true, Leader: 1, Members: []plan.Member{
+	g.Expect(assemble(list, nil, map[string]*pb.StatusResponse{"a": answer(7, 1), "reused": answer(7, 3)}, "a")).To(Equal(plan.Etcd{Known: true, ID: 7, Leader: 1, Members: []plan.Member{
 		{ID: 6, Learner: true}, {ID: 1, Name: "a", Alive: true}, {ID: 3, Name: "reused", Alive: true}, {ID: 2, Name: "reused"}, {ID: 4, Name: "silent"}, {ID: 5, Name: "split"},
 	}}))
 }
