@@ -51,12 +51,17 @@ const (
 	RestoredFromAnnotation     = "keelson.cluster.x-k8s.io/restored-from"
 	StagedForAnnotation        = "keelson.cluster.x-k8s.io/staged-for"
 	LentSkipAnnotation         = "keelson.cluster.x-k8s.io/lent-skip"
+	ReleasedTemplateAnnotation = "keelson.cluster.x-k8s.io/released-template"
+	PausedAnnotation           = "keelson.cluster.x-k8s.io/paused"
 	DeferredVersionAnnotation  = "keelson.cluster.x-k8s.io/deferred-version"
 	TakenForAnnotation         = "keelson.cluster.x-k8s.io/taken-for"
 )
 
 // SlotLabel is on a KubeadmControlPlane while it holds or claims a slot, so that its peers can list just those.
 const SlotLabel = "keelson.cluster.x-k8s.io/slot"
+
+// GatedLabel is on a MachineDeployment that waits at the gates, so that the API server asks Keelson about no other.
+const GatedLabel = "keelson.cluster.x-k8s.io/gated"
 
 // ApproveVerb is the verb that a restricted RolloutPolicy asks of whoever lets a change through.
 const ApproveVerb = "approve"

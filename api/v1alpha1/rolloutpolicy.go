@@ -95,7 +95,7 @@ type RolloutPolicySpec struct {
 	// +kubebuilder:default=Immediately
 	Start Start `json:"start,omitempty"`
 
-	// windows are the times at which a replacement may start. None means always.
+	// windows are the times at which a replacement may start. None means always. An upgrade that has begun is finished.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=32
@@ -110,6 +110,10 @@ type RolloutPolicySpec struct {
 	// after makes a revision wait until an earlier stage runs its version or a newer one, and has been well for a time.
 	// +optional
 	After *Promotion `json:"after,omitempty"`
+
+	// workers makes the Clusters' MachineDeployments wait at this policy's gates too, and at holds. MachinePools cannot be held.
+	// +optional
+	Workers bool `json:"workers,omitempty"`
 
 	// restricted makes approving, expediting, leaving this policy and editing Keelson's own annotations take
 	// the verb approve on this policy.

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -13,8 +14,15 @@ func (o *Observation) admit(p *pass) {
 
 	tried := *record
 	shut := o.chooseRevision(&tried)
-	p.Skips, p.awaitsSkips = o.skipWork(tried)
-	if p.awaitsSkips == nil {
+	if tried.Claim || o.admitsSpec(tried) {
+		p.awaitsAdmission = o.awaitTopologyAtRest(o.kindOfAdmission())
+	}
+	if p.awaitsAdmission != nil {
+		tried = *record
+	}
+	var awaitsSkips *Wait
+	p.Skips, awaitsSkips = o.skipWork(tried)
+	if p.awaitsAdmission = cmp.Or(p.awaitsAdmission, awaitsSkips); p.awaitsAdmission == nil {
 		*record, p.admissionGates = tried, shut
 	}
 
@@ -42,7 +50,7 @@ func (o *Observation) chooseRevision(record *Record) []ShutGate {
 		return nil
 	}
 
-	if shut := o.shutGates(o.kindOfAdmission() | o.expediting(o.Spec)); len(shut) > 0 {
+	if shut := o.shutGates(o.kindOfAdmission()); len(shut) > 0 {
 		// Once a Machine has joined at a version there is no way back, so a version that is withdrawn goes at once.
 		if o.versionWithdrawn() && !o.admittedVersionJoined() {
 			o.fallBack(record)
@@ -64,13 +72,14 @@ func (o *Observation) chooseRevision(record *Record) []ShutGate {
 }
 
 func (o *Observation) kindOfAdmission() workKind {
+	kind := newRevision
 	switch {
 	case !o.specReplacesMachines() && len(o.Changes) == 0:
-		return renaming
+		kind = renaming
 	case o.specMayRescue():
-		return rescue
+		kind = rescue
 	}
-	return newRevision
+	return kind | o.expediting(o.Spec) | o.finishingUpgrade(o.Spec)
 }
 
 // lostEveryMachine reports whether a cluster that has run has no Machine to show. No gate can then tell what the spec

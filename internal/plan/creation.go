@@ -65,6 +65,9 @@ func (o *Observation) cannotBuild() *Wait {
 }
 
 func (o *Observation) awaitingTopology() *Wait {
+	if blocked := o.awaitWithdrawal(); blocked != nil && sameVersion(o.Admitted.Version, o.Spec.Version) {
+		return blocked
+	}
 	if o.TopologyVersion == "" {
 		return nil
 	}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -19,9 +20,11 @@ type Decision struct {
 	// Admits is true if the Secret of the Record's admitted revision must be written before the Record is. The Record alone
 	// does not tell: an annotation that was set by hand may name that revision already, or one that nothing has admitted.
 	Admits bool
-	// Secrets and Skips are to be done beside the Step.
-	Secrets SecretWork
-	Skips   SkipWork
+	// These four are to be done beside the Step.
+	Secrets  SecretWork
+	Skips    SkipWork
+	Workers  WorkerWork
+	Withdraw *WithdrawVersion
 	// SnapshotFor, if set, asks for an EtcdSnapshot with this TakenFor, also beside the Step.
 	SnapshotFor string
 	// Restores are the EtcdRestores whose status is to be written.
@@ -32,6 +35,8 @@ type Decision struct {
 
 	// Rolling is true while outdated Machines are being replaced, rather than held.
 	Rolling bool
+	// WorkersLeft counts the workers that a rollout through the gates has yet to replace.
+	WorkersLeft int
 	// Held is set while no replacement may start, and is the first of Gates, which lists every gate that is shut.
 	Held  *ShutGate
 	Gates []ShutGate
@@ -53,6 +58,17 @@ func (d Decision) Waits() bool { return d.Action() == nil }
 
 // Changes reports whether the Step changes something that must not rest on stale reads.
 func (d Decision) Changes() bool { return !d.Waits() && !Does[UpdateAddons](d.Step) }
+
+// Promotes reports whether a Decision lets through a change, of the control plane or the workers, that an earlier stage could hold.
+func (d Decision) Promotes(stored Record) bool {
+	slot := d.Record.Replacement.Revision
+	return d.Admits || (slot != stored.Replacement.Revision && strings.HasPrefix(slot, WorkerChangePrefix))
+}
+
+// ChangesBeside reports whether the work beside the Step does.
+func (d Decision) ChangesBeside() bool {
+	return d.Skips.Changes() || d.Workers.Changes() || d.Withdraw != nil
+}
 
 // Phase sums up where a control plane stands in its rollout.
 type Phase string

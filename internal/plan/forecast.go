@@ -69,6 +69,7 @@ func (o *Observation) WithoutKeelson(differences map[string][]string) Observatio
 	u.Admitted, u.Fallback, u.Changes = o.Spec, Revision{}, nil
 	u.Holds, u.Fleet, u.VersionFacts, u.LastOutage, u.EtcdPolicy = nil, Fleet{}, versions.Facts{}, Outage{}, policy.Etcd{}
 	u.Record = Record{Origin: o.Record.Origin, Admitted: o.Spec.Name, Remediation: o.Record.Remediation}
+	u.Topology, u.Deployments = Topology{}, Deployments{}
 	u.Machines = slices.Clone(o.Machines)
 	for i, m := range u.Machines {
 		matches := len(differences[m.Name]) == 0
@@ -81,6 +82,8 @@ func (o *Observation) WithoutKeelson(differences map[string][]string) Observatio
 func Predict(o Observation, assume Assumptions) Forecast {
 	// Putting a Secret back, or taking back a skip, takes a moment and changes nothing about a rollout.
 	o.Spec.LostSecrets, o.Admitted.LostSecrets, o.MachineSets = nil, nil, MachineSets{}
+	// So does the wait for a topology to come to rest.
+	o.Topology = Topology{}
 	unready := o.Unmanageable
 	if assume.ClusterReady {
 		o.Unmanageable = ""
@@ -134,7 +137,7 @@ func (o *Observation) firstRealDecision() Decision {
 // rollOut returns the existing Machines that go and the number that come, once every gate is open.
 func (o *Observation) rollOut() (deletes []string, creates int) {
 	free := o.withSpecAdmitted().withUnusedName()
-	free.Holds, free.Fleet, free.Record.AwaitedPolicies = nil, Fleet{}, ""
+	free.Holds, free.Fleet, free.Record.AwaitedPolicies, free.Deployments = nil, Fleet{}, "", Deployments{}
 	free.VersionFacts, free.VersionFactsProblem, free.TopologyVersion, free.Fallback = versions.Facts{}, "", "", Revision{}
 	free.Incomparable, free.Admitted.Unbuildable, free.Record.NextMachine = "", "", NextMachine{}
 	// Each Machine costs a handful of steps. The bound only guards against a fault in the planner.

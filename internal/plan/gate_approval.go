@@ -23,6 +23,8 @@ type Approval struct {
 	// Given tells one approval of a revision from the next. It is zero for one that the control plane was created with.
 	Given time.Time `json:"given,omitzero"`
 	Spent bool      `json:"spent,omitempty"`
+	// Workers names the change of the workers that came with its revision. That stays covered until it has rolled out.
+	Workers string `json:"workers,omitempty"`
 }
 
 // UpgradeChain is the upgrade that an approved revision was the first step of. The zero value is none.
@@ -134,6 +136,7 @@ func (o *Observation) keepApprovals(p *pass) {
 			given = *recorded
 		}
 		a := o.known(given, *recorded)
+		a = o.tieToWorkers(a, *recorded)
 		if a.covers(o.Spec) {
 			a.Digest = cmp.Or(a.Digest, o.Spec.Digest)
 		}

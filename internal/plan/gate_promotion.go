@@ -112,16 +112,16 @@ func (o *Observation) arrival() Since {
 	return Since{Revision: o.Spec.Name, Time: o.second()}
 }
 
-// keepStageClocks keeps the two times that promotion goes by. A control plane that is in no chain of stages keeps neither.
+// keepStageClocks keeps the two times that promotion goes by. The first is also what a topology's quiet is measured from.
 func (o *Observation) keepStageClocks(p *pass) {
 	record := &p.Record
-	waits := slices.ContainsFunc(o.Fleet.Policies, func(p policy.Policy) bool { return p.After != "" })
+	waits := slices.ContainsFunc(o.Fleet.Policies, func(p policy.Policy) bool { return p.After != "" }) || o.Topology.exists()
 	isStage := o.Fleet.IsStage
 	if o.Fleet.Unreadable != "" {
 		waits, isStage = record.Arrived != Since{}, record.Settled != Since{}
 	}
 	record.Arrived = Since{}
-	if waits && record.Pending != "" {
+	if waits && record.Pending == o.Spec.Name {
 		record.Arrived = o.arrival()
 	}
 

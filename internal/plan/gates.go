@@ -50,7 +50,7 @@ const (
 )
 
 // workKind is a kind of work that a gate can stop. Repair and scaling are none: they pass every gate.
-type workKind uint8
+type workKind uint16
 
 const (
 	// newRevision admits the spec. A rescue does so while a stalled rollout has a failing Machine, and a renaming
@@ -65,6 +65,9 @@ const (
 	renewal
 	// expedited is added to another kind, for the one revision that a person has declared an emergency.
 	expedited
+	// finishing is added for the rest of an upgrade that has begun, and ofWorkers where the work is on MachineDeployments.
+	finishing
+	ofWorkers
 
 	anyReplacement = replacement | endOfStall | renewal
 	urgent         = rescue | endOfStall | renewal
@@ -73,19 +76,19 @@ const (
 // gates is the one table of what can hold a rollout, in the order in which the causes are reported.
 var gates = []Gate{
 	{Reasons: []string{v1alpha1.VersionSkewReason, v1alpha1.VersionBlockedReason}, Opens: OpensByPerson, Unseen: true,
-		check: (*Observation).specVersionGate, passes: renaming | anyReplacement, keep: (*Observation).keepEtcdVersion},
+		check: (*Observation).specVersionGate, passes: renaming | anyReplacement | ofWorkers, keep: (*Observation).keepEtcdVersion},
 	{Reasons: []string{v1alpha1.ConfigurationRefusedReason}, Opens: OpensByPerson, Unseen: true,
-		check: (*Observation).refusedGate, passes: renaming | anyReplacement},
+		check: (*Observation).refusedGate, passes: renaming | anyReplacement | ofWorkers},
 	{Reasons: []string{v1alpha1.ManualHoldReason}, Opens: OpensByPerson, Command: "resume",
 		check: (*Observation).holdGate, passes: renaming | renewal},
 	{Reasons: []string{v1alpha1.RestoringReason}, Opens: OpensByItself,
 		check: (*Observation).restoreGate, passes: anyReplacement},
 	{Reasons: []string{v1alpha1.RevisionUnavailableReason}, Opens: OpensByPerson,
-		check: (*Observation).unbuildableGate, passes: renaming | anyReplacement},
+		check: (*Observation).unbuildableGate, passes: renaming | anyReplacement | ofWorkers},
 	{Reasons: []string{v1alpha1.RevisionUnavailableReason}, Opens: OpensByPerson,
-		check: (*Observation).unstorableGate, passes: anyReplacement},
+		check: (*Observation).unstorableGate, passes: anyReplacement | ofWorkers},
 	{Reasons: []string{v1alpha1.RevisionUnavailableReason}, Opens: OpensByPerson,
-		check: (*Observation).incomparableGate},
+		check: (*Observation).incomparableGate, passes: ofWorkers},
 	{Reasons: []string{v1alpha1.PolicyUnreadableReason, v1alpha1.RevisionUnavailableReason}, Opens: OpensByPerson,
 		check: (*Observation).unreadableGate, passes: renaming | rescue | endOfStall},
 	{Reasons: []string{v1alpha1.AwaitingPolicyReason}, Opens: OpensByPerson, Command: "approve", Flags: " --now --reason REASON",
@@ -95,13 +98,13 @@ var gates = []Gate{
 	{Reasons: []string{v1alpha1.FrozenReason}, Opens: OpensInTime, Queues: true,
 		check: (*Observation).freezeGate, passes: renaming | urgent | expedited},
 	{Reasons: []string{v1alpha1.OutsideWindowReason}, Opens: OpensInTime, Queues: true,
-		check: (*Observation).windowGate, passes: renaming | urgent | expedited},
+		check: (*Observation).windowGate, passes: renaming | urgent | expedited | finishing},
 	{Reasons: []string{v1alpha1.AwaitingPromotionReason}, Opens: OpensInTime,
 		check: (*Observation).promotionGate, passes: renaming | rescue | anyReplacement | expedited, keep: (*Observation).keepStageClocks},
 	{Reasons: []string{v1alpha1.FleetHaltedReason}, Opens: OpensInTime, Queues: true,
 		check: (*Observation).haltGate, passes: renaming | urgent},
 	{Reasons: []string{v1alpha1.AwaitingSnapshotReason}, Opens: OpensByItself,
-		check: (*Observation).snapshotGate, passes: renaming | rescue | anyReplacement},
+		check: (*Observation).snapshotGate, passes: renaming | rescue | anyReplacement | ofWorkers},
 	{Reasons: []string{v1alpha1.FleetBudgetReason}, Opens: OpensWithSlot, Queues: true, passes: renaming},
 }
 
@@ -126,7 +129,7 @@ func (o *Observation) shutGates(kind workKind) (all []ShutGate) {
 			add(gate.check(o))
 		}
 	}
-	if len(all) > 0 && (kind&anyReplacement != 0 || o.specReplacesMachines()) {
+	if len(all) > 0 && (kind&(anyReplacement|ofWorkers) != 0 || o.specReplacesMachines()) {
 		add(o.budgetGate())
 	}
 	return all
@@ -150,15 +153,15 @@ func (o *Observation) stepThroughGates(p *pass) Step {
 		step = o.guardCreation(step, record)
 	}
 	p.settled = step.Why().Reason == Settled
-	p.atRest = p.settled && record.Admitted == o.Admitted.Name && record.Replacement == o.Record.Replacement
+	p.atRest = p.settled && record.Admitted == o.Admitted.Name && record.Replacement == o.Record.Replacement && !p.workersRoll
 	o.listGates(p)
 
 	// A control plane with nothing to do says what keeps it from having something.
 	switch {
 	case p.settled && p.Held != nil && step.Action() == nil:
 		return wait(Reason(p.Held.Reason), "%s", p.Held.Message)
-	case p.settled && p.awaitsSkips != nil:
-		return p.awaitsSkips
+	case p.settled && p.awaitsAdmission != nil:
+		return p.awaitsAdmission
 	}
 	return step
 }
@@ -169,7 +172,7 @@ func (o *Observation) listGates(p *pass) {
 		return !slices.ContainsFunc(p.rolloutGates, func(listed ShutGate) bool { return listed.Reason == gate.Reason })
 	}))
 	underWay := len(o.Machines) > o.Replicas || slices.ContainsFunc(o.Machines, isDeleting)
-	p.Rolling = o.holdsSlot() || slices.ContainsFunc(o.Machines, func(m Machine) bool {
+	p.Rolling = o.holdsSlot() || p.workersRoll || slices.ContainsFunc(o.Machines, func(m Machine) bool {
 		return (len(p.Gates) == 0 && !m.MatchesSpec) || (o.isDue(m) && (len(p.rolloutGates) == 0 || underWay))
 	})
 	if shut := o.renewalGate(); shut != nil && !p.Rolling {
@@ -190,6 +193,9 @@ func (o *Observation) keepGates(p *pass) {
 	if p.Held != nil {
 		p.Until = o.earliest(p.Until, p.Held.Until)
 	}
+	if p.awaitsAdmission != nil {
+		p.Until = o.earliest(p.Until, p.awaitsAdmission.Until)
+	}
 }
 
 // rolloutGates returns what keeps the next replacement at the admitted revision from starting.
@@ -208,7 +214,7 @@ func (o *Observation) rolloutGates() []ShutGate {
 			kind = endOfStall
 		}
 	}
-	shut := o.shutGates(kind | o.expediting(o.Admitted))
+	shut := o.shutGates(kind | o.expediting(o.Admitted) | o.finishingUpgrade(o.Admitted))
 	if len(shut) == 0 {
 		return nil
 	}

@@ -10,7 +10,7 @@ import (
 //
 // The caller has these duties, on which the invariants of docs/safety.md rest:
 //
-//  1. If the Step or Skips changes something, observe again past every cache, ask again, and act only on the second answer.
+//  1. If the Step or the work beside it changes something, observe again past every cache, ask again, and act only on the second answer.
 //     That second reading must list the peers with a slot or a claim after it has read the control plane, if the Record has a Claim.
 //  2. If a DeleteMachine has NeedsSuccessor, rehearse a create. On failure, set Admitted.Unbuildable and ask again.
 //  3. If the Decision has Admits, store the Record's admitted revision first. If that is the spec's and the write fails,
@@ -29,12 +29,15 @@ func Next(observed Observation) Decision {
 		p.take(step)
 	} else {
 		o.admit(p)
+		o.admitWorkers(p)
 		p.take(o.stepThroughGates(p))
 		for _, operation := range slices.Concat(takeovers(o, p), operations(o, false)) {
 			operation.keep(p)
 			p.Until = o.earliest(p.Until, operation.nextTime(p))
 		}
 		o.keepGates(p)
+		o.tendWorkers(p)
+		o.withdraw(p)
 	}
 	restore{base{o}, p}.beside()
 	p.Initialized = o.initReport(stored, p.Record)
@@ -105,8 +108,10 @@ type pass struct {
 	Decision
 	// admissionGates keep the spec's revision from being admitted, and rolloutGates keep a replacement from starting.
 	admissionGates, rolloutGates []ShutGate
-	// awaitsSkips is set while only the workers' skips keep the spec's version from being admitted.
-	awaitsSkips *Wait
+	// awaitsAdmission is set while no gate, but the workers' skips or the topology, keeps a change from being admitted.
+	awaitsAdmission *Wait
+	// workersRoll is true while workers keep the slot.
+	workersRoll bool
 	// settled is true if no operation has anything left to do, and atRest if no revision or replacement is about to give one any.
 	settled, atRest bool
 	// holdReason, if set, is a hold to put on the control plane in the same write as the record.

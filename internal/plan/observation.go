@@ -55,6 +55,7 @@ type Observation struct {
 	TopologyVersion string
 	// FromClusterClass is true when a ClusterClass writes the spec.
 	FromClusterClass bool
+	Topology         Topology
 
 	Past Past
 	// Reachable is true when the workload cluster's API answered while this Observation was taken.
@@ -87,6 +88,7 @@ type Observation struct {
 	VersionFactsProblem string
 
 	MachineSets MachineSets
+	Deployments Deployments
 
 	Holds []Hold
 	// Approved and Expedited are as their annotations give them. The Record knows whether they are spent.

@@ -35,7 +35,10 @@ type Details struct {
 	Policies        Names `json:"policies,omitempty"`
 	AwaitedPolicies Names `json:"awaitedPolicies,omitempty"`
 	// PastRestores are the last requests that began, the newest last, so that one which Git makes anew does not run again.
-	PastRestores Names `json:"pastRestores,omitempty"`
+	PastRestores Names      `json:"pastRestores,omitempty"`
+	Withdrawn    Withdrawal `json:"withdrawn,omitzero"`
+	// WorkersArrived is when the change of the workers that waits was first seen.
+	WorkersArrived Since `json:"workersArrived,omitzero"`
 	// EtcdPlace is kept while there is a store to restore from, since it cannot be asked for in an outage.
 	EtcdPlace EtcdPlace `json:"etcdPlace,omitzero"`
 	// SparesWorkers is true from the start of a restore until no worker is kept from remediation any more.

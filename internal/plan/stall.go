@@ -29,10 +29,14 @@ func (o resizing) stall(cause string) string {
 		return ""
 	}
 	wayOut := "Fix that, or revert the spec"
+	if o.workersHoldSlot() {
+		const format = "The workers are not all replaced and available: %d are outdated, and MachineDeployment %s says why"
+		cause = fmt.Sprintf(format, o.workersLeft(), o.rollingNames())
+	}
 	upgrading := slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.Version.LT(o.Admitted.Version) })
-	if o.FromClusterClass && upgrading {
-		wayOut = "With a ClusterClass the version cannot simply be taken back, " +
-			"as Cluster API refuses to lower spec.topology.version during an upgrade: fix the cause, then delete the failed Machine"
+	if o.FromClusterClass && upgrading && !o.admittedVersionUnstarted() {
+		wayOut = "With a ClusterClass the version cannot be taken back " +
+			"once a Machine has it: fix the cause, then delete the failed Machine"
 	}
 	began := utc(o.Record.Replacement.Started)
 	return fmt.Sprintf("The replacement that began at %s is past its progressDeadline. %s. %s", began, cause, wayOut)

@@ -29,6 +29,7 @@ type Policy struct {
 	// After names the policy of the earlier stage, if there is one.
 	After           string
 	Bake            time.Duration
+	Workers         bool
 	Restricted      bool
 	ProtectDeletion bool
 	Removal         Removal
@@ -39,7 +40,7 @@ func Parse(object *v1alpha1.RolloutPolicy) (Policy, field.ErrorList) {
 	spec, path := object.Spec, field.NewPath("spec")
 	var in parser
 	p := Policy{
-		Name: object.Name, Start: spec.Start, Restricted: spec.Restricted, ProtectDeletion: spec.ProtectDeletion,
+		Name: object.Name, Start: spec.Start, Restricted: spec.Restricted, ProtectDeletion: spec.ProtectDeletion, Workers: spec.Workers,
 		MaxConcurrent:    int(ptr.Deref(spec.MaxConcurrent, 0)),
 		Scope:            in.scope(spec.ClusterSelector, spec.NamespaceSelector),
 		Soak:             in.optionalDuration(spec.Soak, 0, path.Child("soak")),

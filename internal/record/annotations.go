@@ -78,6 +78,8 @@ var annotations = []annotation{
 	{v1alpha1.StagedForAnnotation, OnMachine, nil, "that request's UID, for as long as the Machine is no part of the control plane"},
 	{v1alpha1.LentSkipAnnotation, Home{"MachineSet", "Keelson"}, nil,
 		"the preflight checks that it [skips while a version is held](repair.md#workers)"},
+	{v1alpha1.ReleasedTemplateAnnotation, Home{"MachineDeployment", "Keelson"}, nil, "the template that it [may roll to](workers.md)"},
+	{v1alpha1.PausedAnnotation, Home{"MachineDeployment", "Keelson"}, nil, "that its `spec.paused` is Keelson's, and not its owner's"},
 	{v1alpha1.DeferredVersionAnnotation, Home{"MachinePool", "Keelson"}, nil,
 		"the version that Flux asks for, and that [waits](gitops.md#one-commit-for-the-control-plane-and-its-workers)"},
 	{v1alpha1.TakenForAnnotation, Home{"EtcdSnapshot", "Keelson"}, nil, "what Keelson took it for, such as the schedule"},

@@ -27,7 +27,7 @@ func Read(kcp metav1.Object) (r plan.Record) {
 	// The planner compares records with ==, to which a time's zone matters.
 	for _, t := range []*time.Time{
 		&r.Approved.Given, &r.Expedited.Given, &r.Replacement.Started, &r.Remediation.At, &r.Arrived.Time, &r.Settled.Time,
-		&r.Stop.Started, &r.Defragmentation.Started, &r.WaitingSince, &r.NextMachine.Abandoned, &r.Restore.Started,
+		&r.Stop.Started, &r.Defragmentation.Started, &r.WaitingSince, &r.NextMachine.Abandoned, &r.Restore.Started, &r.WorkersArrived.Time,
 	} {
 		*t = t.UTC()
 	}

@@ -12,8 +12,11 @@ import (
 
 func (r *Report) setRollout() {
 	left := len(r.Machines) - int(r.count(clusterv1.MachineUpToDateCondition))
-	r.say(clusterv1.RollingOutCondition, r.pass.Rolling,
-		when(r.pass.Rolling, sentences(plan.Count(left, "Machine")+" left to replace", r.waitUnless(false))))
+	what := plan.Count(left, "Machine")
+	if left == 0 && r.pass.WorkersLeft > 0 {
+		what = plan.Count(r.pass.WorkersLeft, "worker")
+	}
+	r.say(clusterv1.RollingOutCondition, r.pass.Rolling, when(r.pass.Rolling, sentences(what+" left to replace", r.waitUnless(false))))
 	stall := r.pass.Stalled
 	r.flag(v1alpha1.RolloutStalledCondition, stall != "", v1alpha1.ProgressDeadlineExceededReason, v1alpha1.NotStalledReason, stall)
 	r.setGates()

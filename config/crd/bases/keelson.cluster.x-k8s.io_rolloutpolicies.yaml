@@ -274,7 +274,7 @@ spec:
                 type: string
               windows:
                 description: windows are the times at which a replacement may start.
-                  None means always.
+                  None means always. An upgrade that has begun is finished.
                 items:
                   description: Window is a recurring span of time in which replacements
                     may start.
@@ -303,6 +303,10 @@ spec:
                 maxItems: 32
                 type: array
                 x-kubernetes-list-type: atomic
+              workers:
+                description: workers makes the Clusters' MachineDeployments wait at
+                  this policy's gates too, and at holds. MachinePools cannot be held.
+                type: boolean
             required:
             - clusterSelector
             type: object

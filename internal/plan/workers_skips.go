@@ -29,6 +29,8 @@ type MachineSet struct {
 	// TemplatedFiles is true if Cluster API renders any of its files from spec.version. It is read only while a version waits.
 	TemplatedFiles bool
 	Skip           SkipState
+	// Deployment names the MachineDeployment that it belongs to, if any.
+	Deployment string
 }
 
 // SkipState says whether a MachineSet has Keelson's skip of the preflight checks.
@@ -80,13 +82,34 @@ func (o *Observation) fitsRunningVersion(set MachineSet) bool {
 	return set.Version.Minor+maxKubeletSkew >= running.Minor
 }
 
+// needsSkip reports whether only a wait at the gates keeps Cluster API from giving a MachineSet a worker that could safely join.
+func (o *Observation) needsSkip(set MachineSet) bool {
+	if o.VersionWaits() && o.fitsRunningVersion(set) {
+		return true
+	}
+	// An upgrade within one minor stands still: the control plane is on two versions, or is done and the workers are not.
+	isAhead := func(m Machine) bool { return m.Version.GT(set.Version) }
+	if !o.staysWithinMinorOf(set) || !slices.ContainsFunc(o.Machines, isAhead) {
+		return false
+	}
+	d, _ := find(o.Deployments.All, func(d Deployment) bool { return d.Name == set.Deployment })
+	return (d.standsStill() && o.countDue() == 0) || len(o.rolloutGates()) > 0
+}
+
+// staysWithinMinorOf reports whether kubeadm-config and every Machine are of a MachineSet's minor, and none is older than the set.
+func (o *Observation) staysWithinMinorOf(set MachineSet) bool {
+	fits := func(v semver.Version) bool {
+		return v.Major == set.Version.Major && v.Minor == set.Version.Minor && v.GTE(set.Version)
+	}
+	return fits(o.Admitted.Version) && !slices.ContainsFunc(o.Machines, func(m Machine) bool { return !fits(m.Version) })
+}
+
 // skipWork returns the skips to lend and to take back, given the record that admission has proposed. No version is admitted,
 // and no slot is claimed for one, until every skip has been taken back. Until then it also returns the wait for that.
 func (o *Observation) skipWork(proposed Record) (work SkipWork, blocked *Wait) {
 	leaving := !sameVersion(o.Spec.Version, o.Admitted.Version) && (proposed.Admitted == o.Spec.Name || proposed.Claim)
-	lending := !leaving && o.VersionWaits()
 	for _, set := range o.MachineSets.Sets {
-		switch wanted := lending && set.Replicas > 0 && o.fitsRunningVersion(set); {
+		switch wanted := !leaving && set.Replicas > 0 && o.needsSkip(set); {
 		// A version that has just been given up is still on record and in kubeadm-config, and could return with no admission.
 		case wanted && set.Skip != SkipLent && o.RecordStands() && o.KubeadmConfig == ConfigSynced:
 			work.Lend = append(work.Lend, set.Name)
@@ -111,7 +134,8 @@ const WorkerNotePrefix = "Until the new version has rolled out, "
 func (o *Observation) WorkerNotes() (notes []string) {
 	const stopped = WorkerNotePrefix + "Cluster API also keeps %s from scaling up or being repaired"
 	if !o.VersionWaits() || o.MachineSets.Problem != "" {
-		if o.StopsWorkers() {
+		lacksSkip := func(set MachineSet) bool { return set.Replicas > 0 && !o.needsSkip(set) }
+		if o.StopsWorkers() && (len(o.MachineSets.Sets) == 0 || slices.ContainsFunc(o.MachineSets.Sets, lacksSkip)) {
 			notes = append(notes, fmt.Sprintf(stopped, "workers"))
 		}
 		return notes

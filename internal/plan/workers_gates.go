@@ -1,0 +1,337 @@
+package plan
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/blang/semver/v4"
+
+	"github.com/keelson/keelson/internal/policy"
+)
+
+// Under a policy with workers, a MachineDeployment is paused whenever its template is not the one that Keelson has released.
+// A webhook does the pausing, in the very write that changes the template, so no rollout can start in between. The planner
+// only says which template is released. It asks the control plane's own gates, as if the workers' change were a revision.
+
+const (
+	// WorkerChangePrefix begins the name of a change of the workers, as no revision's does.
+	WorkerChangePrefix = "workers-"
+	// commitSpread is how long after an approval the other objects of its commit may still arrive.
+	commitSpread = 30 * time.Second
+	// workersPoll is the time between two looks at workers that roll, whose every change would otherwise wake the loop.
+	workersPoll = 5 * time.Second
+)
+
+// Deployments are the Cluster's MachineDeployments, by name.
+type Deployments struct {
+	All []Deployment
+	// Problem says why they could not be read.
+	Problem string
+}
+
+// Deployment is one MachineDeployment.
+type Deployment struct {
+	Name string
+	// Template is a digest of all that replaces its Machines.
+	Template string
+	// Release is the zero value unless it waits at the gates.
+	Release Release
+	// LeftToOwner is true if its owner has paused it. ReplacedByHand is true if a released template starts no rollout.
+	LeftToOwner, ReplacedByHand bool
+
+	// Version is that of its template, and Runs the oldest of its MachineSets that have replicas.
+	Version, Runs semver.Version
+	Replicas      int
+	// Outdated counts the replicas of the MachineSets with another template, and Unavailable those that Replicas lacks.
+	Outdated, Unavailable int
+
+	// FromTopology is true if a topology writes it. TopologyReplicas is nil unless that also sets its size.
+	FromTopology     bool
+	TopologyReplicas *int
+
+	// Unhealthy are the Machines that a health check wants replaced, the newest first. Remediating counts those that are going.
+	Unhealthy                []UnhealthyWorker
+	Remediating, MaxInFlight int
+}
+
+// Release is the template that a MachineDeployment may roll to. Stopped pauses that rollout for as long as a gate is shut.
+type Release struct {
+	Template string
+	Stopped  bool
+}
+
+func (d Deployment) isGated() bool { return d.Release.Template != "" }
+
+// standsStill reports whether Keelson keeps it paused.
+func (d Deployment) standsStill() bool {
+	return d.isGated() && (d.Release.Template != d.Template || d.Release.Stopped)
+}
+
+func (d Deployment) waits() bool {
+	return d.isGated() && d.Release.Template != d.Template && d.Outdated > 0 && !d.LeftToOwner
+}
+
+func (d Deployment) rolls() bool {
+	return d.Release.Template == d.Template && d.Outdated > 0 && !d.LeftToOwner && !d.ReplacedByHand
+}
+
+func (d Deployment) upgrades() bool { return d.Version.GT(d.Runs) }
+
+// WorkerWork is what to write on MachineDeployments and their Machines. Like a Step, it must not rest on stale reads.
+type WorkerWork struct {
+	// Releases has the new Release of each MachineDeployment that gets one. The zero value takes it from the gates.
+	Releases map[string]Release
+	// Scale has new sizes, and Remediate the Machines to delete.
+	Scale     map[string]int
+	Remediate []string
+}
+
+// Changes reports whether there is anything to write.
+func (w WorkerWork) Changes() bool { return len(w.Releases)+len(w.Scale)+len(w.Remediate) > 0 }
+
+func (w *WorkerWork) release(d Deployment, release Release) {
+	if d.Release == release {
+		return
+	}
+	if w.Releases == nil {
+		w.Releases = map[string]Release{}
+	}
+	w.Releases[d.Name] = release
+}
+
+func gatesWorkers(p policy.Policy) bool { return p.Workers }
+
+// GatesWorkers reports whether the Cluster's MachineDeployments wait at the gates. That does not change while policies are unknown.
+func (o *Observation) GatesWorkers() bool {
+	unknown := o.Fleet.Unreadable != "" || len(o.AwaitedPolicies()) > 0
+	return slices.ContainsFunc(o.Fleet.Policies, gatesWorkers) || (unknown && slices.ContainsFunc(o.Deployments.All, Deployment.isGated))
+}
+
+// WorkerChange names the templates of all the MachineDeployments together. An approval can give that name, as it can a revision's.
+func (o *Observation) WorkerChange() string {
+	hash := sha256.New()
+	for _, d := range o.Deployments.All {
+		fmt.Fprintln(hash, d.Name, d.Template)
+	}
+	return fmt.Sprintf("%s%.8x", WorkerChangePrefix, hash.Sum(nil))
+}
+
+// WorkersWait reports whether a MachineDeployment has a change that has yet to be let through, or to be let go on.
+func (o *Observation) WorkersWait() bool {
+	return slices.ContainsFunc(o.Deployments.All, func(d Deployment) bool { return d.waits() || (d.rolls() && d.Release.Stopped) })
+}
+
+// WorkersChange reports whether a MachineDeployment at the gates has Machines to replace.
+func (o *Observation) WorkersChange() bool {
+	return slices.ContainsFunc(o.Deployments.All, func(d Deployment) bool { return d.waits() || d.rolls() })
+}
+
+func (o *Observation) workersHoldSlot() bool {
+	return strings.HasPrefix(o.Record.Replacement.Revision, WorkerChangePrefix)
+}
+
+func (o *Observation) workersLeft() (left int) {
+	for _, d := range filter(o.Deployments.All, Deployment.rolls) {
+		left += d.Outdated
+	}
+	return left
+}
+
+func (o *Observation) rollingNames() string {
+	return listOf(filter(o.Deployments.All, func(d Deployment) bool { return d.rolls() || d.Unavailable > 0 }))
+}
+
+func listOf(deployments []Deployment) string {
+	var names []string
+	for _, d := range deployments {
+		names = append(names, d.Name)
+	}
+	return abridge(names)
+}
+
+// asWorkers returns the Observation in which the change of some MachineDeployments is the pending revision.
+func (o *Observation) asWorkers(changed []Deployment) *Observation {
+	w := *o
+	w.Spec = Revision{Name: o.WorkerChange(), Version: o.Admitted.Version}
+	w.Fleet.Policies = filter(o.Fleet.Policies, gatesWorkers)
+	w.Fleet.Stages = filter(o.Fleet.Stages, func(stage Stage) bool { return stage.Later.Workers })
+	w.Record.Arrived, w.Changes = o.Record.WorkersArrived, nil
+	if w.ChangesOnlyVersion = howMany(changed, Deployment.upgrades) == len(changed); !w.ChangesOnlyVersion {
+		w.Changes = []string{"workers"}
+	}
+	if o.approved().Workers == w.Spec.Name {
+		w.Approved, w.Record.Approved = Approval{Revision: w.Spec.Name}, Approval{Revision: w.Spec.Name}
+	}
+	if o.expedited().Workers == w.Spec.Name {
+		w.Expedited, w.Record.Expedited = Approval{Revision: w.Spec.Name}, Approval{Revision: w.Spec.Name}
+	}
+	return &w
+}
+
+// tieToWorkers has an approval of a revision cover the workers as they are at that time, and spends it once they have rolled.
+func (o *Observation) tieToWorkers(a, recorded Approval) Approval {
+	if !o.GatesWorkers() || a.Revision == "" || o.Deployments.Problem != "" {
+		return a
+	}
+	justGiven := a.Digest != recorded.Digest || a.Digest == "" || o.Now.Before(a.Given.Add(commitSpread))
+	switch {
+	case justGiven && a.names(o.Spec) && (!a.Spent || a.Workers != ""):
+		a.Workers = o.WorkerChange()
+	case o.WorkersChange():
+	case a.Revision == o.WorkerChange():
+		a.Spent = true
+	case a.Spent:
+		a.Workers = ""
+	}
+	return a
+}
+
+// admitWorkers takes the workers' change through the gates, once the control plane has none of its own.
+func (o *Observation) admitWorkers(p *pass) {
+	if o.Deployments.Problem != "" {
+		p.workersRoll = o.workersHoldSlot()
+		return
+	}
+	p.Record.WorkersArrived = Since{}
+	for _, d := range o.Deployments.All {
+		switch {
+		case !o.GatesWorkers():
+			p.Workers.release(d, Release{})
+		// What it has when a policy comes is what runs, and a template that replaces no Machine has nothing to wait for.
+		case !d.isGated() || (d.Outdated == 0 && !d.LeftToOwner):
+			p.Workers.release(d, Release{Template: d.Template})
+		}
+	}
+	if !o.GatesWorkers() {
+		return
+	}
+	waiting := filter(o.Deployments.All, Deployment.waits)
+	if len(waiting) > 0 {
+		p.Record.WorkersArrived = o.asWorkers(waiting).arrival()
+	}
+	busy := o.countDue() > 0 || o.specReplacesMachines() && p.Record.Admitted == o.Spec.Name || len(o.Machines) > o.Replicas ||
+		slices.ContainsFunc(o.Machines, isDeleting)
+	o.continueWorkers(p, busy)
+	if len(waiting) > 0 && !busy && p.Record.Admitted == o.Spec.Name && o.RecordStands() {
+		o.startWorkers(p, waiting)
+	}
+}
+
+// kindOfWorkerChange returns the waiting MachineDeployments that are next, and what kind of work their change is.
+func (o *Observation) kindOfWorkerChange(waiting []Deployment) (next []Deployment, kind workKind) {
+	// A topology raises its workers once the control plane is done, which is the rest of an upgrade that has passed the gates.
+	if raised := filter(waiting, func(d Deployment) bool { return d.FromTopology && d.upgrades() }); len(raised) > 0 {
+		return raised, replacement | finishing
+	}
+	restricted := slices.ContainsFunc(o.Fleet.Policies, func(p policy.Policy) bool { return p.Restricted })
+	failing := func(d Deployment) bool { return d.Unavailable > 0 }
+	switch {
+	case o.Record.Replacement.Revision == o.WorkerChange():
+		// The slot is the record that this change has been admitted.
+		return waiting, replacement
+	case o.workersHoldSlot() && o.overdue() && !restricted && howMany(waiting, failing) == len(waiting):
+		return waiting, rescue
+	}
+	return waiting, newRevision
+}
+
+// shutForWorkers returns the gates that are shut for a kind of work on some MachineDeployments.
+func (o *Observation) shutForWorkers(deployments []Deployment, kind workKind, verb string) (*Observation, []ShutGate) {
+	w, outdated := o.asWorkers(deployments), 0
+	for _, d := range deployments {
+		outdated += d.Outdated
+		// Until its workers have the control plane's minor, none of them can be repaired.
+		if d.upgrades() && d.Runs.Minor < o.Admitted.Version.Minor {
+			kind |= finishing
+		}
+	}
+	shut := w.shutGates(kind | ofWorkers | w.expediting(w.Spec))
+	what := fmt.Sprintf("Change %s %s %s of MachineDeployment %s", w.Spec.Name, verb, Count(outdated, "worker"), listOf(deployments))
+	return w, about(shut, what)
+}
+
+// startWorkers puts the slot on record in one pass, and releases the templates in the next.
+func (o *Observation) startWorkers(p *pass, waiting []Deployment) {
+	next, kind := o.kindOfWorkerChange(waiting)
+	w, shut := o.shutForWorkers(next, kind, "would replace")
+	name := w.Spec.Name
+	if kind&finishing != 0 {
+		name += "-upgrade"
+	} else if len(shut) == 0 {
+		p.awaitsAdmission = w.awaitTopologyAtRest(kind | ofWorkers | w.expediting(w.Spec))
+	}
+	if len(shut) == 0 && p.awaitsAdmission == nil {
+		shut = o.takeSlotForWorkers(p, w, name)
+	}
+	p.admissionGates = shut
+	if len(shut) > 0 || o.Record.Replacement.Revision != name {
+		p.Record.Pending = w.Spec.Name
+		return
+	}
+	for _, d := range next {
+		p.Workers.release(d, Release{Template: d.Template})
+	}
+}
+
+// takeSlotForWorkers returns the budget's gate while there is none.
+func (o *Observation) takeSlotForWorkers(p *pass, w *Observation, name string) []ShutGate {
+	if shut := w.claimSlot(&p.Record); shut != nil {
+		return about([]ShutGate{*shut}, "Change "+w.Spec.Name+" would replace workers")
+	}
+	// Each worker that is replaced starts the clock anew. Without a deadline there is no clock, and no need for that write.
+	var due int
+	if slices.ContainsFunc(o.Fleet.Policies, func(p policy.Policy) bool { return p.ProgressDeadline > 0 }) {
+		due = o.workersLeft()
+	}
+	if last := p.Record.Replacement; last.Revision != name || last.Due != due {
+		p.Record.Replacement = Replacement{Started: o.second(), Revision: name, Due: due}
+	}
+	p.workersRoll = true
+	return nil
+}
+
+// continueWorkers stops the MachineDeployments that roll while a gate is shut, and keeps the slot for them while none is.
+func (o *Observation) continueWorkers(p *pass, controlPlaneBusy bool) {
+	rolling := filter(o.Deployments.All, Deployment.rolls)
+	if len(rolling) == 0 {
+		p.workersRoll = o.holdsSlot() && !controlPlaneBusy && p.Record.Admitted == o.Spec.Name && o.workersStillToCome()
+		return
+	}
+	w, shut := o.shutForWorkers(rolling, replacement, "must still replace")
+	if len(shut) == 0 && !controlPlaneBusy && p.Record.Admitted == o.Admitted.Name {
+		name := w.Spec.Name + "-rest"
+		if o.workersHoldSlot() {
+			name = o.Record.Replacement.Revision
+		}
+		shut = o.takeSlotForWorkers(p, w, name)
+	}
+	if len(p.admissionGates) == 0 {
+		p.admissionGates = shut
+	}
+	for _, d := range rolling {
+		p.Workers.release(d, Release{Template: d.Template, Stopped: len(shut) > 0 || (d.Release.Stopped && !o.holdsSlot())})
+	}
+	if len(shut) == 0 {
+		p.WorkersLeft = o.workersLeft()
+	}
+}
+
+// workersStillToCome reports whether the slot is needed though no worker is outdated: the last new ones have yet to be
+// available, or a topology has yet to raise the next MachineDeployment to the control plane's version.
+func (o *Observation) workersStillToCome() bool {
+	return slices.ContainsFunc(o.Deployments.All, func(d Deployment) bool {
+		isNext := o.Topology.Upgrading && d.FromTopology && d.Version.LT(o.Admitted.Version)
+		return !d.LeftToOwner && !d.waits() && (isNext || (o.workersHoldSlot() && d.Unavailable > 0))
+	})
+}
+
+func (o *Observation) nextLookAtWorkers(p *pass) time.Time {
+	if p.workersRoll || len(p.Workers.Releases) > 0 {
+		return o.Now.Add(workersPoll)
+	}
+	return cmp.Or(firstOf(p.admissionGates), &ShutGate{}).Until
+}

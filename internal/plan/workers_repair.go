@@ -1,0 +1,48 @@
+package plan
+
+import "slices"
+
+// UnhealthyWorker is a worker's Machine that a health check wants replaced.
+type UnhealthyWorker struct {
+	Name, MachineSet string
+	// Outdated is true if that MachineSet has another template than its MachineDeployment. Cluster API then leaves it to the rollout.
+	Outdated bool
+}
+
+// tendWorkers does for workers what Cluster API leaves undone while they wait.
+func (o *Observation) tendWorkers(p *pass) {
+	p.Until = o.earliest(p.Until, o.nextLookAtWorkers(p))
+	for _, d := range o.Deployments.All {
+		// Cluster API passes no edit of the topology on to a MachineDeployment that has a version coming.
+		skipped := d.FromTopology && !sameVersion(d.Version, o.Topology.Version) && o.Topology.exists() && p.Held != nil
+		if skipped && d.TopologyReplicas != nil && *d.TopologyReplicas != d.Replicas {
+			if p.Workers.Scale == nil {
+				p.Workers.Scale = map[string]int{}
+			}
+			p.Workers.Scale[d.Name] = *d.TopologyReplicas
+		}
+		p.Workers.Remediate = append(p.Workers.Remediate, o.workersToRemediate(d)...)
+	}
+}
+
+// workersToRemediate picks the Machines whose rollout, to which Cluster API leaves them, stands still.
+// None goes unless its MachineSet can replace it.
+func (o *Observation) workersToRemediate(d Deployment) (names []string) {
+	raisedWithControlPlane := o.VersionWaits() && d.Version.GT(o.Admitted.Version)
+	if (!d.standsStill() && !raisedWithControlPlane) || d.LeftToOwner || !o.available() {
+		return nil
+	}
+	for _, worker := range d.Unhealthy {
+		set, known := find(o.MachineSets.Sets, func(set MachineSet) bool { return set.Name == worker.MachineSet })
+		if known && worker.Outdated && o.canGetWorker(set) && d.Remediating+len(names) < d.MaxInFlight {
+			names = append(names, worker.Name)
+		}
+	}
+	return names
+}
+
+// canGetWorker reports whether a MachineSet passes Cluster API's preflight checks, or skips them on Keelson's word.
+func (o *Observation) canGetWorker(set MachineSet) bool {
+	stable := !slices.ContainsFunc(o.Machines, func(m Machine) bool { return !sameVersion(m.Version, o.Spec.Version) })
+	return set.Skip == SkipLent || (stable && (set.Version.Major == 0 || o.fitsRunningVersion(set)))
+}
