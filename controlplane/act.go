@@ -46,7 +46,8 @@ type actor struct {
 // act takes a Decision's step, and does the work beside it.
 func (r *reconciler) act(ctx context.Context, state *observe.State, d plan.Decision, memory *memory) *actor {
 	a := &actor{reconciler: r, state: state}
-	a.besideErr = errors.Join(a.tendSecrets(ctx, d.Secrets), a.tendWorkers(ctx, d.Skips))
+	a.besideErr = errors.Join(a.tendSecrets(ctx, d.Secrets), a.tendSkips(ctx, d.Skips))
+	a.besideErr = errors.Join(a.besideErr, a.tendWorkers(ctx, d.Workers), a.withdraw(ctx, d.Withdraw))
 	a.stepErr = a.takeStep(ctx, d, memory)
 	a.besideErr = errors.Join(a.besideErr, a.tendEtcd(ctx, d), a.discardStaged(ctx, d.Discards), a.spareWorkers(ctx, d.Spare))
 	if state.Observation.Deleting || (d.Why().Reason == plan.Settled && d.Held == nil) {
@@ -159,6 +160,20 @@ func (r *actor) writeRecord(ctx context.Context, update plan.UpdateRecord) error
 	})
 }
 
+func (r *actor) withdraw(ctx context.Context, withdrawal *plan.WithdrawVersion) error {
+	if withdrawal == nil {
+		return nil
+	}
+	err := r.patchControlPlane(ctx, func(kcp *controlplanev1.KubeadmControlPlane) {
+		kcp.Spec.Version = withdrawal.To
+		record.Write(&kcp.ObjectMeta, withdrawal.Record)
+	})
+	if err == nil {
+		r.tell(ctx, "WithdrewVersion", "Took back version "+r.state.KCP.Spec.Version+", which the Cluster's topology no longer asks for")
+	}
+	return err
+}
+
 func (r *actor) removeMember(ctx context.Context, removal plan.RemoveMember) error {
 	if err := r.state.Workload.Etcd.RemoveMember(ctx, removal.Via, removal.Member); err != nil || removal.ThenRelease == "" {
 		return err
@@ -204,7 +219,7 @@ func (r *actor) releaseHook(ctx context.Context, machine *clusterv1.Machine) err
 	return client.IgnoreNotFound(r.wrote(machine, apply.RemoveAnnotation(ctx, r.client, machine, hook)))
 }
 
-// patchControlPlane changes the control plane's metadata, provided that nothing in it has changed since it was read.
+// patchControlPlane changes the control plane, provided that nothing in it has changed since it was read.
 func (r *actor) patchControlPlane(ctx context.Context, change func(*controlplanev1.KubeadmControlPlane)) error {
 	changed := r.state.KCP.DeepCopy()
 	change(changed)

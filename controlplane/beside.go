@@ -15,7 +15,6 @@ import (
 	"github.com/keelson/keelson/controlplane/snapshot"
 	"github.com/keelson/keelson/internal/limit"
 	"github.com/keelson/keelson/internal/plan"
-	"github.com/keelson/keelson/internal/repair/workerskip"
 )
 
 // This file has the work that a Decision asks for beside its step. A failure here holds up no step.
@@ -35,26 +34,6 @@ func (r *actor) tendSecrets(ctx context.Context, work plan.SecretWork) (err erro
 		if err = errors.Join(err, failure); failure == nil {
 			r.tell(ctx, "RestoredSecret", "Put back Secret "+name+" from Keelson's copy, because a new Machine needs it")
 		}
-	}
-	return err
-}
-
-// tendWorkers lends and takes back the skips that the Decision names. Each write wakes the loop.
-func (r *actor) tendWorkers(ctx context.Context, work plan.SkipWork) (err error) {
-	for i := range r.state.MachineSets {
-		var failure error
-		switch set := &r.state.MachineSets[i]; {
-		case slices.Contains(work.Lend, set.Name):
-			if failure = workerskip.Lend(ctx, r.observer.Live, set); failure == nil {
-				r.tell(ctx, "LentSkip", "MachineSet "+set.Name+" skips Cluster API's preflight checks while the version waits, "+
-					"so that it is still repaired")
-			}
-		case slices.Contains(work.TakeBack, set.Name):
-			if failure = workerskip.TakeBack(ctx, r.observer.Live, set); failure == nil {
-				r.tell(ctx, "TookBackSkip", "MachineSet "+set.Name+" is under Cluster API's preflight checks again")
-			}
-		}
-		err = errors.Join(err, client.IgnoreNotFound(failure))
 	}
 	return err
 }

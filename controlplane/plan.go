@@ -21,7 +21,7 @@ import (
 // plan returns the Decision to act on, and the State that it rests on. It keeps the duties that plan.Next gives its caller.
 func (r *reconciler) plan(ctx context.Context, state *observe.State, memory *memory) (*observe.State, plan.Decision, error) {
 	state, d := decide(state, memory)
-	if !d.Changes() && !d.Skips.Changes() {
+	if !d.Changes() && !d.ChangesBeside() {
 		return r.prepare(ctx, state, d, memory)
 	}
 	if err := r.yieldToUpstream(ctx, r.observer.Live, state.KCP, &memory.event); err != nil {
@@ -41,7 +41,7 @@ func (r *reconciler) plan(ctx context.Context, state *observe.State, memory *mem
 func (r *reconciler) confirm(ctx context.Context, state *observe.State, d plan.Decision, m *memory) (*observe.State, plan.Decision, error) {
 	from := observe.PastCache
 	// While the stages cannot be listed, a claim would only be withdrawn, and each of those writes wakes the loop.
-	if d.Admits || (d.Record.Claim && m.stagesUnlisted) {
+	if d.Promotes(state.Observation.Record) || (d.Record.Claim && m.stagesUnlisted) {
 		from = observe.PastCacheWithStages
 	}
 	state, err := r.observer.Confirm(ctx, state, from)
@@ -52,7 +52,7 @@ func (r *reconciler) confirm(ctx context.Context, state *observe.State, d plan.D
 	switch {
 	case from == observe.PastCacheWithStages:
 		m.stagesUnlisted = state.Observation.Fleet.Unreadable != ""
-	case d.Admits:
+	case d.Promotes(state.Observation.Record):
 		return r.confirm(ctx, state, d, m)
 	}
 	return state, d, nil
@@ -67,7 +67,7 @@ func (r *reconciler) prepare(ctx context.Context, state *observe.State, d plan.D
 		d = plan.Next(state.Observation)
 	}
 	// This is the last of the reads, since those before it can take seconds.
-	if !d.Waits() || d.Skips.Changes() {
+	if !d.Waits() || d.ChangesBeside() {
 		if err := r.confirmLead(ctx); err != nil {
 			return nil, d, err
 		}

@@ -76,6 +76,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) (err error) {
 		Owns(&corev1.Secret{}).
 		Watches(&clusterv1.Machine{}, wake.Handler(r.machineChanged)).
 		Watches(&clusterv1.MachineSet{}, handler.EnqueueRequestsFromMapFunc(r.ofMachineSet), wake.OnChange(machineSetMatters)).
+		Watches(&clusterv1.MachineDeployment{}, handler.EnqueueRequestsFromMapFunc(r.ofDeployment), wake.OnChange(deploymentMatters)).
 		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(wake.ControlPlaneOf), wake.OnChange(clusterMatters)).
 		Watches(&corev1.Namespace{}, wake.Relabelled(r.client, &controlplanev1.KubeadmControlPlaneList{})).
 		WatchesRawSource(source.Func(r.turns)).

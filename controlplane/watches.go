@@ -44,7 +44,8 @@ func (r *reconciler) controlPlaneMatters(before, after *controlplanev1.KubeadmCo
 func clusterMatters(before, after *clusterv1.Cluster) bool {
 	same := equality.Semantic.DeepEqual
 	return before.Generation != after.Generation || !same(before.Labels, after.Labels) || !same(before.Annotations, after.Annotations) ||
-		!same(before.Status.Initialization, after.Status.Initialization) || !same(before.Status.FailureDomains, after.Status.FailureDomains)
+		!same(before.Status.Initialization, after.Status.Initialization) || !same(before.Status.FailureDomains, after.Status.FailureDomains) ||
+		observe.TopologyChanged(before, after)
 }
 
 func (r *reconciler) everyControlPlane(ctx context.Context, object client.Object) []ctrl.Request {
@@ -84,6 +85,9 @@ func (r *reconciler) hear(queue wake.Queue, request ctrl.Request, news observe.B
 func (r *reconciler) machineChanged(ctx context.Context, queue wake.Queue, before, after client.Object) {
 	was, _ := before.(*clusterv1.Machine)
 	is, _ := after.(*clusterv1.Machine)
+	for _, request := range r.ofUnhealthyWorker(ctx, cmp.Or(is, was)) {
+		queue.Add(request)
+	}
 	for _, request := range slices.Compact(slices.Concat(r.ofMachine(ctx, was), r.ofMachine(ctx, is))) {
 		kcp := &controlplanev1.KubeadmControlPlane{}
 		news := observe.Decisive

@@ -96,6 +96,15 @@ rules:
   resources:
   - clusters
   - machinedeployments
+  - machinesets
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - cluster.x-k8s.io
+  resources:
   - machinepools
   verbs:
   - get
@@ -118,15 +127,6 @@ rules:
   - machines/status
   verbs:
   - patch
-- apiGroups:
-  - cluster.x-k8s.io
-  resources:
-  - machinesets
-  verbs:
-  - get
-  - list
-  - patch
-  - watch
 - apiGroups:
   - clusterctl.cluster.x-k8s.io
   resources:

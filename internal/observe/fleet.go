@@ -22,7 +22,7 @@ func (o *Observer) others(ctx context.Context, state *State, from Freshness) {
 	s.Fleet.IsStage = slices.ContainsFunc(state.policies, func(later policy.Policy) bool {
 		return slices.ContainsFunc(s.Fleet.Policies, func(own policy.Policy) bool { return later.After == own.Name })
 	})
-	outdated := s.ChangesOnlySettings() || slices.ContainsFunc(s.Verdicts(), plan.Verdict.Outdated)
+	outdated := s.WorkersChange() || s.ChangesOnlySettings() || slices.ContainsFunc(s.Verdicts(), plan.Verdict.Outdated)
 	if len(s.Fleet.Policies) == 0 || (!outdated && !state.awaitsStage()) {
 		return
 	}
@@ -115,7 +115,8 @@ func (o *Observer) confirmSlots(ctx context.Context, state *State) {
 
 func (state *State) awaitsStage() bool {
 	s := &state.Observation
-	return s.Spec.Name != s.Admitted.Name && slices.ContainsFunc(s.Fleet.Policies, func(p policy.Policy) bool { return p.After != "" })
+	pending := s.Spec.Name != s.Admitted.Name || s.WorkersWait()
+	return pending && slices.ContainsFunc(s.Fleet.Policies, func(p policy.Policy) bool { return p.After != "" })
 }
 
 // readStages sets the earlier stages that a pending revision must have gone through.

@@ -125,6 +125,7 @@ func (o *Observer) management(
 	if err := o.machines(ctx, reader, state); err != nil {
 		return nil, err
 	}
+	o.readAtSource(ctx, state)
 	o.compareWithSpec(ctx, reader, state)
 	// The choice of the admitted revision depends on whether any policy applies.
 	o.policies(ctx, reader, state)
@@ -142,6 +143,7 @@ func (o *Observer) management(
 	if !o.GatesOnly {
 		state.fileTemplates(ctx)
 		o.machineSets(ctx, reader, state)
+		o.deployments(ctx, reader, state)
 	}
 	o.restores(ctx, reader, state)
 	o.leftovers(ctx, state)

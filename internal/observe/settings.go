@@ -39,9 +39,10 @@ func settings(kcp *controlPlane, cluster *clusterv1.Cluster, now time.Time) plan
 		Deleted:          ptr.Deref(kcp.DeletionTimestamp, metav1.Time{}).Time,
 		ClusterDeleting:  !cluster.DeletionTimestamp.IsZero(),
 		FromClusterClass: cluster.Spec.Topology.IsDefined(),
+		Topology:         topologyOf(cluster),
 		Holds:            Holds(kcp, cluster),
-		Approved:         givenApproval(kcp, v1alpha1.ApprovedRevisionAnnotation),
-		Expedited:        givenApproval(kcp, v1alpha1.ExpeditedRevisionAnnotation),
+		Approved:         givenApproval(kcp.Annotations, kcp.Annotations, v1alpha1.ApprovedRevisionAnnotation),
+		Expedited:        givenApproval(kcp.Annotations, kcp.Annotations, v1alpha1.ExpeditedRevisionAnnotation),
 		Record:           record.Read(kcp),
 		LastOutage:       reported.Outage,
 		Certificates:     plan.Certificates{Wanted: ptr.Deref(cluster.Status.Initialization.InfrastructureProvisioned, false)},
@@ -125,12 +126,12 @@ func Holds(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster) 
 }
 
 // givenApproval reads one of the two annotations that approve, together with what the webhook noted when it was set.
-func givenApproval(kcp *controlPlane, key string) plan.Approval {
-	named := kcp.Annotations[key]
+func givenApproval(annotations, withLog map[string]string, key string) plan.Approval {
+	named := annotations[key]
 	if named == "" || len(named) > approval.MaxRevisionLength {
 		return plan.Approval{}
 	}
-	noted, _ := approval.Read(kcp.Annotations).Of(named, key == v1alpha1.ExpeditedRevisionAnnotation)
+	noted, _ := approval.Read(withLog).Of(named, key == v1alpha1.ExpeditedRevisionAnnotation)
 	return plan.Approval{Revision: named, Digest: noted.Digest, Given: noted.At.UTC()}
 }
 

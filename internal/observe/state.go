@@ -49,6 +49,9 @@ type State struct {
 	Secrets keptsecret.Set
 	// MachineSets are in the order of the Observation's.
 	MachineSets []clusterv1.MachineSet
+	// Deployments are too. UnhealthyWorkers are the Machines that they name.
+	Deployments      []clusterv1.MachineDeployment
+	UnhealthyWorkers []*clusterv1.Machine
 
 	// Restores are the Cluster's EtcdRestores. RestoredWorkers says what the workers need, once a restored cluster answers.
 	Restores        []v1alpha1.EtcdRestore

@@ -98,6 +98,9 @@ func (o *Observer) machineSets(ctx context.Context, reader client.Reader, state 
 			Kubeadm: machine.Bootstrap.ConfigRef.GroupKind() == bootstrapv1.GroupVersion.WithKind("KubeadmConfigTemplate").GroupKind(),
 		}
 		summary.Version, _ = semver.ParseTolerant(machine.Version) // A MachineSet may state no version.
+		if owner := metav1.GetControllerOf(set); owner != nil && owner.Kind == "MachineDeployment" {
+			summary.Deployment = owner.Name
+		}
 		_, summary.Skip = workerskip.Own(set)
 		if summary.Kubeadm && summary.Replicas > 0 && s.VersionWaits() {
 			template := &bootstrapv1.KubeadmConfigTemplate{}

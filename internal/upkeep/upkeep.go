@@ -10,6 +10,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/internal/observe"
@@ -63,8 +64,20 @@ func (k Keeper) Run(ctx context.Context, state *observe.State, memory *Memory) (
 		result.add(k.ownCertificates(ctx, state), k.keepKubeconfig(ctx, state, memory))
 	}
 	k.propagateToAll(ctx, state, memory, &result)
-	result.add(k.matchUpstream(ctx, state))
+	result.add(k.matchUpstream(ctx, state), k.endSkippedCheck(ctx, state.Cluster))
 	return result
+}
+
+// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters,verbs=patch
+
+// endSkippedCheck removes the annotation with which Keelson's webhook let one edit change a held version.
+func (k Keeper) endSkippedCheck(ctx context.Context, cluster *clusterv1.Cluster) error {
+	if cluster.Annotations[clusterv1.ClusterTopologyUnsafeUpdateVersionAnnotation] != observe.SkippedByKeelson {
+		return nil
+	}
+	checked := cluster.DeepCopy()
+	delete(checked.Annotations, clusterv1.ClusterTopologyUnsafeUpdateVersionAnnotation)
+	return k.Client.Patch(ctx, checked, client.MergeFromWithOptions(cluster, client.MergeFromWithOptimisticLock{}))
 }
 
 // Secrets returns the keeper of the Secrets that a control plane refers to.

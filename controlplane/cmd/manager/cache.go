@@ -14,6 +14,7 @@ import (
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util"
+	"sigs.k8s.io/cluster-api/util/conditions"
 	"sigs.k8s.io/cluster-api/util/secret"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -60,11 +61,16 @@ func trim(object any) (any, error) {
 		if object.Type != revision.SecretType && object.Type != keptsecret.Type && !secret.HasPurposeSuffix(object.Name) {
 			object.Data = nil
 		}
+	case *clusterv1.MachineDeployment:
+		object.ManagedFields, object.Status.Conditions, object.Status.Deprecated = nil, nil, nil
 	case *clusterv1.MachineSet:
 		object.ManagedFields, object.Status = nil, clusterv1.MachineSetStatus{}
 	case *clusterv1.Machine:
 		if !util.IsControlPlaneMachine(object) {
-			object.ManagedFields, object.Status.Conditions, object.Status.Deprecated = nil, nil, nil
+			object.ManagedFields, object.Status.Deprecated = nil, nil
+			if !conditions.IsFalse(object, clusterv1.MachineOwnerRemediatedCondition) {
+				object.Status.Conditions = nil
+			}
 		}
 	}
 	return object, nil
@@ -88,6 +94,7 @@ func withIndexes(ctx context.Context, c cache.Cache) (client.Reader, error) {
 	return indexedCache{c}, errors.Join(
 		index(&clusterv1.Machine{}, machinesBy),
 		index(&clusterv1.MachineSet{}, machinesBy),
+		index(&clusterv1.MachineDeployment{}, machinesBy),
 		index(&corev1.Secret{}, secretsBy),
 		c.IndexField(ctx, &clusterv1.Machine{}, observe.MachinesByControlPlane, observe.ControlPlaneOf),
 	)
@@ -96,7 +103,7 @@ func withIndexes(ctx context.Context, c cache.Cache) (client.Reader, error) {
 func (c indexedCache) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
 	var label string
 	switch list.(type) {
-	case *clusterv1.MachineList, *clusterv1.MachineSetList:
+	case *clusterv1.MachineList, *clusterv1.MachineSetList, *clusterv1.MachineDeploymentList:
 		label = machinesBy
 	case *corev1.SecretList:
 		label = secretsBy
