@@ -38,8 +38,8 @@ type upgrade struct {
 }
 
 // upgradeCluster applies the rules for versions, feature gates and components to every step of a change of the topology's
-// version, before it starts. A refusal on the control plane would come too late: core does not let the topology's version
-// be lowered again, and holds scaling and repair while it is ahead. A new Cluster needs no check, since nothing runs yet.
+// version, before it starts. A refusal on the control plane would come too late: an earlier step would have run,
+// and core holds scaling and repair while the topology is ahead. A new Cluster needs no check, since nothing runs yet.
 func (w *handlers) upgradeCluster(ctx context.Context, before, after *clusterv1.Cluster) (admission.Warnings, error) {
 	target, ok := parseVersion(after.Spec.Topology.Version)
 	if !ok || !versionChanged(before.Spec.Topology.Version, after.Spec.Topology.Version) || !hasKubeadmControlPlane(after) {
@@ -53,6 +53,16 @@ func (w *handlers) upgradeCluster(ctx context.Context, before, after *clusterv1.
 		return nil, unchecked(err)
 	case kcp.Spec.Version == after.Spec.Topology.Version:
 		return nil, nil // The topology only catches up with the control plane.
+	}
+	running, err := w.heldOver(ctx, before)
+	switch {
+	case err != nil:
+		return nil, unchecked(err)
+	case running == after.Spec.Topology.Version:
+		return admission.Warnings{"this edit withdraws version " + before.Spec.Topology.Version + ", which no Machine has"}, nil
+	case running != "":
+		// The new version takes the place of the held one, so the upgrade is from the one that runs.
+		kcp.Spec.Version = running
 	}
 	// Core refuses a version change while the class is missing, so an empty one will do.
 	class := &clusterv1.ClusterClass{}
@@ -217,7 +227,7 @@ func (w *handlers) checkClassComponents(ctx context.Context, found *findings, u 
 		case !objection.Refused:
 			found.warn(topologyVersionPath, fmt.Sprintf("in KubeadmControlPlane %q, %s", kcp.Name, objection))
 		case unevaluated != nil && !topology.IsAnswer(unevaluated):
-			// Core does not let the version be lowered again, so another try is better than a guess.
+			// An upgrade that stops half way cannot be taken back, so another try is better than a guess.
 			return unevaluated
 		case unevaluated != nil:
 			found.warn(topologyVersionPath, fmt.Sprintf("at v%s the upgrade stops, unless the ClusterClass, which Keelson cannot evaluate, "+

@@ -90,6 +90,9 @@ func (w *handlers) updateControlPlane(ctx context.Context, before, after *contro
 
 	if !equality.Semantic.DeepEqual(components.SpecOf(before), components.SpecOf(after)) {
 		cluster, err := w.clusterOf(ctx, after)
+		if w.putsVersionBack(ctx, cluster, before, after) {
+			return nil, nil
+		}
 		if err == nil {
 			err = w.checkComponents(ctx, &found, cluster, before, after)
 		}

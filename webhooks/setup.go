@@ -79,6 +79,8 @@ func (w *handlers) byPath(scheme *runtime.Scheme) map[string]admission.Handler {
 		"/mutate-overwrite":                     budgeted(keepThroughOverwrite),
 		"/mutate-" + core + "machinepool":       budgeted(w.deferPoolVersion),
 		"/mutate-" + core + "machineset":        budgeted(guardLentSkip),
+		"/mutate-" + core + "machinedeployment": budgeted(w.pauseWaitingWorkers),
+		"/mutate-" + core + "cluster":           budgeted(w.letHeldVersionChange),
 		"/record-approvals-kubeadmcontrolplane": budgeted(w.recordControlPlaneApprovals),
 		"/record-approvals-cluster":             budgeted(w.recordClusterApprovals),
 

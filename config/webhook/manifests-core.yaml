@@ -5,7 +5,7 @@ kind: ValidatingWebhookConfiguration
 metadata:
   name: core-validating-webhook-configuration
 webhooks:
-# Fails closed: core does not let a topology's version be lowered again.
+# Fails closed: an upgrade that has begun cannot be taken back.
 - name: validation.cluster.keelson.cluster.x-k8s.io
   admissionReviewVersions: [v1]
   clientConfig:
@@ -185,3 +185,59 @@ webhooks:
   matchConditions:
   - name: has-a-lent-skip
     expression: object.metadata.?annotations[?'keelson.cluster.x-k8s.io/lent-skip'].hasValue()
+# Lets a topology's version change while the last one is held. It fails closed, as the validation of that edit does.
+- name: heldversion.cluster.keelson.cluster.x-k8s.io
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      name: webhook-service
+      namespace: system
+      path: /mutate-cluster-x-k8s-io-v1beta2-cluster
+  failurePolicy: Fail
+  matchPolicy: Equivalent
+  sideEffects: None
+  timeoutSeconds: 5
+  rules:
+  - apiGroups: [cluster.x-k8s.io]
+    apiVersions: [v1beta2]
+    operations: [UPDATE]
+    resources: [clusters]
+  matchConditions:
+  - name: topology-version-changes
+    expression: >-
+      object.?spec.?topology.?version.hasValue() && oldObject.?spec.?topology.?version.hasValue() &&
+      object.spec.topology.version != oldObject.spec.topology.version
+  - name: has-kubeadm-control-plane
+    expression: >-
+      object.?spec.?controlPlaneRef.?apiGroup.orValue('') == 'controlplane.cluster.x-k8s.io' &&
+      object.?spec.?controlPlaneRef.?kind.orValue('') == 'KubeadmControlPlane'
+# Pauses a MachineDeployment whose change has to wait. It fails closed, and sees only those that a policy with workers selects.
+- name: gates.machinedeployment.keelson.cluster.x-k8s.io
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      name: webhook-service
+      namespace: system
+      path: /mutate-cluster-x-k8s-io-v1beta2-machinedeployment
+  failurePolicy: Fail
+  matchPolicy: Equivalent
+  reinvocationPolicy: IfNeeded
+  sideEffects: None
+  timeoutSeconds: 5
+  rules:
+  - apiGroups: [cluster.x-k8s.io]
+    apiVersions: [v1beta2]
+    operations: [UPDATE]
+    resources: [machinedeployments]
+  objectSelector:
+    matchExpressions:
+    - key: keelson.cluster.x-k8s.io/gated
+      operator: Exists
+  matchConditions:
+  - name: template-pause-or-release-changes
+    expression: >-
+      object.?spec.?template.?spec != oldObject.?spec.?template.?spec || object.?spec.?paused != oldObject.?spec.?paused ||
+      object.?spec.?rollout.?after != oldObject.?spec.?rollout.?after ||
+      object.metadata.?labels[?'keelson.cluster.x-k8s.io/gated'] != oldObject.metadata.?labels[?'keelson.cluster.x-k8s.io/gated'] ||
+      ['keelson.cluster.x-k8s.io/released-template', 'keelson.cluster.x-k8s.io/paused'].exists(key,
+        object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])
