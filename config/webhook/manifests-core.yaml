@@ -185,7 +185,7 @@ webhooks:
   matchConditions:
   - name: has-a-lent-skip
     expression: object.metadata.?annotations[?'keelson.cluster.x-k8s.io/lent-skip'].hasValue()
-# Lets a topology's version change while the last one is held. It fails closed, as the validation of that edit does.
+# Lets a topology's version change while the last one is held. It fails open, since Cluster API then refuses the edit.
 - name: heldversion.cluster.keelson.cluster.x-k8s.io
   admissionReviewVersions: [v1]
   clientConfig:
@@ -193,7 +193,7 @@ webhooks:
       name: webhook-service
       namespace: system
       path: /mutate-cluster-x-k8s-io-v1beta2-cluster
-  failurePolicy: Fail
+  failurePolicy: Ignore
   matchPolicy: Equivalent
   sideEffects: None
   timeoutSeconds: 5

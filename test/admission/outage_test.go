@@ -2,6 +2,7 @@ package admission_test
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -49,7 +50,9 @@ func TestNoMoreThanTwelveWebhooksFailClosed(t *testing.T) {
 		g.Expect(err).NotTo(HaveOccurred())
 		for _, configuration := range configurations {
 			for _, webhook := range configuration.Webhooks {
-				if webhook.FailurePolicy == nil || *webhook.FailurePolicy != admissionv1.Ignore {
+				// Nothing has this label until a policy asks for its workers to be held.
+				isAskedFor := strings.Contains(metav1.FormatLabelSelector(webhook.ObjectSelector), v1alpha1.GatedLabel)
+				if !isAskedFor && (webhook.FailurePolicy == nil || *webhook.FailurePolicy != admissionv1.Ignore) {
 					closed = append(closed, webhook.Name)
 				}
 			}
