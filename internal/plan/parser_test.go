@@ -374,6 +374,7 @@ func (p *parser) policy(name string, line []string) {
 		"within":         func(string) { stage.Within = true },
 		"within-earlier": func(string) { stage.WithinEarlier = true },
 		"restricted":     func(string) { spec.Restricted = true },
+		"workers":        func(string) { spec.Workers = true },
 		"others":         func(string) { selects = false },
 	})
 	parsed, errs := policy.Parse(object)

@@ -23,6 +23,7 @@ var noon = time.Date(2026, time.March, 4, 12, 0, 0, 0, time.UTC)
 // records that only name the next Machine or keep the origin, the policies and the approvals,
 // which "trace" prints too. "predict" prints the forecast,
 // "admitted" the revision in force, "expiry" the warning about certificates, and "stamps" what each Machine is to record.
+// "story" adds workers, a topology and a course of events: see tellStory.
 // Machines are healthy, a day old and at the admitted revision unless a word says otherwise, and the first
 // is etcd's leader. A revision is a letter, with @VERSION unless that is 1.33. The time is noon on a Wednesday.
 func TestScenarios(t *testing.T) {
@@ -31,6 +32,9 @@ func TestScenarios(t *testing.T) {
 			var settings []string
 			for _, arg := range d.CmdArgs {
 				settings = append(settings, arg.String())
+			}
+			if d.Cmd == "story" {
+				return tellStory(t, settings, d.Input)
 			}
 			p := &parser{t: t}
 			steps := p.parse(settings, d.Input)

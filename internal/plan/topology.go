@@ -124,12 +124,11 @@ func (o *Observation) raisesVersion() bool {
 // Cluster API repairs no worker in that state, since kubeadm joins none to a control plane of another minor.
 func (o *Observation) finishingUpgrade(r Revision) workKind {
 	running := o.runningVersion()
-	begun := sameVersion(running, r.Version) && slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.Version.LT(running) })
+	isOlder := func(m Machine) bool { return m.Version.LT(running) }
+	begun := r.Name == o.Admitted.Name && sameVersion(running, r.Version) && slices.ContainsFunc(o.Machines, isOlder)
 	// An upgrade across several minors leaves the workers behind until its last step.
-	leftBehind := func(set MachineSet) bool {
-		return set.Replicas > 0 && set.Version.Major != 0 && set.Version.Minor < running.Minor
-	}
-	if begun || (o.Topology.exists() && r.Version.GT(running) && slices.ContainsFunc(o.MachineSets.Sets, leftBehind)) {
+	leftBehind := func(d Deployment) bool { return d.FromTopology && d.Replicas > 0 && d.Runs.Minor < running.Minor }
+	if begun || (o.Topology.exists() && r.Version.Minor > running.Minor && slices.ContainsFunc(o.Deployments.All, leftBehind)) {
 		return finishing
 	}
 	return 0

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -177,161 +176,23 @@ func (o *Observation) tieToWorkers(a, recorded Approval) Approval {
 	if !o.GatesWorkers() || a.Revision == "" || o.Deployments.Problem != "" {
 		return a
 	}
-	justGiven := a.Digest != recorded.Digest || a.Digest == "" || o.Now.Before(a.Given.Add(commitSpread))
-	switch {
+	// Under a restricted policy, what comes after the approval may be anyone's.
+	commitArrives := o.Now.Before(a.Given.Add(commitSpread)) && !o.restrictsWorkers()
+	justGiven := a != recorded || a.Digest == "" || commitArrives
+	switch change := o.WorkerChange(); {
 	case justGiven && a.names(o.Spec) && (!a.Spent || a.Workers != ""):
-		a.Workers = o.WorkerChange()
+		a.Workers = change
+	case o.WorkersChange() && a.Revision == change && !a.Spent:
+		a.Workers = change
 	case o.WorkersChange():
-	case a.Revision == o.WorkerChange():
-		a.Spent = true
+	case a.Revision == change || a.Revision == a.Workers:
+		a.Spent, a.Workers = true, ""
 	case a.Spent:
 		a.Workers = ""
 	}
 	return a
 }
 
-// admitWorkers takes the workers' change through the gates, once the control plane has none of its own.
-func (o *Observation) admitWorkers(p *pass) {
-	if o.Deployments.Problem != "" {
-		p.workersRoll = o.workersHoldSlot()
-		return
-	}
-	p.Record.WorkersArrived = Since{}
-	for _, d := range o.Deployments.All {
-		switch {
-		case !o.GatesWorkers():
-			p.Workers.release(d, Release{})
-		// What it has when a policy comes is what runs, and a template that replaces no Machine has nothing to wait for.
-		case !d.isGated() || (d.Outdated == 0 && !d.LeftToOwner):
-			p.Workers.release(d, Release{Template: d.Template})
-		}
-	}
-	if !o.GatesWorkers() {
-		return
-	}
-	waiting := filter(o.Deployments.All, Deployment.waits)
-	if len(waiting) > 0 {
-		p.Record.WorkersArrived = o.asWorkers(waiting).arrival()
-	}
-	busy := o.countDue() > 0 || o.specReplacesMachines() && p.Record.Admitted == o.Spec.Name || len(o.Machines) > o.Replicas ||
-		slices.ContainsFunc(o.Machines, isDeleting)
-	o.continueWorkers(p, busy)
-	if len(waiting) > 0 && !busy && p.Record.Admitted == o.Spec.Name && o.RecordStands() {
-		o.startWorkers(p, waiting)
-	}
-}
-
-// kindOfWorkerChange returns the waiting MachineDeployments that are next, and what kind of work their change is.
-func (o *Observation) kindOfWorkerChange(waiting []Deployment) (next []Deployment, kind workKind) {
-	// A topology raises its workers once the control plane is done, which is the rest of an upgrade that has passed the gates.
-	if raised := filter(waiting, func(d Deployment) bool { return d.FromTopology && d.upgrades() }); len(raised) > 0 {
-		return raised, replacement | finishing
-	}
-	restricted := slices.ContainsFunc(o.Fleet.Policies, func(p policy.Policy) bool { return p.Restricted })
-	failing := func(d Deployment) bool { return d.Unavailable > 0 }
-	switch {
-	case o.Record.Replacement.Revision == o.WorkerChange():
-		// The slot is the record that this change has been admitted.
-		return waiting, replacement
-	case o.workersHoldSlot() && o.overdue() && !restricted && howMany(waiting, failing) == len(waiting):
-		return waiting, rescue
-	}
-	return waiting, newRevision
-}
-
-// shutForWorkers returns the gates that are shut for a kind of work on some MachineDeployments.
-func (o *Observation) shutForWorkers(deployments []Deployment, kind workKind, verb string) (*Observation, []ShutGate) {
-	w, outdated := o.asWorkers(deployments), 0
-	for _, d := range deployments {
-		outdated += d.Outdated
-		// Until its workers have the control plane's minor, none of them can be repaired.
-		if d.upgrades() && d.Runs.Minor < o.Admitted.Version.Minor {
-			kind |= finishing
-		}
-	}
-	shut := w.shutGates(kind | ofWorkers | w.expediting(w.Spec))
-	what := fmt.Sprintf("Change %s %s %s of MachineDeployment %s", w.Spec.Name, verb, Count(outdated, "worker"), listOf(deployments))
-	return w, about(shut, what)
-}
-
-// startWorkers puts the slot on record in one pass, and releases the templates in the next.
-func (o *Observation) startWorkers(p *pass, waiting []Deployment) {
-	next, kind := o.kindOfWorkerChange(waiting)
-	w, shut := o.shutForWorkers(next, kind, "would replace")
-	name := w.Spec.Name
-	if kind&finishing != 0 {
-		name += "-upgrade"
-	} else if len(shut) == 0 {
-		p.awaitsAdmission = w.awaitTopologyAtRest(kind | ofWorkers | w.expediting(w.Spec))
-	}
-	if len(shut) == 0 && p.awaitsAdmission == nil {
-		shut = o.takeSlotForWorkers(p, w, name)
-	}
-	p.admissionGates = shut
-	if len(shut) > 0 || o.Record.Replacement.Revision != name {
-		p.Record.Pending = w.Spec.Name
-		return
-	}
-	for _, d := range next {
-		p.Workers.release(d, Release{Template: d.Template})
-	}
-}
-
-// takeSlotForWorkers returns the budget's gate while there is none.
-func (o *Observation) takeSlotForWorkers(p *pass, w *Observation, name string) []ShutGate {
-	if shut := w.claimSlot(&p.Record); shut != nil {
-		return about([]ShutGate{*shut}, "Change "+w.Spec.Name+" would replace workers")
-	}
-	// Each worker that is replaced starts the clock anew. Without a deadline there is no clock, and no need for that write.
-	var due int
-	if slices.ContainsFunc(o.Fleet.Policies, func(p policy.Policy) bool { return p.ProgressDeadline > 0 }) {
-		due = o.workersLeft()
-	}
-	if last := p.Record.Replacement; last.Revision != name || last.Due != due {
-		p.Record.Replacement = Replacement{Started: o.second(), Revision: name, Due: due}
-	}
-	p.workersRoll = true
-	return nil
-}
-
-// continueWorkers stops the MachineDeployments that roll while a gate is shut, and keeps the slot for them while none is.
-func (o *Observation) continueWorkers(p *pass, controlPlaneBusy bool) {
-	rolling := filter(o.Deployments.All, Deployment.rolls)
-	if len(rolling) == 0 {
-		p.workersRoll = o.holdsSlot() && !controlPlaneBusy && p.Record.Admitted == o.Spec.Name && o.workersStillToCome()
-		return
-	}
-	w, shut := o.shutForWorkers(rolling, replacement, "must still replace")
-	if len(shut) == 0 && !controlPlaneBusy && p.Record.Admitted == o.Admitted.Name {
-		name := w.Spec.Name + "-rest"
-		if o.workersHoldSlot() {
-			name = o.Record.Replacement.Revision
-		}
-		shut = o.takeSlotForWorkers(p, w, name)
-	}
-	if len(p.admissionGates) == 0 {
-		p.admissionGates = shut
-	}
-	for _, d := range rolling {
-		p.Workers.release(d, Release{Template: d.Template, Stopped: len(shut) > 0 || (d.Release.Stopped && !o.holdsSlot())})
-	}
-	if len(shut) == 0 {
-		p.WorkersLeft = o.workersLeft()
-	}
-}
-
-// workersStillToCome reports whether the slot is needed though no worker is outdated: the last new ones have yet to be
-// available, or a topology has yet to raise the next MachineDeployment to the control plane's version.
-func (o *Observation) workersStillToCome() bool {
-	return slices.ContainsFunc(o.Deployments.All, func(d Deployment) bool {
-		isNext := o.Topology.Upgrading && d.FromTopology && d.Version.LT(o.Admitted.Version)
-		return !d.LeftToOwner && !d.waits() && (isNext || (o.workersHoldSlot() && d.Unavailable > 0))
-	})
-}
-
-func (o *Observation) nextLookAtWorkers(p *pass) time.Time {
-	if p.workersRoll || len(p.Workers.Releases) > 0 {
-		return o.Now.Add(workersPoll)
-	}
-	return cmp.Or(firstOf(p.admissionGates), &ShutGate{}).Until
+func (o *Observation) restrictsWorkers() bool {
+	return slices.ContainsFunc(o.Fleet.Policies, func(p policy.Policy) bool { return p.Restricted })
 }

@@ -70,7 +70,7 @@ const maxKubeletSkew = 3
 // in one way: a MachineSet that was raised with the control plane, if only by a patch release, waits with it.
 func (o *Observation) fitsRunningVersion(set MachineSet) bool {
 	running := o.Admitted.Version
-	raisedByBuild := sameVersion(set.Version, o.Spec.Version) && set.Version.Equals(running)
+	raisedByBuild := sameVersion(set.Version, o.Spec.Version) && set.Version.Equals(running) && !sameVersion(set.Version, running)
 	switch {
 	case set.Version.Major != running.Major || set.Version.GT(running) || raisedByBuild:
 		return false
@@ -92,8 +92,9 @@ func (o *Observation) needsSkip(set MachineSet) bool {
 	if !o.staysWithinMinorOf(set) || !slices.ContainsFunc(o.Machines, isAhead) {
 		return false
 	}
-	d, _ := find(o.Deployments.All, func(d Deployment) bool { return d.Name == set.Deployment })
-	return (d.standsStill() && o.countDue() == 0) || len(o.rolloutGates()) > 0
+	// A topology raises no MachineDeployment while another is held, so that one's wait is the wait of all.
+	isHeld := func(d Deployment) bool { return d.Release.Stopped || (d.standsStill() && o.Record.Pending != "") }
+	return (slices.ContainsFunc(o.Deployments.All, isHeld) && o.countDue() == 0) || len(o.rolloutGates()) > 0
 }
 
 // staysWithinMinorOf reports whether kubeadm-config and every Machine are of a MachineSet's minor, and none is older than the set.
