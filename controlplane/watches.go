@@ -45,7 +45,7 @@ func clusterMatters(before, after *clusterv1.Cluster) bool {
 	same := equality.Semantic.DeepEqual
 	return before.Generation != after.Generation || !same(before.Labels, after.Labels) || !same(before.Annotations, after.Annotations) ||
 		!same(before.Status.Initialization, after.Status.Initialization) || !same(before.Status.FailureDomains, after.Status.FailureDomains) ||
-		observe.TopologyChanged(before, after)
+		observe.TopologyChanged(before, after) || observe.WorkersChanged(before, after)
 }
 
 func (r *reconciler) everyControlPlane(ctx context.Context, object client.Object) []ctrl.Request {

@@ -55,12 +55,8 @@ func (w *handlers) recordControlPlaneApprovals(ctx context.Context, request admi
 // throughTopology bounds the upgrade that an approval covers. If Cluster API is only copying the approval from the
 // topology, the approval is that of whoever put it there.
 func throughTopology(given approval.Approval, cluster *clusterv1.Cluster) approval.Approval {
-	key := v1alpha1.ApprovedRevisionAnnotation
-	if given.Expedited {
-		key = v1alpha1.ExpeditedRevisionAnnotation
-	}
-	original, ok := approval.Read(cluster.Annotations).Of(given.Revision, given.Expedited)
-	if ok && handedDown(cluster)[key] == given.Revision {
+	original, ok := approval.Read(cluster.Annotations).Of(given.Value(), given.Expedited)
+	if ok && approval.Parse(handedDown(cluster)[given.Key()], given.Expedited).Value() == given.Value() {
 		return original
 	}
 	given.Through = cluster.Spec.Topology.Version
@@ -99,6 +95,11 @@ func signed(given approval.Log, request admission.Request) approval.Log {
 
 // recordApprovals adds to the stored log. Whatever the edit itself did to the log is undone, so nobody can sign for another.
 func recordApprovals(given approval.Log, before, after map[string]string) admission.Response {
+	for _, a := range given {
+		if err := a.Check(); err != nil {
+			return admission.Denied(err.Error())
+		}
+	}
 	log := before[v1alpha1.ApprovalsAnnotation]
 	if len(given) > 0 {
 		log = append(given, approval.Read(before)...).Encode()

@@ -19,6 +19,7 @@ const (
 	AllowFlagsAnnotation = "keelson.cluster.x-k8s.io/allow-flags"
 	// ExpeditedRevisionAnnotation, on a KubeadmControlPlane, approves exactly the revision it names, and lets that
 	// revision past freezes, windows and promotion.
+	// The name may be followed by ",version-only" and ",without-snapshot".
 	ExpeditedRevisionAnnotation = "keelson.cluster.x-k8s.io/expedited-revision"
 	// ApprovalReasonAnnotation says why a revision is approved or expedited. It counts if the same edit sets both.
 	ApprovalReasonAnnotation = "keelson.cluster.x-k8s.io/approval-reason"

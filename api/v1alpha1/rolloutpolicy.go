@@ -65,6 +65,13 @@ type Promotion struct {
 	// A change other than the version also waits this long from its own arrival.
 	// +optional
 	Bake Duration `json:"bake,omitempty"`
+
+	// tolerate is how many control planes of the earlier stage may be held, paused or down without stopping promotion.
+	// One that is stalled always stops it, and at least one must be well.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=100
+	Tolerate int32 `json:"tolerate,omitempty"`
 }
 
 // Removal says how a Machine leaves a working cluster, so that clients of its API server do not notice.
@@ -107,7 +114,7 @@ type RolloutPolicySpec struct {
 	// +kubebuilder:validation:MaxItems=64
 	Freezes []Freeze `json:"freezes,omitempty"`
 
-	// after makes a revision wait until an earlier stage runs its version or a newer one, and has been well for a time.
+	// after makes a revision wait until an earlier stage has settled on its version, and has been well for a time.
 	// +optional
 	After *Promotion `json:"after,omitempty"`
 
@@ -163,6 +170,12 @@ type RolloutPolicyStatus struct {
 	// stalled counts those with a replacement past its deadline.
 	// +optional
 	Stalled int32 `json:"stalled"`
+
+	// tolerated names the control planes of the earlier stage that promotion goes on without, each with its trouble.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
+	Tolerated []string `json:"tolerated,omitempty"`
 
 	// nextWindow is when a window next opens.
 	// +optional

@@ -27,6 +27,7 @@ import (
 	"github.com/keelson/keelson/internal/capi/wake"
 	"github.com/keelson/keelson/internal/fleet"
 	"github.com/keelson/keelson/internal/limit"
+	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/policy"
 	"github.com/keelson/keelson/internal/record"
@@ -34,6 +35,8 @@ import (
 
 // +kubebuilder:rbac:groups=keelson.cluster.x-k8s.io,resources=rolloutpolicies,verbs=get;list;watch
 // +kubebuilder:rbac:groups=keelson.cluster.x-k8s.io,resources=rolloutpolicies/status,verbs=update
+
+type controlPlane = controlplanev1.KubeadmControlPlane
 
 // policyStatus counts each policy's control planes. The counts are for people: no decision reads them.
 type policyStatus struct {
@@ -59,10 +62,13 @@ func Setup(mgr ctrl.Manager) error {
 		Watches(&v1alpha1.RolloutPolicy{}, handler.EnqueueRequestsFromMapFunc(allPolicies),
 			builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&controlplanev1.KubeadmControlPlane{}, all, wake.OnChange(func(a, b *controlplanev1.KubeadmControlPlane) bool {
-			return record.StatusOf(a).Phase != record.StatusOf(b).Phase
+			trouble := func(kcp *controlPlane) fleet.Trouble {
+				return observe.Member(kcp, &clusterv1.Cluster{}, nil).Stage.Trouble
+			}
+			return record.StatusOf(a).Phase != record.StatusOf(b).Phase || trouble(a) != trouble(b)
 		})).
 		Watches(&clusterv1.Cluster{}, all, wake.OnChange(func(a, b *clusterv1.Cluster) bool {
-			return a.Generation != b.Generation || !maps.Equal(a.Labels, b.Labels)
+			return a.Generation != b.Generation || !maps.Equal(a.Labels, b.Labels) || observe.WorkersChanged(a, b)
 		})).
 		Watches(&corev1.Namespace{}, all, builder.WithPredicates(predicate.LabelChangedPredicate{})).
 		Complete(r)
@@ -87,6 +93,9 @@ func (r *policyStatus) Reconcile(ctx context.Context, req ctrl.Request) (result 
 	var all v1alpha1.RolloutPolicyList
 	if err := r.client.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
 		return result, fmt.Errorf("listing the other policies: %w", err)
+	}
+	if updated.Tolerated, err = r.tolerated(ctx, parsed, all.Items); err != nil {
+		return result, err
 	}
 	now := time.Now()
 	updated.Conditions = conditionsOf(object, append(errs, policy.CheckCycle(object, all.Items)...), parsed, stalled, now)
@@ -119,16 +128,47 @@ func (r *policyStatus) Reconcile(ctx context.Context, req ctrl.Request) (result 
 }
 
 // count also names the control planes that are stalled.
-func (r *policyStatus) count(ctx context.Context, p policy.Policy) (counts map[plan.Phase]int32, stalled []string, _ error) {
+func (r *policyStatus) count(ctx context.Context, p policy.Policy) (counts map[plan.Phase]int32, stalled []string, err error) {
+	counts = map[plan.Phase]int32{}
+	err = r.eachOf(ctx, p, func(kcp *controlPlane, _ *clusterv1.Cluster) {
+		phase := record.StatusOf(kcp).Phase
+		counts[phase]++
+		if phase == plan.PhaseStalled {
+			stalled = append(stalled, client.ObjectKeyFromObject(kcp).String())
+		}
+	})
+	return counts, stalled, err
+}
+
+// tolerated names the control planes of the earlier stage that are held, paused or down, unless they are too many.
+func (r *policyStatus) tolerated(ctx context.Context, p policy.Policy, all []v1alpha1.RolloutPolicy) (troubles []string, err error) {
+	i := slices.IndexFunc(all, func(other v1alpha1.RolloutPolicy) bool { return other.Name == p.After })
+	if i < 0 || p.Tolerate == 0 {
+		return nil, nil
+	}
+	earlier, _ := policy.Parse(&all[i]) // Its own status says what is wrong with it.
+	err = r.eachOf(ctx, earlier, func(kcp *controlPlane, cluster *clusterv1.Cluster) {
+		if m := observe.Member(kcp, cluster, nil); m.Stage.Counts && m.Stage.Trouble.Tolerable() {
+			troubles = append(troubles, m.Key.String()+" "+m.Stage.Trouble.String())
+		}
+	})
+	if len(troubles) > p.Tolerate {
+		return nil, err
+	}
+	slices.Sort(troubles)
+	return troubles, err
+}
+
+// eachOf visits the control planes that a policy selects. The objects are the cache's own, and must not be changed.
+func (r *policyStatus) eachOf(ctx context.Context, p policy.Policy, visit func(*controlPlane, *clusterv1.Cluster)) error {
 	var clusters clusterv1.ClusterList
 	if err := r.client.List(ctx, &clusters, client.MatchingLabelsSelector{Selector: p.Clusters}, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, nil, fmt.Errorf("listing the policy's Clusters: %w", err)
+		return fmt.Errorf("listing the policy's Clusters: %w", err)
 	}
-	counts = map[plan.Phase]int32{}
 	for i := range clusters.Items {
 		subject, err := fleet.SubjectOf(ctx, r.client, &clusters.Items[i])
 		if err != nil {
-			return nil, nil, err
+			return err
 		}
 		owned := wake.ControlPlaneOf(ctx, &clusters.Items[i])
 		if !p.Selects(subject) || len(owned) == 0 {
@@ -138,15 +178,11 @@ func (r *policyStatus) count(ctx context.Context, p policy.Policy) (counts map[p
 		if err := r.client.Get(ctx, owned[0].NamespacedName, kcp, client.UnsafeDisableDeepCopy); apierrors.IsNotFound(err) {
 			continue
 		} else if err != nil {
-			return nil, nil, fmt.Errorf("reading control plane %s: %w", owned[0].NamespacedName, err)
+			return fmt.Errorf("reading control plane %s: %w", owned[0].NamespacedName, err)
 		}
-		phase := record.StatusOf(kcp).Phase
-		counts[phase]++
-		if phase == plan.PhaseStalled {
-			stalled = append(stalled, owned[0].String())
-		}
+		visit(kcp, &clusters.Items[i])
 	}
-	return counts, stalled, nil
+	return nil
 }
 
 // conditionsOf returns a policy's conditions. One whose status stays as it is keeps its time.

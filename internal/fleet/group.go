@@ -3,7 +3,8 @@ package fleet
 import (
 	"cmp"
 	"slices"
-	"time"
+
+	"github.com/blang/semver/v4"
 
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/policy"
@@ -43,27 +44,30 @@ type group struct {
 
 	holders, budgetQueue, otherQueue ordered
 	byTrouble, byVersion, bySettling ordered
-	awaitingStage                    ordered
+	blocking, awaitingStage          ordered
 }
 
 func newGroup(policies []string) *group {
 	byName := func(_, _ *entry) int { return 0 }
 	byWait := func(a, b *entry) int { return a.Slot.WaitingSince.Compare(b.Slot.WaitingSince) }
-	counts := func(e *entry) bool { return e.Stage.Counts }
+	byUrgency := func(a, b *entry) int { return cmp.Compare(b.Stage.Trouble, a.Stage.Trouble) }
+	sound := func(e *entry) bool { return e.Stage.Counts && e.Stage.Trouble == NoTrouble }
+	troubled := func(e *entry) bool { return e.Stage.Counts && e.Stage.Trouble != NoTrouble }
 	return &group{
 		policies:      policies,
 		holders:       ordered{belongs: func(e *entry) bool { return e.Slot.held() }, compare: byName},
 		budgetQueue:   ordered{belongs: (*entry).queuesForBudget, compare: byWait},
 		otherQueue:    ordered{belongs: (*entry).queuesForOther, compare: byWait},
-		byTrouble:     ordered{belongs: counts, compare: func(a, b *entry) int { return cmp.Compare(b.Stage.Trouble, a.Stage.Trouble) }},
-		byVersion:     ordered{belongs: counts, compare: func(a, b *entry) int { return a.Stage.Version.Compare(b.Stage.Version) }},
-		bySettling:    ordered{belongs: counts, compare: func(a, b *entry) int { return a.Stage.SettledSince.Compare(b.Stage.SettledSince) }},
+		byTrouble:     ordered{belongs: troubled, compare: byUrgency},
+		blocking:      ordered{belongs: func(e *entry) bool { return troubled(e) && !e.Stage.Trouble.Tolerable() }, compare: byUrgency},
+		byVersion:     ordered{belongs: sound, compare: func(a, b *entry) int { return a.Stage.Version.Compare(b.Stage.Version) }},
+		bySettling:    ordered{belongs: sound, compare: func(a, b *entry) int { return a.Stage.SettledSince.Compare(b.Stage.SettledSince) }},
 		awaitingStage: ordered{belongs: func(e *entry) bool { return e.AwaitsStage }, compare: byName},
 	}
 }
 
 func (g *group) ordersOf(e *entry) []*ordered {
-	all := []*ordered{&g.holders, &g.budgetQueue, &g.otherQueue, &g.byTrouble, &g.byVersion, &g.bySettling, &g.awaitingStage}
+	all := []*ordered{&g.holders, &g.budgetQueue, &g.otherQueue, &g.byTrouble, &g.blocking, &g.byVersion, &g.bySettling, &g.awaitingStage}
 	return slices.DeleteFunc(all, func(o *ordered) bool { return !o.belongs(e) })
 }
 
@@ -113,29 +117,30 @@ func (e *entry) peer(own []policy.Policy) plan.Peer {
 	}
 }
 
-// witnesses returns those that a promotion could wait for, again with one to spare.
-func (g *group) witnesses() []*entry {
-	return slices.Concat(g.byTrouble.first(2), g.byVersion.first(2), g.bySettling.first(2), g.bySettling.last(2))
+// witnesses returns those that the promotion of a version, which may be zero, could wait for. There is again one to spare.
+func (g *group) witnesses(tolerate int, version semver.Version) []*entry {
+	troubled := slices.Concat(g.byTrouble.first(tolerate+2), g.blocking.first(2))
+	if newest := g.byVersion.last(1); version.Major != 0 && len(newest) > 0 && newest[0].Stage.Version.GT(version) {
+		// Only here does the size of a stage count: each that has moved on has a history of its own.
+		return append(troubled, g.byVersion.entries...)
+	}
+	return slices.Concat(troubled, g.byVersion.first(2), g.bySettling.first(2), g.bySettling.last(2))
 }
 
-// summary is what a group shows to a later stage, less what would change as one Member hands over to the next.
-type summary struct {
-	trouble        Trouble
-	name, version  string
-	first, settled time.Time
+// obstacle is what keeps a group from promoting anything, less what would change as one Member hands over to the next.
+// The zero value is none.
+type obstacle struct {
+	trouble Trouble
+	name    string
 }
 
-func (g *group) summary() summary {
-	if g == nil || len(g.byTrouble.entries) == 0 {
-		return summary{}
+func (g *group) obstacle() obstacle {
+	if g == nil || len(g.blocking.entries) == 0 {
+		return obstacle{}
 	}
-	switch worst := g.byTrouble.entries[0]; {
-	case worst.Stage.Trouble.passes():
-		return summary{trouble: Rolling}
-	case worst.Stage.Trouble != NoTrouble:
-		return summary{trouble: worst.Stage.Trouble, name: worst.name}
+	worst := g.byTrouble.entries[0]
+	if worst.Stage.Trouble.passes() {
+		return obstacle{trouble: Rolling}
 	}
-	oldest := g.byVersion.entries[0]
-	first, last := g.bySettling.entries[0].Stage.SettledSince, g.bySettling.last(1)[0].Stage.SettledSince
-	return summary{name: oldest.name, version: oldest.Stage.Version.String(), first: first, settled: last}
+	return obstacle{trouble: worst.Stage.Trouble, name: worst.name}
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/blang/semver/v4"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/keelson/keelson/internal/plan"
@@ -104,7 +105,7 @@ func (x *Index) replace(key types.NamespacedName, member *Member) change {
 	}
 	left, leftKey := selecting(x.policies, c.before)
 	joined, joinedKey := selecting(x.policies, c.after)
-	leftSummary, joinedSummary := x.groups[leftKey].summary(), x.groups[joinedKey].summary()
+	inLeft, inJoined := x.groups[leftKey].obstacle(), x.groups[joinedKey].obstacle()
 
 	delete(x.entries, key)
 	if g := x.groups[leftKey]; g != nil {
@@ -118,10 +119,15 @@ func (x *Index) replace(key types.NamespacedName, member *Member) change {
 		x.groups.add(x.policies, c.after)
 	}
 
-	if x.groups[leftKey].summary() != leftSummary {
+	showsOther := c.before == nil || c.after == nil || !c.before.showsSame(&c.after.Member)
+	// Behind an obstacle that stays, nothing that a Member shows can open a gate.
+	isNews := func(key string, was obstacle) bool {
+		return x.groups[key].obstacle() != was || (was == obstacle{} && showsOther)
+	}
+	if isNews(leftKey, inLeft) {
 		c.stages = left
 	}
-	if x.groups[joinedKey].summary() != joinedSummary {
+	if isNews(joinedKey, inJoined) {
 		c.stages = append(c.stages, joined...)
 	}
 	return c
@@ -147,14 +153,16 @@ func (x *Index) Peers(policies []policy.Policy, asker types.NamespacedName, just
 	return peers
 }
 
-// StageMembers returns what plan.Stage needs as its Members, for a control plane of the later policy.
-func (x *Index) StageMembers(policies []policy.Policy, later policy.Policy, asker types.NamespacedName) []plan.StageMember {
+// StageMembers returns what plan.Stage needs as its Members, for a control plane of the later policy with a version to promote.
+func (x *Index) StageMembers(
+	policies []policy.Policy, later policy.Policy, asker types.NamespacedName, version semver.Version,
+) []plan.StageMember {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	var witnesses []*entry
 	for _, g := range x.groupsUnder(policies) {
 		if g.in(later.After) {
-			witnesses = append(witnesses, g.witnesses()...)
+			witnesses = append(witnesses, g.witnesses(later.Tolerate, version)...)
 		}
 	}
 	// The first in trouble is the one that a wait names, and a stall is what its reader most needs to hear of.
@@ -166,7 +174,7 @@ func (x *Index) StageMembers(policies []policy.Policy, later policy.Policy, aske
 		if e.Key != asker {
 			members = append(members, plan.StageMember{
 				Name: e.name, Version: e.Stage.Version, Trouble: e.Stage.Trouble.String(), SettledSince: e.Stage.SettledSince,
-				AlsoLater: later.Selects(e.Subject),
+				Tolerable: e.Stage.Trouble.Tolerable(), SettledOn: e.Stage.SettledOn, AlsoLater: later.Selects(e.Subject),
 			})
 		}
 	}

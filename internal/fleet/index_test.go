@@ -63,7 +63,7 @@ func decideByIndex(index *fleet.Index, policies []policy.Policy, member fleet.Me
 	o.Fleet.Peers = index.Peers(policies, member.Key, false)
 	for _, p := range o.Fleet.Policies {
 		if p.After != "" {
-			o.Fleet.Stages = append(o.Fleet.Stages, plan.Stage{Later: p, Within: labelledAs(p.After).Selects(member.Subject), Members: index.StageMembers(policies, p, member.Key)})
+			o.Fleet.Stages = append(o.Fleet.Stages, plan.Stage{Later: p, Within: labelledAs(p.After).Selects(member.Subject), Members: index.StageMembers(policies, p, member.Key, o.VersionToPromote(plan.Stage{}))})
 		}
 	}
 	return plan.Next(o)
@@ -86,6 +86,7 @@ func decideByAll(all map[types.NamespacedName]fleet.Member, policies []policy.Po
 			if m.Stage.Counts && m.Subject.ClusterLabels[p.After] != "" {
 				stage.Members = append(stage.Members, plan.StageMember{
 					Name: m.Key.String(), Version: m.Stage.Version, Trouble: m.Stage.Trouble.String(), SettledSince: m.Stage.SettledSince, AlsoLater: p.Selects(m.Subject),
+					Tolerable: m.Stage.Trouble.Tolerable(), SettledOn: m.Stage.SettledOn,
 				})
 			}
 		}
@@ -109,7 +110,7 @@ func outcome(d plan.Decision) string {
 
 func randomPolicies(r *rand.Rand) (policies []policy.Policy) {
 	for _, name := range []string{"a", "b", "c"} {
-		p := policy.Policy{Name: name, Scope: labelledAs(name), MaxConcurrent: r.IntN(4), ProgressDeadline: time.Duration(r.IntN(2)) * time.Hour}
+		p := policy.Policy{Name: name, Scope: labelledAs(name), Tolerate: r.IntN(3), MaxConcurrent: r.IntN(4), ProgressDeadline: time.Duration(r.IntN(2)) * time.Hour}
 		if r.IntN(8) == 0 {
 			p.Freezes = []policy.Freeze{{From: longAgo, Until: now.Add(time.Hour)}}
 		}
@@ -135,6 +136,11 @@ func randomMember(r *rand.Rand, key types.NamespacedName) fleet.Member {
 		m.Stage.SettledSince = time.Time{}
 	case 5:
 		m.Stage.SettledSince = now
+	case 6, 7, 8, 9:
+		m.Stage.Trouble = fleet.Paused
+	case 10, 11, 12, 13:
+		m.Stage.Version.Patch++
+		m.Stage.SettledOn = []plan.SettledOn{"", plan.SettledOn(newer.String() + "=0s"), plan.SettledOn(newer.String() + "=99h")}[r.IntN(3)]
 	}
 	since := now.Add(-time.Duration(r.IntN(20)) * time.Minute)
 	switch r.IntN(30) {

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/policy"
 )
 
@@ -46,9 +47,10 @@ type Showing struct {
 	// Counts is false while its Cluster is being deleted.
 	Counts  bool
 	Trouble Trouble
-	// Version and SettledSince are as in plan.StageMember.
+	// Version, SettledSince and SettledOn are as in plan.StageMember.
 	Version      semver.Version
 	SettledSince time.Time
+	SettledOn    plan.SettledOn
 }
 
 // Trouble is what keeps a Member from promoting a revision. A greater one is more urgent.
@@ -58,12 +60,15 @@ type Trouble uint8
 const (
 	NoTrouble Trouble = iota
 	Unseen
+	WorkersUnavailable
 	Pending
 	Queued
+	WorkersOutdated
 	Rolling
 	Refused
 	Paused
 	Unavailable
+	DownInRollout
 	Stalled
 )
 
@@ -71,25 +76,37 @@ const (
 // is not woken each time that one Member hands over to the next.
 func (t Trouble) String() string {
 	return [...]string{
-		NoTrouble:   "",
-		Unseen:      "was last seen with a change that its controller had yet to see",
-		Pending:     "has a change that waits",
-		Queued:      "was last seen waiting for a slot",
-		Rolling:     "was last seen rolling out",
-		Refused:     "has a topology that Cluster API fails to apply",
-		Paused:      "is paused",
-		Unavailable: "is not available",
-		Stalled:     "has a stalled rollout",
+		NoTrouble:          "",
+		Unseen:             "was last seen with a change that its controller had yet to see",
+		Pending:            "has a change that waits",
+		Queued:             "was last seen waiting for a slot",
+		Rolling:            "was last seen rolling out",
+		Refused:            "has a topology that Cluster API fails to apply",
+		Paused:             "is paused",
+		Unavailable:        "is not available",
+		WorkersUnavailable: "has workers that are not available",
+		WorkersOutdated:    "has workers that are not current",
+		DownInRollout:      "is not available, in the middle of a rollout",
+		Stalled:            "has a stalled rollout",
 	}[t]
 }
 
 func (t Trouble) passes() bool { return t == Unseen || t == Queued || t == Rolling }
 
+// Tolerable is as in plan.StageMember. Any other trouble may be the doing of the very change that is to be promoted.
+func (t Trouble) Tolerable() bool {
+	return t == Pending || t == Paused || t == Unavailable || t == WorkersUnavailable
+}
+
 // same may take equal times in different zones for different, which only costs an update.
 func (m *Member) same(other *Member) bool {
+	return m.Slot == other.Slot && m.AwaitsStage == other.AwaitsStage && m.showsSame(other)
+}
+
+func (m *Member) showsSame(other *Member) bool {
 	a, b := m.Stage, other.Stage
-	return m.Slot == other.Slot && m.AwaitsStage == other.AwaitsStage && m.Subject.Equal(other.Subject) &&
-		a.Counts == b.Counts && a.Trouble == b.Trouble && a.Version.Equals(b.Version) && a.SettledSince.Equal(b.SettledSince)
+	return m.Subject.Equal(other.Subject) && a.Counts == b.Counts && a.Trouble == b.Trouble && a.Version.Equals(b.Version) &&
+		a.SettledSince.Equal(b.SettledSince) && a.SettledOn == b.SettledOn
 }
 
 // +kubebuilder:rbac:groups="",resources=namespaces,verbs=get;list;watch

@@ -131,7 +131,7 @@ func (state *State) readStages(index *fleet.Index) {
 		if own.After == "" {
 			continue
 		}
-		stage := plan.Stage{Later: own}
+		stage := plan.Stage{Later: own, Through: s.Topology.Version}
 		switch earlier, cyclic := own.Earlier(state.policies); {
 		case cyclic:
 			stage.Problem = "is part of a cycle: remove one spec.after"
@@ -139,7 +139,7 @@ func (state *State) readStages(index *fleet.Index) {
 			stage.Problem = "is missing or invalid, and so promotes nothing: create or correct it, or change spec.after"
 		default:
 			stage.Within, stage.WithinEarlier = selects(earlier[0]), slices.ContainsFunc(earlier[1:], selects)
-			stage.Members = index.StageMembers(state.policies, own, client.ObjectKeyFromObject(state.KCP))
+			stage.Members = index.StageMembers(state.policies, own, client.ObjectKeyFromObject(state.KCP), s.VersionToPromote(stage))
 		}
 		s.Fleet.Stages = append(s.Fleet.Stages, stage)
 	}

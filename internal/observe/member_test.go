@@ -25,3 +25,24 @@ func TestAnExpeditedRevisionWaitsForASlotWhileAnEarlierRolloutIsFrozen(t *testin
 	g.Expect(Member(kcp, &clusterv1.Cluster{}, nil).Slot).To(Equal(fleet.Slot{WaitingSince: since, ForBudget: true}))
 	g.Expect(Member(kcp, &clusterv1.Cluster{Spec: clusterv1.ClusterSpec{Paused: new(true)}}, nil).Slot).To(BeZero())
 }
+
+func TestAMemberWhoseWorkersWaitIsWokenByItsStage(t *testing.T) {
+	kcp := &controlplanev1.KubeadmControlPlane{}
+	record.Write(&kcp.ObjectMeta, plan.Record{Details: plan.Details{WorkersArrived: plan.Since{Revision: "workers-1"}}})
+	NewWithT(t).Expect(Member(kcp, &clusterv1.Cluster{}, nil).AwaitsStage).To(BeTrue())
+}
+
+func TestTroubleThatAChangeMayHaveCausedIsNotTolerable(t *testing.T) {
+	g, kcp, cluster := NewWithT(t), &controlplanev1.KubeadmControlPlane{}, &clusterv1.Cluster{}
+	shown := func() fleet.Trouble { return Member(kcp, cluster, nil).Stage.Trouble }
+	g.Expect(shown().Tolerable()).To(BeTrue(), "it is down")
+	conditions.Set(kcp, metav1.Condition{Type: clusterv1.RollingOutCondition, Status: metav1.ConditionTrue})
+	g.Expect(shown().Tolerable()).To(BeFalse(), "it is down in a rollout")
+
+	kcp.Status.Conditions = []metav1.Condition{{Type: clusterv1.AvailableCondition, Status: metav1.ConditionTrue}}
+	conditions.Set(cluster, metav1.Condition{Type: clusterv1.ClusterWorkersAvailableCondition, Status: metav1.ConditionFalse})
+	g.Expect(shown()).To(Equal(fleet.WorkersUnavailable))
+	conditions.Set(cluster, metav1.Condition{Type: clusterv1.ClusterWorkerMachinesUpToDateCondition, Status: metav1.ConditionFalse})
+	g.Expect(shown()).To(Equal(fleet.WorkersOutdated))
+	g.Expect(shown().Tolerable()).To(BeFalse())
+}

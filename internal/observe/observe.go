@@ -130,6 +130,7 @@ func (o *Observer) management(
 	// The choice of the admitted revision depends on whether any policy applies.
 	o.policies(ctx, reader, state)
 	o.compareWithAdmitted(ctx, state)
+	o.narrowToVersion(ctx, state)
 	o.certificates(ctx, state)
 	o.nextMachine(ctx, state)
 	o.etcdPolicy(ctx, reader, state)

@@ -33,16 +33,36 @@ func (o *Observer) compareWithSpec(ctx context.Context, reader client.Reader, st
 	s.Spec = summarize(state.Spec, noTemplate)
 	s.Spec.Unbuildable = cmp.Or(s.Spec.Unbuildable, state.historyUnread)
 	s.ApprovedChain = state.approvedChain()
-
-	state.Outdated = map[string][]string{}
+	state.findOutdated(ctx)
 	for i, m := range state.Machines {
-		state.Outdated[m.Name] = state.compare(ctx, state.Spec, m)
-		s.Machines[i].MatchesSpec = len(state.Outdated[m.Name]) == 0
 		if m.Revision() == "" {
 			s.Machines[i].Recovered = state.recovered(m).Name
 		}
 	}
 	state.anticipateStamps(ctx)
+}
+
+func (s *State) findOutdated(ctx context.Context) {
+	s.Outdated = map[string][]string{}
+	for i, m := range s.Machines {
+		s.Outdated[m.Name] = s.compare(ctx, s.Spec, m)
+		s.Observation.Machines[i].MatchesSpec = len(s.Outdated[m.Name]) == 0
+	}
+}
+
+// narrowToVersion puts the admitted revision, at the spec's version, in the place of the spec, if only that version is expedited.
+func (o *Observer) narrowToVersion(ctx context.Context, state *State) {
+	s := &state.Observation
+	if !s.ExpeditesVersionAlone() {
+		return
+	}
+	whole, unbuildable := s.Spec, s.Admitted.Unbuildable
+	state.Spec = state.named(state.Admitted.AtVersion(state.Spec.Version))
+	s.Spec = summarize(state.Spec, unbuildable)
+	s.Spec.PartOf, s.Spec.Unbuildable = &whole, cmp.Or(s.Spec.Unbuildable, unbuildable)
+	s.Changes, s.ChangesOnlyVersion, s.RevertsThroughClass = nil, false, false
+	state.findOutdated(ctx)
+	o.compareWithAdmitted(ctx, state)
 }
 
 // anticipateStamps gives the last admitted revision to the Machines that match it, if none records it yet. A revision that
@@ -118,6 +138,10 @@ func (o *Observer) compareWithAdmitted(ctx context.Context, state *State) {
 		}
 	}
 	state.Effective = state.Admitted.Into(state.KCP)
+	if !state.Admitted.Known.DNS {
+		// Its dns settings are a Machine's, and applying them could take CoreDNS back.
+		metav1.SetMetaDataAnnotation(&state.Effective.ObjectMeta, controlplanev1.SkipCoreDNSAnnotation, "")
+	}
 	if !pending {
 		return
 	}
@@ -130,10 +154,6 @@ func (o *Observer) compareWithAdmitted(ctx context.Context, state *State) {
 		return isStored && len(state.Outdated[m.Name]) == 0 && len(state.changesSince(built.Revision)) == 0
 	})
 	s.ChangesOnlyVersion = state.named(state.Spec.AtVersion(state.Admitted.Version)).Name == state.Admitted.Name
-	if !state.Admitted.Known.DNS {
-		// Its dns settings are a Machine's, and applying them could take CoreDNS back.
-		metav1.SetMetaDataAnnotation(&state.Effective.ObjectMeta, controlplanev1.SkipCoreDNSAnnotation, "")
-	}
 }
 
 // changesSince names the fields in which the spec differs from a revision. The name that a ClusterClass gives a template is none.

@@ -40,6 +40,7 @@ func settings(kcp *controlPlane, cluster *clusterv1.Cluster, now time.Time) plan
 		ClusterDeleting:  !cluster.DeletionTimestamp.IsZero(),
 		FromClusterClass: cluster.Spec.Topology.IsDefined(),
 		Topology:         topologyOf(cluster),
+		WorkersReport:    workersReport(cluster),
 		Holds:            Holds(kcp, cluster),
 		Approved:         givenApproval(kcp.Annotations, kcp.Annotations, v1alpha1.ApprovedRevisionAnnotation),
 		Expedited:        givenApproval(kcp.Annotations, kcp.Annotations, v1alpha1.ExpeditedRevisionAnnotation),
@@ -127,12 +128,15 @@ func Holds(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster) 
 
 // givenApproval reads one of the two annotations that approve, together with what the webhook noted when it was set.
 func givenApproval(annotations, withLog map[string]string, key string) plan.Approval {
-	named := annotations[key]
-	if named == "" || len(named) > approval.MaxRevisionLength {
+	given := approval.Parse(annotations[key], key == v1alpha1.ExpeditedRevisionAnnotation)
+	if given.Revision == "" || len(given.Revision) > approval.MaxRevisionLength {
 		return plan.Approval{}
 	}
-	noted, _ := approval.Read(withLog).Of(named, key == v1alpha1.ExpeditedRevisionAnnotation)
-	return plan.Approval{Revision: named, Digest: noted.Digest, Given: noted.At.UTC()}
+	noted, _ := approval.Read(withLog).Of(given.Value(), given.Expedited)
+	return plan.Approval{
+		Revision: given.Revision, Digest: noted.Digest, Given: noted.At.UTC(),
+		VersionOnly: given.VersionOnly, WithoutSnapshot: given.WithoutSnapshot,
+	}
 }
 
 // approvedChain returns the upgrade that the newest approval began, if it began one.

@@ -77,8 +77,9 @@ func approvalAtSource(kcp *controlPlane, cluster *clusterv1.Cluster, key string)
 	own := givenApproval(kcp.Annotations, kcp.Annotations, key)
 	inTopology := givenApproval(cluster.Spec.Topology.ControlPlane.Metadata.Annotations, cluster.Annotations, key)
 	// Cluster API also copies an annotation to the machine template, which no person does.
-	isCopy := kcp.Spec.MachineTemplate.ObjectMeta.Annotations[key] == own.Revision
-	if own.Revision != inTopology.Revision && (isCopy || own.Revision == "" || inTopology.Given.After(own.Given)) {
+	isCopy := kcp.Spec.MachineTemplate.ObjectMeta.Annotations[key] == kcp.Annotations[key]
+	differ := kcp.Annotations[key] != cluster.Spec.Topology.ControlPlane.Metadata.Annotations[key]
+	if differ && (isCopy || own.Revision == "" || inTopology.Given.After(own.Given)) {
 		return inTopology
 	}
 	return own

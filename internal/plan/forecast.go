@@ -108,6 +108,10 @@ func Predict(o Observation, assume Assumptions) Forecast {
 	arrival{base{&o}}.keep(arrived)
 	o.Record = arrived.Record
 	outage := o.reportedOutage()
+	if o.neverWorked() {
+		// No policy holds it, though one would once it is taken to be well.
+		o.Fleet = Fleet{}
+	}
 	if !o.inContact() {
 		o = o.healed()
 	}

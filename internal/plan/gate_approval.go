@@ -23,6 +23,11 @@ type Approval struct {
 	// Given tells one approval of a revision from the next. It is zero for one that the control plane was created with.
 	Given time.Time `json:"given,omitzero"`
 	Spent bool      `json:"spent,omitempty"`
+	// VersionOnly expedites only the version of that revision. Part is the digest of the admitted revision at that version.
+	VersionOnly bool   `json:"versionOnly,omitempty"`
+	Part        string `json:"part,omitempty"`
+	// WithoutSnapshot lets an upgrade start though the snapshot before it cannot be taken.
+	WithoutSnapshot bool `json:"withoutSnapshot,omitempty"`
 	// Workers names the change of the workers that came with its revision. That stays covered until it has rolled out.
 	Workers string `json:"workers,omitempty"`
 }
@@ -40,6 +45,13 @@ type UpgradeChain struct {
 // names reports whether an approval, spent or not, was given for a revision. Where both have a digest that decides,
 // since a pending revision's name can gain or lose its suffix when another is admitted.
 func (a Approval) names(r Revision) bool {
+	if a.VersionOnly {
+		return (r.PartOf != nil && a.namesWhole(*r.PartOf)) || (a.Part != "" && a.Part == r.Digest)
+	}
+	return a.namesWhole(r)
+}
+
+func (a Approval) namesWhole(r Revision) bool {
 	if a.Digest != "" && r.Digest != "" {
 		return a.Digest == r.Digest
 	}
@@ -53,7 +65,8 @@ func (a Approval) covers(r Revision) bool {
 
 // known returns what is known of the approval that an annotation gives.
 func (o *Observation) known(given, recorded Approval) Approval {
-	isNew := given.Revision != recorded.Revision || (!given.Given.IsZero() && !given.Given.Equal(recorded.Given))
+	sameTerms := given.VersionOnly == recorded.VersionOnly && given.WithoutSnapshot == recorded.WithoutSnapshot
+	isNew := given.Revision != recorded.Revision || !sameTerms || (!given.Given.IsZero() && !given.Given.Equal(recorded.Given))
 	if !isNew {
 		return recorded
 	}
@@ -67,6 +80,17 @@ func (o *Observation) known(given, recorded Approval) Approval {
 
 func (o *Observation) approved() Approval  { return o.known(o.Approved, o.Record.Approved) }
 func (o *Observation) expedited() Approval { return o.known(o.Expedited, o.Record.Expedited) }
+
+// ExpeditesVersionAlone reports whether only the version of the spec is to go through now. The admitted revision at that version
+// then stands in for the Spec until it has rolled out, so every gate judges it as it would any other. Like AdmittedSource,
+// this is asked while the Observation is made.
+func (o *Observation) ExpeditesVersionAlone() bool {
+	a := o.expedited()
+	return a.VersionOnly && !a.Spent && a.namesWhole(o.Spec) && o.Admitted.Damage == ""
+}
+
+// Whole returns the revision that the owner asks for, of which this one may be only a part.
+func (r Revision) Whole() Revision { return *cmp.Or(r.PartOf, &r) }
 
 // beganUpgrade reports whether an approval was for the first step of an upgrade, of which only the version has changed since.
 func (o *Observation) beganUpgrade(a Approval) bool {
@@ -83,12 +107,14 @@ func (o *Observation) specApproved() bool {
 	return o.approvesSpec(o.approved()) || o.approvesSpec(o.expedited())
 }
 
-// Stands reports whether the annotation that approves, or the one that expedites, still covers the spec's revision.
+// Stands reports whether the annotation that approves, or the one that expedites, still covers the spec's revision or the
+// change of the workers.
 func (o *Observation) Stands(expedites bool) bool {
+	covers := func(a Approval) bool { return a.covers(o.Spec) || a.covers(Revision{Name: o.WorkerChange()}) }
 	if expedites {
-		return o.expedited().covers(o.Spec) && len(o.AwaitedPolicies()) == 0
+		return covers(o.expedited()) && len(o.AwaitedPolicies()) == 0
 	}
-	return o.approved().covers(o.Spec)
+	return covers(o.approved())
 }
 
 func (o *Observation) startGate() *ShutGate {
@@ -118,7 +144,7 @@ func (o *Observation) lapsedApproval() string {
 		switch {
 		case a.Spent && a.names(o.Spec):
 			return ". Its earlier approval is spent" + again
-		case a.Revision == o.Spec.Name && !a.names(o.Spec):
+		case a.Revision == o.Spec.Name && !a.namesWhole(o.Spec):
 			return ". Its content has changed since it was approved" + again
 		}
 	}
@@ -136,9 +162,13 @@ func (o *Observation) keepApprovals(p *pass) {
 			given = *recorded
 		}
 		a := o.known(given, *recorded)
-		a = o.tieToWorkers(a, *recorded)
+		if !a.VersionOnly {
+			a = o.tieToWorkers(a, *recorded)
+		} else if a.covers(o.Spec) {
+			a.Part = o.Spec.Digest
+		}
 		if a.covers(o.Spec) {
-			a.Digest = cmp.Or(a.Digest, o.Spec.Digest)
+			a.Digest = cmp.Or(a.Digest, o.Spec.Whole().Digest)
 		}
 		a.Spent = a.Spent || (a.Revision != "" && o.usedUp(a, p.Record.Admitted))
 		*recorded = a
@@ -157,7 +187,9 @@ func (o *Observation) usedUp(a Approval, admitted string) bool {
 		return o.Record.Admitted != "" && admitted != o.Record.Admitted
 	}
 	hasFurtherSteps := o.beganUpgrade(a) && o.Admitted.Version.LT(o.ApprovedChain.Through)
-	return !o.RollsOutAdmitted() && !hasFurtherSteps
+	// While the last old Machine leaves, the rest of the change would pass for the end of an upgrade, which no window stops.
+	lastIsLeaving := a.VersionOnly && slices.ContainsFunc(o.Machines, func(m Machine) bool { return !m.MatchesAdmitted })
+	return !o.RollsOutAdmitted() && !hasFurtherSteps && !lastIsLeaving
 }
 
 // expediting returns the kind of work to add for a revision that is expedited. A restart or a renewal that comes
@@ -165,6 +197,9 @@ func (o *Observation) usedUp(a Approval, admitted string) bool {
 func (o *Observation) expediting(r Revision) workKind {
 	if !o.expedited().covers(r) || (r.Name == o.Admitted.Name && !o.RollsOutAdmitted()) {
 		return 0
+	}
+	if o.expedited().WithoutSnapshot {
+		return expedited | withoutSnapshot
 	}
 	return expedited
 }

@@ -15,7 +15,8 @@ func (o *Observation) holdsSlot() bool {
 }
 
 func (o *Observation) needsSlot() bool {
-	return !o.holdsSlot() && slices.ContainsFunc(o.Fleet.Policies, func(p policy.Policy) bool { return p.MaxConcurrent > 0 })
+	hasBudget := slices.ContainsFunc(o.Fleet.Policies, func(p policy.Policy) bool { return p.MaxConcurrent > 0 })
+	return hasBudget && !o.holdsSlot() && !o.neverWorked()
 }
 
 // begin takes a slot and starts the clock for a replacement that is ready to start, or returns what keeps it waiting.

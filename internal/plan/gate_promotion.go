@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/blang/semver/v4"
@@ -17,9 +18,12 @@ type Stage struct {
 	Later policy.Policy
 	// Problem says why there is no such stage to go by, as the end of a sentence about the earlier policy.
 	Problem string
-	// Members leaves this control plane out. It need hold only the worst in trouble, the oldest in version, and the first and
-	// the last to settle, among those that are AlsoLater and among those that are not.
+	// Members leaves this control plane out, and has the worst in trouble first. It need hold only one more in trouble than is
+	// tolerated. Of the others it needs the oldest in version and the first and the last to settle, or all if one is past the
+	// VersionToPromote. That goes for those that are AlsoLater, and for those that are not.
 	Members []StageMember
+	// Through is the version that this control plane's topology asks for, if it has one.
+	Through semver.Version
 	// Within is true if this control plane is in that stage too, and WithinEarlier if it is in one before that.
 	Within, WithinEarlier bool
 }
@@ -31,8 +35,11 @@ type StageMember struct {
 	Version semver.Version
 	// Trouble says why it is not current and available, as the end of a sentence about it. It is empty if it is both.
 	Trouble string
+	// Tolerable is true if that trouble says nothing against a change: it is held, paused or down.
+	Tolerable bool
 	// SettledSince is zero until its controller has put the time on record.
 	SettledSince time.Time
+	SettledOn    SettledOn
 	// AlsoLater is true if the policy that waits selects it too.
 	AlsoLater bool
 }
@@ -80,22 +87,102 @@ func (o *Observation) awaitStage(stage Stage) (cause string, until time.Time) {
 		return ", which has no control plane and so promotes nothing: give it one, or change spec.after", until
 	}
 
-	if m, ok := find(members, func(m StageMember) bool { return m.Trouble != "" }); ok {
-		return ", where " + m.Name + " " + m.Trouble, until
+	troubled, sound := filter(members, StageMember.inTrouble), filter(members, func(m StageMember) bool { return !m.inTrouble() })
+	if cause := intolerable(troubled, len(sound), stage.Later.Tolerate); cause != "" {
+		return cause, until
 	}
-	if m, ok := find(members, func(m StageMember) bool { return m.Version.LT(o.Spec.Version) }); ok {
-		return fmt.Sprintf(", where %s runs v%s: upgrade that to v%s or newer first", m.Name, m.Version, o.Spec.Version), until
+	if cause = o.awaitVersion(stage, sound); cause == "" {
+		cause, until = o.awaitBake(stage, sound)
 	}
-	if m, ok := find(members, func(m StageMember) bool { return m.SettledSince.IsZero() }); ok {
-		return ", where " + m.Name + " has yet to be seen current and available", until
+	if cause != "" && len(troubled) > 0 {
+		cause += ". It tolerates that " + troublesOf(troubled)
 	}
+	return cause, until
+}
 
+func (m StageMember) inTrouble() bool { return m.Trouble != "" }
+
+func troublesOf(members []StageMember) string {
+	var troubles []string
+	for _, m := range members {
+		troubles = append(troubles, m.Name+" "+m.Trouble)
+	}
+	return abridge(troubles)
+}
+
+// intolerable says why the members that are in trouble stop promotion. It is empty if they do not.
+func intolerable(troubled []StageMember, sound, tolerate int) string {
+	blocking := filter(troubled, func(m StageMember) bool { return !m.Tolerable })
+	switch {
+	case len(troubled) == 0:
+		return ""
+	case tolerate == 0:
+		return ", where " + troublesOf(troubled[:1])
+	case len(blocking) > 0:
+		return ", where " + troublesOf(blocking[:1])
+	case len(troubled) > tolerate:
+		return fmt.Sprintf(", where %s: that is more than the %d of spec.after.tolerate", troublesOf(troubled[:tolerate+1]), tolerate)
+	case sound == 0:
+		return ", where " + troublesOf(troubled) + ": that leaves no control plane to show that a change is safe"
+	}
+	return ""
+}
+
+// VersionToPromote returns the version that a stage must have settled on, or zero if the spec raises none.
+// No cluster settles on a step of an upgrade across several minors, so each step is judged by the last.
+func (o *Observation) VersionToPromote(stage Stage) semver.Version {
+	if !o.Spec.Version.GT(o.runningVersion()) {
+		return semver.Version{}
+	}
+	return slices.MaxFunc([]semver.Version{o.Spec.Version, stage.Through}, semver.Version.Compare)
+}
+
+// awaitVersion says why some members do not vouch for the spec's version. One that is past that version and has no record of it
+// says nothing either way: it may be newer than the version, or than the record.
+func (o *Observation) awaitVersion(stage Stage, members []StageMember) (cause string) {
+	promoted := o.VersionToPromote(stage)
+	least := slices.MaxFunc([]semver.Version{o.Spec.Version, promoted}, semver.Version.Compare)
+	if m, ok := find(members, func(m StageMember) bool { return m.Version.LT(least) }); ok {
+		return fmt.Sprintf(", where %s runs v%s: upgrade that to v%s first", m.Name, m.Version, least)
+	}
+	if promoted.Major == 0 {
+		return ""
+	}
+	const wayOut = "ask for v%s instead, or go on without promotion with kubectl keelson approve --now"
+	vouched := false
+	for _, m := range members {
+		longest, ran := m.SettledOn.longest(promoted)
+		if m.Version.GT(promoted) && ran && (longest == 0 || longest < stage.Later.Bake) {
+			return fmt.Sprintf(", where %s left v%s without having settled on it for the bake: "+wayOut, m.Name, promoted, m.Version)
+		}
+		vouched = vouched || ran || m.Version.Equals(promoted)
+	}
+	if !vouched {
+		return fmt.Sprintf(", where no control plane is known to have settled on v%s: "+wayOut, promoted, members[0].Version)
+	}
+	return ""
+}
+
+// awaitBake says which clock has yet to run out, and when it will have.
+func (o *Observation) awaitBake(stage Stage, members []StageMember) (cause string, until time.Time) {
+	// The stage shows its control planes' versions, but not which version its workers were asked for.
+	onlyVersion := o.ChangesOnlyVersion && !strings.HasPrefix(o.Spec.Name, WorkerChangePrefix)
+	if promoted := o.VersionToPromote(stage); onlyVersion && promoted.Major != 0 {
+		// Those that have moved on have had their say.
+		members = filter(members, func(m StageMember) bool { return m.Version.Equals(promoted) })
+	}
 	bake := stage.Later.Bake
-	newest := slices.MaxFunc(members, func(a, b StageMember) int { return a.SettledSince.Compare(b.SettledSince) })
-	cause, until = fmt.Sprintf(", where %s must stay current and available for %s", newest.Name, bake), newest.SettledSince.Add(bake)
+	for _, m := range members {
+		if m.SettledSince.IsZero() {
+			return ", where " + m.Name + " has yet to be seen current and available", time.Time{}
+		}
+		if baked := m.SettledSince.Add(bake); baked.After(until) {
+			cause, until = fmt.Sprintf(", where %s must stay current and available for %s", m.Name, bake), baked
+		}
+	}
 	// A revision's name differs between clusters, so the stage cannot show that it has had this same change. One class
 	// change reaches every stage at about the same moment, and by the end of this wait the stage is busy with it or done.
-	if arrived := o.arrival().Time.Add(bake); !o.ChangesOnlyVersion && arrived.After(until) {
+	if arrived := o.arrival().Time.Add(bake); !onlyVersion && arrived.After(until) {
 		cause, until = fmt.Sprintf(", and gives a change other than the version %s to go through that stage", bake), arrived
 	}
 	if !o.Now.Before(until) {
@@ -124,22 +211,9 @@ func (o *Observation) keepStageClocks(p *pass) {
 	if waits && record.Pending == o.Spec.Name {
 		record.Arrived = o.arrival()
 	}
-
-	current := !slices.ContainsFunc(p.Machines, Verdict.Outdated) && record.Pending == "" && !p.Rolling
-	switch {
-	case !isStage || !current || o.seenUnavailable():
-		record.Settled = Since{}
-	case record.Settled.Revision == record.Admitted:
-		// A manager that has just started, here or after a move, has seen nothing yet. That stops no clock.
-	case o.available() && len(o.Machines) >= o.Replicas:
-		record.Settled = Since{Revision: record.Admitted, Time: o.second()}
-	default:
+	if isStage {
+		o.keepSettled(p)
+	} else {
 		record.Settled = Since{}
 	}
-}
-
-// seenUnavailable gives a silent cluster a minute, in which a manager that has just started makes its connection.
-func (o *Observation) seenUnavailable() bool {
-	longSilent := o.LastOutage.Reason != "" && o.Now.Sub(o.LastOutage.Since) > time.Minute
-	return !o.available() && (o.Reachable || longSilent)
 }

@@ -68,6 +68,9 @@ const (
 	// finishing is added for the rest of an upgrade that has begun, and ofWorkers where the work is on MachineDeployments.
 	finishing
 	ofWorkers
+	// withoutSnapshot is added where the emergency's approval says so, and firstStart on a cluster that has never worked.
+	withoutSnapshot
+	firstStart
 
 	anyReplacement = replacement | endOfStall | renewal
 	urgent         = rescue | endOfStall | renewal
@@ -90,21 +93,22 @@ var gates = []Gate{
 	{Reasons: []string{v1alpha1.RevisionUnavailableReason}, Opens: OpensByPerson,
 		check: (*Observation).incomparableGate, passes: ofWorkers},
 	{Reasons: []string{v1alpha1.PolicyUnreadableReason, v1alpha1.RevisionUnavailableReason}, Opens: OpensByPerson,
-		check: (*Observation).unreadableGate, passes: renaming | rescue | endOfStall},
+		check: (*Observation).unreadableGate, passes: renaming | rescue | endOfStall | firstStart},
 	{Reasons: []string{v1alpha1.AwaitingPolicyReason}, Opens: OpensByPerson, Command: "approve", Flags: " --now --reason REASON",
 		check: (*Observation).awaitedPolicyGate, passes: renaming | renewal, keep: (*Observation).keepPolicies},
 	{Reasons: []string{v1alpha1.AwaitingApprovalReason, v1alpha1.AwaitingVersionChangeReason}, Opens: OpensByPerson, Command: "approve",
-		check: (*Observation).startGate, passes: renaming | rescue | anyReplacement, keep: (*Observation).keepApprovals},
+		check: (*Observation).startGate, passes: renaming | rescue | anyReplacement | firstStart, keep: (*Observation).keepApprovals},
 	{Reasons: []string{v1alpha1.FrozenReason}, Opens: OpensInTime, Queues: true,
-		check: (*Observation).freezeGate, passes: renaming | urgent | expedited},
+		check: (*Observation).freezeGate, passes: renaming | urgent | expedited | firstStart},
 	{Reasons: []string{v1alpha1.OutsideWindowReason}, Opens: OpensInTime, Queues: true,
-		check: (*Observation).windowGate, passes: renaming | urgent | expedited | finishing},
+		check: (*Observation).windowGate, passes: renaming | urgent | expedited | finishing | firstStart},
 	{Reasons: []string{v1alpha1.AwaitingPromotionReason}, Opens: OpensInTime,
-		check: (*Observation).promotionGate, passes: renaming | rescue | anyReplacement | expedited, keep: (*Observation).keepStageClocks},
+		check: (*Observation).promotionGate, passes: renaming | rescue | anyReplacement | expedited | firstStart,
+		keep: (*Observation).keepStageClocks},
 	{Reasons: []string{v1alpha1.FleetHaltedReason}, Opens: OpensInTime, Queues: true,
-		check: (*Observation).haltGate, passes: renaming | urgent},
+		check: (*Observation).haltGate, passes: renaming | urgent | firstStart},
 	{Reasons: []string{v1alpha1.AwaitingSnapshotReason}, Opens: OpensByItself,
-		check: (*Observation).snapshotGate, passes: renaming | rescue | anyReplacement | ofWorkers},
+		check: (*Observation).snapshotGate, passes: renaming | rescue | anyReplacement | ofWorkers | withoutSnapshot},
 	{Reasons: []string{v1alpha1.FleetBudgetReason}, Opens: OpensWithSlot, Queues: true, passes: renaming},
 }
 
@@ -123,6 +127,9 @@ func (o *Observation) shutGates(kind workKind) (all []ShutGate) {
 		if shut != nil {
 			all = append(all, *shut)
 		}
+	}
+	if o.neverWorked() {
+		kind |= firstStart
 	}
 	for _, gate := range gates {
 		if gate.check != nil && gate.passes&kind == 0 {

@@ -87,8 +87,9 @@ type Observation struct {
 	// VersionFactsProblem says why VersionFacts could not be gathered.
 	VersionFactsProblem string
 
-	MachineSets MachineSets
-	Deployments Deployments
+	MachineSets   MachineSets
+	Deployments   Deployments
+	WorkersReport WorkersReport
 
 	Holds []Hold
 	// Approved and Expedited are as their annotations give them. The Record knows whether they are spent.
@@ -121,6 +122,8 @@ type Revision struct {
 	// Digest is the hash of its whole content. It is empty while its template cannot be read.
 	Digest  string
 	Version semver.Version
+	// PartOf is set if the revision stands in for the spec's, of which it has only the version: see ExpeditesVersionAlone.
+	PartOf *Revision
 	// EtcdTag is the tag of etcd's image, if the revision pins one.
 	EtcdTag string
 	// InfrastructureKind is the kind and group of its InfraMachines.

@@ -61,6 +61,13 @@ func (o *Observation) Initialized() bool {
 	return o.remembersInit() || o.showsInitNow()
 }
 
+// neverWorked reports whether a cluster is known to have nothing that a policy could protect. A lack of evidence is not enough,
+// since a restore or a move loses some: the record must have been written on this very object, and the status must agree.
+func (o *Observation) neverWorked() bool {
+	watchedFromBirth := o.Record.Origin.UID != "" && o.Record.Origin.UID == o.Past.UID && o.Past.Reported == InitPending
+	return watchedFromBirth && !o.Initialized() && !slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.Node != "" })
+}
+
 func (o *Observation) remembersInit() bool {
 	return o.Past.Reported == InitDone || o.Past.ClusterInitialized || o.Record.Origin.Initialized || o.recreated() ||
 		slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.ShowsInit })

@@ -112,12 +112,15 @@ func (p *parser) parse(settings []string, body string) (steps int) {
 		"put-back": func(string) {
 			s.Expedited.Given, s.Record.Expedited = noon.Add(-time.Hour), plan.Approval{Revision: "later", Given: noon, Spent: true}
 		},
-		"given-again":  func(string) { s.Approved.Given, s.Expedited.Given = noon, noon },
-		"older-record": func(string) { olderRecord = true },
-		"changes":      func(v string) { s.Changes = []string{v} },
-		"had-policy":   func(v string) { s.Record.Policies = plan.Names(v) },
-		"ran":          func(v string) { s.Record.PastRestores = plan.Names(v + "/s") },
-		"wrong-ca":     func(string) { s.Certificates.Wrong = []string{"this-ca"} },
+		"without-snapshot": func(string) { s.Expedited.WithoutSnapshot = true },
+		"version-only":     func(string) { s.Expedited.VersionOnly = true },
+		"part-of":          func(v string) { s.Spec.PartOf = new(p.revision(v)) },
+		"given-again":      func(string) { s.Approved.Given, s.Expedited.Given = noon, noon },
+		"older-record":     func(string) { olderRecord = true },
+		"changes":          func(v string) { s.Changes = []string{v} },
+		"had-policy":       func(v string) { s.Record.Policies = plan.Names(v) },
+		"ran":              func(v string) { s.Record.PastRestores = plan.Names(v + "/s") },
+		"wrong-ca":         func(string) { s.Certificates.Wrong = []string{"this-ca"} },
 		"ca-lasts": func(days string) {
 			expires := noon.Add(time.Duration(p.number(days)) * 24 * time.Hour)
 			s.Certificates.Authorities = []plan.Authority{{Secret: "this-ca", Issued: expires.Add(-10 * year), Expires: expires}}
@@ -370,6 +373,8 @@ func (p *parser) policy(name string, line []string) {
 		"bake":           func(v string) { spec.After = &v1alpha1.Promotion{Policy: "staging", Bake: v1alpha1.Duration(v)} },
 		"delay":          func(v string) { spec.Removal.Delay = v1alpha1.Duration(v) },
 		"stop":           func(string) { spec.Removal.StopAPIServer = true },
+		"tolerate":       func(v string) { spec.After.Tolerate = int32(p.number(v)) },
+		"through":        func(v string) { stage.Through = p.revision("@" + v).Version },
 		"no-stage":       func(string) { stage.Problem = "is missing" },
 		"within":         func(string) { stage.Within = true },
 		"within-earlier": func(string) { stage.WithinEarlier = true },
@@ -397,6 +402,8 @@ func (p *parser) stageMember(name string, line []string) {
 		"settled":    func(v string) { member.SettledSince = p.at(v) },
 		"no-clock":   func(string) { member.SettledSince = time.Time{} },
 		"is":         func(v string) { member.Trouble = "is " + v },
+		"tolerable":  func(string) { member.Tolerable = true },
+		"had":        func(v string) { member.SettledOn = plan.SettledOn(v) },
 		"also-later": func(string) { member.AlsoLater = true },
 	})
 	stage := &p.s.Fleet.Stages[len(p.s.Fleet.Stages)-1]

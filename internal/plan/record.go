@@ -39,6 +39,8 @@ type Details struct {
 	Withdrawn    Withdrawal `json:"withdrawn,omitzero"`
 	// WorkersArrived is when the change of the workers that waits was first seen.
 	WorkersArrived Since `json:"workersArrived,omitzero"`
+	// SettledOn is what a member of a stage has to say of the versions that it has left.
+	SettledOn SettledOn `json:"settledOn,omitempty"`
 	// EtcdPlace is kept while there is a store to restore from, since it cannot be asked for in an outage.
 	EtcdPlace EtcdPlace `json:"etcdPlace,omitzero"`
 	// SparesWorkers is true from the start of a restore until no worker is kept from remediation any more.

@@ -212,6 +212,7 @@ func onlyDetailsDiffer(before, after plan.Record) bool {
 	differs := before != after
 	before.Origin, before.NextMachine, before.Digest, before.Policies = after.Origin, after.NextMachine, after.Digest, after.Policies
 	before.Approved, before.Expedited = after.Approved, after.Expedited
+	before.SettledOn = after.SettledOn
 	before.EtcdPlace, before.SparesWorkers = after.EtcdPlace, after.SparesWorkers
 	return differs && before == after
 }

@@ -29,6 +29,7 @@ type Policy struct {
 	// After names the policy of the earlier stage, if there is one.
 	After           string
 	Bake            time.Duration
+	Tolerate        int
 	Workers         bool
 	Restricted      bool
 	ProtectDeletion bool
@@ -57,7 +58,7 @@ func Parse(object *v1alpha1.RolloutPolicy) (Policy, field.ErrorList) {
 		p.Freezes = append(p.Freezes, in.freeze(freeze, path.Child("freezes").Index(i)))
 	}
 	if after := spec.After; after != nil {
-		p.After = after.Policy
+		p.After, p.Tolerate = after.Policy, max(0, int(after.Tolerate))
 		p.Bake = in.optionalDuration(after.Bake, 0, path.Child("after", "bake"))
 	}
 	p.Removal.StopAPIServer = spec.Removal.StopAPIServer

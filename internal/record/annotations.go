@@ -65,7 +65,8 @@ var annotations = []annotation{
 	{v1alpha1.OriginAnnotation, OnControlPlane, asJSON(func(r *plan.Record) *plan.Origin { return &r.Origin }),
 		"its own UID, and whether its cluster was initialized"},
 	{v1alpha1.RecordAnnotation, OnControlPlane, versioned,
-		"the admitted digest, what has become of each approval, its policies, where its etcd answers, and its last five restores"},
+		"the admitted digest, what has become of each approval, its policies, the versions that it settled on, " +
+			"where its etcd answers, and its last five restores"},
 	{controlplanev1.RemediationInProgressAnnotation, Home{"KCP", "Keelson, or upstream"},
 		asJSON(func(r *plan.Record) *plan.Remediation { return &r.Remediation }), "the remediation under way, with its count of retries"},
 	{v1alpha1.ApprovalsAnnotation, Home{"KCP, Cluster", "Keelson"}, nil, "the last ten approvals. Any other edit of it is undone"},

@@ -51,6 +51,7 @@ func (w *world) observeStages(seen *plan.Observation, admitted revision) {
 		p.Freezes = []policy.Freeze{{From: longAgo, Until: now.Add(day)}}
 	}
 	member := plan.StageMember{Name: "default/staging", Version: upgradedTwice.version(), SettledSince: when(w.baking)}
+	member.SettledOn = plan.SettledOn(upgraded.version().String() + "=2h " + original.version().String() + "=2h")
 	if w.obstacles&stageTroubled != 0 {
 		member.Trouble = "has a stalled rollout"
 	}

@@ -77,8 +77,8 @@ spec:
               Machines may be replaced.
             properties:
               after:
-                description: after makes a revision wait until an earlier stage runs
-                  its version or a newer one, and has been well for a time.
+                description: after makes a revision wait until an earlier stage has
+                  settled on its version, and has been well for a time.
                 properties:
                   bake:
                     description: |-
@@ -92,6 +92,14 @@ spec:
                     maxLength: 253
                     minLength: 1
                     type: string
+                  tolerate:
+                    description: |-
+                      tolerate is how many control planes of the earlier stage may be held, paused or down without stopping promotion.
+                      One that is stalled always stops it, and at least one must be well.
+                    format: int32
+                    maximum: 100
+                    minimum: 0
+                    type: integer
                 required:
                 - policy
                 type: object
@@ -401,6 +409,14 @@ spec:
                 description: stalled counts those with a replacement past its deadline.
                 format: int32
                 type: integer
+              tolerated:
+                description: tolerated names the control planes of the earlier stage
+                  that promotion goes on without, each with its trouble.
+                items:
+                  type: string
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         required:
         - spec

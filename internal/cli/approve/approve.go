@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,7 +14,10 @@ import (
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/cli/plugin"
+	"github.com/keelson/keelson/internal/cli/report"
+	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/record/approval"
 )
 
 type options struct {
@@ -21,6 +25,8 @@ type options struct {
 	revision string
 	reason   string
 	now      bool
+	// versionOnly and withoutSnapshot are the terms of now.
+	versionOnly, withoutSnapshot bool
 }
 
 // Command returns kubectl keelson approve.
@@ -32,10 +38,14 @@ func Command(a *plugin.App) *cobra.Command {
 		Short: "Show the pending revision, and let it roll out",
 		Long: `Show the pending revision, and satisfy the start rule of its RolloutPolicies
 for one rollout of exactly that content. A later edit needs an approval of its
-own.
+own. While only workers wait, their change is the one that is approved.
 
 --now also lets it past freezes, windows and promotion. The version rules, a
-hold, the soak, the budget and a halt still apply.`,
+hold, the soak, the budget and a halt still apply.
+
+--version-only rolls the running revision to the new version, and leaves the
+rest of the change held. --without-snapshot starts an upgrade without the
+snapshot that an EtcdPolicy waits for.`,
 		Example: `  kubectl keelson approve prod
   kubectl keelson approve prod --revision=3f9c2a71be
   kubectl keelson approve -A -l env=production --now --reason="a CVE"`,
@@ -43,6 +53,8 @@ hold, the soak, the budget and a halt still apply.`,
 			switch {
 			case o.now && strings.TrimSpace(o.reason) == "":
 				return errors.New("--now goes past freezes and promotion, so it must be on record why: add --reason")
+			case !o.now && (o.versionOnly || o.withoutSnapshot):
+				return errors.New("--version-only and --without-snapshot are for an emergency: add --now and --reason")
 			case o.revision != "" && s.Many():
 				return errors.New("--revision is for one control plane, since each has names of its own: drop it, or drop -l and -A")
 			case o.now:
@@ -54,6 +66,8 @@ hold, the soak, the budget and a halt still apply.`,
 	cmd.Flags().StringVar(&o.revision, "revision", "", "Approve without asking, if this is the pending one's name or digest.")
 	cmd.Flags().StringVar(&o.reason, "reason", "", "Why, for the event and for history.")
 	cmd.Flags().BoolVar(&o.now, "now", false, "Go past freezes, windows and promotion too.")
+	cmd.Flags().BoolVar(&o.versionOnly, "version-only", false, "With --now, leave all but the version held.")
+	cmd.Flags().BoolVar(&o.withoutSnapshot, "without-snapshot", false, "With --now, wait for no snapshot of etcd.")
 	return a.Steer(cmd, s)
 }
 
@@ -65,39 +79,105 @@ func (o *options) propose(ctx context.Context, m *plugin.Management, kcp *plugin
 	if err != nil {
 		return plugin.Proposal{}, err
 	}
-	name, revision := client.ObjectKeyFromObject(kcp), state.Spec.Name
-	if o.revision != "" && o.revision != revision && o.revision != state.Observation.Spec.Digest {
-		return plugin.Proposal{}, fmt.Errorf("--revision is %s, but the spec of %s is revision %s: "+
-			"review that one with kubectl keelson plan %[2]s",
-			o.revision, kcp.Name, revision)
+	name, s := client.ObjectKeyFromObject(kcp), &state.Observation
+	subject, err := o.subject(s, kcp.Name)
+	if err != nil {
+		return plugin.Proposal{}, err
 	}
-	// A freeze or a window also stops a rollout that has begun, so an emergency can be about the admitted revision.
-	underWay := state.Observation.RollsOutAdmitted() || len(state.Observation.AwaitedPolicies()) > 0
-	if revision == state.Admitted.Name && (!o.now || !underWay) {
-		return plugin.Proposal{Done: fmt.Sprintf("%s has nothing to approve: revision %s is already admitted.", name, revision)}, nil
+	if why := o.nothingToDo(s, subject); why != "" {
+		return plugin.Proposal{Done: fmt.Sprintf("%s has nothing to approve: %s.", name, why)}, nil
 	}
-	key, verb, done := v1alpha1.ApprovedRevisionAnnotation, "Approve", "Approved"
+	given := approval.Approval{
+		Revision: subject.Name, Digest: subject.Digest, At: s.Now,
+		Expedited: o.now, VersionOnly: o.versionOnly, WithoutSnapshot: o.withoutSnapshot,
+	}
+	stands := s.Stands(o.now)
+	outcome, err := forecast(ctx, m, state, kcp, given)
+	verb, done, what := "Approve", "Approved", describe(given)
 	if o.now {
-		key, verb, done = v1alpha1.ExpeditedRevisionAnnotation, "Expedite", "Expedited"
+		verb, done = "Expedite", "Expedited"
 	}
-	stands := state.Observation.Stands(o.now)
-	outcome, err := m.Forecast(ctx, state, kcp, plan.Assumptions{Approved: true, Expedited: o.now})
-	p := plugin.Proposal{Outcome: &outcome, Done: fmt.Sprintf("%s revision %s of %s.", done, revision, name)}
+	p := plugin.Proposal{Outcome: &outcome, Done: fmt.Sprintf("%s %s of %s.", done, what, name)}
+	if o.withoutSnapshot {
+		what += ", without a snapshot of etcd"
+	}
 	if len(outcome.Gates) > 0 {
 		p.Done += " It still waits at: " + strings.Join(outcome.GateReasons(), ", ") + "."
 	}
 	if o.revision == "" {
-		p.Question = verb + " revision " + revision + "?"
+		p.Question = verb + " " + what + "?"
 	}
-	p.CarryOut = func(ctx context.Context) error { return o.write(ctx, m, kcp, key, revision, stands) }
+	p.CarryOut = func(ctx context.Context) error { return o.write(ctx, m, kcp, given.Key(), given.Value(), stands) }
 	return p, err
 }
 
+func isOfWorkers(name string) bool { return strings.HasPrefix(name, plan.WorkerChangePrefix) }
+
+// subject returns what is to be approved: the spec's revision, or the change of the workers.
+func (o *options) subject(s *plan.Observation, kcp string) (plan.Revision, error) {
+	const review = ": review that one with kubectl keelson plan "
+	spec, workers := s.Spec.Whole(), plan.Revision{Name: s.WorkerChange()}
+	onlyWorkersWait := spec.Name == s.Admitted.Name && !s.RollsOutAdmitted() && s.WorkersWait() && len(s.AwaitedPolicies()) == 0
+	switch {
+	case o.revision == workers.Name, o.revision == "" && onlyWorkersWait:
+		return workers, nil
+	case isOfWorkers(o.revision):
+		return spec, fmt.Errorf("--revision is %s, but the workers of %s are at change %s"+review+"%[2]s", o.revision, kcp, workers.Name)
+	case o.revision != "" && o.revision != spec.Name && o.revision != spec.Digest:
+		return spec, fmt.Errorf("--revision is %s, but the spec of %s is revision %s"+review+"%[2]s", o.revision, kcp, spec.Name)
+	}
+	return spec, nil
+}
+
+// nothingToDo says why an approval would let nothing through. It is empty if it would.
+func (o *options) nothingToDo(s *plan.Observation, subject plan.Revision) string {
+	// A freeze or a window also stops a rollout that has begun, so an emergency can be about the admitted revision.
+	underWay := s.RollsOutAdmitted() || len(s.AwaitedPolicies()) > 0
+	otherVersion := func(m plan.Machine) bool { return !m.Version.Equals(subject.Version) }
+	switch {
+	case o.versionOnly && (isOfWorkers(subject.Name) || !slices.ContainsFunc(s.Machines, otherVersion)):
+		return "no version of its control plane waits, so drop --version-only"
+	case isOfWorkers(subject.Name) && !s.WorkersWait():
+		return "no change of its workers waits"
+	case subject.Name == s.Admitted.Name && (!o.now || !underWay):
+		return "revision " + subject.Name + " is already admitted"
+	}
+	return ""
+}
+
+func describe(given approval.Approval) string {
+	switch {
+	case isOfWorkers(given.Revision):
+		return "change " + given.Revision
+	case given.VersionOnly:
+		return "only the version of revision " + given.Revision
+	}
+	return "revision " + given.Revision
+}
+
+// forecast says what would follow from an approval.
+func forecast(
+	ctx context.Context, m *plugin.Management, state *observe.State, kcp *plugin.ControlPlane, given approval.Approval,
+) (report.Outcome, error) {
+	if given.Value() == state.Spec.Name {
+		return m.Forecast(ctx, state, kcp, plan.Assumptions{Approved: true, Expedited: given.Expedited})
+	}
+	// Any other approval changes what the gates are asked about, so the control plane is read again as it would be stored.
+	approved := kcp.DeepCopy()
+	metav1.SetMetaDataAnnotation(&approved.ObjectMeta, given.Key(), given.Value())
+	approved.Annotations[v1alpha1.ApprovalsAnnotation] = append(approval.Log{given}, approval.Read(kcp.Annotations)...).Encode()
+	state, err := m.Observe(ctx, plugin.Edit{After: approved})
+	if err != nil {
+		return report.Outcome{}, err
+	}
+	return m.Forecast(ctx, state, kcp, plan.Assumptions{})
+}
+
 // write sets the annotation with this key. Stands is true if an approval that is there already is still good.
-func (o *options) write(ctx context.Context, m *plugin.Management, kcp *plugin.ControlPlane, key, revision string, stands bool) error {
+func (o *options) write(ctx context.Context, m *plugin.Management, kcp *plugin.ControlPlane, key, value string, stands bool) error {
 	var stale []string
 	// An approval is new only if its edit sets the annotation, so one that is spent or was for other content goes first.
-	if kcp.Annotations[key] == revision && !stands {
+	if kcp.Annotations[key] == value && !stands {
 		stale = append(stale, key)
 	}
 	// A reason goes on record only if the approving edit sets it, so the same words from last time must go first.
@@ -110,15 +190,15 @@ func (o *options) write(ctx context.Context, m *plugin.Management, kcp *plugin.C
 		}
 	}
 	err := m.PatchAsShown(ctx, kcp, func(kcp *plugin.ControlPlane) {
-		metav1.SetMetaDataAnnotation(&kcp.ObjectMeta, key, revision)
+		metav1.SetMetaDataAnnotation(&kcp.ObjectMeta, key, value)
 		delete(kcp.Annotations, v1alpha1.ApprovalReasonAnnotation)
 		if o.reason != "" {
 			kcp.Annotations[v1alpha1.ApprovalReasonAnnotation] = o.reason
 		}
 	})
 	// A patch that changes nothing leaves an earlier approval to its owner, which may be one that Flux strips.
-	if err == nil && kcp.Annotations[key] == revision {
-		return m.ApplyAnnotation(ctx, kcp, key, &revision)
+	if err == nil && kcp.Annotations[key] == value {
+		return m.ApplyAnnotation(ctx, kcp, key, &value)
 	}
 	return err
 }
