@@ -37,12 +37,6 @@ func withOneWorker(r *repository) {
 	r.manifest = r.class.NewCluster(lab.TopologySpec{Name: r.name, Version: lab.OldVersion, Labels: r.manifest.Labels, Workers: 1})
 }
 
-func (r *repository) commitVersion(version string) {
-	r.t.Helper()
-	r.setVersion(version)
-	r.reconcile()
-}
-
 func (r *repository) awaitVersion(version string) {
 	r.t.Helper()
 	r.Eventually(r.machines).Should(ConsistOf(HaveField("Spec.Version", version)))

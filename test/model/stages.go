@@ -51,7 +51,10 @@ func (w *world) observeStages(seen *plan.Observation, admitted revision) {
 		p.Freezes = []policy.Freeze{{From: longAgo, Until: now.Add(day)}}
 	}
 	member := plan.StageMember{Name: "default/staging", Version: upgradedTwice.version(), SettledSince: when(w.baking)}
-	member.SettledOn = plan.SettledOn(upgraded.version().String() + "=2h " + original.version().String() + "=2h")
+	// The stage goes through each version that it is asked to promote, up to its last.
+	if w.spec.version().LT(member.Version) {
+		member.Version = w.spec.version()
+	}
 	if w.obstacles&stageTroubled != 0 {
 		member.Trouble = "has a stalled rollout"
 	}
