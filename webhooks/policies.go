@@ -34,7 +34,9 @@ func (w *handlers) createRolloutPolicy(ctx context.Context, object *v1alpha1.Rol
 	if len(errs) > 0 {
 		return nil, refusal(v1alpha1.GroupVersion.WithKind("RolloutPolicy").GroupKind(), object.Name, errs)
 	}
-	return warnings, nil
+	soon, cancel := context.WithTimeout(ctx, budget/2)
+	defer cancel()
+	return append(warnings, w.releases.PoolsUnder(soon, object)...), nil
 }
 
 func (w *handlers) updateRolloutPolicy(ctx context.Context, before, after *v1alpha1.RolloutPolicy) (admission.Warnings, error) {

@@ -4,6 +4,10 @@ package v1alpha1
 // Its message says what is pending, why it waits and what ends the wait.
 const RolloutHeldCondition = "RolloutHeld"
 
+// WorkersHeldReason is the reason of a true Available condition while the cluster's workers wait at a gate.
+// Cluster API copies it to the Cluster, where a health check has no other way to tell workers that wait from those that roll.
+const WorkersHeldReason = "WorkersHeld"
+
 // Reasons of RolloutHeldCondition.
 const (
 	NotHeldReason               = "NotHeld"

@@ -1,5 +1,5 @@
 # Health checks for Argo CD, as a patch of its ConfigMap. They need none of Lua's optional libraries.
-# Neither asks for Ready Nodes, since the CNI often comes in a later wave.
+# None asks for Ready Nodes, since the CNI often comes in a later wave.
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: argocd-cm, namespace: argocd}
@@ -49,6 +49,10 @@ data:
     end
 
     if is("Paused", "True") then return because("Suspended", "Paused") end
+    -- Cluster API counts workers that wait as rolling out. It copies this reason from the control plane.
+    if is("ControlPlaneAvailable", "True") and current.ControlPlaneAvailable.reason == "WorkersHeld" and not is("Deleting", "True") then
+      return {status = "Suspended", message = "Its workers are held: the control plane's RolloutHeld condition says why"}
+    end
     for _, name in ipairs({"Deleting", "RollingOut"}) do
       if is(name, "True") then return because("Progressing", name) end
     end
@@ -59,3 +63,18 @@ data:
     if obj.spec.topology ~= nil and not is("TopologyReconciled", "True") then return because("Progressing", "TopologyReconciled") end
     if is("WorkerMachinesUpToDate", "False") then return because("Progressing", "WorkerMachinesUpToDate") end
     return {status = "Healthy", message = "Every Machine is up to date"}
+  resource.customizations.health.cluster.x-k8s.io_MachineDeployment: |
+    local status = obj.status or {}
+    if (obj.metadata.annotations or {})["keelson.cluster.x-k8s.io/paused"] ~= nil then
+      return {status = "Suspended", message = "Its change is held: the control plane's RolloutHeld condition says why"}
+    end
+    if obj.spec.paused then return {status = "Suspended", message = "Its owner has paused it"} end
+    if status.observedGeneration ~= obj.metadata.generation then
+      return {status = "Progressing", message = "Cluster API has not seen this spec yet"}
+    end
+    for _, condition in ipairs(status.conditions or {}) do
+      if condition.type == "RollingOut" and condition.status == "True" then
+        return {status = "Progressing", message = condition.message or "RollingOut is True"}
+      end
+    end
+    return {status = "Healthy", message = "No Machine is outdated"}

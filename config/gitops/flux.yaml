@@ -12,7 +12,7 @@ spec:
   prune: false
   wait: true
   healthCheckExprs:
-  # Neither check asks for Ready Nodes, since the CNI often comes from a Kustomization that depends on this one.
+  # No check asks for Ready Nodes, since the CNI often comes from a Kustomization that depends on this one.
   - apiVersion: controlplane.cluster.x-k8s.io/v1beta2
     kind: KubeadmControlPlane
     failed: >-
@@ -29,6 +29,14 @@ spec:
       (['ControlPlaneAvailable', 'ControlPlaneMachinesUpToDate'] + (has(spec.topology) ? ['TopologyReconciled'] : [])).all(name,
         status.?conditions.orValue([]).exists(c, c.type == name && c.status == 'True' && c.?observedGeneration.orValue(0) == metadata.generation)) &&
       !status.conditions.exists(c, (c.type == 'RollingOut' && c.status == 'True') || (c.type == 'WorkerMachinesUpToDate' && c.status == 'False'))
+  # The annotation says that its change waits at the gates.
+  - apiVersion: cluster.x-k8s.io/v1beta2
+    kind: MachineDeployment
+    inProgress: >-
+      metadata.?annotations[?'keelson.cluster.x-k8s.io/paused'].hasValue()
+    current: >-
+      !has(metadata.deletionTimestamp) && status.?observedGeneration.orValue(0) == metadata.generation &&
+      !status.?conditions.orValue([]).exists(c, c.type == 'RollingOut' && c.status == 'True')
   # The annotation says that the pool's version waits for the control plane.
   - apiVersion: cluster.x-k8s.io/v1beta2
     kind: MachinePool

@@ -42,7 +42,7 @@ type Observer struct {
 	WithoutPolicies bool
 	// AssumedPolicies, if not nil, stand in for the stored RolloutPolicies, to show what an edit of those would do.
 	AssumedPolicies *v1alpha1.RolloutPolicyList
-	// GatesOnly leaves out the referenced Secrets and the MachineSets, for a caller that asks about a whole fleet at once.
+	// GatesOnly leaves out the referenced Secrets and the workers' templates, for a caller that asks about a whole fleet at once.
 	GatesOnly bool
 	// WithoutSecrets reads no Secret, for a user who may not. The certificates then count as sound, and Workload cannot ask etcd.
 	WithoutSecrets bool
@@ -143,9 +143,9 @@ func (o *Observer) management(
 	}
 	if !o.GatesOnly {
 		state.fileTemplates(ctx)
-		o.machineSets(ctx, reader, state)
-		o.deployments(ctx, reader, state)
 	}
+	o.machineSets(ctx, reader, state)
+	o.deployments(ctx, reader, state)
 	o.restores(ctx, reader, state)
 	o.leftovers(ctx, state)
 	o.others(ctx, state, from)

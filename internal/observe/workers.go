@@ -102,7 +102,7 @@ func (o *Observer) machineSets(ctx context.Context, reader client.Reader, state 
 			summary.Deployment = owner.Name
 		}
 		_, summary.Skip = workerskip.Own(set)
-		if summary.Kubeadm && summary.Replicas > 0 && s.VersionWaits() {
+		if summary.Kubeadm && summary.Replicas > 0 && s.VersionWaits() && !o.GatesOnly {
 			template := &bootstrapv1.KubeadmConfigTemplate{}
 			err := o.Live.Get(ctx, client.ObjectKey{Namespace: set.Namespace, Name: machine.Bootstrap.ConfigRef.Name}, template)
 			if client.IgnoreNotFound(err) != nil && !apierrors.IsForbidden(err) {

@@ -69,7 +69,10 @@ func (o *Observation) WithoutKeelson(differences map[string][]string) Observatio
 	u.Admitted, u.Fallback, u.Changes = o.Spec, Revision{}, nil
 	u.Holds, u.Fleet, u.VersionFacts, u.LastOutage, u.EtcdPolicy = nil, Fleet{}, versions.Facts{}, Outage{}, policy.Etcd{}
 	u.Record = Record{Origin: o.Record.Origin, Admitted: o.Spec.Name, Remediation: o.Record.Remediation}
-	u.Topology, u.Deployments = Topology{}, Deployments{}
+	u.Topology, u.Deployments.All = Topology{}, slices.Clone(o.Deployments.All)
+	for i := range u.Deployments.All {
+		u.Deployments.All[i].Release = Release{}
+	}
 	u.Machines = slices.Clone(o.Machines)
 	for i, m := range u.Machines {
 		matches := len(differences[m.Name]) == 0

@@ -194,6 +194,10 @@ func (r *Report) setAvailable() {
 		when(r.observed.Deleting, "The control plane is being deleted"),
 		when(len(r.observed.Certificates.Missing) > 0, "Certificates are missing"),
 	}, r.observed.Unavailability()...), func(line string) bool { return line == "" })
+	if len(lacks) == 0 && r.pass.Held != nil && !r.pass.Rolling && r.observed.WorkersWait() {
+		set(r.KCP, available, isTrue, v1alpha1.WorkersHeldReason, "")
+		return
+	}
 	r.say(available, len(lacks) == 0, bullets(lacks))
 }
 

@@ -75,6 +75,7 @@ func (p Previewer) Warnings(ctx context.Context, edit Edit) []string {
 		return nil
 	}
 	warnings := []string{effect, When(forecast, annotations.IsPaused(cluster, after))}
+	warnings = append(warnings, edit.upgradedWorkers(state)...)
 	if forecast.Held != nil {
 		warnings = append(warnings, s.WorkerNotes()...)
 	}

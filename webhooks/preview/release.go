@@ -52,23 +52,28 @@ func (r Releases) ByPolicy(ctx context.Context, before, after *v1alpha1.RolloutP
 	}
 	observer := &observe.Observer{Cached: r.Cached, Live: r.Live, AssumedPolicies: &v1alpha1.RolloutPolicyList{Items: edited}, GatesOnly: true}
 
-	var released, unchecked []string
+	var released, withWorkers, unchecked []string
 	for i := range clusters.Items {
 		cluster := &clusters.Items[i]
 		name := client.ObjectKeyFromObject(cluster).String()
 		kcp, err := heldControlPlane(ctx, r.Cached, cluster)
-		goes := false
+		var goes release
 		if kcp != nil {
-			goes, err = isReleased(ctx, observer, kcp, cluster)
+			goes, err = releaseOf(ctx, observer, kcp, cluster)
 		}
 		if err != nil {
 			unchecked = append(unchecked, name)
-		} else if goes {
+		}
+		if goes.controlPlane {
 			released = append(released, name)
+		}
+		if goes.workers {
+			withWorkers = append(withWorkers, name)
 		}
 	}
 	return slices.Concat(
 		naming("this change releases the held rollout of %s: %s", released),
+		naming("this change releases the held workers of %s: %s", withWorkers),
 		naming("this change may release the held rollout of %s that Keelson could not check: %s", unchecked),
 	)
 }
@@ -79,21 +84,26 @@ func (r Releases) ByCluster(ctx context.Context, after *clusterv1.Cluster) []str
 	if kcp != nil {
 		err = HandDownHold(ctx, r.Live, kcp, after)
 	}
-	goes := false
+	var goes release
 	if kcp != nil && err == nil {
-		if goes, err = isReleased(ctx, &observe.Observer{Cached: r.Cached, Live: r.Live}, kcp, after); err != nil {
+		if goes, err = releaseOf(ctx, &observe.Observer{Cached: r.Cached, Live: r.Live}, kcp, after); err != nil {
 			// A shard's webhooks are asked about every namespace.
-			goes, err = isReleased(ctx, &observe.Observer{Cached: r.Live, Live: r.Live}, kcp, after)
+			goes, err = releaseOf(ctx, &observe.Observer{Cached: r.Live, Live: r.Live}, kcp, after)
 		}
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		log.FromContext(ctx).Error(err, "Cannot preview an edit of a Cluster")
 		return []string{ReleasesUnknown}
-	case goes:
-		return naming("this edit releases the held rollout of %s: %s", []string{client.ObjectKeyFromObject(after).String()})
 	}
-	return nil
+	var warnings []string
+	own := []string{client.ObjectKeyFromObject(after).String()}
+	if goes.controlPlane {
+		warnings = naming("this edit releases the held rollout of %s: %s", own)
+	}
+	if goes.workers {
+		warnings = append(warnings, naming("this edit releases the held workers of %s: %s", own)...)
+	}
+	return warnings
 }
 
 // heldControlPlane returns a Cluster's control plane if a policy or a manual hold keeps it from rolling, and otherwise nil.
@@ -112,12 +122,14 @@ func heldControlPlane(ctx context.Context, reader client.Reader, cluster *cluste
 	return kcp, nil
 }
 
-// isReleased reports whether a held rollout would start, or would come to wait only for what ends by itself.
-func isReleased(
+// release says which parts of a held rollout would start, or would come to wait only for what ends by itself.
+type release struct{ controlPlane, workers bool }
+
+func releaseOf(
 	ctx context.Context, observer *observe.Observer, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster,
-) (bool, error) {
+) (goes release, _ error) {
 	if err := ctx.Err(); err != nil {
-		return false, err
+		return goes, err
 	}
 	state, err := observer.Management(ctx, kcp, cluster)
 	if err == nil {
@@ -125,13 +137,19 @@ func isReleased(
 		err = errors.Join(state.ReadErrors...)
 	}
 	if err != nil {
-		return false, err
+		return goes, err
 	}
-	forecast := plan.Predict(state.Observation, plan.Assumptions{})
-	if forecast.Held == nil {
-		return len(forecast.Deletes) > 0, nil
+	s := state.Observation
+	opens := func(gates []plan.ShutGate) bool {
+		return len(gates) == 0 || awaited(gates) < awaited(record.StatusOf(kcp).Gates)
 	}
-	return awaited(forecast.Gates) < awaited(record.StatusOf(kcp).Gates), nil
+	goes.workers = slices.ContainsFunc(plan.PredictWorkers(s, plan.Assumptions{}), func(v plan.WorkerVerdict) bool {
+		return v.Held && opens(v.Gates)
+	})
+	s.Deployments = plan.Deployments{}
+	forecast := plan.Predict(s, plan.Assumptions{})
+	goes.controlPlane = (forecast.Held != nil || len(forecast.Deletes) > 0) && opens(forecast.Gates)
+	return goes, nil
 }
 
 // awaited returns what a rollout waits for, past the gates that open by themselves.

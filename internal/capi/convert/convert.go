@@ -43,6 +43,11 @@ func ClusterClass(ctx context.Context, object *unstructured.Unstructured) (*clus
 	return toNewest(ctx, object, &clusterv1.ClusterClass{}, coreconversion.ClusterClass)
 }
 
+// MachineDeployment converts a MachineDeployment.
+func MachineDeployment(ctx context.Context, object *unstructured.Unstructured) (*clusterv1.MachineDeployment, error) {
+	return toNewest(ctx, object, &clusterv1.MachineDeployment{}, coreconversion.MachineDeployment)
+}
+
 // toNewest converts as the API server's own conversion does. Nil stays nil.
 func toNewest[Newest client.Object](ctx context.Context, object *unstructured.Unstructured, into Newest,
 	newConverter func(*runtime.Scheme) (conversion.Converter, error)) (none Newest, _ error) {

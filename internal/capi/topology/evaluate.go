@@ -1,4 +1,4 @@
-// Package topology works out what Cluster API's topology controller ("core") would make of a Cluster's control plane.
+// Package topology works out what Cluster API's topology controller ("core") would make of a Cluster's Machines.
 // It runs core's own code for the variables, the patches and the upgrade plan, under the limits of package confine, and stores nothing.
 package topology
 
@@ -33,6 +33,8 @@ type Evaluator struct {
 	Client client.Client
 	Merger *localapply.Merger
 	Guard  *Guard
+	// PutBack, if set, is the version that Keelson returns the control plane to before core writes to it.
+	PutBack string
 }
 
 // Step is a control plane as core leaves it until its Machines have caught up. An upgrade has one for each version.
@@ -59,6 +61,8 @@ type evaluation struct {
 	controlPlaneTemplate, machineTemplate, clusterTemplate *unstructured.Unstructured
 	// contractLabels are those of the control plane's CRD, by which core tells the contract of each API version.
 	contractLabels map[string]string
+	// workers is empty unless the evaluation is about them.
+	workers []workerGroup
 }
 
 // Steps returns what core would do to the control plane of a Cluster, which need not be the stored one. There is at
@@ -69,6 +73,7 @@ func (e Evaluator) Steps(ctx context.Context, cluster *clusterv1.Cluster) ([]Ste
 	if err != nil {
 		return nil, err
 	}
+	v.cluster.Spec.Topology.Workers = clusterv1.WorkersTopology{}
 	if !cluster.Spec.ControlPlaneRef.IsDefined() {
 		step, err := v.create(ctx)
 		return []Step{step}, err
@@ -78,6 +83,10 @@ func (e Evaluator) Steps(ctx context.Context, cluster *clusterv1.Cluster) ([]Ste
 	if err != nil {
 		return nil, err
 	}
+	if e.PutBack != "" {
+		_ = unstructured.SetNestedField(current.ControlPlane.Object, e.PutBack, "spec", "version") // A stored control plane has a spec.
+		current.ControlPlane = settled(current.ControlPlane)
+	}
 	target := cluster.Spec.Topology.Version
 	if v.class.Spec.Upgrade.External.GenerateUpgradePlanExtension != "" && versionOf(current.ControlPlane) != target {
 		return nil, &CannotTellError{fmt.Sprintf("ClusterClass %s has an extension choose the steps of an upgrade", cluster.GetClassKey())}
@@ -86,7 +95,7 @@ func (e Evaluator) Steps(ctx context.Context, cluster *clusterv1.Cluster) ([]Ste
 	// Core raises the version in every step but the first, and refuses an upgrade plan that does not end at the target.
 	for len(steps) == 0 || versionOf(current.ControlPlane) != target {
 		was := versionOf(current.ControlPlane)
-		if current, err = v.next(ctx, current, len(steps) == 0); err != nil {
+		if current, err = v.next(ctx, current, len(steps) == 0 && e.PutBack == ""); err != nil {
 			return nil, err
 		}
 		if len(steps) > 0 && versionOf(current.ControlPlane) == was {
@@ -107,7 +116,6 @@ func (e Evaluator) begin(ctx context.Context, cluster *clusterv1.Cluster) (*eval
 	if err := defaultVariables(ctx, v.Guard, v.class, nil, v.cluster); err != nil {
 		return nil, v.failure("its variables do not fit the ClusterClass", err)
 	}
-	v.cluster.Spec.Topology.Workers = clusterv1.WorkersTopology{}
 	return v, nil
 }
 
@@ -137,7 +145,7 @@ func (v *evaluation) next(ctx context.Context, current Step, stored bool) (Step,
 // desire returns core's desired state, given the current control plane or nil.
 func (v *evaluation) desire(ctx context.Context, current *unstructured.Unstructured) (desiredState, error) {
 	desired, err := run(ctx, v.Guard, v.cluster, generating, generation{
-		Cluster: v.cluster, Class: v.class, ContractLabels: v.contractLabels, Current: current,
+		Cluster: v.cluster, Class: v.class, ContractLabels: v.contractLabels, Current: current, Workers: v.workers,
 		ControlPlaneTemplate: v.controlPlaneTemplate, MachineTemplate: v.machineTemplate, ClusterTemplate: v.clusterTemplate,
 	})
 	return desired, v.failure("Cluster API could not apply the ClusterClass", err)
@@ -250,6 +258,7 @@ func ControlPlanesAt(ctx context.Context, c client.Client, cluster *clusterv1.Cl
 	if err != nil {
 		return nil, err
 	}
+	v.cluster.Spec.Topology.Workers = clusterv1.WorkersTopology{}
 	for _, version := range versions {
 		v.cluster.Spec.Topology.Version = version
 		desired, err := v.desire(ctx, nil)

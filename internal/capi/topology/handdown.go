@@ -57,6 +57,7 @@ func PatchInputs(before, after *clusterv1.Cluster) []string {
 	add("topology.controlPlane.metadata.labels", was.ControlPlane.Metadata.Labels, is.ControlPlane.Metadata.Labels)
 	add("topology.controlPlane.metadata.annotations",
 		forPatches(was.ControlPlane.Metadata.Annotations), forPatches(is.ControlPlane.Metadata.Annotations))
+	add("topology.workers", was.Workers, is.Workers)
 	add("clusterNetwork", before.Spec.ClusterNetwork, after.Spec.ClusterNetwork)
 	add("metadata.labels", before.Labels, after.Labels)
 	add("metadata.annotations", forPatches(before.Annotations), forPatches(after.Annotations))

@@ -52,6 +52,8 @@ type generation struct {
 	// Current is the control plane, or nil if there is none.
 	Current        *unstructured.Unstructured
 	ContractLabels map[string]string
+	// Workers are those of the Cluster's topology, in its order.
+	Workers []workerGroup
 }
 
 // desiredState is the control plane and the machine template that core wants.
@@ -59,6 +61,8 @@ type desiredState struct {
 	ControlPlane, Template *unstructured.Unstructured
 	// Waits says that core writes nothing to the control plane, which has yet to reach its own version while a newer one is asked for.
 	Waits bool
+	// Workers are in the order of the generation's.
+	Workers []workerObjects
 }
 
 func generate(in generation) (desiredState, error) {
@@ -74,17 +78,18 @@ func generate(in generation) (desiredState, error) {
 		Topology: s.Current.Cluster.Spec.Topology, ClusterClass: in.Class, InfrastructureClusterTemplate: in.ClusterTemplate,
 		ControlPlane: &scope.ControlPlaneBlueprint{Template: in.ControlPlaneTemplate, InfrastructureMachineTemplate: in.MachineTemplate},
 	}
+	addWorkers(s, in.Workers)
 	desired, err := generator.Generate(context.Background(), s)
 	if err != nil {
 		return desiredState{}, err
 	}
 	return desiredState{
 		ControlPlane: desired.ControlPlane.Object, Template: desired.ControlPlane.InfrastructureMachineTemplate,
-		Waits: s.UpgradeTracker.ControlPlane.IsPendingUpgrade,
+		Waits: s.UpgradeTracker.ControlPlane.IsPendingUpgrade, Workers: desiredWorkers(desired, in.Workers),
 	}, nil
 }
 
-// contractReader answers the only request that the generator makes for a Cluster without workers: for the control plane's CRD.
+// contractReader answers the only requests that the generator makes: for the control plane's CRD, and for workers that are upgrading.
 type contractReader struct {
 	client.Client
 	labels map[string]string
@@ -93,6 +98,11 @@ type contractReader struct {
 // Get implements client.Reader.
 func (r contractReader) Get(_ context.Context, _ client.ObjectKey, crd client.Object, _ ...client.GetOption) error {
 	crd.SetLabels(r.labels)
+	return nil
+}
+
+// List finds nothing.
+func (contractReader) List(context.Context, client.ObjectList, ...client.ListOption) error {
 	return nil
 }
 

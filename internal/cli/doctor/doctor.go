@@ -155,6 +155,9 @@ func (c *checkup) controlPlane(ctx context.Context, kcp *plugin.ControlPlane) er
 	c.checkStored(state)
 	c.checkGates(state)
 	c.checkLentSkips(state)
+	c.checkVersionCheck(cluster)
+	c.checkPausedWorkers(state)
+	c.checkPools(ctx, state)
 	if err := c.checkComparison(ctx, state); err != nil {
 		return err
 	}
@@ -374,8 +377,9 @@ func (c *checkup) checkNextComponents(kcp *plugin.ControlPlane, cluster *cluster
 // checkLentSkips finds the MachineSets on which Cluster API's own controller would leave Keelson's skip for ever.
 func (c *checkup) checkLentSkips(state *observe.State) {
 	sets := state.Observation.MachineSets
-	if sets.Problem != "" {
-		c.note(report.NotChecked, operations{report.SwapToUpstream}, "%s", sets.Problem)
+	// The MachineDeployments count as unread whenever the MachineSets are.
+	if problem := state.Observation.Deployments.Problem; problem != "" {
+		c.note(report.NotChecked, operations{report.SwapToUpstream}, "%s", problem)
 	}
 	for _, set := range sets.Sets {
 		switch {

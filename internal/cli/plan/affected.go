@@ -70,8 +70,14 @@ func (r *reach) add(ctx context.Context, change applied) error {
 		return r.addControlPlane(ctx, change)
 	case id.kind == plugin.ClusterKind:
 		return r.addCluster(ctx, change)
+	case id.kind == poolKind && change.relabels() && changesPool(change):
+		return r.addWorkers(ctx, change)
 	case !change.changes():
 		return nil
+	case id.kind == deploymentKind, id.kind == poolKind:
+		if err := r.addWorkers(ctx, change); err != nil {
+			return err
+		}
 	case id.kind == policyKind:
 		// The new one has been parsed before, and a stored one that is damaged selects every Cluster.
 		after, _ := toPolicy(change.after)
@@ -161,7 +167,7 @@ func (r *reach) addReferrers(ctx context.Context, namespace string) error {
 		}
 	}
 	for i := range classes.Items {
-		for _, ref := range topology.Templates(&classes.Items[i]) {
+		for _, ref := range slices.Concat(topology.Templates(&classes.Items[i]), topology.WorkerTemplates(&classes.Items[i])) {
 			if _, changed := r.changed[idIn(namespace, ref.GroupVersionKind().GroupKind(), ref.Name)]; changed {
 				r.changedClasses[client.ObjectKeyFromObject(&classes.Items[i])] = true
 			}
@@ -170,7 +176,7 @@ func (r *reach) addReferrers(ctx context.Context, namespace string) error {
 	for i := range controlPlanes.Items {
 		r.addIfReferrer(&controlPlanes.Items[i])
 	}
-	return nil
+	return r.addReferringPools(ctx, namespace)
 }
 
 func (r *reach) addIfReferrer(stored *plugin.ControlPlane) {

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -220,6 +221,14 @@ func (p *planner) takeIn(ctx context.Context, change applied) (*unstructured.Uns
 			p.changedClasses[id.key] = true
 		}
 		return plugin.ToUnstructured(class), nil
+	case deploymentKind:
+		d, err := convert.MachineDeployment(ctx, change.after)
+		if err != nil {
+			return nil, err
+		}
+		// Without a dry run, a new one lacks the label that Cluster API's defaulting adds.
+		metav1.SetMetaDataLabel(&d.ObjectMeta, clusterv1.ClusterNameLabel, d.Spec.ClusterName)
+		return plugin.ToUnstructured(d), nil
 	case policyKind:
 		_, err := toPolicy(change.after)
 		return change.after, err

@@ -147,8 +147,12 @@ type subject struct {
 	// storedCluster is the Cluster before the input, where the input has it.
 	storedCluster *clusterv1.Cluster
 	// These say which of the things around the control plane the input changes.
-	clusterChanges, classChanges, policyChanges bool
+	clusterChanges, classChanges, policyChanges, workersChange bool
+	// pools names the MachinePools that change.
+	pools []string
 
+	// evaluated is true if its class has been applied to the control plane.
+	evaluated bool
 	// unnamed is why the name of the revision cannot be known, if it cannot.
 	unnamed string
 	// rotation names the fields for which Cluster API would give the control plane a new machine template.
@@ -195,7 +199,7 @@ func (p *planner) planAll(ctx context.Context, subjects []*subject) error {
 func (p *planner) planOne(ctx context.Context, s *subject) error {
 	found, err := p.complete(ctx, s)
 	if err == nil && found && s.Cluster != nil && s.Cluster.Spec.Topology.IsDefined() && s.Cluster.DeletionTimestamp.IsZero() {
-		found, err = p.applyClass(ctx, s)
+		found, err = p.applyTopology(ctx, s)
 	}
 	if err == nil && found && s.After != nil {
 		err = p.foresee(ctx, s)

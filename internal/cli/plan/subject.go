@@ -42,6 +42,7 @@ func (p *planner) foresee(ctx context.Context, s *subject) error {
 	if state == nil {
 		return nil
 	}
+	s.completeWorkers(state, p.Controller)
 	seesGates := p.Rights.HiddenGates(state.Observation.Fleet) == ""
 	if !seesGates && !s.isEdited() && p.Controller == report.Keelson {
 		s.takeReportedGates()
@@ -163,11 +164,23 @@ func (p *planner) warnOfMissingSecrets(ctx context.Context, s *subject) {
 	}
 }
 
-// applyClass changes a subject's edit to what Cluster API would make of its Cluster. It reports whether there is
+// applyTopology changes a subject's edit to what Cluster API would make of its Cluster. It reports whether there is
 // still an edit to plan.
-func (p *planner) applyClass(ctx context.Context, s *subject) (bool, error) {
+func (p *planner) applyTopology(ctx context.Context, s *subject) (bool, error) {
+	putBack, err := p.putVersionBack(ctx, s)
+	if err != nil {
+		return false, err
+	}
+	if found, err := p.applyClass(ctx, s, putBack); !found || err != nil || !s.evaluated {
+		return found, err
+	}
+	return p.applyClassToWorkers(ctx, s)
+}
+
+// applyClass is the control plane's part of applyTopology.
+func (p *planner) applyClass(ctx context.Context, s *subject, putBack string) (bool, error) {
 	var warnings []string
-	evaluator := topology.Evaluator{Client: p.Client, Merger: p.applier.merger, Guard: &p.guard}
+	evaluator := topology.Evaluator{Client: p.Client, Merger: p.applier.merger, Guard: &p.guard, PutBack: putBack}
 	steps, err := evaluator.Steps(plugin.CollectWarnings(ctx, &warnings), s.Cluster)
 	cannotTell, isBlind := errors.AsType[*topology.CannotTellError](err)
 	missing, isMissing := errors.AsType[*topology.MissingError](err)
@@ -212,6 +225,7 @@ func (p *planner) applyClass(ctx context.Context, s *subject) (bool, error) {
 	case isBlind:
 		p.guessSteps(ctx, s, cannotTell.Why)
 	case err == nil:
+		s.evaluated = true
 		return true, s.takeSteps(ctx, steps)
 	}
 	return true, nil

@@ -27,6 +27,8 @@ type Edit struct {
 	Cluster *clusterv1.Cluster
 	// Templates are infrastructure templates that do not exist yet, and count as if they did.
 	Templates []*unstructured.Unstructured
+	// Deployments are MachineDeployments as Cluster API would leave them, and count in place of the stored ones.
+	Deployments []*unstructured.Unstructured
 
 	Unpredictable, Warnings, Notes []string
 	// mutate makes the edit again, on a later copy. Only TryEdit sets it.
@@ -66,15 +68,27 @@ func Replicas(kcp *ControlPlane) int32 {
 
 // Predict asks the planner. What is out of reach only from here, or only to this user, shuts no gate for the controller.
 func (m *Management) Predict(state *observe.State, assume plan.Assumptions) plan.Forecast {
+	return plan.Predict(state.Observation, m.assumptions(state, assume))
+}
+
+func (m *Management) assumptions(state *observe.State, assume plan.Assumptions) plan.Assumptions {
 	assume.NotSelfHosted = record.StatusOf(state.KCP).HeldBy() != v1alpha1.VersionBlockedReason
 	assume.EtcdPolicyReadable = true
 	assume.FleetReadable = m.Rights.PoliciesHidden.Load() || m.Rights.peersHidden.Load()
-	return plan.Predict(state.Observation, assume)
+	return assume
 }
 
 // Forecast puts the planner's prediction for a State into words. Old is the control plane before any edit.
 // Also is what the verb takes for granted, beyond what Predict does.
 func (m *Management) Forecast(ctx context.Context, state *observe.State, old *ControlPlane, also plan.Assumptions) (report.Outcome, error) {
+	outcome, err := m.forecastControlPlane(ctx, state, old, also)
+	m.addWorkers(&outcome, state, old, also)
+	return outcome, err
+}
+
+func (m *Management) forecastControlPlane(
+	ctx context.Context, state *observe.State, old *ControlPlane, also plan.Assumptions,
+) (report.Outcome, error) {
 	s := &state.Observation
 	outcome := report.Outcome{Namespace: old.Namespace, Name: old.Name, Revision: state.Spec.Name, Digest: s.Spec.Digest}
 	switch {

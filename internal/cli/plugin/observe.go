@@ -32,7 +32,7 @@ func (m *Management) Inspector() *versionfacts.Inspector {
 
 // ObserveAsKeelson reads a control plane, which need not be the stored one, as Keelson's controller would.
 func (m *Management) ObserveAsKeelson(ctx context.Context, e Edit) (*observe.State, error) {
-	kcp, reader := e.After, Overlay{m.Client, e.Templates}
+	kcp, reader := e.After, Overlay{m.Client, slices.Concat(e.Templates, e.Deployments)}
 	observer := observe.Observer{Cached: reader, Live: reader, Versions: m.Inspector(), WithoutPolicies: m.Controller == report.Upstream}
 	observer.WithoutSecrets = !m.Rights.ReadsSecrets(ctx, kcp.Namespace)
 	state, err := observer.Management(ctx, kcp, e.Cluster)

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -72,6 +73,10 @@ type Outcome struct {
 	Held   *Gate    `json:"held,omitempty"`
 	// Gates is all that the rollout waits at. Held is the first of them that is shut for certain.
 	Gates []Gate `json:"gates,omitempty"`
+	// Workers has the MachineDeployments and MachinePools in which Machines would come or go. The fields above leave them out.
+	Workers []Workers `json:"workers,omitempty"`
+	// WorkerChange is the name that an approval of the workers' change alone would give. It is empty if that cannot be known.
+	WorkerChange string `json:"workerChange,omitempty"`
 	// Unpredictable names changed fields of the Cluster, or its class, whose effect cannot be told from here.
 	Unpredictable []string `json:"unpredictable,omitempty"`
 	Warnings      []string `json:"warnings,omitempty"`
@@ -116,14 +121,21 @@ func (o Outcome) withoutRevision() Outcome {
 	if o.Held != nil {
 		o.Held = new(hideIn(*o.Held))
 	}
+	o.Workers = hideInWorkers(o.Workers, o.Revision)
 	o.Revision, o.Digest = "", ""
 	o.When, o.Gates, o.Warnings, o.Notes = hide(o.When), mapped(o.Gates, hideIn), mapped(o.Warnings, hide), mapped(o.Notes, hide)
 	return o
 }
 
-// GateReasons names the gates that the rollout waits at.
-func (o Outcome) GateReasons() []string {
-	return mapped(o.Gates, func(gate Gate) string { return gate.Reason })
+// GateReasons names the gates that the rollout waits at, of the control plane or its workers.
+func (o Outcome) GateReasons() (reasons []string) {
+	ofWorkers := mapped(o.Workers, func(w Workers) []Gate { return w.Gates })
+	for _, gate := range slices.Concat(o.Gates, slices.Concat(ofWorkers...)) {
+		if !slices.Contains(reasons, gate.Reason) {
+			reasons = append(reasons, gate.Reason)
+		}
+	}
+	return reasons
 }
 
 func mapped[From, To any](items []From, change func(From) To) (changed []To) {
@@ -139,7 +151,7 @@ func (p Plan) Changes() bool {
 }
 
 func (o Outcome) changes() bool {
-	return o.New || o.Creates > 0 || len(o.Deletes) > 0 || len(o.Unpredictable) > 0
+	return o.New || o.Creates > 0 || len(o.Deletes) > 0 || len(o.Workers) > 0 || len(o.Unpredictable) > 0
 }
 
 // hasNews reports whether anything would change, if only a setting.
@@ -188,26 +200,34 @@ func (p Plan) total() string {
 		}
 	}
 	sum.isNew, sum.steps = false, 0
+	where := plan.Count(changing, "control plane")
+	if sum.workers != (workerTally{}) {
+		where = plan.Count(changing, "cluster")
+	}
 	switch {
 	case changing == 0 && len(p.Unpredictable) > 0:
 		return "cannot tell whether Machines would change"
 	case changing == 0:
 		return sum.String()
-	case len(p.Unpredictable) > 0 && sum.creates+sum.deletes > 0:
-		return fmt.Sprintf("%s in %s, and cannot tell whether more would", sum, plan.Count(changing, "control plane"))
+	case len(p.Unpredictable) > 0 && (sum.creates+sum.deletes > 0 || sum.workers != workerTally{}):
+		return fmt.Sprintf("%s in %s, and cannot tell whether more would", sum, where)
 	}
-	return fmt.Sprintf("%s in %s", sum, plan.Count(changing, "control plane"))
+	return fmt.Sprintf("%s in %s", sum, where)
 }
 
 // tally counts what happens to Machines, through all the steps of an upgrade.
 type tally struct {
 	deletes, creates, steps  int
 	isNew, unknown, settings bool
+	workers                  workerTally
 }
 
 func (o Outcome) tally() tally {
 	t := tally{deletes: len(o.Deletes), creates: o.Creates, steps: len(o.Steps), isNew: o.New, unknown: len(o.Unpredictable) > 0}
 	t.settings = o.SettingsOnly
+	for _, w := range o.Workers {
+		t.workers = t.workers.plus(w.tally())
+	}
 	if t.steps > 0 {
 		t.deletes = 0
 	}
@@ -218,30 +238,40 @@ func (o Outcome) tally() tally {
 }
 
 func (t tally) String() string {
-	machines := func(n int) string { return plan.Count(n, "Machine") }
-	var steps string
-	if t.steps > 1 {
-		steps = fmt.Sprintf(", in %d steps", t.steps)
+	own, workers := describeChange(t.deletes, t.creates, "Machine"), t.workers.String()
+	if t.steps > 1 && t.deletes > 0 && t.creates > 0 {
+		own += fmt.Sprintf(", in %d steps", t.steps)
 	}
 	switch {
 	case t.isNew && t.creates == 0:
 		return "would be created"
 	case t.isNew:
-		return "would be created, with " + machines(t.creates)
-	case t.deletes > 0 && t.deletes == t.creates:
-		return machines(t.deletes) + " would be replaced" + steps
-	case t.deletes > 0 && t.creates > 0:
-		return fmt.Sprintf("%s would be replaced by %d%s", machines(t.deletes), t.creates, steps)
-	case t.deletes > 0:
-		return machines(t.deletes) + " would be removed"
-	case t.creates > 0:
-		return machines(t.creates) + " would be added"
+		return "would be created, with " + plan.Count(t.creates, "Machine")
+	case own != "":
+		return own + clause(", and %s", workers)
 	case t.unknown:
 		return "cannot tell, so every Machine may be replaced"
+	case t.settings && workers != "":
+		return "settings would change, and " + workers
 	case t.settings:
 		return "no Machine would be replaced, but settings would change"
 	}
-	return "no Machine would change"
+	return cmp.Or(workers, "no Machine would change")
+}
+
+// describeChange is empty if nothing goes and nothing comes.
+func describeChange(deletes, creates int, noun string) string {
+	switch {
+	case deletes > 0 && deletes == creates:
+		return plan.Count(deletes, noun) + " would be replaced"
+	case deletes > 0 && creates > 0:
+		return fmt.Sprintf("%s would be replaced by %d", plan.Count(deletes, noun), creates)
+	case deletes > 0:
+		return plan.Count(deletes, noun) + " would be removed"
+	case creates > 0:
+		return plan.Count(creates, noun) + " would be added"
+	}
+	return ""
 }
 
 // field is a labelled part of an outcome, as text and Markdown both show it.
@@ -272,14 +302,15 @@ func (o Outcome) fields() []field {
 	}
 	return []field{
 		{"Revision", plain, revision}, {"Because", plain, causes}, {"Steps", plain, steps}, {"Unknown", yellow, o.Unpredictable},
-		{"When", whenTone, []string{o.When}}, {"Also", yellow, gates}, {"Warning", yellow, o.Warnings}, {"Note", plain, o.Notes},
+		{"When", whenTone, []string{o.When}}, {"Also", yellow, gates}, {"Workers", plain, o.workerLines()},
+		{"Warning", yellow, o.Warnings}, {"Note", plain, o.Notes},
 	}
 }
 
 func (p *page) fields(fields []field) {
 	for _, f := range fields {
 		// A sentence gets a label of its own, or nobody could see where it starts.
-		if f.label == "Warning" || f.label == "Note" || f.label == "Also" || f.label == "When" {
+		if slices.Contains([]string{"Warning", "Note", "Also", "When", "Workers"}, f.label) {
 			for _, value := range f.values {
 				p.field(f.label, f.tone, value)
 			}

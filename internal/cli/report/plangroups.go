@@ -22,7 +22,7 @@ func groupsOf(outcomes []Outcome) []group {
 		if o.hasNews() {
 			shared := o.generalized()
 			steps := mapped(shared.Steps, func(s Step) []string { return s.Causes })
-			signature = fmt.Sprintf("%t %t %t %q %q %q", o.New, o.Creates > 0, len(o.Deletes) > 0, shared.Causes, steps, o.Unpredictable)
+			signature = fmt.Sprint(o.New, o.Creates > 0, len(o.Deletes) > 0, len(o.Workers) > 0, shared.Causes, steps, o.Unpredictable)
 		}
 		if _, known := index[signature]; !known {
 			index[signature] = len(groups)
@@ -34,7 +34,8 @@ func groupsOf(outcomes []Outcome) []group {
 		if !g[0].hasNews() {
 			return -1
 		}
-		return g.tally().deletes + g.tally().creates
+		t := g.tally()
+		return t.deletes + t.creates + t.workers.deletes + t.workers.creates
 	}
 	slices.SortStableFunc(groups, func(a, b group) int { return cmp.Compare(size(b), size(a)) })
 	return groups
@@ -49,6 +50,8 @@ func (o Outcome) generalized() Outcome {
 		return cause
 	}
 	o = o.withoutRevision()
+	o.UnnameWorkers()
+	o.Workers = mapped(o.Workers, Workers.generalized)
 	o.Causes = mapped(o.Causes, general)
 	o.Steps = mapped(o.Steps, func(s Step) Step {
 		s.Causes = mapped(s.Causes, general)
@@ -63,6 +66,7 @@ func (g group) tally() (sum tally) {
 		sum = tally{
 			deletes: sum.deletes + t.deletes, creates: sum.creates + t.creates, steps: max(sum.steps, t.steps),
 			isNew: sum.isNew || t.isNew, unknown: sum.unknown || t.unknown, settings: sum.settings || t.settings,
+			workers: sum.workers.plus(t.workers),
 		}
 	}
 	return sum
@@ -121,8 +125,13 @@ func (g group) members() (rows []row) {
 			continue
 		}
 		gates := strings.Join(o.GateReasons(), ",")
-		machines := max(o.tally().creates, o.tally().deletes)
-		rows = append(rows, row{cells: []string{o.key(), strconv.Itoa(machines), cmp.Or(o.Revision, "-"), cmp.Or(gates, "-")}})
+		t := o.tally()
+		machines := max(t.creates, t.deletes) + max(t.workers.creates, t.workers.deletes)
+		revision := o.Revision
+		if len(o.Workers) > 0 && t.creates == 0 && !o.SettingsOnly {
+			revision = o.WorkerChange
+		}
+		rows = append(rows, row{cells: []string{o.key(), strconv.Itoa(machines), cmp.Or(revision, "-"), cmp.Or(gates, "-")}})
 	}
 	return rows
 }

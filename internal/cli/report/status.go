@@ -195,10 +195,11 @@ type Status struct {
 	// TargetVersion is where an upgrade of the Cluster's topology ends, if that is past the spec's version.
 	TargetVersion string `json:"targetVersion,omitempty"`
 	// Waiting is what the planner waits for, and Next what it would do now. At most one is set.
-	Waiting  string    `json:"waiting,omitempty"`
-	Next     string    `json:"next,omitempty"`
-	Machines []Machine `json:"machines"`
-	Notes    []string  `json:"notes,omitempty"`
+	Waiting  string        `json:"waiting,omitempty"`
+	Next     string        `json:"next,omitempty"`
+	Machines []Machine     `json:"machines"`
+	Workers  []WorkerGroup `json:"workers,omitempty"`
+	Notes    []string      `json:"notes,omitempty"`
 }
 
 func (s Status) write(p *page) {
@@ -214,6 +215,9 @@ func (s Status) write(p *page) {
 	p.field("Replicas", plain, fmt.Sprintf("%d wanted, %d ready, %d current", s.Replicas, s.Ready, s.UpToDate))
 	p.field("Revision", plain, s.Revision+clause(", with %s pending", s.PendingRevision))
 	p.field("Policies", plain, strings.Join(s.Policies, ", "))
+	for _, group := range s.Workers {
+		p.field("Workers", plain, group.String())
+	}
 	for _, gate := range s.Gates {
 		p.field("Held", plain, gate.Reason+": "+plainWords.Replace(gate.Message))
 		p.command(gate.Command)

@@ -186,14 +186,24 @@ func detailOf(ctx context.Context, m *plugin.Management, kcp *plugin.ControlPlan
 	if m.Controller == report.Keelson && m.Rights.PoliciesHidden.Load() {
 		detail.Notes = append(detail.Notes, "Cannot tell which RolloutPolicies apply: you may not read them.")
 	}
-	if target := cluster.Spec.Topology.Version; target != kcp.Spec.Version {
-		detail.TargetVersion = target
-	}
+	addTarget(&detail, state)
 	for i, verdict := range state.Observation.Verdicts() {
 		detail.Machines = append(detail.Machines, describeMachine(state, i, verdict, unreachable == nil && state.Observation.Reachable))
 	}
 	addStep(&detail, kcp)
-	return detail, nil
+	err = addWorkers(ctx, m, &detail, state)
+	return detail, err
+}
+
+// addTarget says where the Cluster's topology takes the version, if that is not the spec's.
+func addTarget(detail *report.Status, state *observe.State) {
+	putBack := state.Observation.VersionPutBack()
+	if putBack != "" {
+		detail.Version, detail.Notes = putBack, append(detail.Notes, plugin.PutBackNote(state))
+	}
+	if target := state.Cluster.Spec.Topology.Version; target != detail.Version {
+		detail.TargetVersion = target
+	}
 }
 
 // addStep goes by the controller's report. Planning again here would miss what only it knows, such as a dry run that failed.
