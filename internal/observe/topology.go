@@ -23,6 +23,7 @@ func topologyOf(cluster *clusterv1.Cluster) (t plan.Topology) {
 	if !cluster.Spec.Topology.IsDefined() || !feature.Gates.Enabled(feature.ClusterTopology) {
 		return t
 	}
+	t.Generation = cluster.Generation
 	t.Version, _ = semver.ParseTolerant(cluster.Spec.Topology.Version) // Cluster API refuses one that does not parse.
 	switch c := conditions.Get(cluster, clusterv1.ClusterTopologyReconciledCondition); {
 	case c == nil:

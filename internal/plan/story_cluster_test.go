@@ -79,6 +79,8 @@ func (c *cluster) say(format string, args ...any) {
 	c.log = append(c.log, fmt.Sprintf(format, args...))
 }
 
+func (c *cluster) hasSlot() bool { return c.s.Record.Replacement != plan.Replacement{} }
+
 func (c *cluster) setSpec(r plan.Revision) {
 	s := &c.s
 	s.Spec, s.Changes, s.ChangesOnlyVersion = r, nil, !r.Version.Equals(s.Admitted.Version)

@@ -120,7 +120,7 @@ func (c *cluster) work() {
 
 func (c *cluster) sayRest(d plan.Decision) {
 	state := "=> " + string(d.Phase())
-	if c.s.Record.Replacement != (plan.Replacement{}) {
+	if c.hasSlot() {
 		state += ", with a slot"
 	}
 	for _, deployment := range c.deployments {

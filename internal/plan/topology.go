@@ -14,6 +14,8 @@ const topologyQuiet = 5 * time.Second
 // Topology is what a Cluster's topology asks for, and how far Cluster API has come with it. The zero value is no topology.
 type Topology struct {
 	Version semver.Version
+	// Generation is the Cluster's.
+	Generation int64
 	// Unsettled says why Cluster API may have handed down only part of a change.
 	Unsettled string
 	// Upgrading is true until the control plane and the workers all have the Version.
@@ -26,6 +28,8 @@ func (t Topology) exists() bool { return t.Version.Major != 0 }
 type Withdrawal struct {
 	Version string `json:"version"`
 	For     string `json:"for"`
+	// Generation makes it void after another edit, by which the owner may have asked for that version again.
+	Generation int64 `json:"generation"`
 }
 
 // WithdrawVersion puts spec.version back to the one that runs, in one write with the Record that says so.
@@ -36,7 +40,7 @@ type WithdrawVersion struct {
 }
 
 func (o *Observation) withdrawal() Withdrawal {
-	return Withdrawal{Version: o.Spec.Version.String(), For: o.Topology.Version.String()}
+	return Withdrawal{Version: o.Spec.Version.String(), For: o.Topology.Version.String(), Generation: o.Topology.Generation}
 }
 
 // runningVersion returns the newest version that a Machine has joined at.

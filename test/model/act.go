@@ -106,6 +106,7 @@ func (v *moves) keelsonEvents() {
 		return
 	}
 	v.skipEvents()
+	v.withdrawalEvents()
 	if report := v.decision.Initialized; report != w.report() {
 		v.checkReport(report)
 		v.emit(certain, 0, "Keelson writes the status", func(w *world) {

@@ -70,12 +70,12 @@ func (v *moves) stillNeeds(approval revisionSet) bool {
 
 // versionGivenUp reports whether the admitted version is no longer asked for or is refused, and no Machine has joined at it.
 func (v *moves) versionGivenUp() bool {
-	w, minor := &v.from, v.admitted.minor()
-	return (w.spec.minor() != minor || v.versionRefused()) && !w.has(func(m machine) bool { return m.hasNode && m.revision.minor() == minor })
+	w, release := &v.from, v.admitted.release()
+	return (w.spec.release() != release || v.versionRefused()) && !w.has(func(m machine) bool { return m.hasNode && m.revision.release() == release })
 }
 
 func (v *moves) mayFallBackTo(r revision) bool {
-	atAnotherVersion := func(r revision) bool { return r.minor() != v.admitted.minor() }
+	atAnotherVersion := func(r revision) bool { return r.release() != v.admitted.release() }
 	return v.versionGivenUp() && atAnotherVersion(r) && v.lastInUse(r, atAnotherVersion)
 }
 
@@ -90,7 +90,7 @@ func (v *moves) needsRescue() bool {
 		return true
 	}
 	return w.has(func(m machine) bool {
-		takenBack := m.revision.minor() > w.spec.minor() && !m.hasNode
+		takenBack := m.revision.release() > w.spec.release() && !m.hasNode
 		fails := m.ailment != well || m.flagged || (!m.joined() && (m.slowHost || !w.hasTime(m)))
 		return m.life == running && m.revision != w.spec && fails && !takenBack
 	})
@@ -100,7 +100,7 @@ func (v *moves) needsRescue() bool {
 func (v *moves) unapproved() bool {
 	w := &v.from
 	keepsItsVersion := func(m machine) bool {
-		return m.exists() && m.revision != w.spec && m.revision.minor() == w.spec.minor()
+		return m.exists() && m.revision != w.spec && m.revision.release() == w.spec.release()
 	}
 	return !w.approved.has(w.spec) && !w.expedited.has(w.spec) && (v.start == v1alpha1.StartOnApproval || (v.start == v1alpha1.StartWithVersionChange && w.has(keepsItsVersion)))
 }
@@ -119,6 +119,6 @@ func (v *moves) versionRefused() bool {
 // outdated reports whether a Machine is to be replaced. None is for the sake of a version that the spec has taken back.
 func (v *moves) outdated(m machine) bool {
 	spec, admitted := v.from.spec, v.admitted
-	takenBack := spec.minor() != admitted.minor() && (m.revision.minor() == spec.minor() || max(spec.minor(), m.revision.minor()) < admitted.minor())
+	takenBack := spec.release() != admitted.release() && (m.revision.release() == spec.release() || max(spec.release(), m.revision.release()) < admitted.release())
 	return m.expiring || (m.revision != spec && m.revision != admitted && !takenBack)
 }

@@ -88,6 +88,7 @@ func (v *moves) expand(w world, withFaults bool) {
 	}
 	v.restoreEvents()
 	v.rivalEvents()
+	v.topologyEvents()
 	v.ownerEvents()
 	v.clusterEvents()
 	v.checkRest()

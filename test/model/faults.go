@@ -32,6 +32,7 @@ const (
 	restores
 	forgeries
 	stageTrouble
+	topologyEdits
 
 	everyday = crashes - 1
 )
@@ -66,6 +67,7 @@ var faultsOf = []struct {
 	{restores, (*moves).restoreFaults},
 	{forgeries, (*moves).forgeryFaults},
 	{stageTrouble, (*moves).stageFaults},
+	{topologyEdits, (*moves).topologyFaults},
 }
 
 // faults adds what can go wrong, and what an owner can do at the worst moment.

@@ -18,6 +18,7 @@ func (v *moves) checkRest() {
 		return
 	}
 	v.checkSkipsAtRest()
+	v.forbid(v.withdrawn(w.spec), withdrawnVersion, "it rests with a version in the spec that the topology has given up")
 	held := v.held()
 	rule := converges
 	if held {
@@ -50,6 +51,7 @@ func (v *moves) checkRest() {
 		return
 	}
 	v.forbid(w.has(func(m machine) bool { return m.revision != w.spec || m.expiring }), rule, "it rests with an outdated Machine")
+	v.forbid(v.hasTopology && w.spec != w.wanted, rule, "it rests at another version than the topology's")
 	v.forbid(!plan.Does[plan.UpdateAddons](v.decision), rule, "it never updates the add-ons")
 	if !w.disturbed {
 		creates, deletes := v.replicas, v.replicas
@@ -66,7 +68,7 @@ func (v *moves) checkRest() {
 // held reports whether anything may keep a replacement from starting.
 func (v *moves) held() bool {
 	w := &v.from
-	return w.inTheWayOf(w.spec) != 0 || v.versionRefused() || (v.admitted != w.spec && (v.unapproved() || w.noTemplate.has(w.spec)))
+	return v.inTheWayOfRollout(w.spec) != 0 || v.versionRefused() || (v.admitted != w.spec && (v.unapproved() || w.noTemplate.has(w.spec)))
 }
 
 // outOfRetries reports whether a Machine is past the limit of remediation, and no rollout can replace it either.
@@ -83,7 +85,7 @@ func (v *moves) needsPerson() bool {
 	switch {
 	case w.initialized && !v.apiUp(w):
 		return true
-	case w.has(v.outOfRetries):
+	case w.has(v.outOfRetries), v.lostTheRace():
 		return true
 	case w.has(defective) && (v.admitted.defect() != well || (v.noHealthCheck && (w.obstacles != 0 || v.versionRefused()))):
 		// The owner has yet to take the defect back, or to let the fix through.

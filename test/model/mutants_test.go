@@ -256,14 +256,16 @@ func TestFaultyPlannersAreCaught(t *testing.T) {
 		badNodes = "replicas=3,maxSurge=1,spec=never-ready,no-health-check"
 		empty    = steady + ",from-nothing"
 
-		single         = "replicas=1,maxSurge=1,spec=reconfigured"
-		twoChanges     = "replicas=1,maxSurge=1,spec=reconfigured-and-upgraded,focus=two-changes"
-		twoChangesHeld = "replicas=1,maxSurge=1,spec=reconfigured-and-upgraded,start=WithVersionChange,focus=two-changes"
-		staged         = single + ",start=Immediately,focus=stages"
-		withWorkers    = "replicas=1,maxSurge=1,spec=upgraded,start=OnApproval,focus=workers"
-		graceful       = "replicas=1,maxSurge=1,spec=reconfigured,start=Immediately,focus=removal"
-		stagedStall    = "replicas=1,maxSurge=1,spec=crashes-pod,start=OnApproval,no-health-check,focus=stages"
-		singleEmpty    = "replicas=1,maxSurge=1,spec=original,from-nothing"
+		single           = "replicas=1,maxSurge=1,spec=reconfigured"
+		twoChanges       = "replicas=1,maxSurge=1,spec=reconfigured-and-upgraded,focus=two-changes"
+		twoChangesHeld   = "replicas=1,maxSurge=1,spec=reconfigured-and-upgraded,start=WithVersionChange,focus=two-changes"
+		staged           = single + ",start=Immediately,focus=stages"
+		withWorkers      = "replicas=1,maxSurge=1,spec=upgraded,start=OnApproval,focus=workers"
+		patchWithWorkers = "replicas=3,maxSurge=1,spec=patched,focus=workers"
+		withTopology     = "replicas=1,maxSurge=1,spec=upgraded,focus=topology"
+		graceful         = "replicas=1,maxSurge=1,spec=reconfigured,start=Immediately,focus=removal"
+		stagedStall      = "replicas=1,maxSurge=1,spec=crashes-pod,start=OnApproval,no-health-check,focus=stages"
+		singleEmpty      = "replicas=1,maxSurge=1,spec=original,from-nothing"
 	)
 	for _, c := range []struct {
 		name, setup string
@@ -310,6 +312,12 @@ func TestFaultyPlannersAreCaught(t *testing.T) {
 		{"no skip is lent", withWorkers, misled(forgetWorkers), repairsIfHeld},
 		{"a version is admitted before the skip is taken back", withWorkers, misled(blindOnceApproved), workerOrder},
 		{"a MachineSet that was raised gets a skip too", withWorkers, deciding(lendToAll), workerOrder},
+		{"no skip is lent while a patch upgrade stands still", patchWithWorkers, deciding(lendOnlyWhileVersionWaits), repairsIfHeld},
+		{"a window stops an upgrade that has begun", upgrade + ",start=Immediately", misled(windowStopsUpgrade), converges},
+		{"a withdrawn version is not noticed", withTopology, misled(forgetTopology), withdrawnVersion},
+		{"a superseded version is not noticed", withTopology, misled(overlookLaterVersion), withdrawnVersion},
+		{"a version that is superseded twice passes for a step", withTopology, misled(overlookEdits), withdrawnVersion},
+		{"a withdrawn version stays in the spec", withTopology, deciding(neverWithdraw), withdrawnVersion},
 		{"the delay is skipped", graceful, misledOnPolicies(func(p *policy.Policy) { p.Removal.Delay = 0 }), gracefulStop},
 		{"the stop is skipped", graceful, misledOnPolicies(func(p *policy.Policy) { p.Removal.StopAPIServer = false }), gracefulStop},
 		{"the stop is not waited for", graceful, misledOnMachines(takeStopPodForStop), gracefulStop},

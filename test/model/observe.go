@@ -105,6 +105,9 @@ func (s *setup) observe(w *world) plan.Observation {
 	if s.hasWorkers {
 		w.observeWorkers(&seen)
 	}
+	if s.hasTopology {
+		w.observeTopology(&seen)
+	}
 	if s.graceful {
 		w.observeDepartures(&seen)
 	}

@@ -25,6 +25,7 @@ type record struct {
 	next                    nextMachine
 	arrived                 arrival
 	stop                    stop
+	withdrawn               withdrawal
 	// These two are true only of a record on its way.
 	spendsApproved, spendsExpedited bool
 }
@@ -60,6 +61,7 @@ type nextMachine struct {
 func (r record) planned() (planned plan.Record) {
 	planned.Origin, planned.Claim = plan.Origin{UID: uids[r.origin], Initialized: r.sawInit}, r.claim
 	planned.Arrived, planned.Stop = r.arrived.planned(), r.stop.planned()
+	planned.Withdrawn = r.withdrawn.planned()
 	if r.hasAdmitted {
 		planned.Admitted = r.admitted.String()
 	}
@@ -89,6 +91,7 @@ func recordOf(planned plan.Record) record {
 		sawInit: planned.Origin.Initialized, waiting: !planned.WaitingSince.IsZero(), claim: planned.Claim,
 		remediated: idOf(planned.Remediation.Machine), retries: uint8(planned.Remediation.Retries), arrived: arrivalOf(planned.Arrived),
 		stop: stopOf(planned.Stop), spendsApproved: planned.Approved.Spent, spendsExpedited: planned.Expedited.Spent,
+		withdrawn: withdrawalOf(planned.Withdrawn),
 	}
 	for o, uid := range uids {
 		if uid == planned.Origin.UID {

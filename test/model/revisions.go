@@ -19,6 +19,8 @@ const (
 	upgraded
 	reconfiguredAndUpgraded
 	upgradedTwice
+	patched
+	upgradedAndPatched
 	// Machines of the last three never work.
 	neverJoins
 	neverReady
@@ -26,7 +28,8 @@ const (
 )
 
 var revisionNames = [...]string{
-	"original", "reconfigured", "upgraded", "reconfigured-and-upgraded", "upgraded-twice", "never-joins", "never-ready", "crashes-pod",
+	"original", "reconfigured", "upgraded", "reconfigured-and-upgraded", "upgraded-twice", "patched", "upgraded-and-patched",
+	"never-joins", "never-ready", "crashes-pod",
 }
 
 func (r revision) String() string { return revisionNames[r] }
@@ -36,18 +39,25 @@ func revisionOf(name string) (revision, bool) {
 	return revision(max(0, i)), i >= 0
 }
 
-var minorsAhead = [len(revisionNames)]uint64{upgraded: 1, reconfiguredAndUpgraded: 1, upgradedTwice: 2}
+var minorsAhead = [len(revisionNames)]uint64{upgraded: 1, reconfiguredAndUpgraded: 1, upgradedTwice: 2, upgradedAndPatched: 1}
 
 func (r revision) minor() uint64 { return 33 + minorsAhead[r] }
+
+var patches = [len(revisionNames)]uint64{patched: 1, upgradedAndPatched: 1}
+
+// release puts the versions in order.
+func (r revision) release() uint64 { return 10*r.minor() + patches[r] }
 
 var defects = [len(revisionNames)]ailment{neverJoins: joinFailed, neverReady: nodeNotReady, crashesPod: podDown}
 
 func (r revision) defect() ailment { return defects[r] }
 
-func (r revision) version() semver.Version { return semver.Version{Major: 1, Minor: r.minor()} }
+func (r revision) version() semver.Version {
+	return semver.Version{Major: 1, Minor: r.minor(), Patch: patches[r]}
+}
 
 // revisionSet has a bit for each revision.
-type revisionSet uint8
+type revisionSet uint16
 
 func (s revisionSet) has(r revision) bool { return s&(1<<r) != 0 }
 
@@ -60,7 +70,7 @@ func (s revisionSet) approval() plan.Approval {
 	if s == 0 {
 		return plan.Approval{}
 	}
-	return plan.Approval{Revision: revision(bits.TrailingZeros8(uint8(s))).String()}
+	return plan.Approval{Revision: revision(bits.TrailingZeros16(uint16(s))).String()}
 }
 
 // history is the order of the revision Secrets, the most recently admitted first.

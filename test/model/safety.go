@@ -10,30 +10,31 @@ import (
 type invariant string
 
 const (
-	surgeBound     invariant = "1 (surge)"
-	rolloutFloor   invariant = "2 (floor)"
-	oneChange      invariant = "3 (one change at a time)"
-	keepsQuorum    invariant = "4 (quorum)"
-	removalCause   invariant = "5 (removal)"
-	hookOrder      invariant = "6 (hook)"
-	readyNodes     invariant = "7 (Ready Nodes)"
-	oneInit        invariant = "8 (init)"
-	configMatches  invariant = "9 (kubeadm-config)"
-	versionSkew    invariant = "10 (skew)"
-	blockedVersion invariant = "11 (blocked minor)"
-	obeysHolds     invariant = "12 (holds)"
-	repairsIfHeld  invariant = "13 (repair while held)"
-	actsOnFacts    invariant = "14 (unknown data)"
-	noWaste        invariant = "15 (cost)"
-	converges      invariant = "16 (convergence)"
-	witnessed      invariant = "17 (admitted revision)"
-	wayBack        invariant = "18 (version taken back)"
-	awaitsRestore  invariant = "19 (restore)"
-	noLeftovers    invariant = "20 (leftovers)"
-	retryLimit     invariant = "21 (retries)"
-	gracefulStop   invariant = "22 (stop)"
-	workerOrder    invariant = "23 (workers)"
-	noPanic        invariant = "0 (no panic)"
+	surgeBound       invariant = "1 (surge)"
+	rolloutFloor     invariant = "2 (floor)"
+	oneChange        invariant = "3 (one change at a time)"
+	keepsQuorum      invariant = "4 (quorum)"
+	removalCause     invariant = "5 (removal)"
+	hookOrder        invariant = "6 (hook)"
+	readyNodes       invariant = "7 (Ready Nodes)"
+	oneInit          invariant = "8 (init)"
+	configMatches    invariant = "9 (kubeadm-config)"
+	versionSkew      invariant = "10 (skew)"
+	blockedVersion   invariant = "11 (blocked minor)"
+	obeysHolds       invariant = "12 (holds)"
+	repairsIfHeld    invariant = "13 (repair while held)"
+	actsOnFacts      invariant = "14 (unknown data)"
+	noWaste          invariant = "15 (cost)"
+	converges        invariant = "16 (convergence)"
+	witnessed        invariant = "17 (admitted revision)"
+	wayBack          invariant = "18 (version taken back)"
+	awaitsRestore    invariant = "19 (restore)"
+	noLeftovers      invariant = "20 (leftovers)"
+	retryLimit       invariant = "21 (retries)"
+	gracefulStop     invariant = "22 (stop)"
+	workerOrder      invariant = "23 (workers)"
+	withdrawnVersion invariant = "33 (withdrawn version)"
+	noPanic          invariant = "0 (no panic)"
 )
 
 type violation struct {
@@ -123,6 +124,7 @@ func (v *moves) checkCreate() {
 	v.forbid(w.has(machine.joining), oneChange, "another Machine is still joining")
 	v.forbid(size > 1 && w.has(machine.deleting), oneChange, "another Machine is still deleting")
 	v.forbid(w.has(func(m machine) bool { return m.life == gone }), oneChange, "a member with no Machine is still listed")
+	v.forbid(v.withdrawn(r), withdrawnVersion, "a Machine is built at a version that the topology has given up")
 	v.forbid(w.kubeadmConfig != r, configMatches, "the new Machine would join with another revision's")
 	v.forbid(w.has(func(m machine) bool {
 		return m.exists() && max(m.revision.minor(), r.minor())-min(m.revision.minor(), r.minor()) > 1
@@ -176,9 +178,9 @@ func (v *moves) checkDelete(m machine) {
 // A fault that has only just begun does not make the Machine useless.
 func (v *moves) lastWayBack(m machine) bool {
 	w := &v.from
-	newer := w.count(func(o machine) bool { return o.life == running && o.revision.minor() > w.spec.minor() })
-	wanted := w.count(func(o machine) bool { return o.life == running && o.revision.minor() == w.spec.minor() })
-	return newer == 1 && wanted == 1 && m.revision.minor() == w.spec.minor() && (m.serves() || m.fresh)
+	newer := w.count(func(o machine) bool { return o.life == running && o.revision.release() > w.spec.release() })
+	wanted := w.count(func(o machine) bool { return o.life == running && o.revision.release() == w.spec.release() })
+	return newer == 1 && wanted == 1 && m.revision.release() == w.spec.release() && (m.serves() || m.fresh)
 }
 
 // checkBeginning judges the first step of a replacement.
@@ -192,7 +194,7 @@ func (v *moves) checkBeginning() {
 	}
 	v.forbid(w.obstacles&onHold != 0, obeysHolds, "it is on hold")
 	endsStall := w.record.slot.overdue && w.has(func(m machine) bool { return v.outdated(m) && (!m.serves() || !m.nodeReady()) })
-	v.forbid(w.inTheWayOf(v.admitted)&(windowClosed|frozen) != 0 && !endsStall, obeysHolds, "the window is closed, or there is a freeze")
+	v.forbid(v.inTheWayOfRollout(v.admitted)&(windowClosed|frozen) != 0 && !endsStall, obeysHolds, "the window is closed, or there is a freeze")
 }
 
 func (v *moves) checkRemoval(m machine, removal plan.RemoveMember) {

@@ -45,6 +45,7 @@ type setup struct {
 	staged        bool
 	graceful      bool
 	hasWorkers    bool
+	hasTopology   bool
 
 	// hazards are the kinds of fault that can strike, and focus is the name of that choice.
 	hazards hazard
@@ -65,7 +66,7 @@ func (s *setup) initial() world {
 	if s.resumed != nil {
 		return *s.resumed
 	}
-	w := world{controlPlane: controlPlane{replicas: uint8(s.replicas), spec: s.spec}}
+	w := world{controlPlane: controlPlane{replicas: uint8(s.replicas), spec: s.spec}, wanted: s.spec}
 	if s.beginning == fromNothing {
 		w.noCA = true
 		return w

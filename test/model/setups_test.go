@@ -145,7 +145,13 @@ var focuses = []focus{
 	},
 	{
 		name: "workers", hazards: edits | holds | policyTrouble | lateRecords | crashes,
-		stories: []setup{{spec: upgraded, hasWorkers: true}},
+		stories: []setup{{spec: upgraded, hasWorkers: true}, {spec: patched, hasWorkers: true}},
+		shapes:  smallShapes, starts: []v1alpha1.Start{noPolicy, onApproval},
+		bounds: bySize(bounds{2, 3}, bounds{1, 2}),
+	},
+	{
+		name: "topology", hazards: topologyEdits | holds | lateRecords | crashes,
+		stories: []setup{{spec: upgraded, hasTopology: true}, {spec: patched, hasTopology: true}},
 		shapes:  smallShapes, starts: []v1alpha1.Start{noPolicy, onApproval},
 		bounds: bySize(bounds{2, 3}, bounds{1, 2}),
 	},

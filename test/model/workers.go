@@ -46,12 +46,16 @@ func (v *moves) checkSkips() {
 	}
 }
 
-// checkSkipsAtRest asks for the skip exactly where a held version alone keeps workers from being repaired.
+// checkSkipsAtRest asks for the skip exactly where a wait alone keeps workers from being repaired: that of a version which no
+// Machine has, or of an upgrade within their minor that stands still.
 func (v *moves) checkSkipsAtRest() {
 	w := &v.from
 	for i, set := range machineSets {
-		runsIt := v.admitted.minor() == set.revision.minor() && !w.has(func(m machine) bool { return m.exists() && m.revision.minor() != set.revision.minor() })
-		waits := runsIt && w.spec.minor() != v.admitted.minor()
+		other := func(m machine) bool { return m.exists() && m.revision.minor() != set.revision.minor() }
+		runsIt := v.admitted.minor() == set.revision.minor() && !w.has(other)
+		oneVersion := !w.has(func(m machine) bool { return m.exists() && m.revision.release() != v.admitted.release() })
+		ahead := w.has(func(m machine) bool { return m.exists() && m.revision.release() > set.revision.release() })
+		waits := runsIt && ((oneVersion && w.spec.release() != v.admitted.release()) || (ahead && w.has(v.outdated)))
 		v.forbid(v.hasWorkers && waits && !w.skips[i], repairsIfHeld, "workers are not repaired while the version waits")
 		v.forbid(w.skips[i] && !waits, workerOrder, "a skip is left behind")
 	}

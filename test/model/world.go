@@ -176,6 +176,8 @@ type world struct {
 	rival        rival
 	stages
 	skips skips
+	// wanted has the version of the Cluster's topology, if there is one.
+	wanted revision
 
 	// kubeadmConfig is the revision that the ConfigMap matches.
 	kubeadmConfig revision

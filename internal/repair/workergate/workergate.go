@@ -104,7 +104,7 @@ func PausedByKeelson(d *clusterv1.MachineDeployment) bool {
 // Without its managedFields, only a pause that Keelson has not marked shows.
 func PausedByOwner(d *clusterv1.MachineDeployment) bool {
 	marking := gitops.Managers(d, markField)
-	isOther := func(manager string) bool { return len(marking) > 0 && !slices.Contains(marking, manager) }
+	isOther := func(manager string) bool { return !slices.Contains(marking, manager) }
 	return ptr.Deref(d.Spec.Paused, false) && (!PausedByKeelson(d) || slices.ContainsFunc(gitops.Managers(d, pausedField), isOther))
 }
 
@@ -118,7 +118,10 @@ func Admit(stored, d *clusterv1.MachineDeployment, fieldManager string) (waits b
 	release := ReleaseOf(d)
 	waits = release != plan.Release{} && release != plan.Release{Template: Template(d)}
 	// A mark that a person removes takes the pause with it, or that would pass for theirs.
-	if PausedByKeelson(stored) && len(gitops.Managers(d, pausedField)) == 0 {
+	asksForPause := func(manager string) bool {
+		return manager == fieldManager || !slices.Contains(gitops.Managers(stored, markField), manager)
+	}
+	if PausedByKeelson(stored) && !slices.ContainsFunc(gitops.Managers(d, pausedField), asksForPause) {
 		d.Spec.Paused = nil
 	}
 	switch {
@@ -135,26 +138,34 @@ func Admit(stored, d *clusterv1.MachineDeployment, fieldManager string) (waits b
 }
 
 // giveToApplier has whoever applies the template own Keelson's pause and its mark, for as long as those are there.
+// Anyone else who owns the field had set it to false, and would now pass for an owner who has paused it.
 func giveToApplier(d *clusterv1.MachineDeployment, wasPaused bool) error {
-	appliers := gitops.Managers(d, gitops.Field{"spec", "template", "spec", "infrastructureRef"})
-	i := slices.IndexFunc(d.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == "" && slices.Contains(appliers, entry.Manager)
-	})
-	if i < 0 || (!wasPaused && !PausedByKeelson(d)) {
+	if !wasPaused && !PausedByKeelson(d) {
 		return nil
 	}
-	owned := &fieldpath.Set{}
-	if err := owned.FromJSON(bytes.NewReader(d.ManagedFields[i].FieldsV1.GetRawBytes())); err != nil {
-		return err
-	}
+	appliers := gitops.Managers(d, gitops.Field{"spec", "template", "spec", "infrastructureRef"})
+	applier := slices.IndexFunc(d.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == "" && slices.Contains(appliers, entry.Manager)
+	})
 	mark, pause := fieldpath.MakePathOrDie("metadata", "annotations", v1alpha1.PausedAnnotation), fieldpath.MakePathOrDie("spec", "paused")
-	switch both := fieldpath.NewSet(mark, pause); {
-	case PausedByKeelson(d):
-		owned = owned.Union(both)
-	case owned.Has(mark):
-		owned = owned.Difference(both)
+	for i, entry := range d.ManagedFields {
+		owned := &fieldpath.Set{}
+		if err := owned.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())); err != nil {
+			return err
+		}
+		switch both := fieldpath.NewSet(mark, pause); {
+		case PausedByKeelson(d) && i == applier:
+			owned = owned.Union(both)
+		case owned.Has(mark) || (PausedByKeelson(d) && owned.Has(pause)):
+			owned = owned.Difference(both)
+		default:
+			continue
+		}
+		text, err := owned.ToJSON()
+		if err != nil {
+			return err
+		}
+		d.ManagedFields[i].FieldsV1 = metav1.NewFieldsV1(string(text))
 	}
-	text, err := owned.ToJSON()
-	d.ManagedFields[i].FieldsV1 = metav1.NewFieldsV1(string(text))
-	return err
+	return nil
 }
