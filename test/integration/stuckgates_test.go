@@ -99,7 +99,7 @@ func TestAStageIsSettledOnlyWithItsWorkers(t *testing.T) {
 
 	t.Log("approve takes the change of the workers when nothing else waits")
 	change := production.annotation(v1alpha1.PendingRevisionAnnotation)()
-	production.Expect(production.keelson("approve", production.name, "--revision=workers-0")).To(exits(1, "are at change "+change))
+	production.Expect(production.keelson("approve", production.name, "--revision=workers-0")).To(exits(2, "are at change "+change))
 	production.Expect(production.keelson("approve", production.name, "--yes")).To(exits(0, "Approved change "+change))
 	production.Expect(production.annotation(v1alpha1.ApprovedRevisionAnnotation)()).To(Equal(change))
 	production.awaitHeld(v1alpha1.AwaitingPromotionReason)
