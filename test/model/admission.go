@@ -35,7 +35,7 @@ func (v *moves) lastInUse(r revision, eligible func(revision) bool) bool {
 
 func (v *moves) checkRecord() {
 	w, planned := &v.from, v.write.record
-	if !w.record.slot.held && planned.slot.held {
+	if !w.record.slot.held && planned.slot.held && !w.neverWorked() {
 		v.forbid(w.obstacles&peerHasSlot != 0 && w.obstacles&peerStalled == 0, obeysHolds, "it takes a slot that a peer has")
 		v.forbid(w.obstacles&peerStalled != 0 && !w.has(func(m machine) bool { return m.expiring }), obeysHolds, "it takes a slot while the fleet is halted")
 	}
@@ -53,12 +53,19 @@ func (v *moves) checkRecord() {
 	if !w.has(func(m machine) bool { return m.exists() && m.revision != w.spec }) {
 		return
 	}
-	v.forbid(w.obstacles&(onHold|policyUnreadable) != 0, obeysHolds, "a revision is admitted while it is held")
+	v.forbid(w.obstacles&onHold != 0, obeysHolds, "a revision is admitted while it is held")
 	v.forbid(v.versionRefused(), versionSkew, "a version is admitted against the rules")
 	v.forbid(w.noTemplate.has(w.spec), repairsIfHeld, "a revision is admitted from which no repair could be built")
+	if w.neverWorked() {
+		return
+	}
+	v.forbid(w.obstacles&policyUnreadable != 0, obeysHolds, "a revision is admitted while the policies cannot be read")
 	waits := w.inTheWayOf(w.spec)&(windowClosed|frozen) != 0 || v.unapproved() || v.unpromoted()
 	v.forbid(waits && (!v.needsRescue() || v.rescueIsRestricted()), obeysHolds, "a revision is admitted that the policy does not let start")
 }
+
+// neverWorked reports whether the cluster has nothing that a policy could protect.
+func (w *world) neverWorked() bool { return !w.initialized && !w.has(func(m machine) bool { return m.hasNode }) }
 
 // stillNeeds reports whether an approval is for the pending spec, or for a rollout that goes on.
 func (v *moves) stillNeeds(approval revisionSet) bool {
