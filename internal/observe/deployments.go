@@ -53,6 +53,9 @@ func (s *State) planDeployment(d *clusterv1.MachineDeployment) plan.Deployment {
 	}
 	planned.Version, _ = semver.ParseTolerant(d.Spec.Template.Spec.Version) // A MachineDeployment may state no version.
 	planned.Runs = planned.Version
+	if restart := d.Spec.Rollout.After; restart.After(s.Observation.Now) {
+		planned.RestartsAt = restart.Time
+	}
 	if limit := d.Spec.Remediation.MaxInFlight; limit != nil {
 		planned.MaxInFlight, _ = intstr.GetScaledValueFromIntOrPercent(limit, replicas, true) // One that does not parse allows none.
 	}

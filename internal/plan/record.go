@@ -41,6 +41,8 @@ type Details struct {
 	WorkersArrived Since `json:"workersArrived,omitzero"`
 	// SettledOn is what a member of a stage has to say of the versions that it has left.
 	SettledOn SettledOn `json:"settledOn,omitempty"`
+	// MovedWorkers are the MachineDeployments that have rolled in the slot. The trouble of any other neither keeps it nor stalls it.
+	MovedWorkers Names `json:"movedWorkers,omitempty"`
 	// EtcdPlace is kept while there is a store to restore from, since it cannot be asked for in an outage.
 	EtcdPlace EtcdPlace `json:"etcdPlace,omitzero"`
 	// SparesWorkers is true from the start of a restore until no worker is kept from remediation any more.

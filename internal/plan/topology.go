@@ -11,6 +11,10 @@ import (
 // which reach the control plane as two writes, and the first must not be rolled out alone.
 const topologyQuiet = 5 * time.Second
 
+// topologyPatience is how long a change waits for a topology that fails to apply, where nobody has asked for gates.
+// It may be the fix of a bad rollout, and the failure may be that of some other object.
+const topologyPatience = time.Minute
+
 // Topology is what a Cluster's topology asks for, and how far Cluster API has come with it. The zero value is no topology.
 type Topology struct {
 	Version semver.Version
@@ -102,8 +106,10 @@ func (o *Observation) withdraw(p *pass) {
 
 // awaitTopologyAtRest returns the wait for the whole of a commit to have been handed down, or nil.
 func (o *Observation) awaitTopologyAtRest(kind workKind) *Wait {
+	const partial = "Revision %s may be only part of a change, and waits: %s"
 	// An emergency does not wait for some other part of the topology to be mended.
 	unsettled := o.Topology.Unsettled != "" && kind&(rescue|expedited) == 0
+	patienceEnds := o.arrival().Time.Add(topologyPatience)
 	switch quietFrom := o.arrival().Time.Add(topologyQuiet); {
 	case !o.Topology.exists() || kind&renaming != 0 || len(o.Machines) == 0:
 		return nil
@@ -112,8 +118,10 @@ func (o *Observation) awaitTopologyAtRest(kind workKind) *Wait {
 	case kind&ofWorkers == 0 && !sameVersion(o.Spec.Version, o.Topology.Version) && !o.raisesVersion():
 		// After a withdrawal the spec still has what the class's patches made for the other version.
 		return wait(WaitingForTopology, "Waiting for version v%s to arrive from the Cluster's topology", o.Topology.Version)
-	case unsettled:
-		return wait(WaitingForTopology, "Revision %s may be only part of a change, and waits: %s", o.Spec.Name, o.Topology.Unsettled)
+	case unsettled && !o.ungated() && !o.neverWorked():
+		return wait(WaitingForTopology, partial, o.Spec.Name, o.Topology.Unsettled)
+	case unsettled && o.Now.Before(patienceEnds):
+		return wait(WaitingForTopology, partial, o.Spec.Name, o.Topology.Unsettled).until(patienceEnds)
 	case o.Now.Before(quietFrom):
 		return wait(WaitingForTopology, "Waiting a moment for the rest of the change that revision %s is part of", o.Spec.Name).until(quietFrom)
 	}

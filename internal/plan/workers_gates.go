@@ -39,8 +39,11 @@ type Deployment struct {
 	Template string
 	// Release is the zero value unless it waits at the gates.
 	Release Release
-	// LeftToOwner is true if its owner has paused it. ReplacedByHand is true if a released template starts no rollout.
+	// LeftToOwner is true if its owner has paused it. ReplacedByHand is true if a new template starts no rollout.
+	// Such a one is never held, since Cluster API would then make no worker for it at all.
 	LeftToOwner, ReplacedByHand bool
+	// RestartsAt is its rollout.after, while that is still to come. It meets the gates only then.
+	RestartsAt time.Time
 
 	// Version is that of its template, and Runs the oldest of its MachineSets that have replicas.
 	Version, Runs semver.Version
@@ -71,7 +74,7 @@ func (d Deployment) standsStill() bool {
 }
 
 func (d Deployment) waits() bool {
-	return d.isGated() && d.Release.Template != d.Template && d.Outdated > 0 && !d.LeftToOwner
+	return d.isGated() && d.Release.Template != d.Template && d.Outdated > 0 && !d.LeftToOwner && !d.ReplacedByHand
 }
 
 func (d Deployment) rolls() bool {
@@ -141,7 +144,7 @@ func (o *Observation) workersLeft() (left int) {
 }
 
 func (o *Observation) rollingNames() string {
-	return listOf(filter(o.Deployments.All, func(d Deployment) bool { return d.rolls() || d.Unavailable > 0 }))
+	return listOf(filter(o.Deployments.All, func(d Deployment) bool { return d.rolls() || o.failsInRollout(d) }))
 }
 
 func listOf(deployments []Deployment) string {

@@ -29,12 +29,14 @@ func (o *Observation) tendWorkers(p *pass) {
 // None goes unless its MachineSet can replace it.
 func (o *Observation) workersToRemediate(d Deployment) (names []string) {
 	raisedWithControlPlane := o.VersionWaits() && d.Version.GT(o.Admitted.Version)
-	if (!d.standsStill() && !raisedWithControlPlane) || d.LeftToOwner || !o.available() {
+	if (!d.standsStill() && !raisedWithControlPlane) || d.LeftToOwner || d.ReplacedByHand || !o.available() {
 		return nil
 	}
+	// Cluster API is about to delete those of the current template, and does not count Keelson's.
+	inFlight := d.Remediating + howMany(d.Unhealthy, func(worker UnhealthyWorker) bool { return !worker.Outdated })
 	for _, worker := range d.Unhealthy {
 		set, known := find(o.MachineSets.Sets, func(set MachineSet) bool { return set.Name == worker.MachineSet })
-		if known && worker.Outdated && o.canGetWorker(set) && d.Remediating+len(names) < d.MaxInFlight {
+		if known && worker.Outdated && o.canGetWorker(set) && inFlight+len(names) < d.MaxInFlight {
 			names = append(names, worker.Name)
 		}
 	}

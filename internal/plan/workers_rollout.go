@@ -16,13 +16,18 @@ func (o *Observation) admitWorkers(p *pass) {
 		return
 	}
 	p.Record.WorkersArrived = Since{}
+	if !o.workersHoldSlot() {
+		p.Record.MovedWorkers = ""
+	}
 	for _, d := range o.Deployments.All {
 		switch {
 		case !o.GatesWorkers():
 			p.Workers.release(d, Release{})
 		// What it has when a policy comes is what runs, and a template that replaces no Machine has nothing to wait for.
-		case !d.isGated() || (d.Outdated == 0 && !d.LeftToOwner):
+		case !d.isGated() || d.ReplacedByHand || (d.Outdated == 0 && !d.LeftToOwner && d.RestartsAt.IsZero()):
 			p.Workers.release(d, Release{Template: d.Template})
+		default:
+			p.Until = o.earliest(p.Until, d.RestartsAt)
 		}
 	}
 	if !o.GatesWorkers() {
@@ -99,15 +104,26 @@ func (o *Observation) nameOfSlot(next []Deployment) string {
 
 func (o *Observation) finishesUpgrade(d Deployment) bool { return o.kindOfUpgrade(d) != 0 }
 
-func (d Deployment) fails() bool { return d.Unavailable > 0 }
+func (p *pass) noteMoved(deployments []Deployment) {
+	names := p.Record.MovedWorkers.all()
+	for _, d := range deployments {
+		names = append(names, d.Name)
+	}
+	p.Record.MovedWorkers = namesOf(names)
+}
+
+// failsInRollout reports whether a MachineDeployment lacks workers, and the change that has the slot may be the cause.
+func (o *Observation) failsInRollout(d Deployment) bool {
+	return d.Unavailable > 0 && (d.rolls() || slices.Contains(o.Record.MovedWorkers.all(), d.Name))
+}
 
 func (o *Observation) workersStall() bool {
-	return o.workersHoldSlot() && o.overdue() && slices.ContainsFunc(o.Deployments.All, Deployment.fails)
+	return o.workersHoldSlot() && o.overdue() && slices.ContainsFunc(o.Deployments.All, o.failsInRollout)
 }
 
 // mayRescueWorkers reports whether a stall lets a change past the policies, which it does only where workers are seen to fail.
 func (o *Observation) mayRescueWorkers(changed []Deployment) bool {
-	return o.workersStall() && !o.restrictsWorkers() && howMany(changed, Deployment.fails) == len(changed)
+	return o.workersStall() && !o.restrictsWorkers() && howMany(changed, o.failsInRollout) == len(changed)
 }
 
 // shutForWorkers returns the gates that are shut for a kind of work on some MachineDeployments.
@@ -147,6 +163,7 @@ func (o *Observation) startWorkers(p *pass, waiting []Deployment) {
 }
 
 func (o *Observation) releaseOnceRecorded(p *pass, next []Deployment) {
+	p.noteMoved(next)
 	if o.Record.Replacement.Revision != o.nameOfSlot(next) {
 		return
 	}
@@ -192,6 +209,7 @@ func (o *Observation) takeSlotForWorkers(p *pass, name string) []ShutGate {
 // continueWorkers stops the MachineDeployments that roll while a gate is shut, and keeps the slot for them while none is.
 func (o *Observation) continueWorkers(p *pass, controlPlaneBusy bool) {
 	rolling := filter(o.Deployments.All, Deployment.rolls)
+	p.noteMoved(rolling)
 	// The slot goes only once the rollouts are seen to have stopped. One that has stalled keeps it, and so halts the fleet.
 	moves := slices.ContainsFunc(rolling, func(d Deployment) bool { return !d.Release.Stopped })
 	p.workersRoll = o.holdsSlot() && (moves || o.workersStall() || (!controlPlaneBusy && o.workersStillToCome()))
@@ -240,7 +258,7 @@ func (o *Observation) keepSlotForWorkers(p *pass, moves bool) []ShutGate {
 // workersStillToCome reports whether the slot is needed though no worker is outdated: the last new ones have yet to be
 // available, or nothing keeps a topology from raising the next MachineDeployment to the control plane's version.
 func (o *Observation) workersStillToCome() bool {
-	comesUp := func(d Deployment) bool { return d.fails() && d.Outdated == 0 && !d.LeftToOwner }
+	comesUp := func(d Deployment) bool { return o.failsInRollout(d) && d.Outdated == 0 && !d.LeftToOwner }
 	isNext := func(d Deployment) bool { return d.FromTopology && d.Version.LT(o.Admitted.Version) && !d.LeftToOwner }
 	inTheWay := func(d Deployment) bool { return d.FromTopology && d.upgrades() }
 	all := o.Deployments.All
