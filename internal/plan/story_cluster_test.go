@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/blang/semver/v4"
 
@@ -47,6 +48,9 @@ type deployment struct {
 	pausedByOwner, fromTopology                   bool
 	replicas, topologyReplicas, maxInFlight, made int
 	workers                                       []*worker
+	// restartsAt is a rollout.after. The story gives the template another content for it.
+	restartsAt time.Time
+	byHand     bool
 }
 
 func (d *deployment) add(t template) *worker {
@@ -60,7 +64,9 @@ func (d *deployment) paused() bool {
 	return d.pausedByOwner || (d.release != plan.Release{} && d.release != plan.Release{Template: d.template.String()})
 }
 
-func (d *deployment) isOutdated(w *worker) bool { return w.template != d.template }
+func (d *deployment) isOutdated(w *worker) bool {
+	return w.template != d.template && d.restartsAt.IsZero()
+}
 
 func (d *deployment) upgrading() bool {
 	return slices.ContainsFunc(d.workers, func(w *worker) bool { return w.template.version != d.template.version })
@@ -119,6 +125,10 @@ func (c *cluster) observeDeployment(d *deployment) plan.Deployment {
 		Name: d.name, Template: d.template.String(), Release: d.release, LeftToOwner: d.pausedByOwner, Version: version, Runs: version,
 		Replicas: d.replicas, Unavailable: max(d.replicas, len(d.workers)), FromTopology: d.fromTopology, MaxInFlight: d.maxInFlight,
 	}
+	if !d.restartsAt.After(c.s.Now) {
+		d.restartsAt = time.Time{}
+	}
+	seen.RestartsAt, seen.ReplacedByHand = d.restartsAt, d.byHand
 	if d.fromTopology {
 		seen.TopologyReplicas = &d.topologyReplicas
 	}
@@ -274,7 +284,7 @@ func (c *cluster) rollWorkers(d *deployment) bool {
 	outdated := slices.IndexFunc(d.workers, d.isOutdated)
 	down := slices.IndexFunc(d.workers, func(w *worker) bool { return !w.available && d.isOutdated(w) })
 	switch {
-	case d.paused() || outdated < 0:
+	case d.paused() || d.byHand || outdated < 0:
 		return false
 	case len(d.workers) <= d.replicas && semver.MustParse(d.template.version).LTE(c.s.Admitted.Version):
 		c.say("Cluster API builds a worker of %s at %s", d.name, d.add(d.template).template)

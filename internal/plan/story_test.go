@@ -46,10 +46,12 @@ func (c *cluster) addDeployment(name string, line []string) {
 		"replicas":      func(v string) { d.replicas = c.number(v) },
 		"max-in-flight": func(v string) { d.maxInFlight = c.number(v) },
 		"runs":          func(v string) { d.template.version = c.revision("@" + v).Version.String() },
+		"by-hand":       func(string) { d.byHand = true },
+		"bad":           func(string) { d.template.content = "bad" },
 		"own":           func(string) { d.fromTopology = false },
 	})
 	for d.topologyReplicas = d.replicas; len(d.workers) < d.replicas; {
-		d.add(d.template).available = true
+		d.add(d.template).available = d.template.content != "bad"
 	}
 	if c.s.GatesWorkers() {
 		d.release.Template = d.template.String()
@@ -86,10 +88,13 @@ func (c *cluster) happen(line []string) {
 		"spec":       func(v string) { c.setSpec(c.revision(v)) },
 		"topology":   func(v string) { s.Topology.Version = c.revision("@" + v).Version },
 		"template":   on(func(d *deployment, v string) { d.template.content = v }),
-		"raise":      on(func(d *deployment, v string) { d.template.version = c.revision("@" + v).Version.String() }),
-		"scale":      on(func(d *deployment, v string) { d.topologyReplicas = c.number(v) }),
-		"pause":      on(func(d *deployment, _ string) { d.pausedByOwner = true }),
-		"unpause":    on(func(d *deployment, _ string) { d.pausedByOwner = false }),
+		"restart": on(func(d *deployment, v string) {
+			d.template.content, d.restartsAt = "restarted", s.Now.Add(c.duration(v))
+		}),
+		"raise":   on(func(d *deployment, v string) { d.template.version = c.revision("@" + v).Version.String() }),
+		"scale":   on(func(d *deployment, v string) { d.topologyReplicas = c.number(v) }),
+		"pause":   on(func(d *deployment, _ string) { d.pausedByOwner = true }),
+		"unpause": on(func(d *deployment, _ string) { d.pausedByOwner = false }),
 		"unhealthy": on(func(d *deployment, v string) {
 			for _, w := range d.workers[:c.number(cmp.Or(v, "1"))] {
 				w.unhealthy, w.available = true, false
