@@ -117,7 +117,7 @@ func (o *Observation) GatesWorkers() bool {
 func (o *Observation) WorkerChange() string {
 	hash := sha256.New()
 	for _, d := range o.Deployments.All {
-		fmt.Fprintln(hash, d.Name, d.Template)
+		hash.Write(fmt.Appendln(nil, d.Name, d.Template))
 	}
 	return fmt.Sprintf("%s%.8x", WorkerChangePrefix, hash.Sum(nil))
 }

@@ -82,17 +82,20 @@ func TestAHeldVersionIsSuperseded(t *testing.T) {
 		r.commitVersion(version)
 		r.Eventually(r.condition(v1alpha1.RolloutHeldCondition)).Should(saying("True/ManualHold", "to "+version))
 	}
-	r.setVersion("v1.33.1")
-	r.Expect(r.apply()).Error().To(MatchError(ContainSubstring("spec.topology.version")), "nothing goes below what runs")
+	expectRefused := func(version string) {
+		r.setVersion(version)
+		_, err := r.apply()
+		r.Expect(err).To(MatchError(ContainSubstring("spec.topology.version")))
+	}
+	r.t.Log("nothing goes below what runs")
+	expectRefused("v1.33.1")
 
 	r.setVersion(urgent)
 	r.manifest.Annotations = nil
 	r.reconcile()
 	r.awaitReplaced(history, old...)
 	r.Expect(r.machines()).To(ConsistOf(runningAt(urgent)))
-
-	r.setVersion(lab.OldVersion)
-	r.Expect(r.apply()).Error().To(MatchError(ContainSubstring("spec.topology.version")), "a version that runs is not lowered")
+	expectRefused(lab.OldVersion)
 }
 
 func TestAHoldIsLiftedInAnUpgradeAcrossMinors(t *testing.T) {

@@ -259,7 +259,7 @@ func (s story) addPolicy(spec v1alpha1.RolloutPolicySpec) *v1alpha1.RolloutPolic
 	spec.ClusterSelector.MatchLabels = map[string]string{"test": s.cluster.Namespace}
 	object := &v1alpha1.RolloutPolicy{ObjectMeta: metav1.ObjectMeta{Name: s.cluster.Namespace}, Spec: spec}
 	s.must(env.Client.Create(s.ctx, object))
-	s.t.Cleanup(func() { s.must(env.Client.Delete(context.WithoutCancel(s.ctx), object)) })
+	s.t.Cleanup(func() { s.must(client.IgnoreNotFound(env.Client.Delete(context.WithoutCancel(s.ctx), object))) })
 	return object
 }
 
