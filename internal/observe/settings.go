@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -141,11 +142,7 @@ func givenApproval(annotations, withLog map[string]string, key string) plan.Appr
 
 // approvedChain returns the upgrade that the newest approval began, if it began one.
 func (s *State) approvedChain() plan.UpgradeChain {
-	log := approval.Read(s.KCP.Annotations)
-	if len(log) == 0 {
-		return plan.UpgradeChain{}
-	}
-	newest := log[0]
+	newest := s.newestApproval()
 	from, fromErr := semver.ParseTolerant(newest.Version)
 	through, throughErr := semver.ParseTolerant(newest.Through)
 	if fromErr != nil || throughErr != nil {
@@ -163,4 +160,20 @@ func (s *State) approvedChain() plan.UpgradeChain {
 func (o *Observer) SpecRevision(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane) revision.Revision {
 	template, _ := o.template(ctx, &State{KCP: kcp}, kcp.Spec.MachineTemplate.Spec.InfrastructureRef)
 	return revision.Of(kcp).WithTemplate(template)
+}
+
+// newestApproval also reads the Cluster's log. Cluster API copies a topology's approval only with the last step of an upgrade,
+// so the control plane's log lacks it until then, and never says where that upgrade began.
+func (s *State) newestApproval() (newest approval.Approval) {
+	if log := approval.Read(s.KCP.Annotations); len(log) > 0 {
+		newest = log[0]
+	}
+	inTopology := approval.Read(s.Cluster.Annotations)
+	if len(inTopology) == 0 || inTopology[0].At.Before(newest.At) || (inTopology[0].At.Equal(newest.At) && newest.Through != "") {
+		return newest
+	}
+	newest = inTopology[0]
+	approved, _ := s.History.Find(newest.Revision)
+	newest.Version = cmp.Or(approved.Version, s.Spec.Version)
+	return newest
 }
