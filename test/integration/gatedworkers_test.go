@@ -3,6 +3,7 @@ package integration_test
 import (
 	"context"
 	"slices"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -49,14 +50,17 @@ func (r *repository) changeWorkers(name string) {
 	r.others = append(r.others, bootstrap)
 }
 
-// workerCommands returns the commands of all the workers together, which changeWorkers sets.
+// workerCommands returns the command that changeWorkers has set, or "", of each worker that is not being deleted.
 func (s story) workerCommands() (commands []string, _ error) {
 	for _, worker := range s.workers() {
+		if !worker.DeletionTimestamp.IsZero() {
+			continue
+		}
 		config := &bootstrapv1.KubeadmConfig{}
 		if err := env.Client.Get(s.ctx, client.ObjectKey{Namespace: worker.Namespace, Name: worker.Spec.Bootstrap.ConfigRef.Name}, config); err != nil {
 			return nil, err
 		}
-		commands = append(commands, config.Spec.PreKubeadmCommands...)
+		commands = append(commands, strings.Join(config.Spec.PreKubeadmCommands, ""))
 	}
 	return commands, nil
 }
@@ -79,7 +83,7 @@ func TestWorkersWaitAtTheGates(t *testing.T) {
 		worker = r.awaitOnlyWorker(worker.Name)
 		r.markUnhealthy(worker.Name)
 		r.awaitOnlyWorker(worker.Name)
-		r.Expect(r.workerCommands()).To(BeEmpty())
+		r.Expect(r.workerCommands()).To(ConsistOf(""))
 
 		r.t.Log("one approval covers the control plane, and then the workers")
 		r.editConfig("second-control-plane", func(config *bootstrapv1.KubeadmConfigSpec) { config.PostKubeadmCommands = []string{"true"} })

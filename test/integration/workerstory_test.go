@@ -76,7 +76,6 @@ func TestEveryAccountOfWorkersAgrees(t *testing.T) {
 	}, (*repository).withPlainWorker)
 }
 
-//keelson:core
 func TestPlanFollowsAHeldVersionToItsWithdrawal(t *testing.T) {
 	t.Parallel()
 	r := newRepository(t, "version-story", true, (*repository).withPlainWorker)
@@ -93,7 +92,6 @@ func TestPlanFollowsAHeldVersionToItsWithdrawal(t *testing.T) {
 	r.Expect(r.plan(r.asTenant())).To(exits(0, "no Machine would change", "Version "+lab.NewVersion+" is withdrawn"))
 }
 
-//keelson:core
 func TestMachinePoolsAreSaidNotToWait(t *testing.T) {
 	t.Parallel()
 	r := newRepository(t, "pool-story", true)

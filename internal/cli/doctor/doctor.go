@@ -242,7 +242,8 @@ func (c *checkup) checkGates(state *observe.State) {
 	switch {
 	case c.Controller == report.Keelson && f.Held != nil:
 		c.problem(report.HeldRollout, operations{report.SwapToUpstream},
-			"%s, and is held (%s). Cluster API's own controller would start it at once: let it roll out, or take it back with kubectl keelson undo",
+			"%s, and is held (%s). Cluster API's own controller would start it at once: "+
+				"let it roll out, or revert it, as kubectl keelson undo does for a control plane",
 			f.Held.Pending, f.Held.Reason)
 	case c.Controller == report.Keelson && c.Rights.HiddenGates(s.Fleet) != "" && reported != "":
 		c.problem(report.HeldRollout, operations{report.SwapToUpstream},
