@@ -65,7 +65,9 @@ func (v *moves) checkRecord() {
 }
 
 // neverWorked reports whether the cluster has nothing that a policy could protect.
-func (w *world) neverWorked() bool { return !w.initialized && !w.has(func(m machine) bool { return m.hasNode }) }
+func (w *world) neverWorked() bool {
+	return !w.initialized && !w.has(func(m machine) bool { return m.hasNode })
+}
 
 // stillNeeds reports whether an approval is for the pending spec, or for a rollout that goes on.
 func (v *moves) stillNeeds(approval revisionSet) bool {
