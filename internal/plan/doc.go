@@ -16,7 +16,7 @@
 // Current: every Machine matches the spec. The add-ons are kept up, and etcd is defragmented.
 //
 // Held: the spec has a revision that is not admitted, or Machines are due, and a gate is shut. Repair and scaling go on,
-// and build their Machines from the admitted revision.
+// and build their Machines from the admitted revision. Under a policy with workers, it is also held while only they wait.
 //
 // Rolling: Machines are being replaced, one at a time. Under a policy the control plane holds a slot meanwhile.
 //
