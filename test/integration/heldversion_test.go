@@ -44,7 +44,7 @@ func (r *repository) commitVersion(version string) (warnings []string) {
 //keelson:core
 func TestAHeldVersionIsWithdrawn(t *testing.T) {
 	t.Parallel()
-	r := newRepository(t, "withdrawn", true, (*repository).withPlainWorker)
+	r := newRepository(t, "version-withdrawn", true, (*repository).withPlainWorker)
 	r.settle()
 	r.awaitOnlyWorker("")
 	history := r.record()
