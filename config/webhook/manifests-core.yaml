@@ -234,10 +234,11 @@ webhooks:
     - key: keelson.cluster.x-k8s.io/gated
       operator: Exists
   matchConditions:
-  - name: template-pause-or-release-changes
+  - name: template-pause-release-or-revision-changes
     expression: >-
       object.?spec.?template.?spec != oldObject.?spec.?template.?spec || object.?spec.?paused != oldObject.?spec.?paused ||
       object.?spec.?rollout.?after != oldObject.?spec.?rollout.?after ||
+      object.metadata.?annotations[?'machinedeployment.clusters.x-k8s.io/revision'].orValue('absent') == '' ||
       object.metadata.?labels[?'keelson.cluster.x-k8s.io/gated'] != oldObject.metadata.?labels[?'keelson.cluster.x-k8s.io/gated'] ||
       ['keelson.cluster.x-k8s.io/released-template', 'keelson.cluster.x-k8s.io/paused'].exists(key,
         object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])

@@ -84,6 +84,7 @@ func TestWorkersWaitAtTheGates(t *testing.T) {
 		r.markUnhealthy(worker.Name)
 		r.awaitOnlyWorker(worker.Name)
 		r.Expect(r.workerCommands()).To(ConsistOf(""))
+		r.Expect(r.onlyDeployment().Annotations).NotTo(HaveKey(clusterv1.RevisionAnnotation), "an empty one keeps each new Node tainted")
 
 		r.t.Log("one approval covers the control plane, and then the workers")
 		r.editConfig("second-control-plane", func(config *bootstrapv1.KubeadmConfigSpec) { config.PostKubeadmCommands = []string{"true"} })

@@ -115,6 +115,11 @@ func Admit(stored, d *clusterv1.MachineDeployment, fieldManager string) (waits b
 		// A write that replaces the whole object knows nothing of Keelson's label.
 		setRelease(d, ReleaseOf(stored))
 	}
+	// Cluster API blanks the revision while no MachineSet has the template, and then fails to parse it before it removes a new
+	// Node's taint. A worker that joined during the wait would run no Pod. An absent revision parses, and is not written again.
+	if d.Annotations[clusterv1.RevisionAnnotation] == "" {
+		delete(d.Annotations, clusterv1.RevisionAnnotation)
+	}
 	release := ReleaseOf(d)
 	waits = release != plan.Release{} && release != plan.Release{Template: Template(d)}
 	// A mark that a person removes takes the pause with it, or that would pass for theirs.
