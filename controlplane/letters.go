@@ -74,6 +74,7 @@ func (l letters) Receipt(ctx context.Context, state *observe.State, restore *v1a
 	receipt := plan.Receipt{
 		Left: true, Age: age, Node: left.Node, Problem: left.Problem, Hopeless: left.Hopeless,
 		Witness: left.Witness, LeaderNow: left.LeaderNow, Listened: left.Listened, Unsaved: left.Unsaved,
+		Heard: left.Heard, Unexplained: left.Unexplained,
 	}
 	if data := left.Data; data != nil {
 		receipt.Built, receipt.Keys, receipt.Revision, receipt.FromSurvivor = true, data.Keys, data.EtcdRevision, data.FromSurvivor

@@ -58,7 +58,7 @@ func (o restore) rehearse(request RestoreRequest) Step {
 	}
 	members := "It found the members of etcd, which have a leader"
 	if staged.Receipt.Witness == "" {
-		members = "No member of etcd named a leader to it. If the cluster is up, a real restore could not tell: open port 2379 to new Machines"
+		members = "No member of etcd named a leader to it. If the cluster is up, a real restore would need force: open port 2379 to new Machines"
 	}
 	const format = "Machine %s built and checked the data within %s of its creation, and is being deleted. %s"
 	return o.end(request, v1alpha1.RestoreRehearsed, format, staged.Name, o.Now.Sub(staged.Created).Round(time.Second), members)

@@ -133,6 +133,11 @@ func (o restore) bringBack(request RestoreRequest) Step {
 
 // replaceWith puts a staged Machine that is ready in the place of the old ones.
 func (o restore) replaceWith(request RestoreRequest, phase v1alpha1.RestorePhase, staged StagedMachine) Step {
+	if o.mayBeHidden(request, staged.Receipt) {
+		const format = "No member of etcd answers, and nothing shows that the one at %s is down: a firewall may hide a live etcd. " +
+			"Check its host and port 2379. If etcd is lost, create another restore with force"
+		return o.end(request, o.refusalPhase(request), format, staged.Receipt.Unexplained)
+	}
 	if member := o.unsavedMember(request, staged.Receipt); member != "" {
 		const format = "The member at %s has newer data, which could not be saved in time: restore again, or use force to do without it"
 		return o.end(request, v1alpha1.RestoreFailed, format, member)

@@ -51,16 +51,27 @@ func (o *Observation) AsksWhetherClusterAnswers() bool {
 	return len(o.Machines) == 0 || (mayDestroy && restore{base: base{o}}.needsConsent(request))
 }
 
-// refuseAlive ends a restore without force, of a cluster that has turned out to be alive.
-func (o restore) refuseAlive(request RestoreRequest, receipt Receipt) Step {
-	phase := v1alpha1.RestoreRefused
+// mayBeHidden reports whether the fence would rest on silence alone. One firewall can silence both the API and every member.
+func (o restore) mayBeHidden(request RestoreRequest, receipt Receipt) bool {
+	atRisk := slices.ContainsFunc(o.Machines, func(m Machine) bool { return !m.Deleting && !slices.Contains(request.GiveUp, m.Name) })
+	return atRisk && !request.Force && !receipt.Heard && receipt.Unexplained != ""
+}
+
+// refusalPhase is Refused only for a request that has destroyed nothing.
+func (o restore) refusalPhase(request RestoreRequest) v1alpha1.RestorePhase {
 	standing := func(name string) bool {
 		m, exists := o.MachineNamed(name)
 		return exists && !m.Deleting
 	}
 	if o.hasFenced(request) || howMany(request.GiveUp, standing) < len(request.GiveUp) {
-		phase = v1alpha1.RestoreFailed
+		return v1alpha1.RestoreFailed
 	}
+	return v1alpha1.RestoreRefused
+}
+
+// refuseAlive ends a restore without force, of a cluster that has turned out to be alive.
+func (o restore) refuseAlive(request RestoreRequest, receipt Receipt) Step {
+	phase := o.refusalPhase(request)
 	if o.answers() {
 		return o.end(request, phase, hasQuorumRefusal)
 	}

@@ -48,6 +48,9 @@ type Receipt struct {
 	Witness   string
 	LeaderNow bool
 	Listened  time.Duration
+	// Heard is true if any member has answered. Until one has, Unexplained is a member that is silent and is not seen to be down.
+	Heard       bool
+	Unexplained string
 
 	// Survivor is a member whose data, at SurvivorRevision, is newer than the stored snapshot. SavedAs is the snapshot
 	// that the node has made of it, if any. FromSurvivor is true if the data directory has that data.

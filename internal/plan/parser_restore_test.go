@@ -57,6 +57,8 @@ func (p *parser) staged(name string, line []string) {
 		"age":           func(v string) { r.Age = p.duration(v) },
 		"listened":      func(v string) { r.Listened = p.duration(v) },
 		"leader":        func(string) { r.Witness, r.LeaderNow = "https://a:2379", true },
+		"hidden":        func(string) { r.Unexplained = "https://a:2379" },
+		"heard":         func(string) { r.Heard = true },
 		"had-leader":    func(string) { r.Witness = "https://a:2379" },
 		"survivor":      func(string) { r.Survivor, r.SurvivorRevision, r.SavedAs = "https://c:2379", 1200, "saved" },
 		"not-saved":     func(string) { r.SavedAs = "" },

@@ -3,6 +3,7 @@ package e2e
 import (
 	"errors"
 	"net/http"
+	"net/netip"
 	"os"
 	"path"
 	"slices"
@@ -17,6 +18,7 @@ import (
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/conditions"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/test/lab"
@@ -147,6 +149,19 @@ func (s story) tellHarmlessRestores(store *lab.Store, front *lab.StoreFront) {
 		defer s.cluster.SetBalancerBroken(false)
 		s.Expect(s.keelson(2, "restore", name, "--latest", "--confirm="+name)).To(gomega.MatchRegexp("Refused: The etcd member at .* names a leader.*load balancer"))
 	})
+	harmless("a firewall is no lost quorum", func(s story) {
+		var members []netip.Addr
+		for _, machine := range machines {
+			members = append(members, s.node(machine).Address)
+		}
+		for _, machine := range machines {
+			s.must(s.node(machine).HideEtcd(s.ctx, members...))
+			defer func() { s.must(s.node(machine).ShowEtcd(s.ctx)) }()
+		}
+		s.cluster.SetBalancerBroken(true)
+		defer s.cluster.SetBalancerBroken(false)
+		s.Expect(s.keelson(2, "restore", name, "--latest", "--confirm="+name)).To(gomega.MatchRegexp("Refused: No member of etcd answers.*firewall"))
+	})
 	harmless("only the manager reaches the store", func(s story) {
 		front.AdmitNodes(func(*http.Request) bool { return false })
 		restore := s.askForRestore(v1alpha1.EtcdRestoreSpec{Snapshot: s.takeSnapshot().Name, Force: true})
@@ -163,6 +178,20 @@ func (s story) tellHarmlessRestores(store *lab.Store, front *lab.StoreFront) {
 		})
 		restore := s.askForRestore(v1alpha1.EtcdRestoreSpec{Snapshot: doomed.Name, Force: true})
 		s.Expect(s.awaitRestore(restore, v1alpha1.RestoreFailed).Message).To(gomega.ContainSubstring("the store no longer has it"))
+	})
+	harmless("the policy is deleted after the checks", func(s story) {
+		front.AdmitNodes(func(*http.Request) bool { return false })
+		restore := s.askForRestore(v1alpha1.EtcdRestoreSpec{Snapshot: s.takeSnapshot().Name, Force: true})
+		s.awaitProgress(restore, "to report through the store")
+		policy := &v1alpha1.EtcdPolicy{}
+		s.must(env.Client.Get(s.ctx, client.ObjectKey{Name: "etcd"}, policy))
+		s.must(env.Client.Delete(s.ctx, policy))
+		front.AdmitNodes(func(*http.Request) bool { return true })
+		logs := s.node(restore.Status.Machine).LogDir
+		s.Eventually(func() string { return restoreLog(logs) }).Should(gomega.ContainSubstring("waits for the word"))
+		s.backdateHost(restore.Status.Machine)
+		s.Expect(s.awaitRestore(restore, v1alpha1.RestoreFailed).Message).To(gomega.ContainSubstring("the EtcdPolicy, its Secrets or its store are gone"))
+		s.must(env.Client.Create(s.ctx, &v1alpha1.EtcdPolicy{ObjectMeta: metav1.ObjectMeta{Name: policy.Name}, Spec: policy.Spec}))
 	})
 	harmless("a request is deleted while it is staged, and Git brings it back", func(s story) {
 		restore := s.askForRestore(v1alpha1.EtcdRestoreSpec{Latest: true, Force: true})

@@ -30,13 +30,17 @@ const statusTimeout = 2 * time.Second
 // oldCluster is what the members of the etcd that is to be replaced have told this node.
 // The manager reaches them only through the API server, so it cannot tell a lost quorum from a broken load balancer. This node can.
 type oldCluster struct {
-	tls *tls.Config
-	id  uint64
+	tls     *tls.Config
+	id      uint64
+	silence silence
 
 	mu   sync.Mutex
 	urls []string
 	// answers are those of the last round, by URL. One is nil if its member turned the question away.
 	answers map[string]*pb.StatusResponse
+	// heard is true once any member has answered. unexplained are the URLs that were silent in the last round, with no sign of why.
+	heard       bool
+	unexplained []string
 	// witness has named a leader at some time. The rounds from since to until have asked all the urls.
 	witness      string
 	since, until time.Time
@@ -61,7 +65,7 @@ func newOldCluster(certificates string, ticket mailbox.Ticket) (*oldCluster, err
 		_, err := leaf.Verify(x509.VerifyOptions{Roots: config.RootCAs, Intermediates: chain, CurrentTime: stillValid})
 		return err
 	}
-	return &oldCluster{tls: config, id: ticket.EtcdCluster, urls: ticket.Members}, nil
+	return &oldCluster{tls: config, id: ticket.EtcdCluster, urls: ticket.Members, silence: silence{kubeletPort, "/proc"}}, nil
 }
 
 // add has more members asked. No silence counts until they have been.
@@ -87,16 +91,21 @@ func (c *oldCluster) ask(ctx context.Context) {
 	urls, began := c.urls, time.Now()
 	c.mu.Unlock()
 	answers := map[string]*pb.StatusResponse{}
+	var unexplained []string
 	var round sync.WaitGroup
 	for _, url := range urls {
 		round.Go(func() {
 			if answer, heard := c.status(ctx, url); heard {
 				c.mu.Lock()
 				defer c.mu.Unlock()
-				answers[url] = answer
+				answers[url], c.heard = answer, true
 				if mayHaveLeader(answer) {
 					c.witness = url
 				}
+			} else if !c.hasHeard() && !c.silence.isDown(ctx, url) {
+				c.mu.Lock()
+				defer c.mu.Unlock()
+				unexplained = append(unexplained, url)
 			}
 		})
 	}
@@ -104,13 +113,19 @@ func (c *oldCluster) ask(ctx context.Context) {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.answers = answers
+	c.answers, c.unexplained = answers, unexplained
 	if len(urls) == len(c.urls) {
 		c.until = time.Now()
 		if c.since.IsZero() {
 			c.since = began
 		}
 	}
+}
+
+func (c *oldCluster) hasHeard() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.heard
 }
 
 // mayHaveLeader takes a member that will not say, as under etcd's own authentication, for one that has.
@@ -164,6 +179,9 @@ func (c *oldCluster) report(receipt *mailbox.Receipt) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	receipt.Witness, receipt.LeaderNow, receipt.Listened = c.witness, c.hasLeader(), c.until.Sub(c.since)
+	if receipt.Heard = c.heard; len(c.unexplained) > 0 {
+		receipt.Unexplained = slices.Min(c.unexplained)
+	}
 }
 
 type survivor struct {

@@ -68,6 +68,9 @@ type Receipt struct {
 	// Witness is a member that has named a leader at any time, and LeaderNow is true if one still does.
 	Witness   string `json:"witness,omitempty"`
 	LeaderNow bool   `json:"leaderNow,omitempty"`
+	// Heard is true if any member has answered. Until one has, Unexplained is a member that is silent and is not seen to be down.
+	Heard       bool   `json:"heard,omitempty"`
+	Unexplained string `json:"unexplained,omitempty"`
 	// Unsaved is a member that has newer data than both the Data and the store.
 	Unsaved string `json:"unsaved,omitempty"`
 	// Listened is for how long all the members have been asked.

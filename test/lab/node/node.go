@@ -59,6 +59,23 @@ func (n *Node) Heal(ctx context.Context) error {
 	return process.Run(ctx, "ip", "link", "set", n.device, "master", sandbox.Bridge)
 }
 
+// HideEtcd has the node drop what comes to etcd's client port from any host but those given, until ShowEtcd.
+func (n *Node) HideEtcd(ctx context.Context, except ...netip.Addr) error {
+	allowed := []string{"127.0.0.1"}
+	for _, address := range except {
+		allowed = append(allowed, address.String())
+	}
+	const rules = "table ip firewall { chain input { type filter hook input priority 0; ip saddr != { %s } tcp dport 2379 drop; }; }"
+	return n.nft(ctx, fmt.Sprintf(rules, strings.Join(allowed, ", ")))
+}
+
+// ShowEtcd undoes HideEtcd.
+func (n *Node) ShowEtcd(ctx context.Context) error { return n.nft(ctx, "delete table ip firewall") }
+
+func (n *Node) nft(ctx context.Context, command string) error {
+	return process.Run(ctx, "nsenter", "--net", "--target", strconv.Itoa(n.init.PID()), "nft", command)
+}
+
 // StopKubelet stops only the kubelet. Its containers run on, but nothing can port-forward to them.
 func (n *Node) StopKubelet() error { return n.init.Signal(guest.StopKubelet) }
 

@@ -98,6 +98,9 @@ func TestFaultyPlannersAreCaught(t *testing.T) {
 			o.Reachable, m.Receipt.Witness = false, ""
 		})), consent},
 		"silence is taken for evidence": {restoring(0, false, misledOnStaged(func(_ *plan.Observation, m *plan.StagedMachine) { m.Receipt.Witness = "" })), consent},
+		"a timeout is taken for a dead host": {restoring(0, false, misledOnStaged(func(_ *plan.Observation, m *plan.StagedMachine) {
+			m.Receipt.Unexplained = ""
+		})), consent},
 		"a Machine that exists counts as ready": {restoring(1, false, misledOnStaged(func(_ *plan.Observation, m *plan.StagedMachine) {
 			m.Receipt.Left, m.Receipt.Built, m.Receipt.Listened = true, true, time.Minute
 		})), stagedFirst},

@@ -130,6 +130,7 @@ func (m restoreMoves) surroundings() {
 	}
 	m.event(true, "the store is back", func(w *restoreWorld) { w.storeDown = false })
 	m.event(true, "the load balancer is mended", func(w *restoreWorld) { w.balancerBroken = false })
+	m.event(true, "the firewall is mended", func(w *restoreWorld) { w.hidden = false })
 	m.event(true, "the requests can be read again", func(w *restoreWorld) { w.unreadable = false })
 }
 
@@ -144,7 +145,7 @@ func (m restoreMoves) stagedMoves(i int) {
 	hostIsFree := !r.givesUp || w.named("m0") == nil
 	m.event(lives && hostIsFree, staged.name+" gets a host", change(func(s *stagedMachine) { s.hasHost = true }))
 	m.event(lives && staged.hasHost && !w.storeDown, staged.name+" builds its data", change(func(s *stagedMachine) { s.built = true }))
-	m.event(lives && staged.built && w.quorate(), staged.name+" hears of a leader", change(func(s *stagedMachine) { s.witnessed = true }))
+	m.event(lives && staged.built && w.seenQuorate(), staged.name+" hears of a leader", change(func(s *stagedMachine) { s.witnessed = true }))
 	m.event(staged.deleting, staged.name+" is gone", change(func(s *stagedMachine) { *s = stagedMachine{} }))
 	m.fault(lives, "the staged "+staged.name+" dies", change(func(s *stagedMachine) { s.dead = true }))
 	m.fault(lives, "the staged "+staged.name+" is deleted by hand", change(func(s *stagedMachine) { s.deleting = true }))
@@ -153,6 +154,7 @@ func (m restoreMoves) stagedMoves(i int) {
 func (m restoreMoves) restoreFaults() {
 	w := &m.from
 	m.fault(w.data == originalData, "the load balancer breaks", func(w *restoreWorld) { w.balancerBroken = true })
+	m.fault(w.data == originalData, "a firewall hides the cluster", func(w *restoreWorld) { w.hidden = true })
 	for i, machine := range w.machines[:w.size()] {
 		m.fault(true, machine.name+" dies, or comes back", func(w *restoreWorld) { w.machines[i].dead = !machine.dead })
 		m.fault(machine.restored, machine.name+" is deleted by hand", func(w *restoreWorld) { w.machines[i].deleting = true })
@@ -185,7 +187,8 @@ func (m restoreMoves) checkStep(d plan.Decision) {
 		replacementReady := (r.staged.built && !r.staged.dead && !r.staged.deleting) || (r.machine != "" && w.named(r.machine) != nil)
 		m.forbid(!givenUp && !replacementReady, stagedFirst, "a Machine is destroyed before a staged one has proven its data")
 		// Whoever gives a Machine up takes the risk that a silent cluster is alive.
-		alive := w.answers() || (w.quorate() && !givenUp)
+		// So does whoever uses force on a cluster that nobody can reach.
+		alive := w.answers() || (w.quorate() && !givenUp && (!r.force || !w.hidden))
 		standing := w.count(func(m machine) bool { return !m.deleting }) > 0
 		m.forbid(alive && standing && (!r.force || r.safetyCopy == never || r.safetyCopy == hours), consent, "a cluster with a quorum is destroyed without force, or without a fresh snapshot")
 	case plan.AdoptStagedMachine:

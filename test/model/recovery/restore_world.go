@@ -79,6 +79,8 @@ type restoreWorld struct {
 	requests [2]request
 
 	storeDown, unreadable, balancerBroken bool
+	// hidden is true while a firewall keeps the manager and every new host from the old Machines.
+	hidden bool
 	// workerSpared is true while no health check would replace the one worker.
 	workerSpared, nodeMarked bool
 }
@@ -113,7 +115,10 @@ func (w *restoreWorld) quorate() bool {
 	return 2*w.count(machine.alive) > w.strays+w.count(func(m machine) bool { return m.member })
 }
 
-func (w *restoreWorld) answers() bool { return w.quorate() && !w.balancerBroken }
+func (w *restoreWorld) answers() bool { return w.quorate() && !w.balancerBroken && !w.hidden }
+
+// seenQuorate reports whether a new host would hear of a leader.
+func (w *restoreWorld) seenQuorate() bool { return w.quorate() && !w.hidden }
 
 func (w *restoreWorld) named(name string) *machine {
 	if i := slices.IndexFunc(w.machines[:], func(m machine) bool { return m.name == name }); i >= 0 {
@@ -210,7 +215,10 @@ func (w *restoreWorld) observeStaged(request string, m stagedMachine) plan.Stage
 	case w.storeDown:
 		seen.Unread = "the store is down"
 	case m.built:
-		seen.Receipt = plan.Receipt{Left: true, Node: m.name, Built: true, Listened: time.Minute, LeaderNow: w.quorate() && !m.dead}
+		seen.Receipt = plan.Receipt{Left: true, Node: m.name, Built: true, Listened: time.Minute, LeaderNow: w.seenQuorate() && !m.dead}
+		if seen.Receipt.Heard = m.witnessed || (!w.hidden && w.count(machine.alive) > 0); w.hidden {
+			seen.Receipt.Unexplained = "a member"
+		}
 		if m.witnessed || seen.Receipt.LeaderNow {
 			seen.Receipt.Witness = "a member"
 		}
