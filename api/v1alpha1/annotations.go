@@ -49,6 +49,7 @@ const (
 	RevisionDigestAnnotation   = "keelson.cluster.x-k8s.io/revision-digest"
 	CreatedAnnotation          = "keelson.cluster.x-k8s.io/created"
 	WasHealthyAnnotation       = "keelson.cluster.x-k8s.io/was-healthy"
+	UpdateAnnotation           = "keelson.cluster.x-k8s.io/update"
 	RestoredFromAnnotation     = "keelson.cluster.x-k8s.io/restored-from"
 	StagedForAnnotation        = "keelson.cluster.x-k8s.io/staged-for"
 	LentSkipAnnotation         = "keelson.cluster.x-k8s.io/lent-skip"

@@ -26,6 +26,8 @@ const (
 	RevisionUnavailableReason   = "RevisionUnavailable"
 	ConfigurationRefusedReason  = "ConfigurationRefused"
 	DueAtBirthReason            = "CertificatesDueAtBirth"
+	NeedsReplacementReason      = "NeedsReplacement"
+	UpdateFailedReason          = "UpdateFailed"
 	OtherControllerReason       = "OtherControllerActive"
 )
 
@@ -37,6 +39,7 @@ var ShutGateConditions = [...]string{"ShutGate1", "ShutGate2", "ShutGate3", "Shu
 const WaitingCondition = "Waiting"
 
 // RolloutStalledCondition is true on a KubeadmControlPlane while one replacement has outlasted a policy's progressDeadline.
+// It is also true, with UpdateFailedReason, once a change in place has not worked.
 const RolloutStalledCondition = "RolloutStalled"
 
 // Reasons of RolloutStalledCondition.

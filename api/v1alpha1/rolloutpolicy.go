@@ -13,6 +13,16 @@ const (
 	StartOnApproval        Start = "OnApproval"
 )
 
+// InPlace says whether a change may reach the Machines that are there, with no new one.
+// +kubebuilder:validation:Enum=Prefer;Require
+type InPlace string
+
+// The values of InPlace.
+const (
+	InPlacePrefer  InPlace = "Prefer"
+	InPlaceRequire InPlace = "Require"
+)
+
 // Duration is a length of time such as "90s" or "1h30m". It is kept as text so that one stored value
 // that does not parse holds its own control planes, instead of making every policy unreadable.
 // +kubebuilder:validation:MinLength=1
@@ -121,6 +131,11 @@ type RolloutPolicySpec struct {
 	// workers makes the Clusters' MachineDeployments wait at this policy's gates too, and at holds. MachinePools cannot be held.
 	// +optional
 	Workers bool `json:"workers,omitempty"`
+
+	// inPlace has flags, their files, static Pods and certificates change on the Machines that are there. With Prefer,
+	// any other change replaces Machines. With Require, it waits for an approval first. Absent means that every change replaces them.
+	// +optional
+	InPlace InPlace `json:"inPlace,omitempty"`
 
 	// restricted makes approving, expediting, leaving this policy and editing Keelson's own annotations take
 	// the verb approve on this policy.

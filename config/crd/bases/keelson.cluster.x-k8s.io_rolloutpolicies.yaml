@@ -179,6 +179,14 @@ spec:
                 maxItems: 64
                 type: array
                 x-kubernetes-list-type: atomic
+              inPlace:
+                description: |-
+                  inPlace has flags, their files, static Pods and certificates change on the Machines that are there. With Prefer,
+                  any other change replaces Machines. With Require, it waits for an approval first. Absent means that every change replaces them.
+                enum:
+                - Prefer
+                - Require
+                type: string
               maxConcurrent:
                 description: maxConcurrent is how many of this policy's control planes
                   may roll at once. Unset means any number.
