@@ -112,6 +112,12 @@ func (m Machine) clonedFrom() (clusterv1.ContractVersionedObjectReference, bool)
 	return clusterv1.ContractVersionedObjectReference{APIGroup: kind.Group, Kind: kind.Kind, Name: name}, name != "" && !kind.Empty()
 }
 
+// IsClonedFrom reports whether nothing shows that the Machine has another template than a revision's.
+func (m Machine) IsClonedFrom(r Revision) bool {
+	template, cloned := m.clonedFrom()
+	return !cloned || template == r.InfrastructureRef
+}
+
 // Differences says how a Machine falls short of the revision. A Machine that records the revision has none,
 // whatever a newer library or a mutating webhook would make of its KubeadmConfig.
 func (r Revision) Differences(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster,
@@ -140,7 +146,7 @@ func UpstreamDifferences(ctx context.Context, kcp *controlplanev1.KubeadmControl
 func (r Revision) compare(ctx context.Context, wanted *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster,
 	m Machine) ([]string, error) {
 	differences, err := upstream.Differences(ctx, wanted, cluster, m.Machine, m.Config)
-	if template, ok := m.clonedFrom(); ok && template != r.InfrastructureRef {
+	if !m.IsClonedFrom(r) {
 		differences = append(differences, m.Spec.InfrastructureRef.Kind+" is not up-to-date")
 	}
 	return differences, err

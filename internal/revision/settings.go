@@ -41,6 +41,12 @@ func (r Revision) settings() tree {
 	return pruned(&settings)
 }
 
+// WithAllSettingsOf returns the revision with another's settings, so that only what replaces a Machine can differ between the two.
+func (r Revision) WithAllSettingsOf(other Revision) Revision {
+	r.Template, r.TemplateSource = other.Template, other.TemplateSource
+	return r.withSettingsOf(other, allSettings)
+}
+
 // withSettingsOf returns the revision with another's settings in place of some of its own.
 func (r Revision) withSettingsOf(other Revision, which KnownSettings) Revision {
 	copySettings(&r.KubeadmConfigSpec, &other.KubeadmConfigSpec, which)

@@ -255,3 +255,13 @@ func (s Set) Changed(machines []revision.Machine) map[string][]string {
 	}
 	return changed
 }
+
+// Stale returns the keys whose content is no longer what a Machine got.
+func (s Set) Stale(m revision.Machine) (stale []Reference) {
+	for _, name := range s.names() {
+		for _, key := range slices.Sorted(maps.Keys(s.behind(name, []revision.Machine{m})[m.Name])) {
+			stale = append(stale, Reference{Secret: name, Key: key})
+		}
+	}
+	return stale
+}

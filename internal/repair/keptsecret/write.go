@@ -101,6 +101,37 @@ func (k Keeper) copy(ctx context.Context, original *corev1.Secret, machines []re
 	return nil
 }
 
+// NoteDelivered records that an update in place has given a Machine some keys. Unless it is known that they had the content
+// which they have now, they go on record as stale.
+func (k Keeper) NoteDelivered(ctx context.Context, machine string, delivered []Reference, current bool) error {
+	for _, name := range k.Set.names() {
+		stored := k.Set.copies[name]
+		if stored == nil {
+			continue
+		}
+		booted := bootedWith{}
+		_ = json.Unmarshal([]byte(stored.Annotations[bootedAnnotation]), &booted) // With no record, every Machine got what the copy has.
+		got := map[string]string{}
+		maps.Copy(got, booted[machine])
+		for _, r := range slices.DeleteFunc(slices.Clone(delivered), func(r Reference) bool { return r.Secret != name }) {
+			if got[r.Key] = "unknown"; current {
+				got[r.Key] = digest(k.Set.Content(r))
+			}
+		}
+		if maps.Equal(got, booted[machine]) {
+			continue
+		}
+		booted[machine] = got
+		text, _ := json.Marshal(booted) // It holds only texts.
+		updated := stored.DeepCopy()
+		updated.Annotations[bootedAnnotation] = string(text)
+		if err := k.Live.Update(ctx, updated, fieldOwner); err != nil {
+			return fmt.Errorf("noting which content of Secret %s a Machine has: %w", name, err)
+		}
+	}
+	return nil
+}
+
 // Restore creates a Secret that is OnlyKept again. It overwrites nothing.
 func (k Keeper) Restore(ctx context.Context, name string) error {
 	kept := k.Set.copies[name]

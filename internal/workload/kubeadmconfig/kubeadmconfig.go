@@ -86,6 +86,9 @@ type Alignment struct {
 	Blank bool
 }
 
+// Text returns the ClusterConfiguration, as kubeadm takes it.
+func (a Alignment) Text() string { return a.ConfigMap.Data[dataKey] }
+
 // Align works out what the ConfigMap should be. Its errors never quote the configuration, whose arguments can hold credentials.
 func Align(configMap *corev1.ConfigMap, target Target) (Alignment, error) {
 	current, err := parse(configMap)

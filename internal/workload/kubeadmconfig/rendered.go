@@ -15,6 +15,9 @@ import (
 
 var placeholder = regexp.MustCompile(`(?s)\{\{.*\}\}|\$\{.*\}`)
 
+// HasPlaceholder reports whether a node may put something else in the place of a text.
+func HasPlaceholder(text string) bool { return placeholder.MatchString(text) }
+
 // hasPlaceholder reports whether any text in a JSON value has one.
 func hasPlaceholder(value any) bool {
 	switch value := value.(type) {
