@@ -1,5 +1,5 @@
 // Command keelson-node is the only program that Keelson runs on a workload cluster's nodes.
-// docs/removal.md and docs/restore.md say when, and with which rights.
+// docs/security.md says when, and with which rights.
 package main
 
 import (
@@ -26,9 +26,13 @@ func run(args []string) error {
 		return restore(args[1:])
 	case args[0] == "await-restore":
 		return awaitRestore(args[1:])
+	case args[0] == "deliver":
+		return deliver(args[1:])
+	case args[0] == "update":
+		return update(args[1:])
 	case args[0] == "--version":
 		fmt.Println("keelson-node", buildinfo.Version())
 		return nil
 	}
-	return errors.New("the first argument must be stop-apiserver, restore, await-restore or --version")
+	return errors.New("the first argument must be stop-apiserver, restore, await-restore, deliver, update or --version")
 }

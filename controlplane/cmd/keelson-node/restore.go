@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
@@ -82,10 +81,8 @@ func (n *stagedNode) memberDir() string { return filepath.Join(n.dataDir, "membe
 // useHostsProxy takes the proxy settings that kubeadm has copied from the host to the API server. A static Pod gets none by itself.
 func (n *stagedNode) useHostsProxy() (err error) {
 	server, _ := readStaticPod(filepath.Join(n.manifests, "kube-apiserver.yaml")) // Without it there are no settings.
-	for _, variable := range server.first().Env {
-		if strings.HasSuffix(strings.ToLower(variable.Name), "_proxy") {
-			err = errors.Join(err, os.Setenv(variable.Name, variable.Value))
-		}
+	for name, value := range server.proxySettings() {
+		err = errors.Join(err, os.Setenv(name, value))
 	}
 	return err
 }

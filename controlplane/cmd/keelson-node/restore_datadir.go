@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,6 +22,7 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/mvcc"
 	"go.etcd.io/etcd/server/v3/storage/schema"
 	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/keelson/keelson/internal/store/mailbox"
 )
@@ -36,20 +38,17 @@ type localMember struct {
 
 func readLocalMember(manifest string) (localMember, error) {
 	pod, err := readStaticPod(manifest)
-	etcd := pod.first()
-	flags, mounts := etcd.flags(), map[string]string{}
-	for _, mount := range etcd.VolumeMounts {
-		mounts[mount.Name] = mount.MountPath
-	}
-	peers, hasPeers := flags["--initial-advertise-peer-urls"]
-	if err != nil || flags["--name"] == "" || !hasPeers {
+	name, peers := pod.flag("name"), pod.flag("initial-advertise-peer-urls")
+	if err != nil || name == "" || peers == "" {
 		return localMember{}, errors.New("etcd.yaml is no Pod that gives etcd --name and --initial-advertise-peer-urls")
 	}
-	if filepath.Clean(flags["--data-dir"]) != filepath.Clean(mounts["etcd-data"]) || flags["--wal-dir"] != "" {
+	isDataDir := func(mount corev1.VolumeMount) bool {
+		return mount.Name == "etcd-data" && filepath.Clean(mount.MountPath) == filepath.Clean(pod.flag("data-dir"))
+	}
+	if !slices.ContainsFunc(pod.first().VolumeMounts, isDataDir) || pod.flag("wal-dir") != "" {
 		return localMember{}, errors.New("etcd's --data-dir or --wal-dir is not its etcd-data volume, so it would start empty")
 	}
-	owner := cmp.Or(etcd.SecurityContext, pod.Spec.SecurityContext)
-	return localMember{name: flags["--name"], peerURLs: strings.Split(peers, ","), image: etcd.Image, owner: owner}, nil
+	return localMember{name: name, peerURLs: strings.Split(peers, ","), image: pod.first().Image, owner: pod.user()}, nil
 }
 
 // canOpen fails if this node's etcd is older than a database's storage version. What cannot be told is allowed.
@@ -171,6 +170,6 @@ func (m localMember) giveToOwner(dataDir string) error {
 		return nil
 	}
 	return filepath.WalkDir(dataDir, func(path string, _ fs.DirEntry, err error) error {
-		return cmp.Or(err, os.Lchown(path, m.owner.RunAsUser, m.owner.RunAsGroup))
+		return cmp.Or(err, os.Lchown(path, m.owner.id, m.owner.group))
 	})
 }

@@ -1,0 +1,74 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/keelson/keelson/internal/inplace/order"
+)
+
+// The manager judges a spec, and cannot see what a patch makes of it. So the node judges the Pods as they would really run.
+
+// oneWayFlags decide what the API server writes or signs. The old server could not read that data, or accept those tokens.
+var oneWayFlags = []string{encryptionFlag, "service-account-issuer", "service-account-signing-key-file"}
+
+// judge fails for a change that no running node may take, and reports whether it is one that cannot be taken back.
+func judge(changes []order.FileChange) (oneWay bool, _ error) {
+	changed := map[string]order.FileChange{}
+	for _, change := range changes {
+		changed[change.Path] = change
+	}
+	for _, component := range order.Components {
+		change, restarts := changed[order.ManifestOf(component)]
+		if !restarts {
+			continue
+		}
+		before, err := podIn(files{change.Path: change.Before}, component)
+		if err != nil {
+			return false, err
+		}
+		after, err := podIn(files{change.Path: change.After}, component)
+		if err != nil {
+			return false, err
+		}
+		if what := pinnedChange(component, before, after); what != "" {
+			return false, fmt.Errorf("the change is to %s of %s, which needs a new Machine", what, component)
+		}
+		oneWay = oneWay || (component == order.APIServer && slices.ContainsFunc(oneWayFlags, func(flag string) bool {
+			_, fileChanges := changed[after.onNode(after.flag(flag))]
+			moves := before.onNode(before.flag(flag)) != after.onNode(after.flag(flag))
+			return fileChanges || moves || !slices.Equal(before.flags()[flag], after.flags()[flag])
+		}))
+	}
+	return oneWay, nil
+}
+
+// pinnedChange names the first thing that must stay and does not. It is empty if there is none.
+func pinnedChange(component string, before, after staticPod) string {
+	was, is := settingsOf(before), settingsOf(after)
+	for _, name := range sets.List(sets.KeySet(was).Union(sets.KeySet(is))) {
+		if order.IsPinned(component, name) && !slices.Equal(was[name], is[name]) {
+			return name
+		}
+	}
+	switch {
+	case before.Name != after.Name || before.Namespace != after.Namespace:
+		return "the name"
+	case before.first().Image != after.first().Image:
+		return "the image"
+	case component == order.Etcd && before.onNode(before.flag("data-dir")) != after.onNode(after.flag("data-dir")):
+		return "the volume with the data"
+	}
+	return ""
+}
+
+// settingsOf returns a Pod's flags and variables.
+func settingsOf(pod staticPod) map[string][]string {
+	settings := pod.flags()
+	for _, variable := range pod.first().Env {
+		settings[variable.Name] = append(settings[variable.Name], variable.Value)
+	}
+	return settings
+}
