@@ -15,11 +15,12 @@ import (
 	"k8s.io/utils/ptr"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 
+	"github.com/keelson/keelson/internal/inplace/order"
 	"github.com/keelson/keelson/internal/store/mailbox"
 )
 
 const (
-	kubernetesDir = "/etc/kubernetes"
+	kubernetesDir = order.KubernetesDir
 	// ticketDir is on the host. A mirror Pod shows its arguments and environment to many, so the ticket is a file.
 	ticketDir = kubernetesDir + "/keelson-restore"
 	// patchSuffix sorts after the owner's own patches of a Pod.
@@ -67,7 +68,7 @@ func AddRestore(spec *bootstrapv1.KubeadmConfigSpec, image, endpoint string, tic
 	ticketText, _ := json.Marshal(ticket) // A Ticket always marshals.
 	spec.Files = append(spec.Files, secretFile(ticketDir+"/ticket.json", ticketText))
 	own := corev1.VolumeMount{Name: "keelson-restore", MountPath: kubernetesDir}
-	stage := helperContainer(image, "restore", "--ticket="+ticketDir+"/ticket.json", "--manifests="+Manifests,
+	stage := helperContainer("keelson-restore", image, "restore", "--ticket="+ticketDir+"/ticket.json", "--manifests="+Manifests,
 		"--data-dir=/data", "--certificates=/certificates")
 	stage.VolumeMounts = []corev1.VolumeMount{
 		own, {Name: "etcd-data", MountPath: "/data"}, {Name: "etcd-certs", MountPath: "/certificates", ReadOnly: true},
@@ -76,7 +77,7 @@ func AddRestore(spec *bootstrapv1.KubeadmConfigSpec, image, endpoint string, tic
 	stage.SecurityContext.Capabilities.Add = []corev1.Capability{"DAC_OVERRIDE", "CHOWN"}
 	runFirst(spec, "etcd", stage, kubernetesDir)
 
-	await := helperContainer(image, "await-restore", ticketDir)
+	await := helperContainer("keelson-restore", image, "await-restore", ticketDir)
 	await.VolumeMounts = []corev1.VolumeMount{{Name: own.Name, MountPath: ticketDir, ReadOnly: true}}
 	runFirst(spec, "kube-apiserver", await, ticketDir)
 
@@ -113,13 +114,6 @@ func registerWithTaints(node *bootstrapv1.NodeRegistrationOptions) {
 	}
 	if slices.Sort(taints); len(taints) > 0 {
 		node.KubeletExtraArgs = append(node.KubeletExtraArgs, bootstrapv1.Arg{Name: flag, Value: new(strings.Join(slices.Compact(taints), ","))})
-	}
-}
-
-func helperContainer(image string, args ...string) corev1.Container {
-	return corev1.Container{
-		Name: "keelson-restore", Image: image, ImagePullPolicy: corev1.PullIfNotPresent, SecurityContext: confined(),
-		Command: append([]string{Program}, args...), TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 	}
 }
 
