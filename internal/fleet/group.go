@@ -114,6 +114,7 @@ func (e *entry) peer(own []policy.Policy) plan.Peer {
 	return plan.Peer{
 		Name: e.name, Policies: own,
 		Started: e.Slot.Started, Unwatched: e.Slot.Unwatched, Claims: e.Slot.Claims, WaitingSince: e.Slot.WaitingSince,
+		Failed: e.Slot.Failed,
 	}
 }
 

@@ -225,7 +225,7 @@ func (c change) beginsWait() bool {
 // haltedBy names the policies that a Member, which may be nil, halts.
 func (x *Index) haltedBy(e *entry, now time.Time) (names []string) {
 	for _, p := range x.policies {
-		if e != nil && p.Overdue(e.Slot.Started, now) && p.Selects(e.Subject) {
+		if e != nil && (e.Slot.Failed || p.Overdue(e.Slot.Started, now)) && p.Selects(e.Subject) {
 			names = append(names, p.Name)
 		}
 	}

@@ -32,8 +32,8 @@ type Slot struct {
 	// Started, Claims and WaitingSince are as in plan.Peer.
 	Started, WaitingSince time.Time
 	Claims                bool
-	// Unwatched is as in plan.Peer.
-	Unwatched bool
+	// Unwatched and Failed are as in plan.Peer.
+	Unwatched, Failed bool
 	// Unseen is true until Keelson has seen the Member's cluster run. Its record is then only the word of whoever created it.
 	Unseen bool
 	// ForBudget is true if a free slot may be all that the Member needs, rather than the end of a freeze, a halt or a closed window.

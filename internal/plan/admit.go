@@ -43,8 +43,9 @@ func (o *Observation) chooseRevision(record *Record) []ShutGate {
 		return nil
 	}
 	if o.Spec.Name == o.Admitted.Name {
-		// The cluster can have become a management cluster since. Going back keeps repair working.
-		if o.admittedVersionUnstarted() && o.versionRefusal(o.Admitted) != nil {
+		// The cluster can have become a management cluster since, or the first update has failed. Going back keeps repair working.
+		blocked := o.admittedVersionUnstarted() && o.versionRefusal(o.Admitted) != nil
+		if blocked || (o.hasFailed(o.Admitted) && o.failedBeforeAnyMachine()) {
 			o.fallBack(record)
 		}
 		return nil
@@ -153,6 +154,7 @@ func (o *Observation) withSpecAdmitted() *Observation {
 	admitted.Admitted, admitted.Machines, admitted.Changes = o.Spec, slices.Clone(o.Machines), nil
 	for i := range admitted.Machines {
 		admitted.Machines[i].MatchesAdmitted = admitted.Machines[i].MatchesSpec
+		admitted.Machines[i].ToAdmitted = admitted.Machines[i].ToSpec
 	}
 	if o.configNeedsSync() {
 		admitted.KubeadmConfig = ConfigSynced

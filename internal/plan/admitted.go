@@ -42,8 +42,9 @@ func (o *Observation) AdmittedSource() int {
 
 // FallbackSource picks the revision to go back to if the admitted version is given up: of those that a Machine has
 // at another version, the last to be admitted. The newest Machine decides only if its revision has no Secret.
+// If the admitted revision has failed in place, any Machine's will do.
 func (o *Observation) FallbackSource() (source int, ok bool) {
-	atAnotherVersion := func(m Machine) bool { return !m.Version.Equals(o.Admitted.Version) }
+	atAnotherVersion := func(m Machine) bool { return !m.Version.Equals(o.Admitted.Version) || o.failedBeforeAnyMachine() }
 	for i, m := range slices.Backward(o.Machines) {
 		switch {
 		case !atAnotherVersion(m):

@@ -11,11 +11,14 @@ func (o *Observation) healed() Observation {
 	h := *o
 	h.Past.Reported, h.Reachable, h.Certificates, h.KubeadmConfig = InitDone, true, Certificates{}, ConfigSynced
 	h.Machines = slices.DeleteFunc(slices.Clone(o.Machines), isDeleting)
-	h.Etcd, h.Recovery, h.Record.Restore = Etcd{Known: true, Leader: 1}, Recovery{}, Restore{}
+	h.Etcd, h.Recovery, h.Record.Restore, h.Order = Etcd{Known: true, Leader: 1}, Recovery{}, Restore{}, Order{}
 	for i := range h.Machines {
 		m := &h.Machines[i]
 		m.Node, m.Components, m.NodeReady, m.Hooked, m.UpdatingInPlace = m.Name, Healthy, Healthy, true, false
 		m.UnmetGates, m.FailedHealthCheck, m.NeedsRemediation, m.HealthySince = nil, false, false, time.Time{}
+		if m.HalfHandedOver = false; m.Update.IsOpen() {
+			m.Update.State = UpdateUndone
+		}
 		if !h.ExternalEtcd {
 			h.Etcd.Members = append(h.Etcd.Members, Member{ID: MemberID(i + 1), Name: m.Node, Alive: true})
 		}

@@ -40,8 +40,9 @@ type Decision struct {
 	// Held is set while no replacement may start, and is the first of Gates, which lists every gate that is shut.
 	Held  *ShutGate
 	Gates []ShutGate
-	// Stalled says which Machine fails which check, once a replacement is past its deadline.
-	Stalled string
+	// Stalled says which Machine fails which check, once a replacement is past its deadline. Or it says how an update in place has failed.
+	// StallReason is the reason of the RolloutStalled condition.
+	Stalled, StallReason string
 	// Outage is set while the cluster's API or its etcd does not answer.
 	Outage *Outage
 	// Deferred says why a Machine that needs remediation does not get it yet.
@@ -102,8 +103,10 @@ func PhaseOf(stalled, rolling, held bool) Phase {
 // Verdict is what the planner makes of one Machine.
 type Verdict struct {
 	Name string
-	// These three are the ways to be outdated.
-	DiffersFromSpec, RestartDue, CertificatesExpiring bool
+	// These four are the ways to be outdated.
+	DiffersFromSpec, RestartDue, CertificatesExpiring, SecretsChanged bool
+	// Updating is true while its node is being updated in place, by keelson-node or by a runtime extension.
+	Updating bool
 	// Joining is true while kubeadm may still be adding the Machine to the cluster.
 	Joining bool
 	// Serving is true when its Pods are Ready, and its etcd member votes and answers.
@@ -114,9 +117,9 @@ type Verdict struct {
 	needsRemediation bool
 }
 
-// Outdated reports whether the Machine is to be replaced, now or once nothing holds that.
+// Outdated reports whether the Machine is to be replaced or updated, now or once nothing holds that.
 func (v Verdict) Outdated() bool {
-	return v.DiffersFromSpec || v.RestartDue || v.CertificatesExpiring
+	return v.DiffersFromSpec || v.RestartDue || v.CertificatesExpiring || v.SecretsChanged
 }
 
 // Cause is why a Machine goes, in the words that the plugin prints.
@@ -127,6 +130,7 @@ const (
 	CauseSpec         Cause = "outdated"
 	CauseCertificates Cause = "certificates expire"
 	CauseRestart      Cause = "restart"
+	CauseSecrets      Cause = "a Secret has changed"
 	CauseHealth       Cause = "unhealthy"
 	CauseSurplus      Cause = "surplus"
 )
@@ -140,6 +144,8 @@ func (v Verdict) Cause() Cause {
 		return CauseCertificates
 	case v.RestartDue:
 		return CauseRestart
+	case v.SecretsChanged:
+		return CauseSecrets
 	case v.needsRemediation:
 		return CauseHealth
 	}
@@ -153,6 +159,7 @@ func (o *Observation) Verdicts() []Verdict {
 		verdicts[i] = Verdict{
 			Name: m.Name, DiffersFromSpec: !m.MatchesSpec, RestartDue: o.restartDue(m), CertificatesExpiring: o.certificatesExpiring(m),
 			Joining: o.joining(m) && !o.exMember(m), Serving: !o.faulty(m), Ready: shortfallOf(m, true) == noShortfall,
+			SecretsChanged: o.refreshDue(m), Updating: m.UpdatingInPlace || m.Update.State == UpdateBegun,
 			needsRemediation: m.NeedsRemediation,
 		}
 	}
@@ -169,15 +176,21 @@ const (
 	Stalled   Outcome = "stalled"
 )
 
-// Outcome returns that of the admitted revision, with the start of the replacement that stalled or the creation of the last Machine.
+// Outcome returns that of the admitted revision, with the start of the replacement that stalled, or the time when the last Machine got it.
 func (o *Observation) Outcome(d Decision) (Outcome, time.Time) {
-	unfinished := func(m Machine) bool { return m.Deleting || !m.MatchesAdmitted || o.faulty(m) }
+	unfinished := func(m Machine) bool { return m.Deleting || !m.MatchesAdmitted || m.UpdatingInPlace || o.faulty(m) }
 	switch {
 	case !o.RecordStands():
-	case d.Stalled != "":
+	case d.Stalled != "" && (!o.failureStalls() || o.hasFailed(o.Admitted)):
 		return Stalled, o.Record.Replacement.Started
 	case len(o.Machines) == o.Replicas && !o.holdsSlot() && !slices.ContainsFunc(o.Machines, unfinished):
-		return Completed, o.Machines[len(o.Machines)-1].Created
+		var last time.Time
+		for _, m := range o.Machines {
+			if last = latest(last, m.Created); m.Update.State == UpdateKept {
+				last = latest(last, m.Update.Since)
+			}
+		}
+		return Completed, last
 	}
 	return NoOutcome, time.Time{}
 }

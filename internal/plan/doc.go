@@ -18,10 +18,10 @@
 // Held: the spec has a revision that is not admitted, or Machines are due, and a gate is shut. Repair and scaling go on,
 // and build their Machines from the admitted revision. Under a policy with workers, it is also held while only they wait.
 //
-// Rolling: Machines are being replaced, one at a time. Under a policy the control plane holds a slot meanwhile.
+// Rolling: Machines are being replaced or updated in place, one at a time. Under a policy the control plane holds a slot meanwhile.
 //
-// Stalled: one replacement has outlasted a policy's deadline. The policy starts no other control plane, and a new spec
-// may pass the gates to rescue this one.
+// Stalled: one replacement has outlasted a policy's deadline, or a node has undone its update. The policy starts no other
+// control plane, and a new spec may pass the gates to rescue this one.
 //
 // Out of contact: its API server or a quorum of etcd does not answer. The planner only waits, since it cannot tell what a step would cost.
 //
@@ -40,7 +40,9 @@
 //
 // Faulty: it is not serving. After a minute of that, or after its time to join, it is broken, and may go before its successor comes.
 //
-// Due: it is to be replaced at the admitted revision. That can be true in any of the three states above.
+// Due: it is to be replaced or updated to reach the admitted revision. That can be true in any of the three states above.
+//
+// In flux: its node has begun an update in place. It counts as down whatever its Pods show, and nothing else is changed meanwhile.
 //
 // Deleting: Cluster API drains it, and Keelson's hook keeps its host alive. Its member is then removed and the hook released, in one step.
 //

@@ -5,10 +5,11 @@ import (
 	"time"
 )
 
-// isDue reports whether a Machine is to be replaced at the admitted revision. A Machine that has what a waiting spec
+// isDue reports whether a Machine is to be replaced or updated at the admitted revision. A Machine that has what a waiting spec
 // asks for, or only its version, is not due: the owner has taken that change back, and must not see it spread.
 func (o *Observation) isDue(m Machine) bool {
-	return (!m.MatchesAdmitted && !m.MatchesSpec && !o.keepsWantedVersion(m)) || o.restartDue(m) || o.certificatesExpiring(m)
+	differs := !m.MatchesAdmitted && !m.MatchesSpec && !o.keepsWantedVersion(m)
+	return differs || o.restartDue(m) || o.certificatesExpiring(m) || o.refreshDue(m)
 }
 
 // keepsWantedVersion reports whether replacing a Machine at the admitted revision would move it to a version that the spec has withdrawn.
@@ -37,7 +38,7 @@ func (o *Observation) isWayBack(m Machine) bool {
 }
 
 func (o *Observation) restartDue(m Machine) bool {
-	return m.Restored || (m.Created.Before(o.RolloutAfter) && !o.Now.Before(o.RolloutAfter))
+	return m.Restored || m.Update.State == UpdateLost || (m.Created.Before(o.RolloutAfter) && !o.Now.Before(o.RolloutAfter))
 }
 
 func (o *Observation) awaitsReplacement(m Machine) bool { return !m.Deleting && o.isDue(m) }
@@ -59,8 +60,12 @@ func (o *Observation) whyDue(m Machine) string {
 		return "its certificates expire soon"
 	case m.Restored:
 		return "it was made for a restore"
+	case m.Update.State == UpdateLost:
+		return "its node has not said how its update ended"
 	case o.restartDue(m):
 		return "it is older than spec.rollout.after"
+	case o.refreshDue(m):
+		return "the Secret of one of its files has changed"
 	case o.isDue(m):
 		return "it does not match revision " + o.Admitted.Name
 	case o.atWithdrawnVersion(m):

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/policy"
 	"github.com/keelson/keelson/internal/rules/versions"
 )
@@ -14,6 +15,8 @@ type Forecast struct {
 	// Deletes names the existing Machines that would go, in order, once every gate is open. Creates counts the new ones.
 	Deletes []string
 	Creates int
+	// Updates names those that would be updated in place, in order. ReplacedFor says why any go, though a policy asks for that.
+	Updates, ReplacedFor []string
 	// Held is what keeps the first of them from going now. It is the first of Gates, which lists every gate that is shut.
 	Held  *ShutGate
 	Gates []ShutGate
@@ -125,7 +128,8 @@ func Predict(o Observation, assume Assumptions) Forecast {
 		f.Waiting = d.Why().Message
 	}
 	f.Waiting = cmp.Or(unready, outage, f.Waiting)
-	f.Deletes, f.Creates = o.rollOut()
+	f.ReplacedFor = o.SpecReplacesFor()
+	o.rollOut(&f)
 	return f
 }
 
@@ -141,10 +145,13 @@ func (o *Observation) firstRealDecision() Decision {
 	return d
 }
 
-// rollOut returns the existing Machines that go and the number that come, once every gate is open.
-func (o *Observation) rollOut() (deletes []string, creates int) {
+// rollOut fills in the existing Machines that go or are updated, and the number that come, once every gate is open.
+func (o *Observation) rollOut(f *Forecast) {
 	free := o.withSpecAdmitted().withUnusedName()
 	free.Holds, free.Fleet, free.Record.AwaitedPolicies, free.Deployments = nil, Fleet{}, "", Deployments{}
+	if free.Record.Failure = (Failure{}); o.UpdatesInPlace() {
+		free.Fleet.Policies = []policy.Policy{{InPlace: v1alpha1.InPlacePrefer}}
+	}
 	free.VersionFacts, free.VersionFactsProblem, free.TopologyVersion, free.Fallback = versions.Facts{}, "", "", Revision{}
 	free.Incomparable, free.Admitted.Unbuildable, free.Record.NextMachine = "", "", NextMachine{}
 	// Each Machine costs a handful of steps. The bound only guards against a fault in the planner.
@@ -155,15 +162,18 @@ func (o *Observation) rollOut() (deletes []string, creates int) {
 			free = free.healed()
 			continue
 		case UpdateAddons:
-			return deletes, creates
+			return
 		case CreateMachine:
-			creates++
+			f.Creates++
+		case RecordUpdate:
+			f.Updates = append(f.Updates, action.Machine)
+		case HandOverMachine:
+			f.Updates = append(f.Updates, action.Machine)
 		case DeleteMachine:
 			if _, exists := o.MachineNamed(action.Machine); exists {
-				deletes = append(deletes, action.Machine)
+				f.Deletes = append(f.Deletes, action.Machine)
 			}
 		}
 		free = free.After(next)
 	}
-	return deletes, creates
 }

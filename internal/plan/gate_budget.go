@@ -159,7 +159,9 @@ func (o *Observation) isAhead(peer Peer) bool {
 
 // stalledPeer returns a control plane whose stall halts a policy.
 func stalledPeer(peers []Peer, p policy.Policy, now time.Time) (Peer, bool) {
-	return find(peers, func(peer Peer) bool { return !peer.Unwatched && p.Overdue(peer.Started, now) && peer.in(p.Name) })
+	return find(peers, func(peer Peer) bool {
+		return (peer.Failed || (!peer.Unwatched && p.Overdue(peer.Started, now))) && peer.in(p.Name)
+	})
 }
 
 // haltGate keeps further control planes from starting. Those that already hold a slot go on.

@@ -72,6 +72,7 @@ const (
 	withoutSnapshot
 	firstStart
 
+	anyAdmission   = newRevision | rescue | renaming
 	anyReplacement = replacement | endOfStall | renewal
 	urgent         = rescue | endOfStall | renewal
 )
@@ -82,6 +83,10 @@ var gates = []Gate{
 		check: (*Observation).specVersionGate, passes: renaming | anyReplacement | ofWorkers, keep: (*Observation).keepEtcdVersion},
 	{Reasons: []string{v1alpha1.ConfigurationRefusedReason}, Opens: OpensByPerson, Unseen: true,
 		check: (*Observation).refusedGate, passes: renaming | anyReplacement | ofWorkers},
+	{Reasons: []string{v1alpha1.UpdateFailedReason}, Opens: OpensByPerson, Command: "approve",
+		check: (*Observation).specFailedGate, passes: renaming | anyReplacement},
+	{Reasons: []string{v1alpha1.UpdateFailedReason}, Opens: OpensByPerson, Command: "approve",
+		check: (*Observation).admittedFailedGate, passes: anyAdmission | renewal},
 	{Reasons: []string{v1alpha1.ManualHoldReason}, Opens: OpensByPerson, Command: "resume",
 		check: (*Observation).holdGate, passes: renaming | renewal},
 	{Reasons: []string{v1alpha1.RestoringReason}, Opens: OpensByItself,
@@ -98,6 +103,10 @@ var gates = []Gate{
 		check: (*Observation).awaitedPolicyGate, passes: renaming | renewal, keep: (*Observation).keepPolicies},
 	{Reasons: []string{v1alpha1.AwaitingApprovalReason, v1alpha1.AwaitingVersionChangeReason}, Opens: OpensByPerson, Command: "approve",
 		check: (*Observation).startGate, passes: renaming | rescue | anyReplacement | firstStart, keep: (*Observation).keepApprovals},
+	{Reasons: []string{v1alpha1.NeedsReplacementReason}, Opens: OpensByPerson, Command: "approve",
+		check: (*Observation).specNeedsReplacementGate, passes: renaming | rescue | anyReplacement | ofWorkers | firstStart},
+	{Reasons: []string{v1alpha1.NeedsReplacementReason}, Opens: OpensByPerson, Command: "approve",
+		check: (*Observation).needsReplacementGate, passes: anyAdmission | urgent | ofWorkers | firstStart},
 	{Reasons: []string{v1alpha1.FrozenReason}, Opens: OpensInTime, Queues: true,
 		check: (*Observation).freezeGate, passes: renaming | urgent | expedited | firstStart},
 	{Reasons: []string{v1alpha1.OutsideWindowReason}, Opens: OpensInTime, Queues: true,
@@ -180,7 +189,7 @@ func (o *Observation) listGates(p *pass) {
 	}))
 	underWay := len(o.Machines) > o.Replicas || slices.ContainsFunc(o.Machines, isDeleting)
 	p.Rolling = o.holdsSlot() || p.workersRoll || slices.ContainsFunc(o.Machines, func(m Machine) bool {
-		return (len(p.Gates) == 0 && !m.MatchesSpec) || (o.isDue(m) && (len(p.rolloutGates) == 0 || underWay))
+		return (len(p.Gates) == 0 && !m.MatchesSpec) || m.UpdatingInPlace || (o.isDue(m) && (len(p.rolloutGates) == 0 || underWay))
 	})
 	if shut := o.renewalGate(); shut != nil && !p.Rolling {
 		p.Gates = append(p.Gates, *shut)
@@ -238,8 +247,11 @@ func about(shut []ShutGate, pending string) []ShutGate {
 func (o *Observation) pendingChange() string {
 	outdated := howMany(o.Machines, func(m Machine) bool { return !m.MatchesSpec && !m.Deleting })
 	text := "Revision " + o.Spec.Name + " would replace " + Count(outdated, "Machine")
-	if o.ChangesOnlySettings() {
+	switch {
+	case o.ChangesOnlySettings():
 		text = "Revision " + o.Spec.Name + " would replace no Machine, but change settings"
+	case o.SpecGoesInPlace():
+		text = "Revision " + o.Spec.Name + " would update " + Count(outdated, "Machine") + " in place"
 	}
 	if len(o.Changes) > 0 {
 		text += " (" + abridge(o.Changes) + ")"
@@ -249,7 +261,11 @@ func (o *Observation) pendingChange() string {
 
 func (o *Observation) pendingRollout() string {
 	first, _ := find(o.Machines, o.awaitsReplacement)
-	text := Count(o.countDue(), "Machine") + " must still be replaced (" + first.Name + ": " + o.whyDue(first) + ")"
+	how := "replaced"
+	if !slices.ContainsFunc(o.Machines, func(m Machine) bool { return o.awaitsReplacement(m) && !o.couldUpdate(m) }) {
+		how = "updated in place"
+	}
+	text := Count(o.countDue(), "Machine") + " must still be " + how + " (" + first.Name + ": " + o.whyDue(first) + ")"
 	if o.Spec.Name != o.Admitted.Name {
 		text += ", and revision " + o.Spec.Name + " is pending"
 	}

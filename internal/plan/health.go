@@ -69,7 +69,7 @@ func (o *Observation) faultOf(m Machine) fault {
 			return memberSilent
 		}
 	}
-	if m.Components != Healthy || o.stopped(m) {
+	if m.Components != Healthy || o.stopped(m) || o.inFlux(m) {
 		return podsNotReady
 	}
 	return noFault
@@ -156,8 +156,8 @@ func (o *Observation) unready(m Machine) bool {
 // unsteady returns what rules out a voluntary change, or nil. The leaving Machine, if any, may have any fault.
 func (o *Observation) unsteady(leaving Machine) *Wait {
 	if m, ok := find(o.Machines, func(m Machine) bool { return m.UpdatingInPlace && !m.Deleting }); ok {
-		return wait(WaitingForInPlaceUpdate, "Waiting for the in-place update of Machine %s, which Cluster API's own controller began: "+
-			"if it never ends, delete that Machine", m.Name)
+		return wait(WaitingForInPlaceUpdate, "Waiting for a runtime extension to update Machine %s in place: "+
+			"if that never ends, delete the Machine", m.Name)
 	}
 	if m, ok := find(o.Machines, func(m Machine) bool { return m.Name != leaving.Name && o.faulty(m) }); ok {
 		return o.awaitServing(m)
@@ -206,11 +206,19 @@ func (o *Observation) unproven(leaving string, needReadyNodes bool) *Wait {
 		if blocked := cmp.Or(awaitReady(m, needReadyNodes), o.awaitParity(m, leaving)); blocked != nil {
 			return blocked
 		}
-		if soaked := m.HealthySince.Add(soak); soak > 0 && o.Now.Before(soaked) {
+		if soaked := healthyAsItIs(m).Add(soak); soak > 0 && o.Now.Before(soaked) {
 			return wait(WaitingForSoak, "Waiting for Machine %s to stay healthy for %s", m.Name, soak).until(soaked)
 		}
 	}
 	return nil
+}
+
+// healthyAsItIs returns since when a Machine has been healthy at its revision. An update in place can be too quick to show in its conditions.
+func healthyAsItIs(m Machine) time.Time {
+	if m.Update.State == UpdateKept {
+		return latest(m.HealthySince, m.Update.Since)
+	}
+	return m.HealthySince
 }
 
 // othersServe reports whether a working control plane would be left without the named Machine.

@@ -58,11 +58,13 @@ func operations(o *Observation, mayReplace bool) []operation {
 	return []operation{
 		initialization{b},
 		contact{b},
+		updating{b},
 		space{b},
 		strayMember{b},
 		remediation{b},
 		deletion{b},
 		stopping{b},
+		updateOutcome{b, mayReplace},
 		kubeadmConfig{b},
 		resizing{b, mayReplace},
 		defragmentation{b},

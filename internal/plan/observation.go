@@ -109,6 +109,9 @@ type Observation struct {
 
 	// HasNodeHelper is true if the manager knows an image with keelson-node.
 	HasNodeHelper bool
+	Order         Order
+	// AsksExtensions is true if the manager has the feature gate InPlaceUpdates.
+	AsksExtensions bool
 
 	// UnusedName is a random name for the next Machine, since the planner can make up none.
 	UnusedName string
@@ -139,6 +142,8 @@ type Revision struct {
 	// that are gone, and that Keelson can put back.
 	RefersToSecrets bool
 	LostSecrets     []string
+	// Inputs stands for the content that its files' Secrets have now. It is known only if UpdatesInPlace, and empty if there are none.
+	Inputs string
 	// Unstorable says why the revision's Secret could not be written.
 	Unstorable string
 	// Damage says what is wrong with its stored copy, and what to do about that.
@@ -177,8 +182,11 @@ type Machine struct {
 	DeleteRequested bool
 	// Restored is true of the Machine that a restore began with. Its etcd has an init container that no other Machine has.
 	Restored bool
-	// UpdatingInPlace is true while an in-place update that upstream's controller began is under way.
-	UpdatingInPlace bool
+	// UpdatingInPlace is true while the Machine is a runtime extension's to update. HalfHandedOver is true until core has been told so.
+	UpdatingInPlace, HalfHandedOver bool
+	// Update is its last by keelson-node.
+	Update             Update
+	ToSpec, ToAdmitted Reach
 
 	// Components covers its static Pods.
 	Components Health
@@ -285,6 +293,8 @@ type Peer struct {
 	Started time.Time
 	// Unwatched is true while it is paused and was not seen to stall before that. Its deadline then passes and halts nobody.
 	Unwatched bool
+	// Failed is true while it keeps its slot after an update in place that did not work.
+	Failed bool
 	// Claims is true while it has asked for a slot and has yet to take it.
 	Claims bool
 	// WaitingSince is zero unless only a window, a halt or the budget is in its way. It is zero while the peer is paused.

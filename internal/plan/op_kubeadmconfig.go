@@ -7,6 +7,7 @@ import (
 )
 
 // kubeadmConfig brings kube-system/kubeadm-config in line, unless a Machine of another revision may still read it.
+// A change in place gets there only once a node has proven it.
 type kubeadmConfig struct{ base }
 
 // SyncKubeadmConfig writes the admitted revision's settings into that ConfigMap.
@@ -16,7 +17,7 @@ func (SyncKubeadmConfig) assume(o *Observation) { o.KubeadmConfig = ConfigSynced
 
 func (o kubeadmConfig) step() Step {
 	mayRead := func(m Machine) bool { return (o.joining(m) || m.UpdatingInPlace) && !m.MatchesAdmitted }
-	if !o.configNeedsSync() || slices.ContainsFunc(o.Machines, mayRead) {
+	if !o.configNeedsSync() || slices.ContainsFunc(o.Machines, mayRead) || o.awaitsFirstUpdate() {
 		return nil
 	}
 	return do(SyncKubeadmConfig{}, ConfigOutOfLine, "Bringing kube-system/kubeadm-config in line with revision %s", o.Admitted.Name)

@@ -4,17 +4,22 @@ import (
 	"cmp"
 	"fmt"
 	"time"
+
+	"github.com/keelson/keelson/api/v1alpha1"
 )
 
 // resizing adds or removes one Machine. No Machine is deleting by the time it is asked, and it passes the turn on only if
 // the control plane has its replicas and is healthy. A replacement is a step away from the replica count and a step back,
-// so a gate can stop only the step away.
+// so a gate can stop only the step away. Where a Machine can be updated in place, that is begun instead.
 type resizing struct {
 	base
 	gatesOpen bool
 }
 
 func (o resizing) step() Step {
+	if step := o.finishHandOver(); step != nil && len(o.Machines) >= o.Replicas {
+		return step
+	}
 	if len(o.Machines) > o.Replicas {
 		return o.shrink()
 	}
@@ -43,10 +48,12 @@ func (o resizing) step() Step {
 
 // keep gives the slot back once the rollout is over.
 func (o resizing) keep(p *pass) {
-	if p.atRest || !o.governed() {
+	if (p.atRest && !o.failureStalls()) || !o.governed() {
 		p.Record.Replacement = Replacement{}
 	}
-	p.Stalled = o.stall(p.Why().Message)
+	if stall := o.stall(p.Why().Message); stall != "" && p.Stalled == "" {
+		p.Stalled, p.StallReason = stall, v1alpha1.ProgressDeadlineExceededReason
+	}
 }
 
 func (o resizing) nextTime(*pass) time.Time { return o.earliest(o.progressDeadline(), o.nextDue()) }
@@ -81,8 +88,11 @@ func (o resizing) replace(victim Machine) Step {
 	if blocked := o.unsteady(Machine{}); blocked != nil {
 		return blocked
 	}
+	if o.isDue(victim) && o.inPlace(victim) {
+		return o.update(victim)
+	}
 	// Fewer than three cannot spare one, whatever maxSurge says.
-	if o.MaxSurge == 0 && o.Replicas >= 3 {
+	if (o.MaxSurge == 0 && o.Replicas >= 3) || (o.sparesSurge(victim.ToAdmitted) && o.offerToExtension(victim) != nil) {
 		return o.retire(victim)
 	}
 	if o.MaxSurge == 0 {
@@ -118,7 +128,7 @@ func (o resizing) shrink() Step {
 	return o.cannotLose(victim).orElse(o.delete(victim, ScalingDown, because))
 }
 
-// retire deletes a Machine in a rollout.
+// retire deletes a Machine in a rollout, unless a runtime extension takes it.
 func (o resizing) retire(victim Machine) Step {
 	if blocked := o.cannotLose(victim); blocked != nil {
 		return blocked
@@ -132,6 +142,9 @@ func (o resizing) retire(victim Machine) Step {
 		if blocked := o.unproven(victim.Name, hasReadyNode); blocked != nil {
 			return blocked.until(o.earliest(blocked.Until, from))
 		}
+	}
+	if step := o.offerToExtension(victim); step != nil {
+		return step
 	}
 	step := o.delete(victim, RollingOut, o.whyDue(victim))
 	if Does[DeleteMachine](step) && len(o.Machines) <= o.Replicas {

@@ -59,5 +59,8 @@ func (o *Observation) ChangedSecrets() string {
 		}
 		sentences = append(sentences, fmt.Sprintf("Secret %s has changed since Machine %s booted", name, strings.Join(machines[name], ", ")))
 	}
+	if slices.ContainsFunc(o.Machines, o.refreshDue) {
+		sentences = append(sentences, "What the control plane's Pods mount is updated in place")
+	}
 	return strings.Join(sentences, ". ") + ". New Machines get the new content, and kubectl keelson restart replaces the others"
 }

@@ -144,7 +144,8 @@ func deleteStopPod(m Machine, because string) *Do {
 }
 
 func ungraceful(final *Do, m Machine, because string) *Do {
-	final.Caveat = fmt.Sprintf("Machine %s goes without a graceful stop of its API server, so some requests may fail: %s", m.Name, because)
+	const format = "Machine %s goes without a graceful stop of its API server, so some requests may fail: %s"
+	final.Caveat = Caveat{"APIServerNotStopped", fmt.Sprintf(format, m.Name, because)}
 	return final
 }
 

@@ -135,7 +135,12 @@ func (p *parser) parse(settings []string, body string) (steps int) {
 		"defragment": func(string) {
 			s.EtcdPolicy.Defragment, s.Etcd.Quota = policy.Defragment{FreePercent: 45, MinSize: 100 << 20}, 2<<30
 		},
-		"etcd-tag":     func(v string) { s.Spec.EtcdTag = v },
+		"etcd-tag":   func(v string) { s.Spec.EtcdTag = v },
+		"inputs":     func(v string) { s.Admitted.Inputs = v },
+		"extensions": func(string) { s.AsksExtensions = true },
+		"failed": func(v string) {
+			s.Record.Failure = plan.Failure{Order: "old", Revision: v, At: p.at("-1h"), What: "It did not work"}
+		},
 		"no-helper":    func(string) { s.HasNodeHelper = false },
 		"only-version": func(string) { s.ChangesOnlyVersion = true },
 		"is-stage":     func(string) { s.Fleet.IsStage = true },
@@ -240,6 +245,8 @@ func (p *parser) parse(settings []string, body string) (steps int) {
 			p.restore(fields[1], fields[2:])
 		case "staged":
 			p.staged(fields[1], fields[2:])
+		case "order":
+			p.order(fields[1], fields[2:])
 		case "worker":
 			p.worker(fields[1], fields[2:])
 		case "snapshot":
@@ -271,7 +278,7 @@ func (p *parser) machine(name string, line []string) {
 	m := plan.Machine{Name: name, Node: name, Created: dayOld, Provisioned: dayOld, Components: plan.Healthy, NodeReady: plan.Healthy, HealthySince: dayOld, UnhealthySince: noon, Hooked: true}
 	member := plan.Member{ID: plan.MemberID(len(s.Etcd.Members) + 1), Name: name, Alive: true}
 	isMember := !s.ExternalEtcd && s.Past.Reported != plan.InitPending
-	stamped, matches := true, false
+	stamped, matches, reach := true, false, plan.Reach{Covered: true}
 	failing := func(since string) { m.Components, m.UnhealthySince = plan.Unhealthy, p.at(cmp.Or(since, "-1h")) }
 	p.apply(line, words{
 		"rev":         func(v string) { built = p.revision(v) },
@@ -284,7 +291,15 @@ func (p *parser) machine(name string, line []string) {
 		"untainted":   func(string) { m.Untainted = true },
 		"matches":     func(string) { matches = true },
 		"in-place":    func(string) { m.UpdatingInPlace = true },
-		"unstamped":   func(string) { stamped = false },
+		"half-handed": func(string) { m.UpdatingInPlace, m.HalfHandedOver = true, true },
+		"uncovered":   func(v string) { reach.Covered, reach.Uncovered = false, []string{v} },
+		"stale":       func(string) { reach.Refreshes = true },
+		"extension": func(v string) {
+			reach.Extension = map[string]plan.ExtensionAnswer{"covers": plan.ExtensionCovers, "fails": plan.ExtensionFails}[v]
+		},
+		"update":    func(v string) { m.Update = p.update(name, v) },
+		"missed":    func(string) { m.Update.Misses = 1 },
+		"unstamped": func(string) { stamped = false },
 		"certs-last": func(days string) {
 			m.CertificatesExpire = m.Created.Add(time.Duration(p.number(days))*24*time.Hour + 5*time.Minute)
 		},
@@ -318,6 +333,7 @@ func (p *parser) machine(name string, line []string) {
 		"no-hook": func(string) { m.Hooked = false },
 	})
 	m.Version, m.MatchesSpec, m.MatchesAdmitted = built.Version, matches || built.Name == s.Spec.Name, built.Name == s.Admitted.Name
+	m.ToSpec, m.ToAdmitted = reach, reach
 	if m.Complete, m.Recovered = true, built.Name; stamped {
 		m.Revision = built.Name
 	}
@@ -380,6 +396,7 @@ func (p *parser) policy(name string, line []string) {
 		"within-earlier": func(string) { stage.WithinEarlier = true },
 		"restricted":     func(string) { spec.Restricted = true },
 		"workers":        func(string) { spec.Workers = true },
+		"in-place":       func(v string) { spec.InPlace = v1alpha1.InPlace(v) },
 		"others":         func(string) { selects = false },
 	})
 	parsed, errs := policy.Parse(object)
@@ -416,6 +433,7 @@ func (p *parser) peer(name string, line []string) {
 		"in":     func(v string) { peer.Policies = append(peer.Policies, p.policies[v]) },
 		"slot":   func(v string) { peer.Started = p.at(v) },
 		"paused": func(string) { peer.Unwatched = true },
+		"failed": func(string) { peer.Failed = true },
 		"claims": func(string) { peer.Claims = true },
 		"queued": func(v string) { peer.WaitingSince = p.at(v) },
 	})

@@ -38,11 +38,13 @@ func (o *Observation) victim() Machine {
 			// No other Machine can go while a faulty one stays, so a faulty one comes before even the owner's choice.
 			first(o.faulty(a), o.faulty(b)),
 			first(a.Restored, b.Restored),
+			first(a.Update.State == UpdateLost, b.Update.State == UpdateLost),
 			first(a.DeleteRequested, b.DeleteRequested),
 			first(o.atWithdrawnVersion(a), o.atWithdrawnVersion(b)),
 			first(o.isDue(a), o.isDue(b)),
 			first(o.regressed(a), o.regressed(b)),
 			first(o.certificatesExpiring(a), o.certificatesExpiring(b)),
+			o.orderOfUpdates(a, b),
 			first(a.NodeReady != Healthy, b.NodeReady != Healthy),
 			first(shortfallOf(a, true) != noShortfall, shortfallOf(b, true) != noShortfall),
 			first(!a.MatchesSpec, !b.MatchesSpec),
@@ -51,6 +53,17 @@ func (o *Observation) victim() Machine {
 			olderFirst(a, b),
 		)
 	})
+}
+
+// orderOfUpdates puts the Machines that must be replaced first, since a new Machine shows whether the revision can boot.
+// Of the others it stays with one whose update is ordered, and leaves etcd's leader to the last.
+func (o *Observation) orderOfUpdates(a, b Machine) int {
+	if !o.inPlace(a) || !o.inPlace(b) {
+		return first(!o.inPlace(a), !o.inPlace(b))
+	}
+	memberOfA, _ := o.Etcd.MemberOn(a.Node)
+	memberOfB, _ := o.Etcd.MemberOn(b.Node)
+	return cmp.Or(first(a.Update.IsOpen(), b.Update.IsOpen()), o.Etcd.leaderLast(memberOfA, memberOfB))
 }
 
 // emptiestDomain spreads the Machines that will stay, and then all of them.

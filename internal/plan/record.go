@@ -45,6 +45,7 @@ type Details struct {
 	MovedWorkers Names `json:"movedWorkers,omitempty"`
 	// EtcdPlace is kept while there is a store to restore from, since it cannot be asked for in an outage.
 	EtcdPlace EtcdPlace `json:"etcdPlace,omitzero"`
+	Failure   Failure   `json:"failure,omitzero"`
 	// SparesWorkers is true from the start of a restore until no worker is kept from remediation any more.
 	SparesWorkers bool `json:"sparesWorkers,omitempty"`
 }

@@ -9,6 +9,9 @@ import (
 
 const day = 24 * time.Hour
 
+// certified returns when Keelson last gave a Machine its certificates.
+func certified(m Machine) time.Time { return latest(m.Created, m.Update.Renewed) }
+
 // dueAtBirth reports whether rollout.before asked for a Machine's replacement as soon as the Machine existed. Its
 // successor would be no better. kubeadm makes the certificates some time after the Machine is created, so where
 // the spec asks for no more validity than rollout.before takes off, the Machine's first day counts as its birth.
@@ -16,7 +19,7 @@ func (o *Observation) dueAtBirth(m Machine) bool {
 	if o.RenewBefore == 0 || m.CertificatesExpire.IsZero() {
 		return false
 	}
-	birth := m.Created
+	birth := certified(m)
 	if o.RenewBefore >= o.Admitted.CertificateValidity {
 		birth = birth.Add(day)
 	}
@@ -25,21 +28,21 @@ func (o *Observation) dueAtBirth(m Machine) bool {
 
 // certificateLife returns how long a Machine's certificates last. Its age says too much if someone has renewed them by hand.
 func (o *Observation) certificateLife(m Machine) time.Duration {
-	life := m.CertificatesExpire.Sub(m.Created)
+	life := m.CertificatesExpire.Sub(certified(m))
 	if o.Admitted.CertificateValidity > 0 {
 		return min(life, o.Admitted.CertificateValidity)
 	}
 	return life
 }
 
-// renewalTime returns when a Machine is replaced for its certificates. Zero is never.
+// renewalTime returns when a Machine is replaced or updated for its certificates. Zero is never.
 func (o *Observation) renewalTime(m Machine) time.Time {
 	switch {
 	case m.CertificatesExpire.IsZero():
 		return time.Time{}
 	case o.dueAtBirth(m):
 		// A bad setting must not let the certificates expire either, so they are renewed in the last tenth of their life.
-		return m.CertificatesExpire.Add(-m.CertificatesExpire.Sub(m.Created) / 10)
+		return m.CertificatesExpire.Add(-m.CertificatesExpire.Sub(certified(m)) / 10)
 	case o.RenewBefore > 0:
 		return m.CertificatesExpire.Add(-o.RenewBefore)
 	case !o.ungated():
@@ -66,7 +69,7 @@ func (o *Observation) renewalGate() *ShutGate {
 			o.RenewBefore/day, m.Name),
 		Message: fmt.Sprintf("Its successor would be too, so it stays until %s: "+
 			"set certificatesExpiryDays below the %d days that its certificates last",
-			utc(o.renewalTime(m)), m.CertificatesExpire.Sub(m.Created).Round(day)/day),
+			utc(o.renewalTime(m)), m.CertificatesExpire.Sub(certified(m)).Round(day)/day),
 	}
 }
 

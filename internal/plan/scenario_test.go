@@ -18,7 +18,7 @@ var noon = time.Date(2026, time.March, 4, 12, 0, 0, 0, time.UTC)
 
 // TestScenarios runs testdata/*.txt. After a deliberate change: go test ./internal/plan -rewrite
 //
-// A scenario is a command with the control plane's settings, then a line for each Machine, stray member, policy, peer, restore, staged Machine, worker, snapshot or control plane of an earlier stage.
+// A scenario is a command with the control plane's settings, then a line for each Machine, stray member, policy, peer, restore, staged Machine, order, worker, snapshot or control plane of an earlier stage.
 // "run" prints every step until the planner waits or rests, in a world where each step succeeds. It leaves out the
 // records that only name the next Machine or keep the origin, the policies and the approvals,
 // which "trace" prints too. "predict" prints the forecast,
@@ -82,8 +82,8 @@ func run(s plan.Observation, steps int, everyRecord bool) string {
 			say("%s", changes)
 			continue
 		}
-		if do, acts := d.Step.(*plan.Do); acts && do.Caveat != "" {
-			say("warning: %s", do.Caveat)
+		if do, acts := d.Step.(*plan.Do); acts && do.Caveat.Message != "" {
+			say("warning: %s", do.Caveat.Message)
 		}
 		say("%s", describeStep(d, everyRecord))
 		if d.Changes() && !plan.Does[plan.RemoveFinalizer](d) {
@@ -202,6 +202,9 @@ func describeRecord(r plan.Record) string {
 	if r.Defragmentation.Node != "" {
 		text += " defragmenting(" + r.Defragmentation.Node + ")"
 	}
+	if r.Failure.Revision != "" {
+		text += " failed(" + r.Failure.Revision + ")"
+	}
 	if r.Remediation.Machine != "" {
 		text += fmt.Sprintf(" remediating(%s, retry %d)", r.Remediation.Machine, r.Remediation.Retries)
 	}
@@ -246,6 +249,9 @@ func describeStamps(s plan.Observation) (text string) {
 
 func describeForecast(f plan.Forecast) string {
 	text := fmt.Sprintf("deletes %v, creates %d\n", f.Deletes, f.Creates)
+	if len(f.Updates)+len(f.ReplacedFor) > 0 {
+		text += fmt.Sprintf("updates %v, replaces for %v\n", f.Updates, f.ReplacedFor)
+	}
 	if f.Held != nil {
 		text += "held " + f.Held.Reason + "\n"
 	}

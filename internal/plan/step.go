@@ -47,11 +47,13 @@ func Does[A Action](step Step) bool {
 type Do struct {
 	What Action
 	Explanation
-	// Caveat, if set, is a warning about taking it.
-	Caveat string
+	Caveat Caveat
 	// beginsReplacement marks the only kind of step that a gate can stop.
 	beginsReplacement bool
 }
+
+// Caveat is a warning about taking a step, as an event gives it. The zero value is none.
+type Caveat struct{ Reason, Message string }
 
 // Action implements Step.
 func (d *Do) Action() Action { return d.What }

@@ -31,6 +31,7 @@ type Policy struct {
 	Bake            time.Duration
 	Tolerate        int
 	Workers         bool
+	InPlace         v1alpha1.InPlace
 	Restricted      bool
 	ProtectDeletion bool
 	Removal         Removal
@@ -42,6 +43,7 @@ func Parse(object *v1alpha1.RolloutPolicy) (Policy, field.ErrorList) {
 	var in parser
 	p := Policy{
 		Name: object.Name, Start: spec.Start, Restricted: spec.Restricted, ProtectDeletion: spec.ProtectDeletion, Workers: spec.Workers,
+		InPlace:          spec.InPlace,
 		MaxConcurrent:    int(ptr.Deref(spec.MaxConcurrent, 0)),
 		Scope:            in.scope(spec.ClusterSelector, spec.NamespaceSelector),
 		Soak:             in.optionalDuration(spec.Soak, 0, path.Child("soak")),
@@ -114,6 +116,16 @@ func RemovalOf(policies []Policy) (removal Removal) {
 		removal = Removal{Delay: max(removal.Delay, p.Removal.Delay), StopAPIServer: removal.StopAPIServer || p.Removal.StopAPIServer}
 	}
 	return removal
+}
+
+// InPlaceOf combines some policies: any one can ask for updates in place, and Require outweighs Prefer. It also names that policy.
+func InPlaceOf(policies []Policy) (mode v1alpha1.InPlace, by string) {
+	for _, p := range policies {
+		if p.InPlace != "" && mode != v1alpha1.InPlaceRequire {
+			mode, by = p.InPlace, p.Name
+		}
+	}
+	return mode, by
 }
 
 // Warnings points out what a valid policy may not mean.

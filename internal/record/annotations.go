@@ -66,7 +66,7 @@ var annotations = []annotation{
 		"its own UID, and whether its cluster was initialized"},
 	{v1alpha1.RecordAnnotation, OnControlPlane, versioned,
 		"the admitted digest, what has become of each approval, its policies, the versions that it settled on, " +
-			"where its etcd answers, and its last five restores"},
+			"where its etcd answers, an update in place that failed, and its last five restores"},
 	{controlplanev1.RemediationInProgressAnnotation, Home{"KCP", "Keelson, or upstream"},
 		asJSON(func(r *plan.Record) *plan.Remediation { return &r.Remediation }), "the remediation under way, with its count of retries"},
 	{v1alpha1.ApprovalsAnnotation, Home{"KCP, Cluster", "Keelson"}, nil, "the last ten approvals. Any other edit of it is undone"},
@@ -75,6 +75,7 @@ var annotations = []annotation{
 	{v1alpha1.RevisionDigestAnnotation, OnMachine, nil, "the whole hash of which that name is the beginning"},
 	{v1alpha1.CreatedAnnotation, OnMachine, nil, "its first creation time, which `clusterctl move` would reset"},
 	{v1alpha1.WasHealthyAnnotation, OnMachine, nil, "that a remediated Machine's replacement has worked, and so may start a new count"},
+	{v1alpha1.UpdateAnnotation, OnMachine, nil, "its last update [in place](in-place.md), and how that ended"},
 	{v1alpha1.RestoredFromAnnotation, OnMachine, nil, "the request, on the Machine that a restore begins with"},
 	{v1alpha1.StagedForAnnotation, OnMachine, nil, "that request's UID, for as long as the Machine is no part of the control plane"},
 	{v1alpha1.LentSkipAnnotation, Home{"MachineSet", "Keelson"}, nil,

@@ -28,6 +28,7 @@ func Read(kcp metav1.Object) (r plan.Record) {
 	for _, t := range []*time.Time{
 		&r.Approved.Given, &r.Expedited.Given, &r.Replacement.Started, &r.Remediation.At, &r.Arrived.Time, &r.Settled.Time,
 		&r.Stop.Started, &r.Defragmentation.Started, &r.WaitingSince, &r.NextMachine.Abandoned, &r.Restore.Started, &r.WorkersArrived.Time,
+		&r.Failure.At,
 	} {
 		*t = t.UTC()
 	}
@@ -59,6 +60,12 @@ func ParseRemediation(text string) plan.Remediation {
 	remediation.At = remediation.At.UTC()
 	return remediation
 }
+
+// ParseUpdate reads the annotation with a Machine's last update in place.
+func ParseUpdate(text string) plan.Update { return decode[plan.Update](text) }
+
+// FormatUpdate writes that annotation. It is empty for no update.
+func FormatUpdate(update plan.Update) string { return encode(update, plan.Update{}) }
 
 // part turns one part of a record into text and back. The empty text stands for its zero value.
 type part struct {
