@@ -74,8 +74,8 @@ func (r *actor) takeStep(ctx context.Context, d plan.Decision, memory *memory) e
 	if d.Changes() {
 		metrics.StepTaken(do, r.clock.Since(started), err)
 	}
-	if err == nil && do.Caveat != "" {
-		r.event(ctx, state.KCP, corev1.EventTypeWarning, "APIServerNotStopped", do.Caveat)
+	if err == nil && do.Caveat != (plan.Caveat{}) {
+		r.event(ctx, state.KCP, corev1.EventTypeWarning, do.Caveat.Reason, do.Caveat.Message)
 	}
 	r.announce(ctx, state.KCP, d, memory, err)
 	if err != nil {
@@ -121,6 +121,22 @@ func (r *actor) carryOut(ctx context.Context, action plan.Action) error {
 		return r.wrote(configMap, workload.Client.Update(ctx, configMap))
 	case plan.UpdateAddons:
 		return r.updateAddons(ctx)
+	case plan.OrderUpdate:
+		return r.annotate(ctx, a.Machine, noteUpdate(a.Update))
+	case plan.PlaceOrder:
+		return r.placeOrder(ctx, a.Machine)
+	case plan.WithdrawOrder:
+		return nodehelper.WithdrawOrder(ctx, workload.Client, workload.Order)
+	case plan.BeginUpdate:
+		return r.beginUpdate(ctx, a)
+	case plan.TellNode:
+		return nodehelper.Tell(ctx, workload.Client, workload.Order, a.Word)
+	case plan.EndUpdate:
+		return r.endUpdate(ctx, a, func(*clusterv1.Machine) {})
+	case plan.RecordUpdate:
+		return r.recordUpdate(ctx, a)
+	case plan.HandOverMachine:
+		return r.handOver(ctx, a)
 	case plan.FenceMachines:
 		return r.fence(ctx, a.Machines)
 	case plan.CreateStagedMachine:

@@ -28,7 +28,7 @@ const quietFor = 30 * time.Second
 var routineWaits = []plan.Reason{
 	plan.WaitingForCluster, plan.WaitingForInit, plan.WaitingForConnection, plan.WaitingForJoin, plan.WaitingForHealth,
 	plan.WaitingForReadiness, plan.WaitingForSoak, plan.WaitingForDeletion, plan.WaitingForRemovalDelay, plan.WaitingForAPIServerStop,
-	plan.WaitingForWorkers, plan.WaitingForTopology, v1alpha1.FleetBudgetReason,
+	plan.WaitingForWorkers, plan.WaitingForTopology, plan.WaitingForInPlaceUpdate, v1alpha1.FleetBudgetReason,
 }
 
 // lastEvent keeps a control plane's events from repeating.

@@ -128,7 +128,7 @@ func (r *reconciler) watchEtcdKinds(ctx context.Context, mgr ctrl.Manager) error
 	}
 	observer := *r.observer
 	observer.Etcd, observer.Versions = &etcd.Pool{DialTimeout: observer.Etcd.DialTimeout, CallTimeout: observer.Etcd.CallTimeout}, nil
-	observer.Letters = nil
+	observer.Letters, observer.Extensions = nil, nil
 	jobs := etcdjob.Runner{Observer: &observer, WatchFilter: r.watchFilter}
 	surveyed, err := snapshot.SetupSurveys(mgr, jobs)
 	return errors.Join(

@@ -239,3 +239,9 @@ rules:
   - clusterroles
   verbs:
   - list
+- apiGroups:
+  - runtime.cluster.x-k8s.io
+  resources:
+  - extensionconfigs
+  verbs:
+  - list

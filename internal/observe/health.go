@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/cluster-api/util/conditions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keelson/keelson/internal/inplace/order"
 	"github.com/keelson/keelson/internal/plan"
 )
 
@@ -75,7 +76,7 @@ func podChange(pods []corev1.Pod, before, after *corev1.Pod, externalEtcd bool) 
 
 // NodeOfPod goes by a static Pod's name, since the cache keeps little else of its spec.
 func NodeOfPod(pod *corev1.Pod) string {
-	for _, component := range kubeadmsPods {
+	for _, component := range order.Components {
 		if node, found := strings.CutPrefix(pod.Name, component+"-"); found {
 			return node
 		}

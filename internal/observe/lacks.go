@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/keelson/keelson/internal/capi/upstream"
+	"github.com/keelson/keelson/internal/inplace/order"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/revision"
 	"github.com/keelson/keelson/internal/workload/nodehelper"
@@ -27,9 +28,6 @@ const (
 	// A Pod with no readiness probe is Ready for a moment before each crash, so it must have been so for a while.
 	steadyAfter, steadyAfterRestart = 10 * time.Second, time.Minute
 )
-
-// kubeadmsPods are the static Pods that kubeadm writes itself.
-var kubeadmsPods = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "etcd"}
 
 // findLacks works out what each Machine's Node should have and has not. What cannot be read counts as lacking, which holds up
 // a rollout and no repair.
@@ -96,7 +94,7 @@ func manifestsOf(config *bootstrapv1.KubeadmConfig) sets.Set[string] {
 	for _, match := range manifestPath.FindAllStringSubmatch(strings.Join(texts, "\n"), -1) {
 		names.Insert(strings.TrimSuffix(match[1], ".yaml"))
 	}
-	return names.Delete(kubeadmsPods...)
+	return names.Delete(order.Components...)
 }
 
 // addedStaticPods lists a Node's static Pods, without kubeadm's. Their manifests are not read for their names, since
@@ -108,7 +106,7 @@ func addedStaticPods(ctx context.Context, live client.Reader, node string) ([]co
 	}
 	return slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool {
 		_, isStatic := pod.Annotations[corev1.MirrorPodAnnotationKey]
-		return !isStatic || slices.Contains(kubeadmsPods, manifestName(pod))
+		return !isStatic || slices.Contains(order.Components, manifestName(pod)) || manifestName(pod) == order.HelperPod
 	}), nil
 }
 

@@ -72,7 +72,7 @@ func planMachine(kcp *controlPlane, read revision.Machine, now time.Time) plan.M
 		Complete:             read.Complete(),
 		CertificatesExpire:   certificatesExpire(kcp, machine),
 		Restored:             metav1.HasAnnotation(machine.ObjectMeta, v1alpha1.RestoredFromAnnotation),
-		UpdatingInPlace:      updatingInPlace(machine),
+		Update:               record.ParseUpdate(machine.Annotations[v1alpha1.UpdateAnnotation]),
 		FailureDomain:        machine.Spec.FailureDomain,
 		Node:                 machine.Status.NodeRef.Name,
 		HealthySince:         now,
@@ -85,6 +85,7 @@ func planMachine(kcp *controlPlane, read revision.Machine, now time.Time) plan.M
 		Deleting:             !machine.DeletionTimestamp.IsZero(),
 		Drained:              deletionStage == clusterv1.MachineDeletingWaitingForPreTerminateHookReason,
 	}
+	m.UpdatingInPlace, m.HalfHandedOver = handedOver(machine)
 	if m.Deleting {
 		m.DeletingSince = machine.DeletionTimestamp.Time
 	}
@@ -115,6 +116,10 @@ func planMachine(kcp *controlPlane, read revision.Machine, now time.Time) plan.M
 // certificatesExpire is zero while the Machine's status shows a date that an earlier release handed down from the spec.
 func certificatesExpire(kcp *controlPlane, machine *clusterv1.Machine) time.Time {
 	shown := machine.Status.CertificatesExpiryDate.Time
+	// After a renewal in place, Cluster API has yet to copy the new date to the status.
+	if noted, err := time.Parse(time.RFC3339, machine.Annotations[clusterv1.MachineCertificatesExpiryDateAnnotation]); err == nil {
+		shown = noted
+	}
 	inSpec := kcp.Spec.MachineTemplate.ObjectMeta.Annotations[clusterv1.MachineCertificatesExpiryDateAnnotation]
 	if handedDown, err := time.Parse(time.RFC3339, inSpec); err == nil && handedDown.Equal(shown) {
 		return time.Time{}
@@ -144,8 +149,12 @@ func showsInit(config *bootstrapv1.KubeadmConfig) bool {
 	return revision.Machine{Config: config}.Joined() || versionfacts.HasServed(config)
 }
 
-// updatingInPlace goes by either of the marks that upstream's controller sets, one after the other, as it starts such an update.
-func updatingInPlace(machine *clusterv1.Machine) bool {
-	return metav1.HasAnnotation(machine.ObjectMeta, clusterv1.UpdateInProgressAnnotation) ||
-		slices.Contains(strings.Split(machine.Annotations[runtimev1.PendingHooksAnnotation], ","), "UpdateMachine")
+// UpdateHook, among a Machine's pending hooks, has core call a runtime extension.
+const UpdateHook = "UpdateMachine"
+
+// handedOver goes by the two marks that a control plane sets, one after the other, to have an extension update a Machine.
+func handedOver(machine *clusterv1.Machine) (begun, onlyBegun bool) {
+	marked := metav1.HasAnnotation(machine.ObjectMeta, clusterv1.UpdateInProgressAnnotation)
+	hooked := slices.Contains(strings.Split(machine.Annotations[runtimev1.PendingHooksAnnotation], ","), UpdateHook)
+	return marked || hooked, marked && !hooked
 }

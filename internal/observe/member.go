@@ -40,6 +40,7 @@ func Member(kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster,
 		// A status cannot be created with its object, as a record can.
 		member.Slot.Unseen = reported.Initialized != plan.InitDone
 		member.Slot.Unwatched = !member.Slot.Unseen && reported.Phase != plan.PhaseStalled && paused
+		member.Slot.Failed = stored.Failure != plan.Failure{} && reported.Phase == plan.PhaseStalled
 	}
 	// A claim is stored before the condition that would show its owner in the queue.
 	if (plan.GateOf(held).Queues || stored.Claim) && !paused {

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/capi/extension"
 	"github.com/keelson/keelson/internal/fleet"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/rules/versionfacts"
@@ -48,6 +49,8 @@ type Observer struct {
 	WithoutSecrets bool
 	// NodeHelperImage has keelson-node. It is empty if the manager knows none.
 	NodeHelperImage string
+	// Extensions is nil unless the Observer is that of a manager with the feature gate InPlaceUpdates.
+	Extensions *extension.Client
 	// PoliciesCached, if not nil, is set once the policies are watched. A cache that cannot list them would block instead of failing.
 	PoliciesCached *atomic.Bool
 	// IndexesMachines is true if Cached has the index MachinesByControlPlane.
@@ -144,6 +147,8 @@ func (o *Observer) management(
 	if !o.GatesOnly {
 		state.fileTemplates(ctx)
 	}
+	state.reaches()
+	o.askExtension(ctx, state)
 	o.machineSets(ctx, reader, state)
 	o.deployments(ctx, reader, state)
 	o.restores(ctx, reader, state)

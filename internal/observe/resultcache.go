@@ -23,6 +23,7 @@ type ResultCache struct {
 	hosts       generations[objectVersion, host]
 	authorities generations[authorityVersions, authorityCheck]
 	lives       generations[objectVersion, plan.Authority]
+	answers     generations[question, bool]
 }
 
 // generations holds the results that this reading and the last one asked for.
@@ -37,6 +38,7 @@ func (r *ResultCache) startReading() {
 	r.hosts.turn()
 	r.authorities.turn()
 	r.lives.turn()
+	r.answers.turn()
 }
 
 func (r *generations[Key, Value]) turn() {

@@ -244,6 +244,18 @@ func (s *State) Revision(name string) revision.Revision {
 	return s.Fallback
 }
 
+// StoredRevision returns the admitted revision, or one that has its Secret, by name.
+func (s *State) StoredRevision(name string) (revision.Revision, error) {
+	if name == s.Admitted.Name {
+		return s.Admitted, nil
+	}
+	stored, found := s.History.Find(name)
+	if !found || stored.Damage != nil {
+		return revision.Revision{}, fmt.Errorf("the Secret of revision %s is gone or damaged", name)
+	}
+	return stored.Revision, nil
+}
+
 // MachineDigest returns the digest that goes with the name which a Machine is to record, or nothing if that is not known.
 func (s *State) MachineDigest(m revision.Machine, name string) string {
 	if name == m.Revision() && m.Digest != "" {

@@ -46,6 +46,9 @@ type Workload struct {
 	// KubeadmConfig is the ConfigMap as it should be, and how it differs. ConfigProblem says why no Machine can join with it.
 	KubeadmConfig kubeadmconfig.Alignment
 	ConfigProblem error
+	// StoredKubeadmConfig is that ConfigMap as it is, and Order the Secret of an update in place. Either may be nil.
+	StoredKubeadmConfig *corev1.ConfigMap
+	Order               *corev1.Secret
 	// DNSWithheld is true if KubeadmConfig leaves out the spec's dns settings, because CoreDNS cannot be moved to them.
 	DNSWithheld bool
 	// UncheckedAuthorities names the Secrets that could not be compared with what the cluster trusts.
@@ -141,7 +144,12 @@ func (o *Observer) connect(ctx context.Context, state *State, uncached bool) (w 
 	case err != nil:
 		return nil, nil, err
 	default:
+		w.StoredKubeadmConfig = configMap
 		state.alignUsable(ctx, w, configMap)
+	}
+	// The Order comes first, so that the health which is read is no older than the node's report.
+	if state.Observation.Order, err = w.readOrder(ctx, &state.Observation); err != nil {
+		return nil, nil, err
 	}
 
 	machines, err = w.readMachines(ctx, state, uncached)

@@ -24,11 +24,18 @@ func (r *Report) setUpToDate(i int) {
 	}
 	if metav1.HasAnnotation(machine.ObjectMeta, v1alpha1.RestoredFromAnnotation) {
 		reasons = append(reasons, "Made for a restore")
+	} else if r.observed.Machines[i].Update.State == plan.UpdateLost {
+		reasons = append(reasons, "Its node has not said how an update in place ended")
 	} else if verdict.RestartDue {
 		reasons = append(reasons, "Older than spec.rollout.after")
 	}
+	if verdict.SecretsChanged {
+		reasons = append(reasons, "The Secret of one of its files has changed")
+	}
 	reasons = append(reasons, r.state.Outdated[machine.Name]...)
 	switch info := machine.Status.NodeInfo; {
+	case verdict.Updating:
+		set(machine, clusterv1.MachineUpToDateCondition, isFalse, clusterv1.MachineUpToDateUpdatingReason, "* It is being updated in place")
 	case verdict.Outdated():
 		set(machine, clusterv1.MachineUpToDateCondition, isFalse, clusterv1.MachineNotUpToDateReason, bullets(reasons))
 	case info != nil && info.KubeletVersion != "" && info.KubeletVersion != machine.Spec.Version:

@@ -13,12 +13,15 @@ import (
 func (r *Report) setRollout() {
 	left := len(r.Machines) - int(r.count(clusterv1.MachineUpToDateCondition))
 	what := plan.Count(left, "Machine")
+	verb := " left to replace"
 	if left == 0 && r.pass.WorkersLeft > 0 {
 		what = plan.Count(r.pass.WorkersLeft, "worker")
+	} else if r.observed.SpecGoesInPlace() {
+		verb = " left to update in place"
 	}
-	r.say(clusterv1.RollingOutCondition, r.pass.Rolling, when(r.pass.Rolling, sentences(what+" left to replace", r.waitUnless(false))))
+	r.say(clusterv1.RollingOutCondition, r.pass.Rolling, when(r.pass.Rolling, sentences(what+verb, r.waitUnless(false))))
 	stall := r.pass.Stalled
-	r.flag(v1alpha1.RolloutStalledCondition, stall != "", v1alpha1.ProgressDeadlineExceededReason, v1alpha1.NotStalledReason, stall)
+	r.flag(v1alpha1.RolloutStalledCondition, stall != "", r.pass.StallReason, v1alpha1.NotStalledReason, stall)
 	r.setGates()
 }
 

@@ -103,5 +103,10 @@ func (k Keeper) keepHistory(ctx context.Context, state *observe.State) error {
 	for _, m := range slices.Concat(state.Machines, state.Staged) {
 		inUse = append(inUse, m.Revision())
 	}
+	for _, m := range state.Observation.Machines {
+		if m.Update.IsOpen() {
+			inUse = append(inUse, m.Update.Revision)
+		}
+	}
 	return state.History.Prune(ctx, k.Client, inUse)
 }

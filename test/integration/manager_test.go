@@ -35,10 +35,6 @@ func TestManagerAsAWhole(t *testing.T) {
 	old, history := s.names(), s.record()
 	t.Cleanup(func() { s.must(env.SwapController(context.Background(), lab.Keelson)) })
 
-	t.Run("it refuses to start with in-place updates", func(t *testing.T) {
-		NewWithT(t).Expect(env.SwapController(t.Context(), lab.Keelson, "--feature-gates=InPlaceUpdates=true")).To(MatchError(ContainSubstring("set InPlaceUpdates=false")))
-	})
-
 	t.Run("a restart keeps a hold and writes nothing", func(t *testing.T) {
 		s := storyOf(t, s.cluster)
 		s.must(env.SwapController(s.ctx, lab.Keelson, "--sync-period=1s"))

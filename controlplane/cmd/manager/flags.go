@@ -38,6 +38,7 @@ type options struct {
 	webhookPort                                     int
 	webhookCertDir, webhookCertName, webhookKeyName string
 	healthAddress, profilerAddress                  string
+	extensionCertFile, extensionKeyFile             string
 	contentionProfiling                             bool
 	skipMigrationPhases                             []string
 
@@ -84,8 +85,8 @@ func parseFlags() (*options, error) {
 	fs.StringSliceVar(&o.skipMigrationPhases, "skip-crd-migration-phases", nil,
 		"CRD migration phases to leave out: StorageVersionMigration, CleanupManagedFields.")
 	fs.String("etcd-client-log-level", "info", "No effect: etcd probes are logged at -v=4.")
-	fs.String("runtime-extension-client-cert-file", "", "No effect: only in-place updates call runtime extensions.")
-	fs.String("runtime-extension-client-key-file", "", "No effect: only in-place updates call runtime extensions.")
+	fs.StringVar(&o.extensionCertFile, "runtime-extension-client-cert-file", "", "A certificate with which to call runtime extensions.")
+	fs.StringVar(&o.extensionKeyFile, "runtime-extension-client-key-file", "", "That certificate's key.")
 
 	o.logs.Verbosity = 2
 	logsv1.AddFlags(o.logs, fs)
@@ -96,9 +97,6 @@ func parseFlags() (*options, error) {
 	pflag.Parse()
 
 	switch {
-	case feature.Gates.Enabled(feature.InPlaceUpdates):
-		return nil, errors.New("--feature-gates: in-place updates are not supported, so Machines would be replaced instead: " +
-			"set InPlaceUpdates=false (EXP_IN_PLACE_UPDATES)")
 	case o.gracePeriod < 2*time.Minute:
 		return nil, errors.New("--remote-conditions-grace-period is shorter than it takes to notice a lost connection: use 2m or more")
 	case o.etcdDialTimeout <= 0 || o.etcdCallTimeout <= 0:

@@ -29,6 +29,7 @@ import (
 
 	"github.com/keelson/keelson/controlplane"
 	"github.com/keelson/keelson/controlplane/metrics"
+	"github.com/keelson/keelson/internal/capi/extension"
 	"github.com/keelson/keelson/internal/capi/scheme"
 	"github.com/keelson/keelson/internal/cli/buildinfo"
 	"github.com/keelson/keelson/internal/fleet"
@@ -165,8 +166,12 @@ func setup(ctx context.Context, mgr ctrl.Manager, o *options, election *election
 		Etcd:            &etcd.Pool{DialTimeout: o.etcdDialTimeout, CallTimeout: o.etcdCallTimeout},
 		NodeHelperImage: nodeHelperImage(ctx, live, o.nodeHelperImage),
 	}
+	if feature.Gates.Enabled(feature.InPlaceUpdates) {
+		observer.Extensions = &extension.Client{Live: live, CertFile: o.extensionCertFile, KeyFile: o.extensionKeyFile}
+	}
 	previewer := preview.Previewer{Observer: &observe.Observer{
 		Cached: cached, Live: live, Fleet: index, PoliciesCached: observer.PoliciesCached, EtcdKindsCached: observer.EtcdKindsCached,
+		NodeHelperImage: observer.NodeHelperImage,
 	}}
 	if o.namespace != "" {
 		// A shard's webhooks are asked about every namespace.
