@@ -66,15 +66,21 @@ func (p Previewer) Warnings(ctx context.Context, edit Edit) []string {
 			outdated++
 		}
 	}
-	effect := fmt.Sprintf("this edit replaces %s: %s", plan.Count(outdated, "control-plane Machine"), abridge(causes))
+	summary := "this edit " + Effect(outdated, forecast)
+	if len(forecast.ReplacedFor) == 0 {
+		summary += ": " + abridge(causes)
+	}
 	switch {
 	case outdated > 0:
 	case s.ChangesOnlySettings():
-		effect = "this edit replaces no Machine, but changes " + abridge(s.Changes)
+		summary = "this edit replaces no Machine, but changes " + abridge(s.Changes)
 	default:
 		return nil
 	}
-	warnings := []string{effect, When(forecast, annotations.IsPaused(cluster, after))}
+	warnings := []string{summary, When(forecast, annotations.IsPaused(cluster, after))}
+	if len(forecast.Updates) > 0 && len(s.Machines) == 1 {
+		warnings = append(warnings, plan.OneReplicaWarning)
+	}
 	warnings = append(warnings, edit.upgradedWorkers(state)...)
 	if forecast.Held != nil {
 		warnings = append(warnings, s.WorkerNotes()...)
@@ -86,6 +92,22 @@ func (p Previewer) Warnings(ctx context.Context, edit Edit) []string {
 			"keep the old name unless you want that", is.Kind, is.Name, running.Name))
 	}
 	return warnings
+}
+
+// Effect says what becomes of so many outdated Machines.
+func Effect(outdated int, forecast plan.Forecast) string {
+	updated, because := len(forecast.Updates), ""
+	if len(forecast.ReplacedFor) > 0 {
+		because = ", because of " + abridge(forecast.ReplacedFor)
+	}
+	replaces := "replaces " + plan.Count(outdated-updated, "control-plane Machine") + because
+	switch {
+	case updated == 0:
+		return replaces
+	case updated >= outdated:
+		return "updates " + plan.Count(updated, "control-plane Machine") + " in place"
+	}
+	return fmt.Sprintf("updates %d in place and %s", updated, replaces)
 }
 
 // Unknown is the warning about an edit whose preview failed or came too late. A harmless edit gets none.

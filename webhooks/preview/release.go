@@ -148,7 +148,7 @@ func releaseOf(
 	})
 	s.Deployments = plan.Deployments{}
 	forecast := plan.Predict(s, plan.Assumptions{})
-	goes.controlPlane = (forecast.Held != nil || len(forecast.Deletes) > 0) && opens(forecast.Gates)
+	goes.controlPlane = (forecast.Held != nil || len(forecast.Deletes)+len(forecast.Updates) > 0) && opens(forecast.Gates)
 	return goes, nil
 }
 

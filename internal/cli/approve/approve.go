@@ -39,6 +39,8 @@ func Command(a *plugin.App) *cobra.Command {
 		Long: `Show the pending revision, and satisfy the start rule of its RolloutPolicies
 for one rollout of exactly that content. A later edit needs an approval of its
 own. While only workers wait, their change is the one that is approved.
+It also lets through what needs new Machines under inPlace: Require, and has
+an update in place that failed tried again.
 
 --now also lets it past freezes, windows and promotion. The version rules, a
 hold, the soak, the budget and a halt still apply.
@@ -139,7 +141,7 @@ func (o *options) nothingToDo(s *plan.Observation, subject plan.Revision) string
 		return "no version of its control plane waits, so drop --version-only"
 	case isOfWorkers(subject.Name) && !s.WorkersWait():
 		return "no change of its workers waits"
-	case subject.Name == s.Admitted.Name && (!o.now || !underWay):
+	case subject.Name == s.Admitted.Name && (!o.now || !underWay) && !s.AwaitsNewApproval():
 		return "revision " + subject.Name + " is already admitted"
 	}
 	return ""

@@ -215,10 +215,9 @@ func (c *checkup) checkStored(state *observe.State) {
 		c.problem(report.DamagedRevision, operations{upgrade, move}, "%s", s.Admitted.Damage)
 	}
 	for _, m := range s.Machines {
-		if m.UpdatingInPlace {
-			c.problem(report.InPlaceUpdate, operations{upgrade, report.SwapToKeelson, move},
-				"Machine %s is being updated in place. Keelson waits for that, but starts no such update and finishes none: "+
-					"let it end first, or delete the Machine", m.Name)
+		if m.UpdatingInPlace || m.Update.IsOpen() {
+			c.problem(report.InPlaceUpdate, operations{upgrade, c.swap, move},
+				"Machine %s is being updated in place: let that end first, or delete the Machine", m.Name)
 		}
 	}
 	if surge := state.KCP.Spec.Rollout.Strategy.RollingUpdate.MaxSurge; surge != nil && surge.IntValue() != s.MaxSurge {

@@ -61,14 +61,14 @@ func (p *planner) foresee(ctx context.Context, s *subject) error {
 	if p.Controller == report.Keelson && seesGates {
 		s.warnOfGates(state)
 	}
-	if outcome.Held == nil && len(outcome.Deletes) > 0 && !annotations.IsPaused(state.Cluster, state.KCP) {
+	if outcome.Held == nil && outcome.Rolls() && !annotations.IsPaused(state.Cluster, state.KCP) {
 		s.budgets = slices.DeleteFunc(slices.Clone(state.Observation.Fleet.Policies), func(p policy.Policy) bool { return p.MaxConcurrent == 0 })
 	}
 	return nil
 }
 
 // passesGates reports whether the outcome is one that a gate could keep waiting.
-func (s *subject) passesGates() bool { return len(s.outcome.Deletes) > 0 || s.outcome.SettingsOnly }
+func (s *subject) passesGates() bool { return s.outcome.Rolls() || s.outcome.SettingsOnly }
 
 // isEdited reports whether the input, or Cluster API, changes the control plane or anything around it.
 func (s *subject) isEdited() bool {

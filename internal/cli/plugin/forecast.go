@@ -105,7 +105,7 @@ func (m *Management) forecastControlPlane(
 	also.ClusterReady = true
 	if s.ChangesOnlySettings() {
 		outcome.SettingsOnly, outcome.Causes = true, slices.Clone(s.Changes)
-	} else if f := m.Predict(state, also); len(f.Deletes) == 0 && f.Creates == 0 {
+	} else if f := m.Predict(state, also); len(f.Deletes)+len(f.Updates)+f.Creates == 0 {
 		return outcome, nil
 	}
 
@@ -120,21 +120,39 @@ func (m *Management) forecastControlPlane(
 			outcome.Notes = append(outcome.Notes, note+".")
 		}
 	}
-	for _, name := range f.Deletes {
-		i := slices.IndexFunc(f.Machines, func(v plan.Verdict) bool { return v.Name == name })
-		machine, cause := state.Machines[i], f.Machines[i].Cause()
-		fields, err := fieldsBehind(ctx, cause, state, machine, old)
-		if err != nil {
-			return outcome, err
-		}
-		outcome.Deletes = append(outcome.Deletes, report.Departure{Name: name, Version: machine.Spec.Version, Why: string(cause)})
-		outcome.Causes = AppendNew(outcome.Causes, fields...)
+	if err := addMachines(ctx, &outcome, f, state, old); err != nil {
+		return outcome, err
 	}
 	if was := Replicas(old); was != Replicas(state.KCP) {
 		outcome.Causes = append(outcome.Causes, fmt.Sprintf("replicas %d to %d", was, s.Replicas))
 	}
 	m.addDoubts(&outcome, s.Fleet)
 	return outcome, nil
+}
+
+// addMachines lists the Machines that would go or be updated, and the fields behind that.
+func addMachines(ctx context.Context, outcome *report.Outcome, f plan.Forecast, state *observe.State, old *ControlPlane) error {
+	for _, name := range slices.Concat(f.Deletes, f.Updates) {
+		i := slices.IndexFunc(f.Machines, func(v plan.Verdict) bool { return v.Name == name })
+		if i < 0 {
+			continue
+		}
+		machine, cause := state.Machines[i], f.Machines[i].Cause()
+		fields, err := fieldsBehind(ctx, cause, state, machine, old)
+		if err != nil {
+			return err
+		}
+		listed := &outcome.Deletes
+		if slices.Contains(f.Updates, name) {
+			listed = &outcome.Updates
+		}
+		*listed = append(*listed, report.Departure{Name: name, Version: machine.Spec.Version, Why: string(cause)})
+		outcome.Causes = AppendNew(outcome.Causes, fields...)
+	}
+	if outcome.ReplacedFor = f.ReplacedFor; len(f.Updates) > 0 && len(state.Machines) == 1 {
+		outcome.Warnings = append(outcome.Warnings, plan.OneReplicaWarning+".")
+	}
+	return nil
 }
 
 // askAboutHealth adds the Machines' health to a State. It returns a note if that could not be had.
@@ -154,7 +172,7 @@ func (m *Management) askAboutHealth(ctx context.Context, state *observe.State) [
 
 // addDoubts keeps an outcome from promising an order that another controller chooses, or a start past gates that the user cannot see.
 func (m *Management) addDoubts(outcome *report.Outcome, fleet plan.Fleet) {
-	passesGates := outcome.SettingsOnly || (len(outcome.Deletes) > 0 && outcome.Creates > 0)
+	passesGates := outcome.SettingsOnly || len(outcome.Updates) > 0 || (len(outcome.Deletes) > 0 && outcome.Creates > 0)
 	switch why := m.Rights.HiddenGates(fleet); {
 	case m.Controller == report.Upstream && len(outcome.Deletes) > 1:
 		outcome.Notes = append(outcome.Notes, "The order is Keelson's. Cluster API's own controller may choose another.")
@@ -175,6 +193,8 @@ func fieldsBehind(ctx context.Context, why plan.Cause, state *observe.State, m r
 		return []string{"rollout.before"}, nil
 	case why == plan.CauseRestart:
 		return []string{"rollout.after"}, nil
+	case why == plan.CauseSecrets:
+		return []string{"the content of a Secret in files"}, nil
 	case why != plan.CauseSpec:
 		return nil, nil
 	}

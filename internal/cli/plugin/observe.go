@@ -34,6 +34,8 @@ func (m *Management) Inspector() *versionfacts.Inspector {
 func (m *Management) ObserveAsKeelson(ctx context.Context, e Edit) (*observe.State, error) {
 	kcp, reader := e.After, Overlay{m.Client, slices.Concat(e.Templates, e.Deployments)}
 	observer := observe.Observer{Cached: reader, Live: reader, Versions: m.Inspector(), WithoutPolicies: m.Controller == report.Upstream}
+	// A release's manager has an image with keelson-node, whose name makes no difference here.
+	observer.NodeHelperImage = "assumed"
 	observer.WithoutSecrets = !m.Rights.ReadsSecrets(ctx, kcp.Namespace)
 	state, err := observer.Management(ctx, kcp, e.Cluster)
 	if err == nil && len(state.ReadErrors) > 0 {

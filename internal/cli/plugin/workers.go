@@ -44,7 +44,7 @@ func (m *Management) addWorkers(outcome *report.Outcome, state *observe.State, o
 		}
 		if v.Outdated > 0 && v.Replicas > 0 {
 			workers.Causes = workerCauses(state, d)
-			workers.When, workers.Gates = m.whenWorkers(state, old, v, len(outcome.Deletes) > 0)
+			workers.When, workers.Gates = m.whenWorkers(state, old, v, outcome.Rolls())
 		}
 		if v.Held {
 			outcome.WorkerChange = s.WorkerChange()

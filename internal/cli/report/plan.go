@@ -65,6 +65,9 @@ type Outcome struct {
 	// Deletes lists the Machines that would go, in order. Creates counts those that would come, in all Steps.
 	Deletes []Departure `json:"deletes,omitempty"`
 	Creates int         `json:"creates"`
+	// Updates lists those that would be updated in place. ReplacedFor says why any would go, though a policy asks for that.
+	Updates     []Departure `json:"updates,omitempty"`
+	ReplacedFor []string    `json:"replacedFor,omitempty"`
 	// Steps is set for an upgrade that has more to come after the next rollout. The other fields describe that rollout.
 	Steps []Step `json:"steps,omitempty"`
 	// Causes names fields, never their values.
@@ -83,7 +86,7 @@ type Outcome struct {
 	Notes         []string `json:"notes,omitempty"`
 }
 
-// Departure is a Machine that would go.
+// Departure is a Machine that would go, or be updated.
 type Departure struct {
 	Name    string `json:"name"`
 	Version string `json:"version"`
@@ -107,10 +110,13 @@ const anyRevision = "REVISION"
 // Unname takes the revision's name out of every message, so that nobody approves a name that turns out to be another.
 func (o *Outcome) Unname(why string) {
 	*o = o.withoutRevision()
-	if len(o.Deletes) > 0 || o.SettingsOnly {
+	if o.Rolls() || o.SettingsOnly {
 		o.Notes = append(o.Notes, "The revision has no name until this is applied: "+why+".")
 	}
 }
+
+// Rolls reports whether a Machine that exists would go, or be updated.
+func (o Outcome) Rolls() bool { return len(o.Deletes)+len(o.Updates) > 0 }
 
 func (o Outcome) withoutRevision() Outcome {
 	if o.Revision == "" {
@@ -145,13 +151,13 @@ func mapped[From, To any](items []From, change func(From) To) (changed []To) {
 	return changed
 }
 
-// Changes reports whether any Machine would or might be created or deleted.
+// Changes reports whether any Machine would or might be created, updated or deleted.
 func (p Plan) Changes() bool {
 	return len(p.Unpredictable) > 0 || slices.ContainsFunc(p.ControlPlanes, Outcome.changes)
 }
 
 func (o Outcome) changes() bool {
-	return o.New || o.Creates > 0 || len(o.Deletes) > 0 || len(o.Workers) > 0 || len(o.Unpredictable) > 0
+	return o.New || o.Creates > 0 || o.Rolls() || len(o.Workers) > 0 || len(o.Unpredictable) > 0
 }
 
 // hasNews reports whether anything would change, if only a setting.
@@ -209,7 +215,7 @@ func (p Plan) total() string {
 		return "cannot tell whether Machines would change"
 	case changing == 0:
 		return sum.String()
-	case len(p.Unpredictable) > 0 && (sum.creates+sum.deletes > 0 || sum.workers != workerTally{}):
+	case len(p.Unpredictable) > 0 && (sum.creates+sum.deletes+sum.updates > 0 || sum.workers != workerTally{}):
 		return fmt.Sprintf("%s in %s, and cannot tell whether more would", sum, where)
 	}
 	return fmt.Sprintf("%s in %s", sum, where)
@@ -217,14 +223,14 @@ func (p Plan) total() string {
 
 // tally counts what happens to Machines, through all the steps of an upgrade.
 type tally struct {
-	deletes, creates, steps  int
-	isNew, unknown, settings bool
-	workers                  workerTally
+	deletes, creates, updates, steps int
+	isNew, unknown, settings         bool
+	workers                          workerTally
 }
 
 func (o Outcome) tally() tally {
 	t := tally{deletes: len(o.Deletes), creates: o.Creates, steps: len(o.Steps), isNew: o.New, unknown: len(o.Unpredictable) > 0}
-	t.settings = o.SettingsOnly
+	t.settings, t.updates = o.SettingsOnly, len(o.Updates)
 	for _, w := range o.Workers {
 		t.workers = t.workers.plus(w.tally())
 	}
@@ -241,6 +247,9 @@ func (t tally) String() string {
 	own, workers := describeChange(t.deletes, t.creates, "Machine"), t.workers.String()
 	if t.steps > 1 && t.deletes > 0 && t.creates > 0 {
 		own += fmt.Sprintf(", in %d steps", t.steps)
+	}
+	if t.updates > 0 {
+		own = plan.Count(t.updates, "Machine") + " would be updated in place" + clause(", and %s", own)
 	}
 	switch {
 	case t.isNew && t.creates == 0:
@@ -283,7 +292,7 @@ type field struct {
 
 func (o Outcome) fields() []field {
 	var revision, steps, gates []string
-	if o.SettingsOnly || (o.Creates > 0 && (len(o.Deletes) > 0 || len(o.Steps) == 0)) {
+	if o.SettingsOnly || len(o.Updates) > 0 || (o.Creates > 0 && (len(o.Deletes) > 0 || len(o.Steps) == 0)) {
 		revision = []string{o.Revision}
 	}
 	causes := o.Causes
@@ -301,7 +310,8 @@ func (o Outcome) fields() []field {
 		whenTone = yellow
 	}
 	return []field{
-		{"Revision", plain, revision}, {"Because", plain, causes}, {"Steps", plain, steps}, {"Unknown", yellow, o.Unpredictable},
+		{"Revision", plain, revision}, {"Because", plain, causes}, {"Replaces", yellow, []string{clause("because of %s", strings.Join(o.ReplacedFor, ", "))}},
+		{"Steps", plain, steps}, {"Unknown", yellow, o.Unpredictable},
 		{"When", whenTone, []string{o.When}}, {"Also", yellow, gates}, {"Workers", plain, o.workerLines()},
 		{"Warning", yellow, o.Warnings}, {"Note", plain, o.Notes},
 	}
@@ -330,9 +340,12 @@ func (o Outcome) write(p *page) {
 
 var orderHeader = []string{"ORDER", "MACHINE", "VERSION", "WHY"}
 
-// order is the table of the Machines that would go.
+// order is the table of the Machines that would go, and then of those that would be updated.
 func (o Outcome) order() (rows []row) {
-	for i, m := range o.Deletes {
+	for i, m := range slices.Concat(o.Deletes, o.Updates) {
+		if i >= len(o.Deletes) {
+			m.Why += ", in place"
+		}
 		rows = append(rows, row{cells: []string{strconv.Itoa(i + 1), m.Name, m.Version, m.Why}})
 	}
 	return rows

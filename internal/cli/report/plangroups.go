@@ -22,7 +22,8 @@ func groupsOf(outcomes []Outcome) []group {
 		if o.hasNews() {
 			shared := o.generalized()
 			steps := mapped(shared.Steps, func(s Step) []string { return s.Causes })
-			signature = fmt.Sprint(o.New, o.Creates > 0, len(o.Deletes) > 0, len(o.Workers) > 0, shared.Causes, steps, o.Unpredictable)
+			signature = fmt.Sprint(o.New, o.Creates > 0, len(o.Deletes) > 0, len(o.Updates) > 0, shared.ReplacedFor,
+				len(o.Workers) > 0, shared.Causes, steps, o.Unpredictable)
 		}
 		if _, known := index[signature]; !known {
 			index[signature] = len(groups)
@@ -35,7 +36,7 @@ func groupsOf(outcomes []Outcome) []group {
 			return -1
 		}
 		t := g.tally()
-		return t.deletes + t.creates + t.workers.deletes + t.workers.creates
+		return t.deletes + t.creates + t.updates + t.workers.deletes + t.workers.creates
 	}
 	slices.SortStableFunc(groups, func(a, b group) int { return cmp.Compare(size(b), size(a)) })
 	return groups
@@ -52,7 +53,7 @@ func (o Outcome) generalized() Outcome {
 	o = o.withoutRevision()
 	o.UnnameWorkers()
 	o.Workers = mapped(o.Workers, Workers.generalized)
-	o.Causes = mapped(o.Causes, general)
+	o.Causes, o.ReplacedFor = mapped(o.Causes, general), mapped(o.ReplacedFor, general)
 	o.Steps = mapped(o.Steps, func(s Step) Step {
 		s.Causes = mapped(s.Causes, general)
 		return s
@@ -66,7 +67,7 @@ func (g group) tally() (sum tally) {
 		sum = tally{
 			deletes: sum.deletes + t.deletes, creates: sum.creates + t.creates, steps: max(sum.steps, t.steps),
 			isNew: sum.isNew || t.isNew, unknown: sum.unknown || t.unknown, settings: sum.settings || t.settings,
-			workers: sum.workers.plus(t.workers),
+			updates: sum.updates + t.updates, workers: sum.workers.plus(t.workers),
 		}
 	}
 	return sum
@@ -126,9 +127,9 @@ func (g group) members() (rows []row) {
 		}
 		gates := strings.Join(o.GateReasons(), ",")
 		t := o.tally()
-		machines := max(t.creates, t.deletes) + max(t.workers.creates, t.workers.deletes)
+		machines := max(t.creates, t.deletes) + t.updates + max(t.workers.creates, t.workers.deletes)
 		revision := o.Revision
-		if len(o.Workers) > 0 && t.creates == 0 && !o.SettingsOnly {
+		if len(o.Workers) > 0 && t.creates+t.updates == 0 && !o.SettingsOnly {
 			revision = o.WorkerChange
 		}
 		rows = append(rows, row{cells: []string{o.key(), strconv.Itoa(machines), cmp.Or(revision, "-"), cmp.Or(gates, "-")}})

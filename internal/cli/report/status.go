@@ -157,6 +157,7 @@ const (
 	Joining       Health = "joining"
 	NotReady      Health = "not-ready"
 	Unhealthy     Health = "unhealthy"
+	Updating      Health = "updating"
 	Leaving       Health = "deleting"
 	UnknownHealth Health = "unknown"
 )

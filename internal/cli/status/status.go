@@ -25,6 +25,7 @@ import (
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/policy"
 	"github.com/keelson/keelson/internal/record"
+	"github.com/keelson/keelson/webhooks/preview"
 )
 
 type options struct {
@@ -180,6 +181,9 @@ func detailOf(ctx context.Context, m *plugin.Management, kcp *plugin.ControlPlan
 	if note := changedSecrets(state); note != "" {
 		detail.Notes = append(detail.Notes, note+".")
 	}
+	if note := howItRolls(&state.Observation); note != "" {
+		detail.Notes = append(detail.Notes, note)
+	}
 	for _, p := range state.Observation.Fleet.Policies {
 		detail.Policies = append(detail.Policies, p.Name)
 	}
@@ -193,6 +197,18 @@ func detailOf(ctx context.Context, m *plugin.Management, kcp *plugin.ControlPlan
 	addStep(&detail, kcp)
 	err = addWorkers(ctx, m, &detail, state)
 	return detail, err
+}
+
+// howItRolls tells an update in place from a replacement, where a policy leaves both open.
+func howItRolls(s *plan.Observation) string {
+	if !s.UpdatesInPlace() {
+		return ""
+	}
+	forecast := plan.Predict(*s, plan.Assumptions{})
+	if machines := len(forecast.Updates) + len(forecast.Deletes); machines > 0 && (len(forecast.Updates) > 0 || forecast.Creates > 0) {
+		return "The rollout " + preview.Effect(machines, forecast) + "."
+	}
+	return ""
 }
 
 // addTarget says where the Cluster's topology takes the version, if that is not the spec's.
@@ -231,7 +247,7 @@ func describeMachine(state *observe.State, i int, verdict plan.Verdict, seen boo
 	m := s.Machines[i]
 	described := report.Machine{
 		Name: m.Name, Version: machine.Spec.Version, Revision: machine.Revision(), Etcd: etcdRole(s, m),
-		UpToDate: !verdict.Outdated(), CertificatesExpire: m.CertificatesExpire,
+		UpToDate: !verdict.Outdated() && !verdict.Updating, CertificatesExpire: m.CertificatesExpire,
 	}
 	lastKnownOnly := !seen && s.LastOutage.Reason != ""
 	if !m.Deleting && !lastKnownOnly {
@@ -240,6 +256,8 @@ func describeMachine(state *observe.State, i int, verdict plan.Verdict, seen boo
 	switch {
 	case m.Deleting:
 		described.Health = report.Leaving
+	case verdict.Updating:
+		described.Health = report.Updating
 	case m.FailedHealthCheck:
 		described.Health = report.Unhealthy
 	case m.Node == "" || (s.Etcd.Known && verdict.Joining):
