@@ -1,5 +1,5 @@
-// Package recovery checks the planner's restore and defragmentation. Each has a small world of its own, because each
-// breaks rules that hold everywhere in the world of package model: a restore destroys every Machine, with no quorum.
+// Package recovery checks the planner's restore, defragmentation and updates in place. Each has a small world of its own, because
+// each breaks rules that hold everywhere in the world of package model: a restore destroys every Machine, and an update changes one's revision.
 package recovery
 
 import (
@@ -17,15 +17,18 @@ import (
 type invariant string
 
 const (
-	converges     invariant = "16 (convergence)"
-	consent       invariant = "24 (consent)"
-	fenced        invariant = "25 (fence)"
-	proven        invariant = "26 (proof)"
-	specHeld      invariant = "27 (spec held)"
-	oneMember     invariant = "28 (defragmentation)"
-	disarmsInRoom invariant = "29 (alarms)"
-	stagedFirst   invariant = "31 (staged first)"
-	workersKept   invariant = "32 (workers)"
+	converges      invariant = "16 (convergence)"
+	consent        invariant = "24 (consent)"
+	fenced         invariant = "25 (fence)"
+	proven         invariant = "26 (proof)"
+	specHeld       invariant = "27 (spec held)"
+	oneMember      invariant = "28 (defragmentation)"
+	disarmsInRoom  invariant = "29 (alarms)"
+	stagedFirst    invariant = "31 (staged first)"
+	workersKept    invariant = "32 (workers)"
+	oneNodeDown    invariant = "35 (one node)"
+	truthfulRecord invariant = "36 (true record)"
+	failureStops   invariant = "37 (failure stops)"
 )
 
 type planner func(plan.Observation) plan.Decision
