@@ -43,6 +43,16 @@ func (l *Lab) supportingManagers() []manager {
 	return managers
 }
 
+// RestartCore starts Cluster API's core manager anew, with more flags.
+func (l *Lab) RestartCore(ctx context.Context, args ...string) error {
+	core := l.supportingManagers()[0]
+	core.args = args
+	if err := l.kill(core.name); err != nil {
+		return err
+	}
+	return l.startManager(ctx, core)
+}
+
 func (l *Lab) manifestsOf(m manager) manifests.Provider {
 	return manifests.Provider{
 		Name:       m.name,

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -169,3 +170,6 @@ func (c *Cluster) LimitHosts(most int) { c.lab.real.LimitHosts(c.Key(), most) }
 
 // SetBalancerBroken breaks or mends the way to the cluster's API servers. It needs real nodes.
 func (c *Cluster) SetBalancerBroken(broken bool) { c.lab.real.SetBalancerBroken(c.Key(), broken) }
+
+// DelayHosts has each new host take so long to come, as one in a cloud does. It needs real nodes.
+func (l *Lab) DelayHosts(delay time.Duration) { l.real.HostDelay.Store(int64(delay)) }

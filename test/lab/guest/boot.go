@@ -19,7 +19,7 @@ import (
 // boot sets the node up, runs its bootstrap data, and then keeps its kubelet running.
 func boot(specFile string) error {
 	signals := make(chan os.Signal, 4)
-	signal.Notify(signals, StartKubelet, StopKubelet)
+	signal.Notify(signals, StartKubelet, StopKubelet, Reboot)
 	data, err := os.ReadFile(specFile)
 	if err != nil {
 		return err
@@ -28,12 +28,30 @@ func boot(specFile string) error {
 	if err := json.Unmarshal(data, &spec); err != nil {
 		return err
 	}
-	for _, step := range []func(Spec) error{isolateFiles, configureNetwork, writeQuickProbes, startContainerd, startCloudInit} {
+	for _, step := range []func(Spec) error{isolateFiles, installKubeadm, configureNetwork, writeQuickProbes, startContainerd, startCloudInit} {
 		if err := step(spec); err != nil {
 			return err
 		}
 	}
 	return superviseKubelet(spec, signals)
+}
+
+// installKubeadm puts kubeadm where an image would have it.
+func installKubeadm(spec Spec) error {
+	const usual = "/usr/local/bin/kubeadm"
+	program, err := os.Readlink(filepath.Join(spec.BinDir, "kubeadm"))
+	return errors.Join(err, os.RemoveAll(usual), os.Symlink(program, usual))
+}
+
+// reboot kills every other process of the node at once, and starts containerd again. The node's files stay.
+func reboot() error {
+	// The node has a pid namespace of its own, and in that this spares only process 1 and the caller.
+	if err := syscall.Kill(-1, syscall.SIGKILL); err != nil {
+		return err
+	}
+	log.Print("rebooting")
+	_, err := process.Start(exec.Command("containerd"), "/var/log/containerd.log")
+	return err
 }
 
 func configureNetwork(spec Spec) error {
@@ -78,6 +96,11 @@ func superviseKubelet(spec Spec, signals <-chan os.Signal) error {
 			}
 			if received == StopKubelet {
 				continue
+			}
+			if received == Reboot {
+				if err := reboot(); err != nil {
+					return err
+				}
 			}
 		case <-tick:
 			if kubelet == nil || kubelet.Err() == nil {

@@ -32,6 +32,7 @@ func isolateFiles(spec Spec) error {
 		func() error { return mount("tmpfs", "/var/lib", "tmpfs", 0, "") },
 		func() error { return overlay("/etc") },
 		func() error { return overlay("/usr/libexec") },
+		func() error { return overlay("/usr/local/bin") },
 		func() error { return overlay("/home") },
 		provideModulesDir,
 		shieldSysctls,

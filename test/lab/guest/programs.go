@@ -41,7 +41,7 @@ const bootVariable = "KEELSON_LAB_BOOT"
 // any child would steal the exit statuses that the boot waits for.
 func runInit(self, specFile string) error {
 	signals := make(chan os.Signal, 4)
-	signal.Notify(signals, StartKubelet, StopKubelet)
+	signal.Notify(signals, StartKubelet, StopKubelet, Reboot)
 	// The lab adds this device last, once it has put the node in its cgroups.
 	for _, err := net.InterfaceByName("eth0"); err != nil; _, err = net.InterfaceByName("eth0") {
 		time.Sleep(20 * time.Millisecond)

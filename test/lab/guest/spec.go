@@ -10,6 +10,7 @@ import (
 const (
 	StartKubelet = syscall.SIGUSR1
 	StopKubelet  = syscall.SIGUSR2
+	Reboot       = syscall.SIGHUP
 )
 
 const (
@@ -25,6 +26,8 @@ const (
 	ForbiddenLabel = "example.com/forbidden"
 	// ToolsImage is on every node, whatever its version. It sleeps, unless it is given a program from ContainerBinDir.
 	ToolsImage = "keelson.invalid/tools:lab"
+	// NewerToolsImage is the same under another tag.
+	NewerToolsImage = "keelson.invalid/tools:newer"
 	// QuickProbesDir holds kubeadm patches that probe a starting static Pod every second instead of every ten.
 	QuickProbesDir = "/etc/kubernetes/quick-probes"
 )

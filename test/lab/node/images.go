@@ -37,7 +37,7 @@ func (h *Host) packRelease(ctx context.Context, programs Programs) (release, err
 		return r, err
 	}
 	r.pauseImage = images["pause"].String()
-	names := []string{guest.ToolsImage}
+	names := []string{guest.ToolsImage, guest.NewerToolsImage}
 	for _, image := range images {
 		names = append(names, image.String())
 	}

@@ -83,17 +83,17 @@ func (n *Node) StopKubelet() error { return n.init.Signal(guest.StopKubelet) }
 func (n *Node) StartKubelet() error { return n.init.Signal(guest.StartKubelet) }
 
 // FreezeEtcd suspends etcd: it accepts connections and answers none. The kubelet restarts it after a few minutes.
-func (n *Node) FreezeEtcd() error { return n.signalEtcd(syscall.SIGSTOP) }
+func (n *Node) FreezeEtcd() error { return n.signal(guest.RealEtcd, syscall.SIGSTOP) }
 
 // ThawEtcd undoes FreezeEtcd.
-func (n *Node) ThawEtcd() error { return n.signalEtcd(syscall.SIGCONT) }
+func (n *Node) ThawEtcd() error { return n.signal(guest.RealEtcd, syscall.SIGCONT) }
 
 // KillEtcd kills etcd and holds it down. The kubelet restarts the container, but etcd waits for ReleaseEtcd.
 func (n *Node) KillEtcd() error {
 	if err := n.holdEtcd(); err != nil {
 		return err
 	}
-	return n.signalEtcd(syscall.SIGKILL)
+	return n.signal(guest.RealEtcd, syscall.SIGKILL)
 }
 
 // ReleaseEtcd lets a held etcd start.
@@ -103,8 +103,19 @@ func (n *Node) holdEtcd() error {
 	return os.WriteFile(filepath.Join(n.binDir, guest.EtcdHold), nil, 0o644)
 }
 
-// signalEtcd finds the node's etcd by its name and its network namespace.
-func (n *Node) signalEtcd(signal syscall.Signal) error {
+// Reboot kills every process of the node at once, and starts its container runtime and its kubelet again.
+func (n *Node) Reboot() error { return n.init.Signal(guest.Reboot) }
+
+// KillHelper kills keelson-node, which the kubelet then starts again.
+func (n *Node) KillHelper() error { return n.signal("keelson-node", syscall.SIGKILL) }
+
+// Path returns where the host sees one of the node's files.
+func (n *Node) Path(file string) string {
+	return filepath.Join("/proc", strconv.Itoa(n.init.PID()), "root", file)
+}
+
+// signal finds a program of the node by its name and its network namespace.
+func (n *Node) signal(program string, signal syscall.Signal) error {
 	network, err := os.Readlink(fmt.Sprintf("/proc/%d/ns/net", n.init.PID()))
 	if err != nil {
 		return fmt.Errorf("the node at %s is not running: %w", n.Address, err)
@@ -117,9 +128,9 @@ func (n *Node) signalEtcd(signal syscall.Signal) error {
 		pid, pidErr := strconv.Atoi(entry.Name())
 		name, nameErr := os.ReadFile(filepath.Join("/proc", entry.Name(), "comm"))
 		its, networkErr := os.Readlink(filepath.Join("/proc", entry.Name(), "ns/net"))
-		if errors.Join(pidErr, nameErr, networkErr) == nil && its == network && strings.TrimSpace(string(name)) == guest.RealEtcd {
+		if errors.Join(pidErr, nameErr, networkErr) == nil && its == network && strings.TrimSpace(string(name)) == program {
 			return syscall.Kill(pid, signal)
 		}
 	}
-	return fmt.Errorf("no etcd runs on the node at %s", n.Address)
+	return fmt.Errorf("no %s runs on the node at %s", program, n.Address)
 }

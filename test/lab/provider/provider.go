@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -26,6 +27,8 @@ type Provider struct {
 	heldEtcd  map[client.ObjectKey]bool
 	// scarce has the most control-plane hosts that a Cluster may have. Zero is no limit.
 	scarce map[client.ObjectKey]int
+	// HostDelay is how long each new host takes to come, as a time.Duration.
+	HostDelay atomic.Int64
 }
 
 // machine is a LabMachine that has a node, or whose boot failed.

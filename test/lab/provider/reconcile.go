@@ -102,6 +102,9 @@ func (p reconciler) reconcileMachine(ctx context.Context, request ctrl.Request) 
 	if metav1.HasLabel(owning.ObjectMeta, clusterv1.MachineControlPlaneLabel) && p.lacksHost(cluster, request.NamespacedName) {
 		return again, nil
 	}
+	if left := time.Until(object.GetCreationTimestamp().Add(time.Duration(p.HostDelay.Load()))); left > 0 {
+		return ctrl.Result{RequeueAfter: left}, nil
+	}
 	providerID := "lab:///" + request.String()
 	if err := p.boot(ctx, request.NamespacedName, owning, providerID); err != nil {
 		return ctrl.Result{}, err

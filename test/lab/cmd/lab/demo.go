@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 
 	"github.com/keelson/keelson/test/lab"
@@ -50,6 +51,7 @@ func demo(ctx context.Context, l *lab.Lab) error {
 	s := &stage{lab: l}
 	story := chapters
 	if l.Nodes() == lab.Kubeadm {
+		story = slices.Insert(slices.Clone(story), 1, chapter{"A flag changes in place, with no new Machine", changeInPlace})
 		story = append(story, chapter{"A way back when etcd is lost", restoreProduction})
 	}
 	for i, chapter := range story {
@@ -69,6 +71,9 @@ func createCluster(ctx context.Context, s *stage) error {
 	}
 	s.say("Creating the cluster %q: 3 replicas of %s on %s.", clusterName, lab.OldVersion, machines)
 	spec := lab.ClusterSpec{Namespace: "default", Name: clusterName, Version: lab.OldVersion, Replicas: 3}
+	if s.lab.Nodes() == lab.Kubeadm {
+		spec.Images = []string{s.lab.NodeHelperArchive()}
+	}
 	s.cluster = s.lab.Cluster(spec.Namespace, spec.Name)
 	if _, err := s.follow(ctx, func() error {
 		_, err := s.lab.CreateCluster(ctx, spec)
