@@ -6,7 +6,7 @@ export GOFLAGS += -vet=off
 NODES ?= simulated
 SEED ?= 1
 CONTROLLER ?= keelson
-PARTS ?= fleet nodes snapshot boot scale outage cleanup plan
+PARTS ?= fleet nodes inplace snapshot boot scale outage cleanup plan
 DIST ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 MODULES := . test hack
@@ -56,7 +56,7 @@ model: ## Explore the planner's states to the full bound. SEED changes the rando
 	cd test && go test -v -count 1 -timeout 0 ./model/recovery ./model/adversary -full
 
 chaos: ## Break real nodes and the manager during rollouts. Takes SEED, and CONTROLLER=upstream.
-	cd test && KEELSON_LAB_CONTROLLER=$(CONTROLLER) go test -v -count 1 -timeout 3h -run 'TestChaos/$(RUN)' ./e2e/... -seed $(SEED)
+	cd test && KEELSON_LAB_CONTROLLER=$(CONTROLLER) go test -v -count 1 -timeout 3h -run 'TestChaos$(if $(RUN),/$(RUN))' ./e2e/... -seed $(SEED)
 
 bench: ## Measure Keelson beside upstream. PARTS=fleet picks some, and ARGS=--runs=5 passes flags.
 	cd test && for part in $(PARTS); do go run ./bench $(ARGS) $$part || exit 1; done

@@ -110,16 +110,18 @@ func TestRestore(t *testing.T) {
 		s.Expect(string(log)+restoreLog(first.LogDir), err).NotTo(gomega.MatchRegexp("X-Amz-Signature|AGE-SECRET-KEY"))
 	})
 
-	s.chapter("upstream takes the restored cluster over, and replaces nothing", func(s story) {
-		names := s.machineNames()
-		s.must(env.SwapController(s.ctx, lab.Upstream))
-		defer func() { s.must(env.SwapController(s.ctx, lab.Keelson)) }()
-		// Upstream drops this annotation in its first pass.
-		s.Eventually(s.machines).Should(gomega.HaveEach(gomega.HaveField("Annotations", gomega.Not(gomega.HaveKey(v1alpha1.RevisionAnnotation)))))
-		s.Consistently(s.machines, 20*time.Second).Should(gomega.HaveEach(gomega.Satisfy(func(m clusterv1.Machine) bool {
-			return slices.Contains(names, m.Name) && conditions.IsTrue(&m, clusterv1.MachineUpToDateCondition)
-		})))
-	})
+	s.chapter("upstream takes the restored cluster over, and replaces nothing", story.expectUpstreamReplacesNothing)
+}
+
+func (s story) expectUpstreamReplacesNothing() {
+	names := s.machineNames()
+	s.must(env.SwapController(s.ctx, lab.Upstream))
+	defer func() { s.must(env.SwapController(s.ctx, lab.Keelson)) }()
+	// Upstream drops this annotation in its first pass.
+	s.Eventually(s.machines).Should(gomega.HaveEach(gomega.HaveField("Annotations", gomega.Not(gomega.HaveKey(v1alpha1.RevisionAnnotation)))))
+	s.Consistently(s.machines, 20*time.Second).Should(gomega.HaveEach(gomega.Satisfy(func(m clusterv1.Machine) bool {
+		return slices.Contains(names, m.Name) && conditions.IsTrue(&m, clusterv1.MachineUpToDateCondition)
+	})))
 }
 
 // tellHarmlessRestores has the restores that stage a Machine beside the live cluster, and must then leave that as it was.
