@@ -23,6 +23,7 @@ type options struct {
 	profiles            string
 	trace               bool
 	bootStage, slowBoot time.Duration
+	hostDelay           time.Duration
 }
 
 // bench is one part's lab.
@@ -39,6 +40,7 @@ type part struct {
 var parts = map[string]part{
 	"fleet":    {lab.Options{Nodes: lab.Simulated}, bench.compareFleets},
 	"nodes":    {lab.Options{Nodes: lab.Kubeadm}, bench.compareOnRealNodes},
+	"inplace":  {lab.Options{Nodes: lab.Kubeadm}, bench.compareFlagChanges},
 	"stop":     {lab.Options{Nodes: lab.Kubeadm}, bench.stopAPIServers},
 	"snapshot": {lab.Options{Nodes: lab.Kubeadm}, bench.compareSnapshots},
 	"scale":    {lab.Options{Nodes: lab.Simulated}, bench.scale},
@@ -59,6 +61,7 @@ func main() {
 	pflag.Int32Var(&o.replicas, "replicas", 3, "Machines in each simulated control plane")
 	pflag.DurationVar(&o.bootStage, "boot-stage", time.Second, "how long each of a simulated machine's four boot stages takes")
 	pflag.DurationVar(&o.slowBoot, "slow-boot", 10*time.Minute, "how long the Machine of the part boot takes in all")
+	pflag.DurationVar(&o.hostDelay, "host-delay", 3*time.Minute, "what the part inplace adds to each new host, in its second comparison")
 	pflag.StringVar(&o.profiles, "profiles", "", "a directory for the CPU and heap profiles of each simulated upgrade, and of admission; taking them costs CPU")
 	pflag.BoolVar(&o.trace, "trace", false, "count by kind the requests of the part boot and the passes of scale, from a verbose log that costs CPU")
 	pflag.Parse()

@@ -69,11 +69,9 @@ func (b bench) roll(ctx context.Context, cluster *lab.Cluster, maxSurge int32) (
 	if err != nil {
 		return r, err
 	}
-	writers := make([]*lab.Writer, clients)
-	for i := range writers {
-		if writers[i], err = cluster.StartWriter(ctx); err != nil {
-			return r, err
-		}
+	writers, err := startWriters(ctx, cluster)
+	if err != nil {
+		return r, err
 	}
 	edited := time.Now()
 	if err := cluster.Patch(ctx, func(kcp *controlplanev1.KubeadmControlPlane) {
@@ -109,6 +107,16 @@ func (b bench) roll(ctx context.Context, cluster *lab.Cluster, maxSurge int32) (
 			failure.GivenUp.Sub(failure.Sent).Round(time.Millisecond), leaving, failure.Err)
 	}
 	return r, nil
+}
+
+func startWriters(ctx context.Context, cluster *lab.Cluster) (_ []*lab.Writer, err error) {
+	writers := make([]*lab.Writer, clients)
+	for i := range writers {
+		if writers[i], err = cluster.StartWriter(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return writers, nil
 }
 
 // stopAll adds up what the writers saw. A lost write is an error.
