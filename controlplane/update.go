@@ -57,6 +57,7 @@ func (r *actor) placeOrder(ctx context.Context, name string) error {
 		return err
 	}
 	o.ID, o.Node, o.Renew = planned.Update.ID, planned.Node, planned.Update.Renews
+	o.Alone = len(state.Machines) == 1
 	o.FullGrace = policy.RemovalOf(state.Observation.Fleet.Policies).StopAPIServer
 	return nodehelper.PlaceOrder(ctx, workload.Client, r.observer.NodeHelperImage, o, state.ServiceAccountKey())
 }

@@ -2,78 +2,65 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"slices"
-
-	"sigs.k8s.io/yaml"
 
 	"github.com/keelson/keelson/internal/inplace/order"
+	"github.com/keelson/keelson/internal/rules/encryption"
 )
 
-const encryptionFlag = "encryption-provider-config"
+var (
+	errDropsKey = errors.New("it drops the key with which this API server encrypts, so what is stored could not be read any more: " +
+		"keep that key, after the new one")
+	errUnseenKeys = errors.New("the encryption configuration changes, and is in a directory that keelson-node does not see")
+	// The helper's own reports would be among what the others cannot read.
+	errUnsharedKey = errors.New("it would encrypt with a key that the other API servers lack: " +
+		"to change that in place, first add the key last in the list, and then move it to the front")
+)
 
-var errDropsKey = errors.New("it drops the key with which this API server encrypts, so what is stored could not be read any more: " +
-	"keep that key, after the new one")
-
-// encryption is the part of an EncryptionConfiguration that says which keys there are. Each provider has one entry, under its kind.
-type encryption struct {
-	Resources []struct {
-		Providers []map[string]struct {
-			// Name is that of a KMS plugin, which has no Keys.
-			Name string
-			Keys []struct{ Name, Secret string }
-		}
-	}
-}
-
-// keys returns the keys that data is written with, and all that it can be read with.
-func (e encryption) keys() (writing, all []string) {
-	for _, resource := range e.Resources {
-		first := len(all)
-		for _, provider := range resource.Providers {
-			for kind, settings := range provider {
-				if len(settings.Keys) == 0 {
-					all = append(all, fmt.Sprint(kind, " ", settings.Name))
-				}
-				for _, key := range settings.Keys {
-					all = append(all, fmt.Sprint(kind, " ", key))
-				}
-			}
-		}
-		if len(all) > first && all[first] != "identity " {
-			writing = append(writing, all[first])
-		}
-	}
-	return writing, all
-}
-
-// keepsWritingKeys fails if the new API server would lack a key that the old one writes with. That is what a revert of a new key does.
-func (r renderer) keepsWritingKeys(changes []order.FileChange) error {
+// judgeKeys fails for a change of the encryption keys that this node must not take, and reports whether it cannot be taken back.
+func (r renderer) judgeKeys(changes []order.FileChange, alone bool) (oneWay bool, _ error) {
 	before, after := files{}, files{}
 	for _, change := range changes {
 		before[change.Path], after[change.Path] = change.Before, change.After
 	}
-	was, wasKnown := r.encryptionOf(before)
-	is, isKnown := r.encryptionOf(after)
-	writing, _ := was.keys()
-	_, kept := is.keys()
-	if wasKnown && isKnown && slices.ContainsFunc(writing, func(key string) bool { return !slices.Contains(kept, key) }) {
-		return errDropsKey
+	oldPath, newPath := keysPath(before), keysPath(after)
+	if _, fileChanges := after[newPath]; oldPath == newPath && !fileChanges {
+		return false, nil
 	}
-	return nil
+	oldFile, newFile := r.keysFile(before, oldPath), r.keysFile(after, newPath)
+	if oldFile == nil || newFile == nil {
+		return false, errUnseenKeys
+	}
+	was, _ := encryption.Read(oldFile.Content)
+	is, starts := encryption.Read(newFile.Content)
+	switch {
+	case !starts && newPath != "":
+		// The API server will say what is wrong with the file, and will have written nothing.
+		return false, nil
+	case !is.CanRead(was):
+		return false, errDropsKey
+	case !was.CanRead(is) && !alone:
+		return false, errUnsharedKey
+	}
+	return !was.CanRead(is), nil
 }
 
-// encryptionOf reads the configuration of the API server among some changed files. It is not known if that is out of the helper's sight.
-func (r renderer) encryptionOf(changed files) (config encryption, known bool) {
+// keysPath returns where on the node the API server among some changed files has its keys. It is empty if there is no such place.
+func keysPath(changed files) string {
 	server, err := podIn(changed, order.APIServer)
-	if err != nil || server.flag(encryptionFlag) == "" {
-		return config, err == nil
+	if err != nil || server.flag(encryption.Flag) == "" {
+		return ""
 	}
-	path := server.onNode(server.flag(encryptionFlag))
+	return server.onNode(server.flag(encryption.Flag))
+}
+
+// keysFile returns an empty file if there is no path, and nil if the file is out of the helper's sight.
+func (r renderer) keysFile(changed files, path string) *order.File {
+	if path == "" {
+		return &order.File{}
+	}
 	file, isChanged := changed[path]
 	if !isChanged {
-		file, _ = r.disk.read(path) // One that cannot be read is not known.
+		file, _ = r.disk.read(path) // One that cannot be read is not seen.
 	}
-	known = file != nil && yaml.Unmarshal(file.Content, &config) == nil
-	return config, known
+	return file
 }

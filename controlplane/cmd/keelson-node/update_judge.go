@@ -11,8 +11,8 @@ import (
 
 // The manager judges a spec, and cannot see what a patch makes of it. So the node judges the Pods as they would really run.
 
-// oneWayFlags decide what the API server writes or signs. The old server could not read that data, or accept those tokens.
-var oneWayFlags = []string{encryptionFlag, "service-account-issuer", "service-account-signing-key-file"}
+// oneWayFlags decide how the API server signs. The old server would not accept its tokens.
+var oneWayFlags = []string{"service-account-issuer", "service-account-signing-key-file"}
 
 // judge fails for a change that no running node may take, and reports whether it is one that cannot be taken back.
 func judge(changes []order.FileChange) (oneWay bool, _ error) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -45,16 +46,21 @@ func TestKeysAndIssuers(t *testing.T) {
 	for name, c := range map[string]struct {
 		before, after    string
 		was, is          *order.File
-		oneWay, dropsKey bool
+		oneWay           bool
+		refusal          error
 	}{
 		"another flag":           {before: flag, after: flag + ", --v=2", was: keys("a")},
 		"a first issuer":         {before: "--service-account-issuer=a", after: "--service-account-issuer=b, --service-account-issuer=a", oneWay: true},
 		"encryption begins":      {before: "--v=2", after: flag, is: keys("a", "identity"), oneWay: true},
 		"a new first key":        {before: flag, after: flag, was: keys("a"), is: keys("b", "a"), oneWay: true},
-		"an old key goes":        {before: flag, after: flag, was: keys("b", "a"), is: keys("b"), oneWay: true},
-		"a new key is reverted":  {before: flag, after: flag, was: keys("b", "a"), is: keys("a"), oneWay: true, dropsKey: true},
-		"encryption is reverted": {before: flag, after: "--v=2", was: keys("a", "identity"), oneWay: true, dropsKey: true},
-		"encryption has ended":   {before: flag, after: "--v=2", was: keys("identity", "a"), oneWay: true},
+		"a second key":           {before: flag, after: flag, was: keys("a"), is: keys("a", "b")},
+		"a second key is first":  {before: flag, after: flag, was: keys("a", "b"), is: keys("b", "a")},
+		"an old key goes":        {before: flag, after: flag, was: keys("b", "a"), is: keys("b")},
+		"the file is broken":     {before: flag, after: flag, was: keys("a"), is: text("resources: [")},
+		"a new key is reverted":  {before: flag, after: flag, was: keys("b", "a"), is: keys("a"), refusal: errDropsKey},
+		"encryption is reverted": {before: flag, after: "--v=2", was: keys("a", "identity"), refusal: errDropsKey},
+		"the keys are not seen":  {before: flag, after: "--v=2", refusal: errUnseenKeys},
+		"encryption has ended":   {before: flag, after: "--v=2", was: keys("identity", "a")},
 	} {
 		g, r := NewWithT(t), renderer{disk: disk(t.TempDir())}
 		g.Expect(r.disk.write(file, c.was)).To(Succeed())
@@ -62,8 +68,13 @@ func TestKeysAndIssuers(t *testing.T) {
 		if c.is != nil {
 			changes = append(changes, order.FileChange{Path: file, Before: c.was, After: c.is})
 		}
-		g.Expect(judge(changes)).To(Equal(c.oneWay), name)
-		g.Expect(r.keepsWritingKeys(changes) != nil).To(Equal(c.dropsKey), name)
+		signsAnew, err := judge(changes)
+		g.Expect(err).NotTo(HaveOccurred())
+		hasNewKey, refusal := r.judgeKeys(changes, true)
+		g.Expect(signsAnew || hasNewKey).To(Equal(c.oneWay), name)
+		g.Expect(errors.Is(refusal, c.refusal)).To(BeTrue(), "%s: %v", name, refusal)
+		_, refusal = r.judgeKeys(changes, false)
+		g.Expect(errors.Is(refusal, errUnsharedKey)).To(Equal(hasNewKey), name)
 	}
 }
 

@@ -80,7 +80,9 @@ func (r renderer) render(ctx context.Context, o order.Order) (made rendering, _ 
 	if made.oneWay, err = judge(made.changes); err != nil {
 		return made, err
 	}
-	return made, r.keepsWritingKeys(made.changes)
+	hasNewKey, err := r.judgeKeys(made.changes, o.Alone)
+	made.oneWay = made.oneWay || hasNewKey
+	return made, err
 }
 
 // readNode returns the files that kubeadm reads or writes, and those that the Order names.

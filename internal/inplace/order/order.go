@@ -57,6 +57,8 @@ type Order struct {
 	Renew   bool `json:"renew,omitempty"`
 	// FullGrace leaves the old API server all the time that its Pod has to end.
 	FullGrace bool `json:"fullGrace,omitempty"`
+	// Alone is true if the control plane has no other Machine.
+	Alone bool `json:"alone,omitempty"`
 	// Hidden are the words of the spec's files, which no Report may repeat.
 	Hidden []string `json:"hidden,omitempty"`
 }
