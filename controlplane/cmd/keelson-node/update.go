@@ -219,7 +219,8 @@ func (u *updater) try(ctx context.Context, j *journal) error {
 		// What the new API server has written, the old one could not read. So the change stays, and may yet come up.
 		j.Deadline = time.Now().Add(order.StartWithin)
 		sleep(ctx, time.Second)
-		return nil
+		// That includes the Pods whose turn never came, such as kube-vip.
+		return u.disk.writeAll(j.Switch.Files)
 	}
 	return u.begin(j, order.Undoing)
 }

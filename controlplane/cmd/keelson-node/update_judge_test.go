@@ -44,10 +44,10 @@ func TestKeysAndIssuers(t *testing.T) {
 		return text("resources: [{providers: [" + strings.Join(providers, ", ") + "]}]")
 	}
 	for name, c := range map[string]struct {
-		before, after    string
-		was, is          *order.File
-		oneWay           bool
-		refusal          error
+		before, after string
+		was, is       *order.File
+		oneWay        bool
+		refusal       error
 	}{
 		"another flag":           {before: flag, after: flag + ", --v=2", was: keys("a")},
 		"a first issuer":         {before: "--service-account-issuer=a", after: "--service-account-issuer=b, --service-account-issuer=a", oneWay: true},

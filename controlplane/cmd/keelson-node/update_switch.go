@@ -67,6 +67,15 @@ func (s switchover) pod(manifest string) (staticPod, bool) {
 	return pod, err == nil
 }
 
+// awaitsItsStage is false for an owner's Pod other than kube-vip, since the API server may need that, as it does a KMS plugin.
+func (s switchover) awaitsItsStage(file string) bool {
+	if !order.IsManifest(file) {
+		return false
+	}
+	pod, _ := s.pod(file)
+	return slices.Contains(order.Components, pod.Name) || pod.floatingAddress() != ""
+}
+
 // switchOver brings the node to the files of a switchover, and returns once their Pods are proven. It can be run again from any point.
 // It calls served whenever the new API server is seen to answer.
 func (u *updater) switchOver(ctx context.Context, s switchover, deadline time.Time, served func() error) error {
@@ -77,7 +86,7 @@ func (u *updater) switchOver(ctx context.Context, s switchover, deadline time.Ti
 	}
 	// A file that is to go stays until no Pod needs it any more.
 	for file, to := range s.Files {
-		if to != nil && !order.IsManifest(file) {
+		if to != nil && !s.awaitsItsStage(file) {
 			if err := u.disk.write(file, to); err != nil {
 				return err
 			}

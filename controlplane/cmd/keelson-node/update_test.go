@@ -23,6 +23,7 @@ import (
 
 const (
 	serverManifest = order.Manifests + "/kube-apiserver.yaml"
+	pluginManifest = order.Manifests + "/kms.yaml"
 	policyFile     = order.KubernetesDir + "/audit.yaml"
 )
 
@@ -71,6 +72,11 @@ func (n *simulatedNode) runs(flag string) bool {
 	return strings.Contains(strings.Join(pod.commandLine(), " "), flag)
 }
 
+func (n *simulatedNode) has(file string) bool {
+	found, _ := n.disk.read(file)
+	return found != nil
+}
+
 func (n *simulatedNode) step() {
 	if n.steps++; n.steps == n.killAt {
 		n.kill()
@@ -96,7 +102,7 @@ func (n *simulatedNode) look(context.Context, switchover, staticPod) (progress, 
 	switch n.step(); {
 	case n.runs("--crash"):
 		return running, errors.New("it says: bad password hunter2")
-	case n.runs("--never-ready"):
+	case n.runs("--never-ready"), n.runs("--kms") && !n.has(pluginManifest):
 		return serving, nil
 	}
 	return proven, nil
@@ -226,6 +232,14 @@ func TestAOneWayChangeIsUndoneOnlyIfItNeverServed(t *testing.T) {
 			n.Expect(n.runs(flag)).To(Equal(want.PastUndoing))
 		})
 	}
+}
+
+func TestAnAPIServerGetsThePodThatItNeeds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := newSimulatedNode(t, "--kms")
+		n.made.changes = append(n.made.changes, order.FileChange{Path: pluginManifest, After: text("{metadata: {name: kms}, spec: {containers: [{}]}}")})
+		n.Expect(n.run(confirming, time.Hour).Phase).To(Equal(order.Kept))
+	})
 }
 
 func TestANodeThatIsChangedWhileItWaitsIsUnfit(t *testing.T) {
