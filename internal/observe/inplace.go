@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/cluster-api/util/secret"
 
 	"github.com/keelson/keelson/internal/inplace"
@@ -89,7 +90,10 @@ func (w *Workload) readOrder(ctx context.Context, s *plan.Observation) (read pla
 	if !slices.ContainsFunc(s.Machines, func(m plan.Machine) bool { return m.Update.IsOpen() }) {
 		return read, nil
 	}
-	if w.Order, err = nodehelper.ReadOrder(ctx, w.Client); w.Order == nil {
+	// A server that cannot decrypt the Secret has answered all the same. Keelson then hears nothing of the node, until its time is up.
+	if w.Order, err = nodehelper.ReadOrder(ctx, w.Client); apierrors.IsInternalError(err) {
+		return read, nil
+	} else if w.Order == nil {
 		return read, err
 	}
 	read.Letters = order.Read(w.Order.Data)

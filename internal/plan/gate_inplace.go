@@ -70,6 +70,8 @@ type Failure struct {
 	At       time.Time `json:"at"`
 	// What is a sentence about the Machine, with the last words of its component.
 	What string `json:"what"`
+	// PastUndoing is true if the node runs the revision all the same, and may have written what no earlier one can read.
+	PastUndoing bool `json:"pastUndoing,omitempty"`
 }
 
 // hasFailed reports whether a revision, with the content that its Secrets have now, is the one that did not work.
@@ -83,7 +85,8 @@ func (o *Observation) hasFailed(r Revision) bool {
 
 // failedBeforeAnyMachine reports whether the admitted revision has failed on the first node. Repair then goes back to the one that works.
 func (o *Observation) failedBeforeAnyMachine() bool {
-	return o.Record.Failure.Revision == o.Admitted.Name && o.builtFrom(o.Admitted.Name) < 0
+	failure := o.Record.Failure
+	return failure.Revision == o.Admitted.Name && !failure.PastUndoing && o.builtFrom(o.Admitted.Name) < 0
 }
 
 func (o *Observation) specFailedGate() *ShutGate { return o.failedGate(o.Spec) }

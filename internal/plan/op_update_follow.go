@@ -35,13 +35,15 @@ func (o updating) step() Step {
 func (o updating) wordFor(m Machine) (_ order.Word, because string) {
 	own, unmarked := o.orderOf(m), m
 	unmarked.Update = Update{}
-	report, wanted := own.Report, m.Update.isFor(o.Admitted)
+	report := own.Report
+	// An undoing is one more restart. Where the quorum cannot spare that, the change stays until a later update takes it back.
+	stays := m.Update.isFor(o.Admitted) || (report.Phase == order.Ready && !o.canSpareForUpdate(m))
 	switch {
 	case own.ID == "" || own.Word == order.Keep:
-	case report.Phase == order.Ready && (report.PastUndoing || (wanted && own.Word == order.Go)) && !o.faulty(unmarked):
+	case report.Phase == order.Ready && (report.PastUndoing || (stays && own.Word == order.Go)) && !o.faulty(unmarked):
 		return order.Keep, "keep its update"
 	case own.Word == order.Undo || report.PastUndoing:
-	case !wanted:
+	case !stays:
 		return order.Undo, "undo its update, which is no longer wanted"
 	case report.Phase == order.Prepared && !o.canSpareForUpdate(m):
 		return order.Undo, "leave its update, since another Machine is down"

@@ -124,6 +124,7 @@ func (o updateOutcome) keep(p *pass) {
 		u, what := m.Update, o.failureOf(m)
 		if what != "" && u.ID != o.Record.Failure.Order && (u.isFor(o.Spec) || u.isFor(o.Admitted)) {
 			*failure = Failure{Order: u.ID, Revision: u.Revision, Inputs: u.Inputs, At: o.second(), What: what}
+			failure.PastUndoing = o.orderOf(m).Report.PastUndoing
 		}
 	}
 	if o.failureStalls() {

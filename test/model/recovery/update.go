@@ -186,6 +186,8 @@ func (m updateMoves) checkStep(d plan.Decision) {
 		m.forbid(w.restartsEtcd && w.replicas > 1 && w.leader == begins, oneNodeDown, "etcd's leader is restarted")
 	case plan.TellNode:
 		if begins = placeOf(w.letters.Node); a.Word != order.Go {
+			restartsAgain := a.Word == order.Undo && w.letters.Report.Phase == order.Ready
+			m.forbid(restartsAgain && othersBusy(begins), oneNodeDown, "a node that serves is told to restart while another is down")
 			return
 		}
 	case plan.DeleteMachine:
