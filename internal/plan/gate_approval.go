@@ -111,9 +111,6 @@ func (o *Observation) specApproved() bool {
 // change of the workers.
 func (o *Observation) Stands(expedites bool) bool {
 	covers := func(a Approval) bool { return a.covers(o.Spec) || a.covers(Revision{Name: o.WorkerChange()}) }
-	if o.AwaitsNewApproval() {
-		return false
-	}
 	if expedites {
 		return covers(o.expedited()) && len(o.AwaitedPolicies()) == 0
 	}

@@ -261,8 +261,11 @@ func (o *Observation) pendingChange() string {
 
 func (o *Observation) pendingRollout() string {
 	first, _ := find(o.Machines, o.awaitsReplacement)
-	how := "replaced"
-	if !slices.ContainsFunc(o.Machines, func(m Machine) bool { return o.awaitsReplacement(m) && !o.couldUpdate(m) }) {
+	how := "replaced or updated in place"
+	switch howMany(o.Machines, func(m Machine) bool { return o.awaitsReplacement(m) && o.couldUpdate(m) }) {
+	case 0:
+		how = "replaced"
+	case howMany(o.Machines, o.awaitsReplacement):
 		how = "updated in place"
 	}
 	text := Count(o.countDue(), "Machine") + " must still be " + how + " (" + first.Name + ": " + o.whyDue(first) + ")"

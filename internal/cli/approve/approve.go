@@ -17,6 +17,7 @@ import (
 	"github.com/keelson/keelson/internal/cli/report"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/record"
 	"github.com/keelson/keelson/internal/record/approval"
 )
 
@@ -86,14 +87,17 @@ func (o *options) propose(ctx context.Context, m *plugin.Management, kcp *plugin
 	if err != nil {
 		return plugin.Proposal{}, err
 	}
-	if why := o.nothingToDo(s, subject); why != "" {
+	// A tenant may not read the policy that asks for a second approval. The controller has said so, though.
+	needsReplacement := func(gate plan.ShutGate) bool { return gate.Reason == v1alpha1.NeedsReplacementReason }
+	awaitsAnother := s.AwaitsNewApproval() || slices.ContainsFunc(record.StatusOf(kcp).Gates, needsReplacement)
+	if why := o.nothingToDo(s, subject, awaitsAnother); why != "" {
 		return plugin.Proposal{Done: fmt.Sprintf("%s has nothing to approve: %s.", name, why)}, nil
 	}
 	given := approval.Approval{
 		Revision: subject.Name, Digest: subject.Digest, At: s.Now,
 		Expedited: o.now, VersionOnly: o.versionOnly, WithoutSnapshot: o.withoutSnapshot,
 	}
-	stands := s.Stands(o.now)
+	stands := s.Stands(o.now) && !awaitsAnother
 	outcome, err := forecast(ctx, m, state, kcp, given)
 	verb, done, what := "Approve", "Approved", describe(given)
 	if o.now {
@@ -132,7 +136,7 @@ func (o *options) subject(s *plan.Observation, kcp string) (plan.Revision, error
 }
 
 // nothingToDo says why an approval would let nothing through. It is empty if it would.
-func (o *options) nothingToDo(s *plan.Observation, subject plan.Revision) string {
+func (o *options) nothingToDo(s *plan.Observation, subject plan.Revision, awaitsAnother bool) string {
 	// A freeze or a window also stops a rollout that has begun, so an emergency can be about the admitted revision.
 	underWay := s.RollsOutAdmitted() || len(s.AwaitedPolicies()) > 0
 	otherVersion := func(m plan.Machine) bool { return !m.Version.Equals(subject.Version) }
@@ -141,7 +145,7 @@ func (o *options) nothingToDo(s *plan.Observation, subject plan.Revision) string
 		return "no version of its control plane waits, so drop --version-only"
 	case isOfWorkers(subject.Name) && !s.WorkersWait():
 		return "no change of its workers waits"
-	case subject.Name == s.Admitted.Name && (!o.now || !underWay) && !s.AwaitsNewApproval():
+	case subject.Name == s.Admitted.Name && (!o.now || !underWay) && !awaitsAnother:
 		return "revision " + subject.Name + " is already admitted"
 	}
 	return ""
