@@ -23,6 +23,7 @@ import (
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	runtimev1 "sigs.k8s.io/cluster-api/api/runtime/v1beta2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	keelsonv1 "github.com/keelson/keelson/api/v1alpha1"
@@ -39,7 +40,7 @@ const (
 func newScheme() (*runtime.Scheme, error) {
 	scheme := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(
-		clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, keelsonv1.AddToScheme,
+		clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, keelsonv1.AddToScheme, runtimev1.AddToScheme,
 		clusterv1.AddToScheme, clusterv1beta1.AddToScheme,
 		bootstrapv1.AddToScheme, bootstrapv1beta1.AddToScheme,
 		controlplanev1.AddToScheme, controlplanev1beta1.AddToScheme,
