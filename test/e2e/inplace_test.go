@@ -147,7 +147,7 @@ func TestInPlace(t *testing.T) {
 		s.Expect(o.finish().Deleted).To(gomega.Equal(machines[:1]))
 		s.Expect(s.commandsOf(order.ControllerManager)).To(gomega.HaveEach(gomega.ContainElement("--terminated-pod-gc-threshold=99")))
 		s.Expect(s.commandsOf(order.APIServer)).To(gomega.HaveEach(gomega.ContainElement("--audit-policy-file=" + auditDir + "/policy.yaml")))
-		s.expectStillOrdinary()
+		s.expectStillOrdinary(machines...)
 	})
 	s.chapter("upstream takes over, and replaces nothing", story.expectUpstreamReplacesNothing)
 }

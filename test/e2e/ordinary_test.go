@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -160,13 +161,14 @@ func (s story) awaitPolicyEngine() {
 }
 
 // expectStillOrdinary checks that all which the owner has set up is in force on Machines that have joined since.
-func (s story) expectStillOrdinary() {
+// The older ones have the kubelet's settings from before.
+func (s story) expectStillOrdinary(older ...string) {
 	s.t.Helper()
 	s.awaitPolicyEngine()
 	pods := s.workload().CoreV1().Pods(metav1.NamespaceSystem)
 	for _, node := range s.controlPlaneNodes() {
 		s.Expect(node.Labels).To(gomega.HaveKeyWithValue(hostLabel, node.Name))
-		s.Expect(node.Status.Capacity.Pods().Value()).To(gomega.BeEquivalentTo(ownMaxPods))
+		s.Expect(node.Status.Capacity.Pods().Value() == ownMaxPods).To(gomega.Equal(!slices.Contains(older, node.Name)), node.Name)
 		s.Expect(pods.Get(s.ctx, "kube-scheduler-"+node.Name, metav1.GetOptions{})).To(gomega.HaveField("Labels", gomega.HaveKey(ownPatchLabel)))
 		s.Expect(pods.Get(s.ctx, "added-"+node.Name, metav1.GetOptions{})).To(gomega.HaveField("Status.Phase", corev1.PodRunning))
 	}
