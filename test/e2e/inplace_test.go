@@ -3,6 +3,7 @@ package e2e
 import (
 	"crypto/tls"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -247,11 +248,14 @@ func (s story) letters() (order.Letters, error) {
 	return order.Read(secret.Data), client.IgnoreNotFound(err)
 }
 
+// onEachNode gives an empty content where a file is missing, as the API server's manifest is while that is replaced.
 func (s story) onEachNode(file string) (contents []string) {
 	s.t.Helper()
 	for _, name := range s.machineNames() {
 		text, err := os.ReadFile(s.node(name).Path(file))
-		s.must(err)
+		if !errors.Is(err, fs.ErrNotExist) {
+			s.must(err)
+		}
 		contents = append(contents, string(text))
 	}
 	return contents
