@@ -16,6 +16,7 @@ import (
 	"github.com/keelson/keelson/internal/inplace/order"
 	"github.com/keelson/keelson/internal/repair/keptsecret"
 	"github.com/keelson/keelson/internal/revision"
+	"github.com/keelson/keelson/internal/rules/files"
 )
 
 const usual = `
@@ -107,7 +108,7 @@ func TestWhatNeedsANewMachine(t *testing.T) {
 	expect(inFiles("/etc/kubernetes/patches/kubeletconfiguration.yaml"))
 	for _, file := range []bootstrapv1.File{
 		{Content: "name: {{ ds.name }}"}, {Content: "x", Append: new(true)}, {Content: "x", Owner: "etcd:etcd"}, {Content: "x", Permissions: "rw"},
-		{Content: "not base64", Encoding: bootstrapv1.Base64}, {Content: gzipped(make([]byte, mostBytes+1)), Encoding: bootstrapv1.GzipBase64},
+		{Content: "not base64", Encoding: bootstrapv1.Base64}, {Content: gzipped(make([]byte, files.MostBytes+1)), Encoding: bootstrapv1.GzipBase64},
 	} {
 		file.Path = own
 		expect("files["+own+"]", withFile(file))

@@ -3,10 +3,6 @@ package inplace
 import (
 	"bytes"
 	"cmp"
-	"compress/gzip"
-	"encoding/base64"
-	"errors"
-	"io"
 	"io/fs"
 	"path"
 	"reflect"
@@ -15,13 +11,13 @@ import (
 	"strconv"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 
 	"github.com/keelson/keelson/internal/inplace/order"
 	"github.com/keelson/keelson/internal/repair/filetemplate"
 	"github.com/keelson/keelson/internal/repair/keptsecret"
+	"github.com/keelson/keelson/internal/rules/files"
 )
 
 func entriesFor(s *spec, path string) []bootstrapv1.File {
@@ -92,30 +88,14 @@ func (c Change) contentOf(file bootstrapv1.File) []byte {
 	return []byte(file.Content)
 }
 
-// mostBytes bounds a file once it is decoded. An Order has to fit into one Secret.
-const mostBytes = corev1.MaxSecretSize / 4
-
 // decode returns a file as a boot leaves it. Content that is not known gives an empty file.
 func (c Change) decode(file bootstrapv1.File, content []byte) (*order.File, error) {
 	mode, err := strconv.ParseUint(cmp.Or(file.Permissions, "0644"), 8, 9)
-	if err != nil || len(content) == 0 {
-		return &order.File{Mode: fs.FileMode(mode)}, err
+	if err == nil {
+		content, err = files.Written(file.Encoding, content)
 	}
-	var reader io.Reader = bytes.NewReader(content)
-	if file.Encoding == bootstrapv1.Base64 || file.Encoding == bootstrapv1.GzipBase64 {
-		reader = base64.NewDecoder(base64.StdEncoding, reader)
-	}
-	if file.Encoding == bootstrapv1.Gzip || file.Encoding == bootstrapv1.GzipBase64 {
-		if reader, err = gzip.NewReader(reader); err != nil {
-			return nil, err
-		}
-	}
-	if content, err = io.ReadAll(io.LimitReader(reader, mostBytes+1)); err != nil || len(content) > mostBytes {
-		return nil, cmp.Or(err, errors.New("it is too large"))
-	}
-	if file.Encoding == "" {
-		// The bootstrap data has the content as a block of YAML, which ends each line in one way, and the last line once.
-		content = append(bytes.TrimRight(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")), "\n"), '\n')
+	if err != nil {
+		return nil, err
 	}
 	return &order.File{Content: content, Mode: fs.FileMode(mode)}, nil
 }
