@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"encoding/csv"
 	"fmt"
-	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,64 +14,107 @@ import (
 const (
 	enablePluginsFlag  = "enable-admission-plugins"
 	disablePluginsFlag = "disable-admission-plugins"
-	encryptionFlag     = "encryption-provider-config"
 	apiServerArgsPath  = clusterPath + ".apiServer.extraArgs"
 )
 
-// flag is an extra argument as its program will read it.
+// mostFlagsInAFile bounds the names that are looked up for one file.
+const mostFlagsInAFile = 200
+
+// flag is an argument as its program will read it.
 type flag struct {
 	path, name, value string
+	// file is the one that has it, if no field does. hasNoValue is then true if a value may be the next word.
+	file       string
+	hasNoValue bool
 }
 
 // finding starts an objection to the flag's value.
 func (f flag) finding() Finding { return Finding{Path: f.path, Subject: f.name, value: f.value} }
 
-// commandLine is the extra arguments of one program.
+func (f flag) word() string { return "--" + f.name + "=" + f.value }
+
+// commandLine is what a spec adds to the arguments of one program.
 type commandLine struct {
 	release
 	flags []flag
+}
+
+func (r release) parseFlag(text string) flag {
+	name, value, hasValue := strings.Cut(text, "=")
+	if r.program != etcd && !placeholder.MatchString(name) {
+		name = strings.ReplaceAll(name, "_", "-") // The Kubernetes components take either.
+	}
+	return flag{name: name, value: value, hasNoValue: !hasValue}
 }
 
 func newCommandLine(r release, path string, args []bootstrapv1.Arg) commandLine {
 	line := commandLine{release: r}
 	for _, arg := range args {
 		// Kubeadm writes --name=value, so an equals sign in the name starts the value.
-		name, value, _ := strings.Cut(arg.Name+"="+ptr.Deref(arg.Value, ""), "=")
-		if r.program != etcd && !placeholder.MatchString(name) {
-			name = strings.ReplaceAll(name, "_", "-") // The Kubernetes components take either.
-		}
-		line.flags = append(line.flags, flag{keyed(path, name), name, value})
+		f := r.parseFlag(arg.Name + "=" + ptr.Deref(arg.Value, ""))
+		f.path = keyed(path, f.name)
+		line.flags = append(line.flags, f)
 	}
 	return line
 }
 
-func (c commandLine) get(name string) (flag, bool) {
-	i := slices.IndexFunc(c.flags, func(f flag) bool { return f.name == name })
-	if i < 0 {
-		return flag{}, false
+// flagsIn reads the words of a command line that a file has.
+func flagsIn(r release, file string, words []string) (flags []flag) {
+	for i, word := range words[:min(len(words), mostFlagsInAFile)] {
+		text, isFlag := strings.CutPrefix(word, "--")
+		if !isFlag || text == "" {
+			continue
+		}
+		f := r.parseFlag(text)
+		if f.file = file; f.hasNoValue && i+1 < len(words) && !strings.HasPrefix(words[i+1], "-") {
+			f.value, f.hasNoValue = words[i+1], false
+		}
+		flags = append(flags, f)
 	}
-	return c.flags[i], true
+	return flags
 }
 
-func (j *judge) checkFlags() {
-	cluster := &j.Config.ClusterConfiguration
-	of := func(p program, path string, args []bootstrapv1.Arg) commandLine {
-		return newCommandLine(release{p, j.Version}, path, args)
-	}
-	var unchecked []string
-	for _, line := range []commandLine{
-		of(apiServer, apiServerArgsPath, cluster.APIServer.ExtraArgs),
-		of(controllerManager, clusterPath+".controllerManager.extraArgs", cluster.ControllerManager.ExtraArgs),
-		of(scheduler, clusterPath+".scheduler.extraArgs", cluster.Scheduler.ExtraArgs),
-		of(kubelet, initPath+".nodeRegistration.kubeletExtraArgs", j.Config.InitConfiguration.NodeRegistration.KubeletExtraArgs),
-		of(kubelet, joinPath+".nodeRegistration.kubeletExtraArgs", j.Config.JoinConfiguration.NodeRegistration.KubeletExtraArgs),
-		newCommandLine(release{etcd, j.etcdVersion()}, etcdPath+".extraArgs", cluster.Etcd.Local.ExtraArgs),
-	} {
-		for _, f := range line.flags {
-			j.checkFlag(line, f)
+// get returns the last flag of a name, which is the one that counts unless it takes a list.
+func (c commandLine) get(name string) (flag, bool) {
+	for _, f := range slices.Backward(c.flags) {
+		if f.name == name {
+			return f, true
 		}
-		if covered := line.coverage(); len(line.flags) > 0 && (covered == beforeTable || covered == beyondTable) {
-			unchecked = append(unchecked, line.String())
+	}
+	return flag{}, false
+}
+
+func (c commandLine) value(name string) string { return c.valueOr(name, "") }
+
+func (c commandLine) valueOr(name, otherwise string) string {
+	f, _ := c.get(name)
+	return cmp.Or(f.value, otherwise)
+}
+
+// allValues joins those of a flag that takes a list.
+func (c commandLine) allValues(name string) string {
+	var values []string
+	for _, f := range c.flags {
+		if f.name == name {
+			values = append(values, f.value)
+		}
+	}
+	return strings.Join(values, ",")
+}
+
+// checkCoverage warns of flags for a release that the tables do not have.
+func (j *judge) checkCoverage(nodes ...node) {
+	var unchecked []string
+	for _, n := range nodes {
+		var lines []commandLine
+		for _, pod := range n.pods {
+			lines = append(lines, pod.commandLine)
+		}
+		for _, line := range append(lines, n.kubelet.commandLine) {
+			covered := line.coverage()
+			if len(line.flags) > 0 && (covered == beforeTable || covered == beyondTable) && !slices.Contains(unchecked, line.String()) {
+				unchecked = append(unchecked, line.String())
+			}
 		}
 	}
 	if len(unchecked) > 0 {
@@ -81,11 +122,24 @@ func (j *judge) checkFlags() {
 		firstEtcd, lastEtcd := release{program: etcd}.askedMinors()
 		j.add(Finding{Path: configPath, Subject: "extraArgs", Versioned: true, Message: fmt.Sprintf(
 			"Keelson knows the flags and gates of Kubernetes %s to %s and etcd %s to %s: check those of %s yourself",
-			oldest, newest, firstEtcd, lastEtcd, strings.Join(slices.Compact(unchecked), ", "))})
+			oldest, newest, firstEtcd, lastEtcd, strings.Join(unchecked, ", "))})
+	}
+}
+
+// about runs the checks of a flag, so that what they find is told of the field or the file that has it.
+func (j *judge) about(f flag, r release, check func(*judge)) {
+	if f.file == "" {
+		check(j)
+	} else {
+		j.inFile(f.file, r, check)
 	}
 }
 
 func (j *judge) checkFlag(line commandLine, f flag) {
+	j.about(f, line.release, func(j *judge) { j.checkNameAndValue(line, f) })
+}
+
+func (j *judge) checkNameAndValue(line commandLine, f flag) {
 	if j.allows(f.name) || placeholder.MatchString(f.name) {
 		return
 	}
@@ -101,7 +155,7 @@ func (j *judge) checkFlag(line commandLine, f flag) {
 			return
 		}
 	}
-	if !j.checkName(line.release, f, flagClass, f.name) {
+	if !j.checkName(line.release, f, flagClass, f.name) || f.hasNoValue {
 		return
 	}
 	switch {
@@ -113,7 +167,6 @@ func (j *judge) checkFlag(line commandLine, f flag) {
 		j.checkPlugins(line, f)
 	default:
 		j.checkType(line.release, f)
-		j.checkMount(line.program, f)
 	}
 }
 
@@ -164,78 +217,4 @@ func splitList(value string) []string {
 		return nil
 	}
 	return names
-}
-
-// droppedEncryption warns of an edit that takes away the API server's keys.
-func droppedEncryption(before, after Spec, facts Facts) []Finding {
-	keysFile := func(spec Spec) string {
-		f, _ := newCommandLine(release{program: apiServer}, "", spec.Config.ClusterConfiguration.APIServer.ExtraArgs).get(encryptionFlag)
-		return f.value
-	}
-	if keysFile(before) == "" || keysFile(after) != "" || slices.Contains(facts.Allowed, encryptionFlag) {
-		return nil
-	}
-	found := Finding{Path: keyed(apiServerArgsPath, encryptionFlag), Subject: encryptionFlag}
-	return []Finding{found.saying("without this flag the stored Secrets that were encrypted become unreadable: " +
-		"first put the identity provider at the head of the file, and rewrite every Secret")}
-}
-
-// fileFlag matches the names of the flags whose value is a file or a directory.
-var fileFlag = regexp.MustCompile(`(file|config|path|manifest|dir|certificate|key|crl|outputs)$`)
-
-// trustStores are the directories that kubeadm mounts for the API server and the controller manager, where they exist.
-var trustStores = []string{"/etc/ssl/certs", "/etc/pki", "/etc/ca-certificates",
-	"/usr/share/ca-certificates", "/usr/local/share/ca-certificates"}
-
-// checkMount warns of a file that the static Pod cannot see. It never refuses, since a patch may add the volume.
-func (j *judge) checkMount(owner program, f flag) {
-	if owner == kubelet || !fileFlag.MatchString(f.name) || !path.IsAbs(f.value) || isUnder(f.value, "/dev") || f.name == "etcd-prefix" {
-		return
-	}
-	if slices.ContainsFunc(j.mountsOf(owner), func(mount string) bool { return isUnder(f.value, mount) || placeholder.MatchString(mount) }) {
-		return
-	}
-	remedy := "add it to extraVolumes"
-	if owner == etcd {
-		remedy = "put it under the dataDir or etcd's certificates"
-	}
-	j.add(f.finding().saying("no volume mounts %s, so %s cannot reach that path of the node: %s, unless a patch mounts it",
-		quote(f.value), owner, remedy))
-}
-
-// mountsOf returns where a static Pod has volumes: kubeadm's own, and those of the spec.
-func (j *judge) mountsOf(owner program) []string {
-	cluster := &j.Config.ClusterConfiguration
-	certificates := cmp.Or(cluster.CertificatesDir, "/etc/kubernetes/pki")
-	switch owner {
-	case apiServer:
-		mounts := append(mountPaths(cluster.APIServer.ExtraVolumes), certificates)
-		if external := cluster.Etcd.External; external.IsDefined() {
-			mounts = append(mounts, path.Dir(external.CAFile), path.Dir(external.CertFile), path.Dir(external.KeyFile))
-		}
-		return append(mounts, trustStores...)
-	case controllerManager:
-		// Kubeadm mounts the directory that this flag names.
-		plugins, _ := newCommandLine(release{program: owner}, "", cluster.ControllerManager.ExtraArgs).get("flex-volume-plugin-dir")
-		own := []string{certificates, "/etc/kubernetes/controller-manager.conf", plugins.value}
-		return slices.Concat(own, trustStores, mountPaths(cluster.ControllerManager.ExtraVolumes))
-	case scheduler:
-		return append(mountPaths(cluster.Scheduler.ExtraVolumes), "/etc/kubernetes/scheduler.conf")
-	case etcd:
-		return []string{path.Join(certificates, "etcd"), cmp.Or(cluster.Etcd.Local.DataDir, "/var/lib/etcd")}
-	case kubelet, kubeadm:
-	}
-	return nil
-}
-
-func mountPaths(volumes []bootstrapv1.HostPathMount) (paths []string) {
-	for _, volume := range volumes {
-		paths = append(paths, volume.MountPath)
-	}
-	return paths
-}
-
-// isUnder reports whether a file is a directory or lies in it. Nothing lies in "".
-func isUnder(file, directory string) bool {
-	return directory != "" && strings.HasPrefix(path.Clean(file)+"/", strings.TrimSuffix(path.Clean(directory), "/")+"/")
 }

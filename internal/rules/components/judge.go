@@ -15,6 +15,7 @@ import (
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/rules/files"
 	"github.com/keelson/keelson/internal/rules/versions"
 )
 
@@ -33,6 +34,8 @@ type Spec struct {
 	// Version is zero for a template, which may serve any minor.
 	Version                semver.Version
 	CertificatesExpiryDays int32
+	// Secrets gives the content of the files that come from one. Without it, those are not judged.
+	Secrets files.SecretContent
 }
 
 // SpecOf returns what is judged of a control plane. One whose version does not parse is judged as a template is.
@@ -65,16 +68,20 @@ type Facts struct {
 	// Allowed has the names in the allow-flags annotations, and AllowedMinors those in the allow-version annotations.
 	Allowed       []string
 	AllowedMinors []versions.Minor
+	// OwnBootstrap is true if the infrastructure provider reads the cloud-config itself, and not with cloud-init.
+	OwnBootstrap bool
 }
 
 // Allowed returns the names that these sets of annotations exempt from checks.
 func Allowed(annotations ...map[string]string) []string {
 	var names []string
 	for _, set := range annotations {
-		names = append(names, strings.FieldsFunc(set[v1alpha1.AllowFlagsAnnotation], func(r rune) bool { return r == ',' || r <= ' ' })...)
+		names = append(names, strings.FieldsFunc(set[v1alpha1.AllowFlagsAnnotation], separatesNames)...)
 	}
 	return names
 }
+
+func separatesNames(r rune) bool { return r == ',' || r <= ' ' }
 
 // Finding is one objection to a spec.
 type Finding struct {
@@ -90,6 +97,8 @@ type Finding struct {
 	Versioned bool
 	// value tells one faulty value of a field from another.
 	value string
+	// onFirstNode is true if it was found only in what the first Machine runs.
+	onFirstNode bool
 }
 
 // Text returns the message, and for a refusal the way to override it.
@@ -115,8 +124,15 @@ func (f Finding) refusing(format string, args ...any) Finding {
 	return f.saying(format, args...)
 }
 
+// doubting returns a refusal as a warning.
+func (f Finding) doubting(because string) Finding {
+	f.Refused = false
+	f.Message += "; accepted because " + because
+	return f
+}
+
 // InitOnly reports whether only a cluster's first Machine is affected.
-func (f Finding) InitOnly() bool { return strings.HasPrefix(f.Path, initPath) }
+func (f Finding) InitOnly() bool { return f.onFirstNode || strings.HasPrefix(f.Path, initPath) }
 
 func (f Finding) in(list []Finding) bool {
 	return slices.ContainsFunc(list, func(other Finding) bool {
@@ -126,8 +142,10 @@ func (f Finding) in(list []Finding) bool {
 
 // Judge returns every objection to a spec, in a fixed order.
 func Judge(spec Spec, facts Facts) []Finding {
-	j := &judge{Spec: spec, facts: facts, scripts: rewritingScripts(spec.Config)}
-	j.checkFlags()
+	j := newJudge(spec, facts)
+	j.scripts = rewritingScripts(spec.Config)
+	j.checkNodes()
+	j.checkJinja()
 	j.checkKubeadm()
 	j.checkBootstrapData()
 	j.checkEtcd()
@@ -160,7 +178,7 @@ func JudgeEdit(before, after Spec, facts Facts) []Finding {
 			}
 		}
 	}
-	return append(findings, droppedEncryption(before, after, facts)...)
+	return append(findings, likelyMistakes(before, after, facts)...)
 }
 
 // JudgeSteps judges an upgrade that passes through these specs, each after the one before has finished. It stops
@@ -198,25 +216,33 @@ type judge struct {
 	Spec
 	facts Facts
 	// scripts has the commands and files that may rewrite the configuration on the node.
-	scripts  []string
-	findings []Finding
+	scripts []string
+	disk    *files.Disk
+	// onFirstNode is true while what is judged is the first Machine's.
+	onFirstNode bool
+	findings    []Finding
+}
+
+func newJudge(spec Spec, facts Facts) *judge {
+	return &judge{Spec: spec, facts: facts, disk: files.NewDisk(spec.Config, spec.Secrets)}
 }
 
 // add records a finding, unless the annotation exempts it or the node may not get the value as it stands.
 func (j *judge) add(f Finding) {
-	if f.Message == "" || j.allows(f.Subject) || j.isPlaceholder(f.value) || f.in(j.findings) {
+	if f.Message == "" || j.allows(f.Subject) || j.isPlaceholder(f.value) {
 		return
 	}
 	if f.Refused && j.mayBeRewritten(f) {
-		f.Refused = false
-		f.Message += "; accepted because a command or patch of this spec may rewrite it"
+		f = f.doubting("a command or patch of this spec may rewrite it")
 	}
-	j.findings = append(j.findings, f)
+	if f.onFirstNode = j.onFirstNode; !f.in(j.findings) {
+		j.findings = append(j.findings, f)
+	}
 }
 
 func (j *judge) allows(subject string) bool {
 	subject = strings.TrimLeft(subject, "-")
-	return slices.ContainsFunc(j.facts.Allowed, func(name string) bool { return strings.TrimLeft(name, "-") == subject })
+	return subject != "" && slices.ContainsFunc(j.facts.Allowed, func(name string) bool { return strings.TrimLeft(name, "-") == subject })
 }
 
 // refuseField objects to the value of a field, which the annotation can name by the last part of its path.

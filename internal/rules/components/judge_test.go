@@ -242,7 +242,7 @@ func TestMounts(t *testing.T) {
 		{"1.34", mounted("/etc/audit/"), ""},
 		{"1.34", mounted("/etc/audit/policy.yaml"), ""},
 		{"1.34", mounted("/etc/aud"), `warn: no volume mounts "/etc/audit/policy.yaml"`},
-		{"1.34", args("apiServer", "oidc-ca-file=/etc/kubernetes/pki/oidc.crt", "audit-log-path=/dev/stdout", "etcd-prefix=/a"), ""},
+		{"1.34", args("apiServer", "kubelet-certificate-authority=/etc/kubernetes/pki/kubelet.crt", "audit-log-path=/dev/stdout", "etcd-prefix=/a"), ""},
 		{"1.34", args("scheduler", "config=/etc/kubernetes/pki/scheduler.yaml"), "warn: kube-scheduler cannot reach"},
 		{"1.34", args("etcd", "wal-dir=/mnt/wal"), "warn: under the dataDir"},
 		{"1.34", args("join", "resolv-conf=/a", "image-credential-provider-config=/a"), ""},
@@ -250,7 +250,7 @@ func TestMounts(t *testing.T) {
 }
 
 func TestEtcdVersions(t *testing.T) {
-	const patch = "joinConfiguration: {patches: {directory: /p}}\nfiles: [{path: /p/etcd.yaml, content: 'image: own'}]"
+	const patch = "joinConfiguration: {patches: {directory: /p}}\nfiles: [{path: /p/etcd.yaml, content: 'spec: {containers: [{name: etcd, image: own}]}'}]"
 	judgeAll(t, running(t, "1.34", "1.34", "1.34"), []judgement{
 		{"1.34", etcdTag("3.5.24-0"), "refuse: the tag is of etcd 3.5, which cannot join a cluster of 3.6"},
 		{"1.33", "{}", "refuse: kubeadm 1.33 installs etcd 3.5"},

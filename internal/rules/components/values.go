@@ -14,6 +14,8 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	netutils "k8s.io/utils/net"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+
+	"github.com/keelson/keelson/internal/rules/files"
 )
 
 // valueTypes has a test for each type that the tables name. Where the programs' parsers differ, it is the laxest.
@@ -123,8 +125,7 @@ func isReservedLabel(key string) bool {
 }
 
 var (
-	// placeholder matches what cloud-init's Jinja, envsubst, systemd, a Pod's $(VARIABLE) or a provider's script replaces on the node.
-	placeholder = regexp.MustCompile(`\{[{%#]|\$[{(A-Za-z_]|@@\w+@@`)
+	placeholder = files.Placeholder
 	// standIn matches the words that authors of templates leave for a ClusterClass patch to replace.
 	standIn = regexp.MustCompile(`(?i:replace|placeholder|change.?me|patch|overrid|overwrit)|^[A-Z]+(_[A-Z]+)+$`)
 	// marker matches a word, such as NODE_IP, that a script may look for.
@@ -133,34 +134,33 @@ var (
 	nodeConfiguration = regexp.MustCompile(`kubeadm(-join-config)?\.ya?ml|/run/kubeadm|kubeadm-flags\.env|/etc/kubernetes/manifests`)
 )
 
+// longestStandIn is a length. The content of a file is no stand-in merely because one of those words is in it.
+const longestStandIn = 80
+
 func (j *judge) isPlaceholder(value string) bool {
-	// The content of a file is no stand-in merely because one of those words is in it.
-	const longestStandIn = 80
 	return placeholder.MatchString(value) || (j.isTemplate() && len(value) <= longestStandIn && standIn.MatchString(value))
 }
 
-// rewritingScripts returns the commands and files that touch the configuration on the node, and kubeadm's patches.
+// rewritingScripts returns the commands and files that touch the configuration on the node.
 func rewritingScripts(config *bootstrapv1.KubeadmConfigSpec) []string {
-	var scripts []string
 	texts := slices.Concat(config.BootCommands, config.PreKubeadmCommands, []string{config.Ignition.ContainerLinuxConfig.AdditionalConfig})
 	for _, file := range config.Files {
-		if isPatch(config, file) {
-			scripts = append(scripts, file.Content)
-		} else {
+		if !isPatch(config, file) {
 			texts = append(texts, file.Content)
 		}
 	}
-	return append(scripts, slices.DeleteFunc(texts, func(text string) bool { return !nodeConfiguration.MatchString(text) })...)
+	return slices.DeleteFunc(texts, func(text string) bool { return !nodeConfiguration.MatchString(text) })
 }
 
 func isPatch(config *bootstrapv1.KubeadmConfigSpec, file bootstrapv1.File) bool {
-	return isUnder(file.Path, config.InitConfiguration.Patches.Directory) || isUnder(file.Path, config.JoinConfiguration.Patches.Directory)
+	return files.Within(file.Path, config.InitConfiguration.Patches.Directory) ||
+		files.Within(file.Path, config.JoinConfiguration.Patches.Directory)
 }
 
 // mayBeRewritten reports whether such a script names the fault, as `sed -i s/NODE_IP/.../` on kubeadm's file does.
 func (j *judge) mayBeRewritten(f Finding) bool {
 	// Cloud-init writes the files before it runs a command.
-	if !strings.HasPrefix(f.Path, clusterPath) && !f.InitOnly() && !strings.HasPrefix(f.Path, joinPath) {
+	if !strings.HasPrefix(f.Path, clusterPath) && !strings.HasPrefix(f.Path, initPath) && !strings.HasPrefix(f.Path, joinPath) {
 		return false
 	}
 	words := append(marker.FindAllString(f.value, -1), f.value)

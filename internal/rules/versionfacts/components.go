@@ -24,6 +24,9 @@ import (
 
 const coreDNSName = "coredns"
 
+// ownBootstrap are the templates of the providers for existing hosts, whose agents run the cloud-config with no Jinja.
+var ownBootstrap = []string{"ByoMachineTemplate", "KKMachineTemplate", "RemoteMachineTemplate", "ElementalMachineTemplate"}
+
 // Annotated returns the facts that the annotations of a control plane and its Cluster give. The Cluster may be nil.
 func Annotated(cluster *clusterv1.Cluster, kcp *controlplanev1.KubeadmControlPlane) components.Facts {
 	if cluster == nil {
@@ -31,6 +34,7 @@ func Annotated(cluster *clusterv1.Cluster, kcp *controlplanev1.KubeadmControlPla
 	}
 	facts := components.Facts{Allowed: components.Allowed(cluster.Annotations, kcp.Annotations), AllowedMinors: allowedMinors(cluster, kcp)}
 	facts.Etcd, _ = semver.Parse(kcp.Annotations[v1alpha1.EtcdVersionAnnotation]) // Without one, no floor is checked.
+	facts.OwnBootstrap = slices.Contains(ownBootstrap, kcp.Spec.MachineTemplate.Spec.InfrastructureRef.Kind)
 	return facts
 }
 
