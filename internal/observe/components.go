@@ -9,12 +9,15 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/repair/keptsecret"
 	"github.com/keelson/keelson/internal/rules/components"
+	"github.com/keelson/keelson/internal/rules/files"
 	"github.com/keelson/keelson/internal/rules/versionfacts"
 	"github.com/keelson/keelson/internal/rules/versions"
 )
@@ -28,10 +31,14 @@ func (o *Observer) judgePending(state *State) {
 	}
 	facts := versionfacts.Annotated(state.Cluster, state.KCP)
 	for _, m := range state.Machines {
-		facts.Machines = versionfacts.AppendJoined(facts.Machines, m.Machine, m.Config)
+		for _, joined := range versionfacts.AppendJoined(nil, m.Machine, m.Config) {
+			// A Machine vouches only for the content that it has booted with.
+			joined.Secrets = state.secretContent(state.Secrets.Stale(m))
+			facts.Machines = append(facts.Machines, joined)
+		}
 	}
 	admitted := components.Spec{Config: &state.Admitted.KubeadmConfigSpec, Version: s.Admitted.Version}
-	pending := components.Spec{Config: &state.Spec.KubeadmConfigSpec, Version: s.Spec.Version}
+	pending := components.Spec{Config: &state.Spec.KubeadmConfigSpec, Version: s.Spec.Version, Secrets: state.secretContent(nil)}
 	refusals := slices.DeleteFunc(components.JudgeEdit(admitted, pending, facts), func(f components.Finding) bool {
 		return !f.Refused || (f.InitOnly() && s.Initialized())
 	})
@@ -40,6 +47,16 @@ func (o *Observer) judgePending(state *State) {
 	}
 	if len(refusals) > 1 {
 		s.Spec.Refused += fmt.Sprintf("; and %s", plan.Count(len(refusals)-1, "further fault"))
+	}
+}
+
+// secretContent gives what the referenced Secrets hold now, but for some.
+func (s *State) secretContent(except []keptsecret.Reference) files.SecretContent {
+	return func(source bootstrapv1.SecretFileSource) []byte {
+		if reference := (keptsecret.Reference{Secret: source.Name, Key: source.Key}); !slices.Contains(except, reference) {
+			return s.Secrets.Content(reference)
+		}
+		return nil
 	}
 }
 
@@ -66,7 +83,7 @@ func (o *Observer) judgeFirstMachine(state *State) {
 	if o.Versions == nil || len(s.Machines) > 0 || s.Initialized() || s.Admitted.Unbuildable != "" {
 		return
 	}
-	spec := components.Spec{Config: &state.Admitted.KubeadmConfigSpec, Version: s.Admitted.Version}
+	spec := components.Spec{Config: &state.Admitted.KubeadmConfigSpec, Version: s.Admitted.Version, Secrets: state.secretContent(nil)}
 	found := components.JudgeNew(spec, versionfacts.Annotated(state.Cluster, state.KCP))
 	if refusals := components.Refusals(found); len(refusals) > 0 {
 		s.Admitted.Unbuildable = refusals[0].String()
