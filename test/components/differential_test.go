@@ -54,6 +54,12 @@ var kinds = []struct {
 	{"kubeadm phase", (*generator).phase, false},
 	{"cloud-config", (*generator).cloudConfig, false},
 	{"choice", (*generator).choice, false},
+	{"file of the API server", (*generator).apiServerFile, false},
+	{"file of the scheduler", (*generator).schedulerFile, false},
+	{"file of the kubelet", (*generator).kubeletFile, false},
+	{"file that patches", (*generator).patch, false},
+	{"file with braces", (*generator).jinja, false},
+	{"combination of flags", (*generator).combination, false},
 }
 
 // TestJudgeAgainstRealPrograms fails on any refusal of an input that the program takes, and counts the misses.

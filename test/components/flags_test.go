@@ -37,6 +37,9 @@ type generator struct {
 	t       *testing.T
 	version semver.Version
 	etcdTag string
+	box     *tools.Toolbox
+	// dir is where the files of inputs are written.
+	dir string
 	// programs and help are by the program's name.
 	programs map[string]probe.Program
 	help     map[string]probe.Help
@@ -45,7 +48,7 @@ type generator struct {
 }
 
 func newGenerator(t *testing.T, box *tools.Toolbox, kubernetes, etcd string, random *rand.Rand) *generator {
-	g := &generator{Rand: random, t: t, version: semver.MustParse(kubernetes[1:]), etcdTag: etcd,
+	g := &generator{Rand: random, t: t, version: semver.MustParse(kubernetes[1:]), etcdTag: etcd, box: box,
 		programs: map[string]probe.Program{}, help: map[string]probe.Help{}, tabled: map[string][]string{}}
 	dir, err := box.Kubernetes(t.Context(), kubernetes)
 	g.must(0, err)
