@@ -71,13 +71,15 @@ func (j *judge) addConfig(pod *kubeadmPod, file, prefix string, verdict files.Ve
 			continue
 		}
 		found := j.reach(pod, need.Path, true)
-		if _, mounted := pod.onNode(need.Path); !mounted && !pod.Unsure {
+		onNode, mounted := pod.onNode(need.Path)
+		if !mounted && !pod.Unsure {
 			// No image of Kubernetes has a socket, a kubeconfig or a plugin's configuration.
 			found.Refused = !j.disk.MayTouch("extraVolumes", "volumeMounts")
 		}
 		if found.Message != "" {
 			found.value = need.Field
-			found.Message = prefix + need.Field + ": " + strings.ReplaceAll(found.Message, quote(need.Path), "that path")
+			unquoted := strings.NewReplacer(quote(need.Path), "that path", quote(onNode), "that path")
+			found.Message = prefix + need.Field + ": " + unquoted.Replace(found.Message)
 			j.addAbout(file, found)
 		}
 	}
@@ -97,7 +99,7 @@ func (j *judge) reach(pod *kubeadmPod, at string, isRead bool) (found Finding) {
 		return found.saying("no volume mounts %s, so %s cannot reach that path of the node: %s", quote(at), pod.program, remedy)
 	}
 	if meant := j.speltOtherwise(file); meant != "" && isRead {
-		return found.refusing("no file is written to %s, so %s would not start: did you mean %s?", quote(at), pod.program, quote(meant))
+		return found.refusing("no file is written to %s, so %s would not start: did you mean %s?", quote(file), pod.program, quote(meant))
 	}
 	return found
 }

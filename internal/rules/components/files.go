@@ -107,6 +107,8 @@ func (j *judge) checkStaticPod(file string, kubelet *kubeletSetup) {
 			"mount admin.conf, and have a command change that on the first node alone", superAdmin)
 		if j.disk.MayTouch(path.Base(superAdmin)) {
 			found = found.doubting("a command of this spec may make that file")
+		} else if len(j.facts.Machines) == 0 {
+			found = found.doubting("a new cluster's first node has it")
 		}
 		j.addAbout(file, found)
 	}

@@ -250,9 +250,14 @@ func TestStaticPods(t *testing.T) {
 		{"1.34", using(t, "pod", "  hostNetwork", account), "refuse: take out spec.serviceAccountName"},
 		{"1.34", using(t, "pod", "  hostNetwork", account) + args("join", "feature-gates=PreventStaticPodAPIReferences=false"), ""},
 		{"1.34", using(t, "pod", "hostPath:\n      path: /etc/kubernetes/admin.conf", "secret: {secretName: hush}"), "refuse: take out spec.volumes[0]"},
-		{"1.34", using(t, "pod", "admin.conf", "super-admin.conf"), "refuse: which no joining node has"},
-		{"1.34", using(t, "pod", "admin.conf", "super-admin.conf") + "postKubeadmCommands: ['sed -i s/super-// /etc/kubernetes/manifests/own.yaml']", "warn: may rewrite"},
+		{"1.34", using(t, "pod", "admin.conf", "super-admin.conf"), "warn: a new cluster's first node has it"},
+		{"1.34", file("/etc/kubernetes/manifests/own.yaml", "# kind: Pod\n\n  # spec: {}\n"), ""},
 		{"1.34", file("/etc/kubernetes/manifests/README", "Notes: [", "/etc/kubernetes/manifests/.own.yaml", "["), ""},
+	})
+	superAdmin := using(t, "pod", "admin.conf", "super-admin.conf")
+	judgeAll(t, running(t, "1.34"), []judgement{
+		{"1.34", superAdmin, "refuse: which no joining node has"},
+		{"1.34", superAdmin + "postKubeadmCommands: ['sed -i s/super-// /etc/kubernetes/manifests/own.yaml']", "warn: may rewrite"},
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"path"
+	"regexp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,10 +13,13 @@ import (
 	"github.com/keelson/keelson/internal/rules/versions"
 )
 
+// hasMoreThanComments is false of a manifest that its owner has turned off.
+var hasMoreThanComments = regexp.MustCompile(`(?m)^\s*[^#\s]`)
+
 // StaticPod decodes a manifest. The Pod is nil if the kubelet would find none in it.
 func StaticPod(content []byte, minor versions.Minor) (Verdict, *corev1.Pod) {
 	v, pod := verdictAt(minor), &corev1.Pod{}
-	if !v.decode(content, format{kind: "Pod", versions: map[string]uint64{"v1": 0}, strictSince: never}, pod) {
+	if !hasMoreThanComments.Match(content) || !v.decode(content, format{kind: "Pod", versions: map[string]uint64{"v1": 0}, strictSince: never}, pod) {
 		return v, nil
 	}
 	return v, pod
