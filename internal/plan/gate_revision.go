@@ -13,7 +13,12 @@ func (o *Observation) refusedGate() *ShutGate {
 	if o.Spec.Refused == "" {
 		return nil
 	}
-	return &ShutGate{Reason: v1alpha1.ConfigurationRefusedReason, Message: o.Spec.Refused}
+	shut := &ShutGate{Reason: v1alpha1.ConfigurationRefusedReason, Message: o.Spec.Refused}
+	if o.Spec.RefersToSecrets {
+		// The fault may be in one of them, and they are not watched.
+		shut.Until = o.unavailable(o.Spec.Refused).Until
+	}
+	return shut
 }
 
 // unavailable is the gate that is shut for want of an object that is not watched. It is nil if there is no cause.
