@@ -1,7 +1,9 @@
 package admission_test
 
 import (
+	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -139,4 +141,36 @@ func TestAChangeOfALiveClustersNetworkIsWarnedOf(t *testing.T) {
 	f.patch(clusters, name, merged(endpoint("b.example.com"), services)).accepted()
 	f.patch(clusters, name, at("status.initialization.controlPlaneInitialized", true), "status").store()
 	f.patch(clusters, name, merged(endpoint("b.example.com"), services)).warned("keeps its old endpoint", "keep the range")
+}
+
+func TestWhatIsInsideAFileIsJudged(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, v1beta2)
+	const policy, manifest = "/etc/kubernetes/pki/audit.yaml", "/etc/kubernetes/manifests/own.yaml"
+	const pod = "apiVersion: v1\nkind: Pod\nmetadata: {name: own}\nspec: {serviceAccountName: own, containers: [{name: own, image: own}]}"
+	files := func(level string) object {
+		return at(configField+".files", []object{
+			{"path": policy, "content": "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: " + level + "}]"}, {"path": manifest, "content": pod},
+		})
+	}
+	f.built("v1.33.4", files("None"), f.arg(apiServerField, "audit-policy-file", policy))
+	f.edit(files("Metadata")).accepted()
+	f.edit(files("Metdata")).refused(configField+".files["+policy+"]", "rules[0].level", v1alpha1.AllowFlagsAnnotation)
+	f.edit(files("Metdata"), annotation(v1alpha1.AllowFlagsAnnotation, policy)).accepted()
+	f.edit(version("v1.34.3")).refused(configField+".files["+manifest+"]", "from 1.34 on")
+}
+
+// The webhook answers "try it again" once its budget is spent, so a verdict shows that it was not.
+func TestTheLargestSpecIsJudgedInTime(t *testing.T) {
+	f := newFixture(t, v1beta2)
+	const pod = "apiVersion: v1\nkind: Pod\nmetadata: {name: own}\nspec:\n  containers:\n  - name: own\n    image: own\n    env:\n"
+	largest := func(first string) object {
+		files := []object{{"path": "/etc/kubernetes/manifests/0.yaml", "content": first}}
+		for i := range 80 {
+			files = append(files, object{"path": fmt.Sprintf("/etc/kubernetes/manifests/own-%d.yaml", i), "content": pod + strings.Repeat("    - {name: A, value: a}\n", 380)})
+		}
+		return at(configField+".files", files)
+	}
+	f.built("v1.34.3", largest(pod))
+	f.edit(largest("kind: Deployment")).refused(configField+".files[/etc/kubernetes/manifests/0.yaml]", "its kind is not Pod")
 }

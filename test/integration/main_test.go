@@ -263,7 +263,8 @@ func (s story) addPolicy(spec v1alpha1.RolloutPolicySpec) *v1alpha1.RolloutPolic
 	return object
 }
 
-const vipPath = "/etc/kubernetes/manifests/kube-vip.yaml"
+// vipPath is outside the manifests, so that any word will do for its content.
+const vipPath = "/etc/kubernetes/kube-vip.yaml"
 
 func withFile(content string) func(*kcp) {
 	return func(k *kcp) { k.Spec.KubeadmConfigSpec.Files = []bootstrapv1.File{{Path: vipPath, Content: content}} }

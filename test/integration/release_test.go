@@ -14,6 +14,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -30,6 +31,15 @@ var releases = []string{"1841a77", tools.ReleasedCommit}
 func fixtureOf(release string) string { return "testdata/release-" + release + ".yaml" }
 
 var rewriteFixture = flag.Bool("rewrite", false, "have TestHandoverFromTheRelease write the last release's fixture")
+
+// withManifest gives the file that the fixtures' revisions have. It is no Pod, which the releases did not mind.
+func withManifest(content string) func(*kcp) {
+	const path = "/etc/kubernetes/manifests/kube-vip.yaml"
+	return func(k *kcp) {
+		metav1.SetMetaDataAnnotation(&k.ObjectMeta, v1alpha1.AllowFlagsAnnotation, path)
+		k.Spec.KubeadmConfigSpec.Files = []bootstrapv1.File{{Path: path, Content: content}}
+	}
+}
 
 // storedByRelease is all that Keelson itself had stored of a control plane, with the Machines oldest first.
 type storedByRelease struct {
@@ -75,7 +85,7 @@ func TestHandoverFromTheRelease(t *testing.T) {
 	queued.Eventually(queued.files).Should(ConsistOf("newer"))
 
 	s.Eventually(s.files).Should(ConsistOf("first", "second && <more>", "second && <more>"))
-	undo := s.writeManifest(manifestOf(lab.ClusterSpec{Name: "release", Replicas: 3, Mutate: withFile("second && <more>")}))
+	undo := s.writeManifest(manifestOf(lab.ClusterSpec{Name: "release", Replicas: 3, Mutate: withManifest("second && <more>")}))
 	s.Expect(decodeRun[printedPlan](s, s.keelson("plan", "-f", undo, "-o", "json")).ControlPlanes).To(ConsistOf(And(
 		HaveField("Revision", stored.ControlPlane[v1alpha1.AdmittedRevisionAnnotation]), HaveField("Deletes", ConsistOf(HaveField("Name", s.names()[0]))),
 	)), "plan must know the revision that the release stored, and the one Machine that lacks it")
@@ -128,17 +138,17 @@ func carryOnFromFixture(t *testing.T, release string) {
 
 // leaveHalfWay has the first Machine of a rollout wait to be deleted, and a further change held behind that rollout.
 func leaveHalfWay(t *testing.T, namespace string) (_ story, leaving string) {
-	s := newCluster(t, lab.ClusterSpec{Name: "release", Namespace: namespace, Replicas: 3, Mutate: withFile("first")})
+	s := newCluster(t, lab.ClusterSpec{Name: "release", Namespace: namespace, Replicas: 3, Mutate: withManifest("first")})
 	s.checkHealth()
 	s.settle()
 	s.addPolicy(v1alpha1.RolloutPolicySpec{MaxConcurrent: new(int32(1))})
 	old := s.names()
 	s.block(old...)
-	s.patch(withFile("second && <more>"))
+	s.patch(withManifest("second && <more>"))
 	leaving = s.awaitDeleting()
 	s.annotate(v1alpha1.HoldAnnotation, "upgrading Keelson")
 	s.unblock(slices.DeleteFunc(old, func(name string) bool { return name == leaving })...)
-	s.patch(withFile("third"))
+	s.patch(withManifest("third"))
 	s.Eventually(s.annotation(v1alpha1.PendingRevisionAnnotation)).ShouldNot(BeEmpty())
 	s.Expect(s.kcp().Annotations).To(HaveKey(v1alpha1.ReplacementAnnotation))
 	return s, leaving
