@@ -15,7 +15,7 @@ const (
 	// AllowDeletionAnnotation, on a Cluster, lets that Cluster, or its control plane alone, be deleted. Its value is the Cluster's name.
 	AllowDeletionAnnotation = "keelson.cluster.x-k8s.io/allow-deletion"
 	// AllowFlagsAnnotation, on a KubeadmControlPlane, its Cluster or a template, lists the component flags, feature gates,
-	// admission plugins and fields to accept unchecked, separated by commas. Each refusal gives the name to list.
+	// admission plugins, fields and files to accept unchecked, separated by commas. Each refusal gives the name to list.
 	AllowFlagsAnnotation = "keelson.cluster.x-k8s.io/allow-flags"
 	// ExpeditedRevisionAnnotation, on a KubeadmControlPlane, approves exactly the revision it names, and lets that
 	// revision past freezes, windows and promotion.

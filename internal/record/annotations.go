@@ -33,7 +33,7 @@ var annotations = []annotation{
 	{v1alpha1.ApprovalReasonAnnotation, Home{"KCP", "owner"}, nil, "why, if the same edit sets one of those two"},
 	{v1alpha1.AllowVersionAnnotation, Home{"KCP, Cluster", "owner"}, nil, "one minor to [accept](versions.md) in spite of its refusal"},
 	{v1alpha1.AllowFeatureGatesAnnotation, Home{"KCP, Cluster", "owner"}, nil, "kubeadm feature gates to [accept](versions.md) unchecked"},
-	{v1alpha1.AllowFlagsAnnotation, Home{"KCP, Cluster", "owner"}, nil, "flags and fields to [accept](versions.md) unchecked"},
+	{v1alpha1.AllowFlagsAnnotation, Home{"KCP, Cluster", "owner"}, nil, "flags, fields and files to [accept](versions.md) unchecked"},
 	{v1alpha1.AllowDeletionAnnotation, Home{"Cluster", "owner"}, nil,
 		"lets the Cluster with this name, or its control plane alone, be [deleted](security.md#deletion)"},
 	{v1alpha1.StartEmptyAnnotation, Home{"Cluster", "owner"}, nil,
@@ -95,4 +95,19 @@ func Keys(home Home) (keys []string) {
 		}
 	}
 	return keys
+}
+
+// Annotation is a row of the table, for people.
+type Annotation struct {
+	Key string
+	Home
+	Meaning string
+}
+
+// Annotations returns the table.
+func Annotations() (all []Annotation) {
+	for _, row := range annotations {
+		all = append(all, Annotation{row.key, row.home, row.meaning})
+	}
+	return all
 }
