@@ -13,7 +13,11 @@ import (
 	"path/filepath"
 )
 
-const plugin = "kubectl-keelson"
+const (
+	plugin = "kubectl-keelson"
+	// completer is the program that kubectl runs to complete the plugin's arguments.
+	completer = "kubectl_complete-keelson"
+)
 
 type file struct {
 	name    string
@@ -32,11 +36,13 @@ func (r release) writePlugins(ctx context.Context) error {
 			return err
 		}
 		name, extension, pack := plugin, "tar.gz", writeTarGzip
+		completion := file{completer, 0o755, []byte("#!/bin/sh\nexec " + plugin + " __complete \"$@\"\n")}
 		if platform.OS == "windows" {
 			name, extension, pack = plugin+".exe", "zip", writeZip
+			completion = file{completer + ".cmd", 0o755, []byte("@" + plugin + " __complete %*\r\n")}
 		}
 		var archive bytes.Buffer
-		if err := pack(&archive, file{name, 0o755, program}, file{"LICENSE", 0o644, license}); err != nil {
+		if err := pack(&archive, file{name, 0o755, program}, completion, file{"LICENSE", 0o644, license}); err != nil {
 			return err
 		}
 		file := fmt.Sprintf("%s_%s_%s.%s", plugin, platform.OS, platform.Architecture, extension)

@@ -66,6 +66,7 @@ func TestMigration(t *testing.T) {
 func TestPluginInstalls(t *testing.T) {
 	g, dir := gomega.NewWithT(t), t.TempDir()
 	g.Expect(shell(t, env.Management, "kubectl keelson --version")).To(gomega.ContainSubstring(clusterctl.FirstRelease))
+	g.Expect(shell(t, env.Management, "kubectl __complete keelson hist")).To(gomega.ContainSubstring("history"))
 	shell(t, env.Management, "cd "+repository(t).ReleaseDir(clusterctl.FirstRelease)+" && sha256sum --check checksums.txt")
 
 	install := exec.CommandContext(t.Context(), "sh", "-c", `git clone -q "file://$0" clone && cd clone && go install ./controlplane/cmd/kubectl-keelson`, env.RepoDir())
