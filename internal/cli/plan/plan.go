@@ -25,18 +25,19 @@ import (
 )
 
 type options struct {
-	files     []string
-	recursive bool
-	mode      applyMode
-	Selection plugin.Selection
-	documents []manifest.Document
+	files         []string
+	kustomization string
+	recursive     bool
+	mode          applyMode
+	Selection     plugin.Selection
+	documents     []manifest.Document
 }
 
 // Command returns kubectl keelson plan.
 func Command(a *plugin.App) *cobra.Command {
 	var o options
 	cmd := &cobra.Command{
-		Use:   "plan [NAME | -f FILE]",
+		Use:   "plan [NAME | -f FILE | -k DIR]",
 		Short: "Show which Machines would be replaced, why, and when",
 		Long: `Show which Machines would be replaced, in what order, why, and when: for the
 stored spec, or with -f for what kubectl apply would store and what Cluster API
@@ -44,13 +45,14 @@ would make of that for each Cluster of a ClusterClass. It writes nothing.
 
 It exits 0 if no Machine would change, 1 if some would or may, and 2 if any of
 the input would be refused, or on another error.`,
-		Example: "  kubectl keelson plan -f cluster.yaml\n  kustomize build prod | kubectl keelson plan -f - -o markdown\n" +
+		Example: "  kubectl keelson plan -f cluster.yaml\n  kubectl keelson plan -k prod -o markdown\n" +
 			"  kubectl keelson plan -A",
 		Args: plugin.OptionalName,
 		// A broken file is reported without a cluster.
 		PreRunE: o.read,
 	}
 	cmd.Flags().StringArrayVarP(&o.files, "filename", "f", nil, "A file, a directory, or - for standard input.")
+	cmd.Flags().StringVarP(&o.kustomization, "kustomize", "k", "", "A directory with a kustomization.")
 	cmd.Flags().BoolVarP(&o.recursive, "recursive", "R", false, "Read subdirectories too.")
 	cmd.Flags().BoolVar(&o.mode.serverSide, "server-side", false, "Preview kubectl apply --server-side.")
 	cmd.Flags().BoolVar(&o.mode.force, "force-conflicts", false, "With --server-side, take over others' fields.")
@@ -61,17 +63,21 @@ the input would be refused, or on another error.`,
 }
 
 func (o *options) read(cmd *cobra.Command, args []string) (err error) {
-	switch {
-	case len(o.files) == 0 && (o.recursive || o.mode != applyMode{}):
+	switch hasInput := len(o.files) > 0 || o.kustomization != ""; {
+	case !hasInput && (o.recursive || o.mode != applyMode{}):
 		return errors.New("-R, --server-side, --field-manager and --force-conflicts describe a manifest: give one with -f")
-	case len(o.files) == 0:
-		return nil
+	case !hasInput:
 	case len(args) > 0 || o.Selection.Many():
-		return errors.New("-f cannot be combined with a name, -A or -l: drop them, and repeat -f for more files")
+		return errors.New("-f cannot be combined with a name, -A or -l, and neither can -k: drop them, and repeat -f for more files")
 	case o.mode.force && !o.mode.serverSide:
 		return errors.New("--force-conflicts applies only on the server side: add --server-side")
+	case o.kustomization == "":
+		o.documents, err = manifest.Read(o.files, o.recursive, cmd.InOrStdin())
+	case len(o.files) > 0 || o.recursive:
+		return errors.New("-k cannot be combined with -f or -R: list those files in the kustomization")
+	default:
+		o.documents, err = manifest.Kustomize(o.kustomization)
 	}
-	o.documents, err = manifest.Read(o.files, o.recursive, cmd.InOrStdin())
 	return err
 }
 

@@ -52,7 +52,7 @@ func (p *planner) foresee(ctx context.Context, s *subject) error {
 	if s.unnamed != "" && state.Spec.Name != state.Admitted.Name {
 		outcome.Unname(s.unnamed)
 	}
-	if outcome.Creates > 0 {
+	if outcome.Creates > 0 || outcome.Rolls() {
 		p.warnOfMissingSecrets(ctx, s)
 	}
 	if !s.passesGates() {
@@ -153,6 +153,9 @@ func (p *planner) warnOfMissingSecrets(ctx context.Context, s *subject) {
 		// Some providers make a Secret for each machine template, under its name.
 		followsTemplate := len(s.rotation) > 0 && strings.Contains(name, s.After.Spec.MachineTemplate.Spec.InfrastructureRef.Name)
 		if _, inInput := p.positions[id]; inInput || followsTemplate {
+			// Admission has seen only what is stored.
+			missesIt := func(warning string) bool { return strings.Contains(warning, fmt.Sprintf("Secret %q does not", name)) }
+			s.outcome.Warnings = slices.DeleteFunc(s.outcome.Warnings, missesIt)
 			continue
 		}
 		secret := &metav1.PartialObjectMetadata{}

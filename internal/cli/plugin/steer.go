@@ -298,9 +298,10 @@ func (warningRouter) HandleWarningHeaderWithContext(ctx context.Context, _ int, 
 }
 
 // isPreview recognizes the admission preview. The plugin says the same, and also knows the rest of its input, without
-// which the preview can name the wrong revision to approve.
+// which the preview can name the wrong revision to approve, or miss a template that comes with the edit.
 func isPreview(warning string) bool {
 	starts := func(prefix string) bool { return strings.HasPrefix(warning, prefix) }
-	return starts("this edit ") || starts("the rollout ") || starts(plan.WorkerNotePrefix) ||
+	missesTemplate := starts("spec.machineTemplate.spec.infrastructureRef: ") && !strings.Contains(warning, "the kind")
+	return missesTemplate || starts("this edit ") || starts("the rollout ") || starts(plan.WorkerNotePrefix) ||
 		strings.Contains(warning, v1alpha1.ApprovedRevisionAnnotation+"=") || strings.Contains(warning, "--revision")
 }
