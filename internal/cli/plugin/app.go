@@ -53,9 +53,28 @@ func (a *App) Connected(cmd *cobra.Command, run func(ctx context.Context, m *Man
 		if err != nil {
 			return err
 		}
-		return run(cmd.Context(), m, cmd.Flags().Arg(0))
+		name, err := m.takeNamespace(cmd.Flags().Arg(0))
+		if err != nil {
+			return err
+		}
+		return run(cmd.Context(), m, name)
 	}
 	return cmd
+}
+
+// takeNamespace reads NAMESPACE/NAME, as the plugin prints it, and returns the name.
+func (m *Management) takeNamespace(argument string) (string, error) {
+	namespace, name, hasNamespace := strings.Cut(argument, "/")
+	switch {
+	case !hasNamespace:
+		return argument, nil
+	case namespace == "" || name == "" || strings.Contains(name, "/"):
+		return "", fmt.Errorf("%q names no control plane: write NAME or NAMESPACE/NAME", argument)
+	case m.NamespaceGiven && namespace != m.Namespace:
+		return "", fmt.Errorf("%q is not in namespace %s, which -n names: drop -n", argument, m.Namespace)
+	}
+	m.Namespace = namespace
+	return name, nil
 }
 
 // OneName accepts the name of one control plane as the arguments.
