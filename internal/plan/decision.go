@@ -176,7 +176,7 @@ const (
 	Stalled   Outcome = "stalled"
 )
 
-// Outcome returns that of the admitted revision, with the start of the replacement that stalled, or the time when the last Machine got it.
+// Outcome returns that of the admitted revision, with the start of the replacement that stalled, or the present time once it is complete.
 func (o *Observation) Outcome(d Decision) (Outcome, time.Time) {
 	unfinished := func(m Machine) bool { return m.Deleting || !m.MatchesAdmitted || m.UpdatingInPlace || o.faulty(m) }
 	switch {
@@ -184,13 +184,7 @@ func (o *Observation) Outcome(d Decision) (Outcome, time.Time) {
 	case d.Stalled != "" && (!o.failureStalls() || o.hasFailed(o.Admitted)):
 		return Stalled, o.Record.Replacement.Started
 	case len(o.Machines) == o.Replicas && !o.holdsSlot() && !slices.ContainsFunc(o.Machines, unfinished):
-		var last time.Time
-		for _, m := range o.Machines {
-			if last = latest(last, m.Created); m.Update.State == UpdateKept {
-				last = latest(last, m.Update.Since)
-			}
-		}
-		return Completed, last
+		return Completed, o.Now
 	}
 	return NoOutcome, time.Time{}
 }

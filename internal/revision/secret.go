@@ -186,6 +186,12 @@ func (h History) store(ctx context.Context, c client.Writer, kcp *controlplanev1
 		}).
 		WithOwnerReferences(metav1ac.OwnerReference().WithAPIVersion(controlplanev1.GroupVersion.String()).WithKind("KubeadmControlPlane").
 			WithName(kcp.Name).WithUID(kcp.UID).WithController(true).WithBlockOwnerDeletion(true))
+	if isAdmission := sequence > 0 && (!exists || existing.Sequence != sequence); isAdmission {
+		// A revision that is admitted again has a rollout of its own.
+		secret.WithAnnotations(map[string]string{startedAnnotation: time.Now().UTC().Format(time.RFC3339), outcomeAnnotation: ""})
+	} else if started := existing.Started(); !started.IsZero() {
+		secret.WithAnnotations(map[string]string{startedAnnotation: started.Format(time.RFC3339)})
+	}
 	if resourceVersion != "" {
 		secret.WithResourceVersion(resourceVersion)
 	}
@@ -209,8 +215,20 @@ func (h History) Prune(ctx context.Context, c client.Writer, inUse []string) err
 	return nil
 }
 
-// outcomeAnnotation, on a revision's Secret, holds a plan.Outcome and its time. The Secret's data stays as it was written.
-const outcomeAnnotation = "keelson.cluster.x-k8s.io/outcome"
+// These are on a revision's Secret, whose data stays as it was written. The second holds a plan.Outcome and its time.
+const (
+	startedAnnotation = "keelson.cluster.x-k8s.io/started"
+	outcomeAnnotation = "keelson.cluster.x-k8s.io/outcome"
+)
+
+// Started returns when the revision was last admitted. It is zero if that was not noted.
+func (s Stored) Started() time.Time {
+	if s.Secret == nil {
+		return time.Time{}
+	}
+	at, _ := time.Parse(time.RFC3339, s.Secret.Annotations[startedAnnotation])
+	return at
+}
 
 // Outcome returns how the revision's rollout last fared, and when. Either may be unknown.
 func (s Stored) Outcome() (plan.Outcome, time.Time) {

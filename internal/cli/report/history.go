@@ -1,7 +1,9 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,7 +25,7 @@ type Revision struct {
 	Version  string `json:"version,omitempty"`
 	Admitted bool   `json:"admitted,omitempty"`
 	Pending  bool   `json:"pending,omitempty"`
-	// Started is when it was first admitted. OutcomeAt is when its last Machine was created, or the replacement that stalled began.
+	// Started is when it was last admitted. OutcomeAt is when its rollout ended, or the replacement that stalled began.
 	Started   time.Time    `json:"started,omitzero"`
 	Outcome   plan.Outcome `json:"outcome,omitempty"`
 	OutcomeAt time.Time    `json:"outcomeAt,omitzero"`
@@ -71,4 +73,42 @@ func (r Revision) write(p *page) {
 	if r.Damage != "" {
 		p.hang("  ! ", red, r.Damage)
 	}
+}
+
+// ClassWritesSpec begins a note that helps with an undo, and so is left out of a fleet's table.
+const ClassWritesSpec = "A ClusterClass writes this spec."
+
+// FleetHistory is the rollouts of many control planes.
+type FleetHistory struct {
+	ControlPlanes []History `json:"controlPlanes"`
+}
+
+func (f FleetHistory) write(p *page) {
+	var rows []row
+	var notes []string
+	for _, h := range f.ControlPlanes {
+		for _, r := range h.Revisions {
+			if r.Pending {
+				continue
+			}
+			ended, outcome := "-", cmp.Or(string(r.Outcome), "-")
+			if r.Outcome == plan.Completed {
+				ended = utc(r.OutcomeAt)
+			}
+			cells := []string{utc(r.Started), ended, h.Namespace + "/" + h.Name, r.Name, outcome, cmp.Or(Abridge(r.Changes), "-")}
+			rows = append(rows, row{cells, map[plan.Outcome]tone{plan.Stalled: red}[r.Outcome]})
+		}
+		for _, note := range h.Notes {
+			if !strings.HasPrefix(note, ClassWritesSpec) && !slices.Contains(notes, note) {
+				notes = append(notes, note)
+			}
+		}
+	}
+	if len(rows) == 0 {
+		p.hang("", plain, "No rollout was found: try -n, -A or a longer --since.")
+	}
+	// Times in UTC sort as their texts do.
+	slices.SortStableFunc(rows, func(a, b row) int { return strings.Compare(b.cells[0], a.cells[0]) })
+	p.table([]string{"STARTED", "ENDED", "CONTROL PLANE", "REVISION", "OUTCOME", "CHANGES"}, rows)
+	p.notes(Keelson, notes)
 }
