@@ -71,7 +71,7 @@ func trouble(kcp *controlPlane, cluster *clusterv1.Cluster, stored plan.Record, 
 		return fleet.Pending
 	case kcp.Status.ObservedGeneration != kcp.Generation:
 		return fleet.Unseen
-	case conditions.GetReason(cluster, clusterv1.ClusterTopologyReconciledCondition) == clusterv1.ClusterTopologyReconciledFailedReason:
+	case TopologyRefusal(cluster) != "":
 		// The change that failed to reach this control plane may be the very one that is to be promoted.
 		return fleet.Refused
 	case workers.Outdated:

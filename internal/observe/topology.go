@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -84,4 +85,13 @@ func approvalAtSource(kcp *controlPlane, cluster *clusterv1.Cluster, key string)
 		return inTopology
 	}
 	return own
+}
+
+// TopologyRefusal says why Cluster API fails to apply a Cluster's topology. It is empty if it does not. It may quote the objects.
+func TopologyRefusal(cluster *clusterv1.Cluster) string {
+	c := conditions.Get(cluster, clusterv1.ClusterTopologyReconciledCondition)
+	if c == nil || c.Reason != clusterv1.ClusterTopologyReconciledFailedReason {
+		return ""
+	}
+	return cmp.Or(c.Message, c.Reason)
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/keelson/keelson/api/v1alpha1"
@@ -79,13 +80,19 @@ type ExpiryWarning struct {
 	Reason, Message string
 }
 
-// ExpiryWarning names the first to expire of the Machines in the last fifth of their certificates' life, and of the
-// authorities in the last tenth of theirs. With kubeadm's defaults that is 73 days and a year before the end.
-func (o *Observation) ExpiryWarning() (warning ExpiryWarning) {
-	var first time.Time
+// ExpiryWarning is the first of the ExpiryWarnings.
+func (o *Observation) ExpiryWarning() ExpiryWarning {
+	return append(o.ExpiryWarnings(), ExpiryWarning{})[0]
+}
+
+// ExpiryWarnings names the Machines in the last fifth of their certificates' life, and the authorities in the last tenth of theirs,
+// in the order in which they expire. With kubeadm's defaults that is 73 days and a year before the end.
+func (o *Observation) ExpiryWarnings() (warnings []ExpiryWarning) {
+	ends := map[ExpiryWarning]time.Time{}
 	consider := func(expires time.Time, notice time.Duration, reason, message string) {
-		if !expires.IsZero() && !o.Now.Before(expires.Add(-notice)) && (first.IsZero() || expires.Before(first)) {
-			first, warning = expires, ExpiryWarning{Reason: reason, Message: message}
+		if !expires.IsZero() && !o.Now.Before(expires.Add(-notice)) {
+			warning := ExpiryWarning{Reason: reason, Message: message}
+			warnings, ends[warning] = append(warnings, warning), expires
 		}
 	}
 	for _, m := range filter(o.Machines, func(m Machine) bool { return !m.Deleting }) {
@@ -102,5 +109,6 @@ func (o *Observation) ExpiryWarning() (warning ExpiryWarning) {
 				"sign it anew with the same key, put that in the Secret, and run kubectl keelson restart",
 			a.Secret, utc(a.Expires)))
 	}
-	return warning
+	slices.SortStableFunc(warnings, func(a, b ExpiryWarning) int { return ends[a].Compare(ends[b]) })
+	return warnings
 }

@@ -89,10 +89,12 @@ const (
 	Repairing State = "repairing"
 	Degraded  State = "degraded"
 	Held      State = "held"
-	Rolling   State = "rolling"
-	Stalled   State = "stalled"
-	Paused    State = "paused"
-	Deleting  State = "deleting"
+	// Refused is a control plane whose Cluster has a topology that Cluster API fails to apply. Only the Cluster shows that.
+	Refused  State = "refused"
+	Rolling  State = "rolling"
+	Stalled  State = "stalled"
+	Paused   State = "paused"
+	Deleting State = "deleting"
 	// These three are outages.
 	NoQuorum        State = "no-quorum"
 	Unreachable     State = "unreachable"

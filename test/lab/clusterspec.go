@@ -144,7 +144,7 @@ func (l *Lab) NewInfrastructureCluster(namespace, name string) *unstructured.Uns
 	}
 	cluster := newInfrastructure("DevCluster", namespace, name, map[string]any{"backend": map[string]any{"inMemory": map[string]any{}}})
 	// The in-memory provider panics on a DevCluster with no annotations.
-	cluster.SetAnnotations(map[string]string{"keelson.cluster.x-k8s.io/lab": string(Simulated)})
+	cluster.SetAnnotations(map[string]string{"example.com/lab": string(Simulated)})
 	return cluster
 }
 

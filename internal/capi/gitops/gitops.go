@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -29,22 +30,38 @@ func Annotation(key string, within ...string) Field {
 }
 
 // Managers returns who owns a field, or any part of a section.
-func Managers(object metav1.Object, field Field) []string {
+func Managers(object metav1.Object, field Field) (managers []string) {
+	for _, entry := range ownersOf(object, field) {
+		managers = append(managers, entry.Manager)
+	}
+	return managers
+}
+
+// SetBefore returns a time by which a field had its value, or zero. It is exact unless each owner has changed another field since.
+func SetBefore(object metav1.Object, field Field) (earliest time.Time) {
+	for _, entry := range ownersOf(object, field) {
+		if entry.Time != nil && (earliest.IsZero() || entry.Time.Time.Before(earliest)) {
+			earliest = entry.Time.UTC()
+		}
+	}
+	return earliest
+}
+
+func ownersOf(object metav1.Object, field Field) (owners []metav1.ManagedFieldsEntry) {
 	path := make([]string, len(field))
 	for i, name := range field {
 		path[i] = "f:" + name
 	}
-	var managers []string
 	for _, entry := range object.GetManagedFields() {
 		var owned map[string]any
 		if entry.Subresource != "" || entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.GetRawBytes(), &owned) != nil {
 			continue
 		}
 		if _, found, _ := unstructured.NestedFieldNoCopy(owned, path...); found {
-			managers = append(managers, entry.Manager)
+			owners = append(owners, entry)
 		}
 	}
-	return managers
+	return owners
 }
 
 // Applier names the tool that has a field from Git, and so puts it back when it is removed. It is "" if none has.

@@ -4,14 +4,11 @@ package doctor
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/blang/semver/v4"
 	"github.com/spf13/cobra"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
@@ -21,7 +18,6 @@ import (
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/record"
 	"github.com/keelson/keelson/internal/revision"
-	"github.com/keelson/keelson/internal/rules/components"
 	"github.com/keelson/keelson/internal/rules/versionfacts"
 	"github.com/keelson/keelson/internal/rules/versions"
 )
@@ -68,9 +64,11 @@ func diagnose(ctx context.Context, m *plugin.Management, selected []*plugin.Cont
 	if m.Controller == report.Keelson {
 		own.swap = report.SwapToUpstream
 	}
+	var policies v1alpha1.RolloutPolicyList
+	_ = m.Client.List(ctx, &policies) // A user who may not read them is told so with each control plane.
 	perControlPlane := make([][]report.Finding, len(selected))
 	_ = plugin.InParallel(selected, func(i int, kcp *plugin.ControlPlane) error {
-		c := checkup{Management: m, swap: own.swap, subject: client.ObjectKeyFromObject(kcp).String()}
+		c := checkup{Management: m, swap: own.swap, policies: policies.Items, subject: client.ObjectKeyFromObject(kcp).String()}
 		// One that cannot be read must not hide the findings about the others.
 		if err := c.controlPlane(ctx, kcp); err != nil {
 			c.problem(report.NotChecked, operations{upgrade, c.swap, move, health}, "It cannot be read in full: %v", err)
@@ -78,6 +76,9 @@ func diagnose(ctx context.Context, m *plugin.Management, selected []*plugin.Cont
 		perControlPlane[i] = c.findings
 		return nil
 	})
+	if m.ManagerIsDown(ctx, selected) {
+		own.problem(report.ManagerIsDown, operations{upgrade, move, health}, report.ManagerDown)
+	}
 	own.managementCluster(ctx)
 	findings := append(own.findings, slices.Concat(perControlPlane...)...)
 	return report.Diagnosis{Controller: m.Controller, Checked: len(selected), Findings: findings}
@@ -89,6 +90,7 @@ type checkup struct {
 	subject string
 	// swap is the one that leads away from the controller in charge.
 	swap     report.Operation
+	policies []v1alpha1.RolloutPolicy
 	findings []report.Finding
 }
 
@@ -103,7 +105,10 @@ func (c *checkup) problem(check report.Check, affects operations, format string,
 }
 
 func (c *checkup) note(check report.Check, affects operations, format string, args ...any) {
-	message := fmt.Sprintf(format, args...) + "."
+	message := fmt.Sprintf(format, args...)
+	if !strings.HasSuffix(message, "?") {
+		message += "."
+	}
 	c.findings = append(c.findings, report.Finding{ControlPlane: c.subject, Check: check, Affects: affects, Message: message})
 }
 
@@ -153,7 +158,10 @@ func (c *checkup) controlPlane(ctx context.Context, kcp *plugin.ControlPlane) er
 			"Cannot tell whether its certificates and stored revisions are sound: you may not read Secrets")
 	}
 	c.checkStored(state)
+	c.checkExpiry(state)
 	c.checkGates(state)
+	c.checkSelection(state)
+	c.checkAnnotations(kcp, cluster)
 	c.checkLentSkips(state)
 	c.checkVersionCheck(cluster)
 	c.checkPausedWorkers(state)
@@ -180,14 +188,17 @@ func (c *checkup) controlPlane(ctx context.Context, kcp *plugin.ControlPlane) er
 
 func (c *checkup) checkRest(state *observe.State) {
 	affects := operations{upgrade, c.swap, move}
-	s := plugin.Summarize(state.KCP, c.Controller)
+	s := plugin.Summarize(state.KCP, state.Cluster, c.Controller)
+	if s.Refused != "" {
+		c.problem(report.TopologyRefused, operations{upgrade, health}, "Cluster API fails to apply the Cluster's topology: %s", s.Refused)
+	}
 	switch {
 	case s.Outage != nil:
 		c.problem(report.InOutage, append(affects, health), "Since %s. %s", s.Outage.Since.UTC().Format(time.RFC3339), s.Outage.Message)
 	case plugin.LostToCore(state.Cluster):
 		c.problem(report.InOutage, append(affects, health),
 			"The cluster does not answer Cluster API's probes: see the Cluster's RemoteConnectionProbe condition")
-	case s.State == record.Current, s.State == record.Held && s.Ready == s.Replicas:
+	case s.State == record.Current, s.State == record.Refused, s.State == record.Held && s.Ready == s.Replicas:
 	case s.State == record.Held:
 		c.problem(report.NotSettled, operations{health}, "Only %d of %d Machines are ready: see kubectl keelson status %s",
 			s.Ready, s.Replicas, s.Name)
@@ -224,6 +235,20 @@ func (c *checkup) checkStored(state *observe.State) {
 		c.problem(report.BadMaxSurge, operations{upgrade, c.swap},
 			"maxSurge %q is %d to Keelson and %d to Cluster API's own controller: set spec.rollout.strategy.rollingUpdate.maxSurge to 0 or 1",
 			surge, s.MaxSurge, surge.IntValue())
+	}
+}
+
+// checkExpiry goes by the controller's word where the user may not read the authorities.
+func (c *checkup) checkExpiry(state *observe.State) {
+	var messages []string
+	for _, warning := range state.Observation.ExpiryWarnings() {
+		messages = append(messages, warning.Message)
+	}
+	if reported := plugin.Summarize(state.KCP, nil, c.Controller).Expiring; reported != "" && len(state.Observation.Certificates.Authorities) == 0 {
+		messages = plugin.AppendNew(messages, reported)
+	}
+	for _, message := range messages {
+		c.note(report.Expiring, operations{health}, "%s", message)
 	}
 }
 
@@ -283,128 +308,4 @@ func (c *checkup) checkComparison(ctx context.Context, state *observe.State) err
 			count, strings.Join(names, ", "), why)
 	}
 	return nil
-}
-
-// checkNextMinor asks the version rules about the upgrade that would come next.
-func (c *checkup) checkNextMinor(ctx context.Context, state *observe.State) error {
-	s := state.Observation
-	if len(s.Machines) == 0 || s.StopsWorkers() {
-		return nil
-	}
-	next := semver.Version{Major: s.Spec.Version.Major, Minor: s.Spec.Version.Minor + 1}
-	facts, err := c.Inspector().Facts(ctx, state.Cluster, state.KCP, next)
-	if err != nil {
-		return err
-	}
-	if verdict := versions.Judge(next, facts); verdict.Refusal != versions.None {
-		c.note(report.NextMinor, operations{upgrade}, "Keelson would refuse %s: %s", versions.MinorOf(next), verdict.Message)
-	}
-	return nil
-}
-
-func (c *checkup) checkKubeadmConfig(w *observe.Workload) {
-	affects := operations{upgrade, c.swap}
-	if w.ConfigProblem != nil {
-		c.problem(report.KubeadmConfigDrift, append(affects, health), "No Machine can join, because of kube-system/kubeadm-config: %v",
-			w.ConfigProblem)
-	} else if len(w.KubeadmConfig.Drift) > 0 {
-		c.problem(report.KubeadmConfigDrift, affects,
-			"kube-system/kubeadm-config differs from the spec in %s. "+
-				"Keelson overwrites that, and Cluster API's own controller can join Machines with it: put the change into the spec, or take it back",
-			strings.Join(w.KubeadmConfig.Drift, ", "))
-	}
-	if len(w.KubeadmConfig.Templated) > 0 {
-		c.note(report.TemplatedConfig, affects,
-			"clusterConfiguration has a {{ }} or ${} placeholder in %s. "+
-				"A joining node renders none, and gets what kube-system/kubeadm-config holds. "+
-				"Keelson keeps a value that the first node rendered, but Cluster API's own controller overwrites it in a rollout: "+
-				"write the value itself into the spec",
-			strings.Join(w.KubeadmConfig.Templated, ", "))
-	}
-}
-
-// checkComponents lists what is at fault in a spec now, and what the next minor would object to.
-// It reads no Secret, so it serves a tenant too.
-func (c *checkup) checkComponents(ctx context.Context, kcp *plugin.ControlPlane, cluster *clusterv1.Cluster) (err error) {
-	spec, facts := components.SpecOf(kcp), versionfacts.Annotated(cluster, kcp)
-	if !kcp.DeletionTimestamp.IsZero() || spec.Version.Major == 0 {
-		return nil
-	}
-	if facts.Machines, err = c.Inspector().JoinedSpecs(ctx, cluster); err != nil {
-		return err
-	}
-	// An edit from a blank spec passes over only what a Machine has joined with, and so has shown to work.
-	for _, found := range components.Refusals(components.JudgeNew(spec, facts)) {
-		if !found.InitOnly() || len(facts.Machines) == 0 {
-			c.problem(report.ConfigurationRefused, operations{upgrade, c.swap}, "A new Machine would not come up: %s", found)
-		}
-	}
-
-	c.checkNextComponents(kcp, cluster, facts)
-	return nil
-}
-
-// checkNextComponents lists what the next minor would object to in a spec.
-func (c *checkup) checkNextComponents(kcp *plugin.ControlPlane, cluster *clusterv1.Cluster, facts components.Facts) {
-	spec := components.SpecOf(kcp)
-	next := semver.Version{Major: spec.Version.Major, Minor: spec.Version.Minor + 1}
-	say := func(refused bool, text string) {
-		verb := "warn at"
-		if refused {
-			verb = "refuse"
-		}
-		if cluster.Spec.Topology.IsDefined() {
-			text += ". That is in the spec as ClusterClass " + cluster.GetClassKey().String() + " makes it now"
-		}
-		c.note(report.NextMinor, operations{upgrade}, "Keelson would %s %s: %s", verb, versions.MinorOf(next), text)
-	}
-	if len(facts.Machines) > 0 {
-		// The next upgrade starts once the spec's own has finished.
-		facts.Machines = []components.Spec{spec}
-	}
-	for _, found := range components.JudgeEdit(spec, spec.At(next), facts) {
-		say(found.Refused, found.String())
-	}
-	gates, allowed := spec.Config.ClusterConfiguration.FeatureGates, versionfacts.AllowedGates(kcp.Annotations, cluster.Annotations)
-	for _, name := range slices.Sorted(maps.Keys(gates)) {
-		verdict := versions.JudgeGate(name, gates[name], versions.MinorOf(next))
-		if verdict.Message != "" && !slices.Contains(allowed, name) {
-			say(verdict.Refused, "spec.kubeadmConfigSpec.clusterConfiguration.featureGates: "+verdict.Message)
-		}
-	}
-}
-
-// checkLentSkips finds the MachineSets on which Cluster API's own controller would leave Keelson's skip for ever.
-func (c *checkup) checkLentSkips(state *observe.State) {
-	sets := state.Observation.MachineSets
-	// The MachineDeployments count as unread whenever the MachineSets are.
-	if problem := state.Observation.Deployments.Problem; problem != "" {
-		c.note(report.NotChecked, operations{report.SwapToUpstream}, "%s", problem)
-	}
-	for _, set := range sets.Sets {
-		switch {
-		case set.Skip == plan.NoSkip:
-		case c.Controller == report.Keelson:
-			c.problem(report.LentSkip, operations{report.SwapToUpstream},
-				"MachineSet %s skips preflight checks while a version waits, and only Keelson would end that: "+
-					"let the version roll out, or take it back, before a swap", set.Name)
-		default:
-			c.problem(report.LentSkip, operations{upgrade},
-				"MachineSet %s still skips preflight checks for Keelson, so a worker can join in the middle of an upgrade: "+
-					"take the checks that its annotation %s lists "+
-					"off the end of its skip-preflight-checks annotation, and remove %[2]s", set.Name, v1alpha1.LentSkipAnnotation)
-		}
-	}
-}
-
-// checkAuthorities reports the Secrets that a new Machine is given, and that the running cluster is not seen to trust.
-func (c *checkup) checkAuthorities(state *observe.State) {
-	affects := operations{upgrade, c.swap, move, health}
-	for _, name := range state.Workload.UncheckedAuthorities {
-		c.note(report.NotChecked, affects,
-			"Secret %s was not checked, because the cluster does not publish what it uses, or a flag names another", name)
-	}
-	for _, name := range state.Observation.Certificates.Wrong {
-		c.problem(report.WrongAuthority, affects, "%s", plan.DescribeWrongAuthority(name))
-	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/cli/report"
 	"github.com/keelson/keelson/internal/observe"
+	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/repair/workergate"
 )
 
@@ -71,5 +72,28 @@ func (c *checkup) checkVersionCheck(cluster *clusterv1.Cluster) {
 		c.problem(report.VersionCheckOff, operations{upgrade, c.swap, move},
 			"Its Cluster still has the annotation %s: %s, so Cluster API would let its version be lowered: "+
 				"remove that with kubectl annotate cluster %s -n %s %[1]s- if it stays", key, observe.SkippedByKeelson, cluster.Name, cluster.Namespace)
+	}
+}
+
+// checkLentSkips finds the MachineSets on which Cluster API's own controller would leave Keelson's skip for ever.
+func (c *checkup) checkLentSkips(state *observe.State) {
+	sets := state.Observation.MachineSets
+	// The MachineDeployments count as unread whenever the MachineSets are.
+	if problem := state.Observation.Deployments.Problem; problem != "" {
+		c.note(report.NotChecked, operations{report.SwapToUpstream}, "%s", problem)
+	}
+	for _, set := range sets.Sets {
+		switch {
+		case set.Skip == plan.NoSkip:
+		case c.Controller == report.Keelson:
+			c.problem(report.LentSkip, operations{report.SwapToUpstream},
+				"MachineSet %s skips preflight checks while a version waits, and only Keelson would end that: "+
+					"let the version roll out, or take it back, before a swap", set.Name)
+		default:
+			c.problem(report.LentSkip, operations{upgrade},
+				"MachineSet %s still skips preflight checks for Keelson, so a worker can join in the middle of an upgrade: "+
+					"take the checks that its annotation %s lists "+
+					"off the end of its skip-preflight-checks annotation, and remove %[2]s", set.Name, v1alpha1.LentSkipAnnotation)
+		}
 	}
 }

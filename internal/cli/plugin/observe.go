@@ -1,25 +1,19 @@
 package plugin
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/conditions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/cli/report"
 	"github.com/keelson/keelson/internal/observe"
-	"github.com/keelson/keelson/internal/record"
 	"github.com/keelson/keelson/internal/revision"
 	"github.com/keelson/keelson/internal/rules/versionfacts"
 	"github.com/keelson/keelson/internal/workload/workloadconfig"
@@ -141,60 +135,4 @@ func (w workload) GetRESTConfig(context.Context, client.ObjectKey) (*rest.Config
 func LostToCore(cluster *clusterv1.Cluster) bool {
 	initialized := ptr.Deref(cluster.Status.Initialization.ControlPlaneInitialized, false)
 	return initialized && conditions.IsFalse(cluster, clusterv1.ClusterRemoteConnectionProbeCondition)
-}
-
-// Summarize returns what a control plane says about itself.
-func Summarize(kcp *ControlPlane, controller report.Controller) report.Summary {
-	s := report.Summary{
-		Namespace: kcp.Namespace, Name: kcp.Name, Version: kcp.Spec.Version,
-		Replicas: Replicas(kcp), Ready: ptr.Deref(kcp.Status.ReadyReplicas, 0), UpToDate: ptr.Deref(kcp.Status.UpToDateReplicas, 0),
-	}
-	isCluster := func(owner metav1.OwnerReference) bool { return owner.Kind == ClusterKind.Kind }
-	if i := slices.IndexFunc(kcp.OwnerReferences, isCluster); i >= 0 {
-		s.Cluster = kcp.OwnerReferences[i].Name
-	}
-	if controller == report.Keelson {
-		stored := record.Read(kcp)
-		s.Revision, s.PendingRevision = stored.Admitted, stored.Pending
-	} else {
-		// Upstream leaves these as Keelson last wrote them.
-		kcp = kcp.DeepCopy()
-		meta.RemoveStatusCondition(&kcp.Status.Conditions, v1alpha1.RolloutHeldCondition)
-		meta.RemoveStatusCondition(&kcp.Status.Conditions, v1alpha1.RolloutStalledCondition)
-		meta.RemoveStatusCondition(&kcp.Status.Conditions, v1alpha1.OutageCondition)
-	}
-	for _, running := range kcp.Status.Versions {
-		s.Running = append(s.Running, running.Version)
-	}
-	whileTrue := func(conditionType string) string {
-		if !conditions.IsTrue(kcp, conditionType) {
-			return ""
-		}
-		return OneLine(conditions.GetMessage(kcp, conditionType))
-	}
-	reported := record.StatusOf(kcp)
-	if reported.Gates != nil {
-		s.Held = &report.Gate{Reason: reported.HeldBy(), Message: whileTrue(v1alpha1.RolloutHeldCondition)}
-	}
-	s.State, s.Gates = reported.State, DescribeGates(kcp, reported.Gates)
-	if outage := reported.Outage; outage.Reason != "" {
-		s.Outage = &report.Outage{Reason: outage.Reason, Message: outage.Message, Since: outage.Since, Lasted: time.Since(outage.Since)}
-	}
-	s.Stalled = whileTrue(v1alpha1.RolloutStalledCondition)
-	s.Progress = cmp.Or(whileTrue(clusterv1.DeletingCondition), whileTrue(clusterv1.RemediatingCondition),
-		whileTrue(clusterv1.RollingOutCondition), whileTrue(clusterv1.ScalingUpCondition), whileTrue(clusterv1.ScalingDownCondition))
-	if s.State == record.Degraded && s.Progress == "" {
-		s.Progress = shortcoming(kcp)
-	}
-	return s
-}
-
-// shortcoming returns the most specific account of what is wrong with a control plane in which nothing is being changed.
-func shortcoming(kcp *ControlPlane) string {
-	for _, name := range []string{clusterv1.MachinesReadyCondition, clusterv1.MachinesUpToDateCondition, clusterv1.AvailableCondition} {
-		if !conditions.IsTrue(kcp, name) {
-			return OneLine(conditions.GetMessage(kcp, name))
-		}
-	}
-	return ""
 }

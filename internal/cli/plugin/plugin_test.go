@@ -51,9 +51,9 @@ func TestState(t *testing.T) {
 		},
 		record.Paused: with(clusterv1.PausedCondition, clusterv1.RollingOutCondition),
 	} {
-		g.Expect(Summarize(settled(change), report.Keelson).State).To(Equal(want))
+		g.Expect(Summarize(settled(change), nil, report.Keelson).State).To(Equal(want))
 	}
-	leftOver := Summarize(settled(with(v1alpha1.RolloutHeldCondition, v1alpha1.RolloutStalledCondition, v1alpha1.OutageCondition)), report.Upstream)
+	leftOver := Summarize(settled(with(v1alpha1.RolloutHeldCondition, v1alpha1.RolloutStalledCondition, v1alpha1.OutageCondition)), nil, report.Upstream)
 	g.Expect(leftOver).To(And(HaveField("State", record.Current), HaveField("Held", BeNil())))
 }
 

@@ -28,6 +28,11 @@ type Check string
 
 // The values of Check.
 const (
+	ManagerIsDown        Check = "ManagerDown"
+	TopologyRefused      Check = "TopologyRefused"
+	Expiring             Check = "CertificatesExpiring"
+	NoPolicy             Check = "NoPolicy"
+	UnknownAnnotation    Check = "UnknownAnnotation"
 	TwoControllers       Check = "TwoControllers"
 	BlockedMinor         Check = "BlockedMinor"
 	NextMinor            Check = "NextMinor"

@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -27,7 +26,7 @@ const (
 const upstreamNote = "Cluster API's own controller is in charge here, so Keelson's holds and policies do not apply."
 
 func toneOf(s record.State) tone {
-	failing := []record.State{record.Stalled, record.Degraded, record.NoQuorum, record.Unreachable, record.EtcdUnreachable}
+	failing := []record.State{record.Stalled, record.Refused, record.Degraded, record.NoQuorum, record.Unreachable, record.EtcdUnreachable}
 	switch {
 	case s == record.Current:
 		return green
@@ -60,6 +59,49 @@ type Summary struct {
 	Outage   *Outage  `json:"outage,omitempty"`
 	// Progress is the controller's last word on what it is doing.
 	Progress string `json:"progress,omitempty"`
+	// Refused says why Cluster API fails to apply the Cluster's topology.
+	Refused string `json:"refused,omitempty"`
+	// Holds are there whether or not a change waits at them.
+	Holds []Hold `json:"holds,omitempty"`
+	// Expiring is the controller's warning of certificates that near their end.
+	Expiring string `json:"expiring,omitempty"`
+}
+
+// Hold is one hold annotation.
+type Hold struct {
+	Reason string `json:"reason"`
+	Place  string `json:"place"`
+	// Since is a time by which it was set, if that is known, and Lasted how long ago that is.
+	Since  time.Time     `json:"since,omitzero"`
+	Lasted time.Duration `json:"-"`
+}
+
+// age leaves out seconds, which would make --watch print at every look.
+func (h Hold) age() string {
+	if h.Lasted < time.Minute {
+		return ""
+	}
+	return duration.ShortHumanDuration(h.Lasted)
+}
+
+// String returns the reason, the place and the age.
+func (h Hold) String() string {
+	text := fmt.Sprintf("%q, on %s", h.Reason, h.Place)
+	if !h.Since.IsZero() {
+		text += ", since " + utc(h.Since) + clause(" (%s)", h.age()) + " or earlier"
+	}
+	return text
+}
+
+// ManagerDown comes before all else, since that is then as the manager last reported it.
+const ManagerDown = "The control-plane manager does not answer, so nothing is repaired or rolled out, and all that follows may be stale: " +
+	"look at its Deployment"
+
+func (p *page) staleness(managerDown bool) {
+	if managerDown {
+		p.hang("", red, ManagerDown+".")
+		p.gap()
+	}
 }
 
 // Gate is a gate that is shut, and so keeps a replacement from starting.
@@ -94,6 +136,9 @@ func (s Summary) Headline() string {
 	if s.State == record.Held && s.Held != nil {
 		return fmt.Sprintf("%s (%s)", s.State, s.Held.Reason)
 	}
+	if s.State == record.Current && len(s.Holds) > 0 {
+		return fmt.Sprintf("%s (on hold%s)", s.State, clause(" for %s", s.Holds[0].age()))
+	}
 	return string(s.State)
 }
 
@@ -107,6 +152,7 @@ func (s Summary) versions() string {
 // Fleet is many control planes, a line each.
 type Fleet struct {
 	Controller    Controller `json:"controller"`
+	ManagerDown   bool       `json:"managerDown,omitempty"`
 	ControlPlanes []Summary  `json:"controlPlanes"`
 	// Namespace is empty for all of them.
 	Namespace string `json:"-"`
@@ -115,6 +161,7 @@ type Fleet struct {
 }
 
 func (f Fleet) write(p *page) {
+	p.staleness(f.ManagerDown)
 	if len(f.ControlPlanes) == 0 {
 		p.hang("", plain, NoneFound(f.Namespace))
 		return
@@ -191,8 +238,11 @@ type Machine struct {
 
 // Status is one control plane in detail.
 type Status struct {
-	Controller Controller `json:"controller"`
+	Controller  Controller `json:"controller"`
+	ManagerDown bool       `json:"managerDown,omitempty"`
 	Summary
+	// AuthorityExpires is the end of the first certificate authority, if the user may read those.
+	AuthorityExpires time.Time `json:"authorityExpires,omitzero"`
 	// TargetVersion is where an upgrade of the Cluster's topology ends, if that is past the spec's version.
 	TargetVersion string `json:"targetVersion,omitempty"`
 	// Waiting is what the planner waits for, and Next what it would do now. At most one is set.
@@ -204,6 +254,7 @@ type Status struct {
 }
 
 func (s Status) write(p *page) {
+	p.staleness(s.ManagerDown)
 	p.field("Name", bold, s.Namespace+"/"+s.Name)
 	if s.Cluster != s.Name {
 		p.field("Cluster", plain, s.Cluster)
@@ -212,10 +263,16 @@ func (s Status) write(p *page) {
 	if s.Outage != nil {
 		p.field("Outage", red, "Since "+utc(s.Outage.Since)+". "+s.Outage.Message)
 	}
+	p.field("Refused", red, clause("Cluster API fails to apply the topology: %s", s.Refused))
 	p.field("Version", plain, s.versions()+clause(", on the way to %s", s.TargetVersion))
 	p.field("Replicas", plain, fmt.Sprintf("%d wanted, %d ready, %d current", s.Replicas, s.Ready, s.UpToDate))
 	p.field("Revision", plain, s.Revision+clause(", with %s pending", s.PendingRevision))
 	p.field("Policies", plain, strings.Join(s.Policies, ", "))
+	if !s.AuthorityExpires.IsZero() {
+		p.field("CAs until", plain, s.AuthorityExpires.UTC().Format(time.DateOnly))
+	}
+	p.field("Expiring", yellow, s.Expiring)
+	p.field("Hold", yellow, mapped(s.Holds, Hold.String)...)
 	for _, group := range s.Workers {
 		p.field("Workers", plain, group.String())
 	}
@@ -269,54 +326,5 @@ func (p *page) notes(controller Controller, notes []string) {
 	}
 	for _, note := range notes {
 		p.field("Note", plain, note)
-	}
-}
-
-// Wave is a fleet by RolloutPolicy, in the order in which a change goes through the stages.
-type Wave struct {
-	Stages []Stage `json:"stages"`
-}
-
-// Stage is the control planes of one policy. One that has several policies counts in each.
-type Stage struct {
-	// Policy is empty for the control planes that no policy selects.
-	Policy string `json:"policy"`
-	After  string `json:"after,omitempty"`
-	Bake   string `json:"bake,omitempty"`
-	// States counts the control planes.
-	States map[record.State]int `json:"states"`
-	// Conditions are those of the policy that are true, each with its type as the reason.
-	Conditions []Gate `json:"conditions,omitempty"`
-	Waits      []Wait `json:"waits,omitempty"`
-}
-
-// Wait is one reason for which some control planes of a stage make no progress.
-type Wait struct {
-	Reason        string   `json:"reason"`
-	ControlPlanes []string `json:"controlPlanes"`
-	// Message is that of the first control plane. It gives the end of the wait, if time alone ends it.
-	Message string `json:"message"`
-}
-
-func (w Wave) write(p *page) {
-	if len(w.Stages) == 0 {
-		p.hang("", plain, "There is no RolloutPolicy, and no control plane was found: try -n or -A.")
-	}
-	for _, stage := range w.Stages {
-		title := cmp.Or(stage.Policy, "(no policy)")
-		if stage.After != "" {
-			title += fmt.Sprintf(", %s after %s", cmp.Or(stage.Bake, "right"), stage.After)
-		}
-		count := func(state record.State) string { return fmt.Sprintf("%d %s", stage.States[state], state) }
-		counts := mapped(slices.Sorted(maps.Keys(stage.States)), count)
-		p.gap()
-		p.hang("", bold, title+": "+cmp.Or(strings.Join(counts, ", "), "no control plane"))
-		for _, condition := range stage.Conditions {
-			p.field(condition.Reason, red, condition.Message)
-		}
-		for _, wait := range stage.Waits {
-			p.field("Waiting", yellow, wait.Reason+": "+Abridge(wait.ControlPlanes))
-			p.hang(strings.Repeat(" ", labelWidth), plain, plainWords.Replace(wait.Message))
-		}
 	}
 }

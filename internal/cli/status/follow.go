@@ -151,7 +151,7 @@ func (f *follower) unsettled(ctx context.Context, selected []*plugin.ControlPlan
 		return "no control plane matches any more", nil
 	}
 	for _, kcp := range selected {
-		if s := plugin.Summarize(kcp, f.Controller); s.State != record.Current {
+		if s := plugin.Summarize(kcp, nil, f.Controller); s.State != record.Current {
 			line := fmt.Sprintf("%s/%s is %s, %d/%d current", s.Namespace, s.Name, s.Headline(), s.UpToDate, s.Replicas)
 			outage, gate := cmp.Or(s.Outage, &report.Outage{}), cmp.Or(s.Held, &report.Gate{})
 			if detail := cmp.Or(outage.Message, s.Stalled, s.Progress, gate.Message); detail != "" {
@@ -183,10 +183,12 @@ func (f *follower) comingChange(ctx context.Context, kcp *plugin.ControlPlane) (
 		if err := f.Client.Get(ctx, client.ObjectKeyFromObject(kcp), latest); err != nil {
 			return "", err
 		}
+		if refusal := plugin.Summarize(kcp, cluster, f.Controller).Refused; refusal != "" {
+			return "has yet to get the Cluster's latest topology, which Cluster API fails to apply: " + refusal, nil
+		}
 		reconciled := conditions.Get(cluster, clusterv1.ClusterTopologyReconciledCondition)
 		seen := reconciled != nil && reconciled.ObservedGeneration == cluster.Generation
-		if !seen || reconciled.Reason == clusterv1.ClusterTopologyReconciledFailedReason ||
-			latest.Generation != kcp.Generation || cluster.Spec.Topology.Version != kcp.Spec.Version {
+		if !seen || latest.Generation != kcp.Generation || cluster.Spec.Topology.Version != kcp.Spec.Version {
 			return "has yet to get the Cluster's latest topology", nil
 		}
 	}
