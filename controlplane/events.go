@@ -31,6 +31,19 @@ var routineWaits = []plan.Reason{
 	plan.WaitingForWorkers, plan.WaitingForTopology, plan.WaitingForInPlaceUpdate, v1alpha1.FleetBudgetReason,
 }
 
+// isImplied reports whether a step only follows from a Machine's coming or going, which have events of their own.
+func isImplied(d plan.Decision) bool {
+	switch d.Action().(type) {
+	case plan.MoveLeader, plan.ReleaseHook:
+		return true
+	case plan.RemoveMember:
+		return d.Why().Reason == plan.MachineDeleting
+	case plan.SyncKubeadmConfig:
+		return d.Rolling
+	}
+	return d.Why().Reason == plan.RevisionAdmitted
+}
+
 // lastEvent keeps a control plane's events from repeating.
 type lastEvent struct {
 	// topic tells one step or wait from the next. As a rule it is the message.
@@ -95,7 +108,7 @@ func describe(d plan.Decision, err error) (kind, reason, message string) {
 	}
 }
 
-// announce gives one event for each step taken, and for each wait that is abnormal or has lasted.
+// announce logs each step taken, and each wait that is abnormal or has lasted. Those that a person needs get an event too.
 func (r *reconciler) announce(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane, d plan.Decision, memory *memory, err error) {
 	if apierrors.IsConflict(err) || (err == nil && d.Why().Reason == plan.Bookkeeping) {
 		return
@@ -111,7 +124,11 @@ func (r *reconciler) announce(ctx context.Context, kcp *controlplanev1.KubeadmCo
 		return
 	}
 	routine := kind == corev1.EventTypeNormal && slices.Contains(routineWaits, plan.Reason(reason))
-	if memory.event.isDue(topic, routine, now) {
+	switch {
+	case !memory.event.isDue(topic, routine, now):
+	case kind == corev1.EventTypeNormal && (isImplied(d) || reason == string(plan.Settled)):
+		log.FromContext(ctx).Info(limit.Message(message), "reason", reason)
+	default:
 		r.event(ctx, kcp, kind, reason, message)
 	}
 }

@@ -68,7 +68,7 @@ func TestAPIServerIsStoppedBeforeItsMemberGoes(t *testing.T) {
 	s.chapter("the only API server hands over, and no write fails", func(s story) {
 		o := rollOut(s, "second", "echo second")
 		s.Expect(o.writer.Stop(s.ctx)).To(gomega.And(gomega.HaveField("Failed", gomega.BeEmpty()), gomega.HaveField("Lost", gomega.BeEmpty())))
-		s.Expect(strings.Join(s.eventReasons(), " ")).To(gomega.MatchRegexp(`StopAPIServer .*DeleteStopPod .*RemoveMember`))
+		s.Expect(strings.Join(s.eventReasons(), " ")).To(gomega.MatchRegexp(`DeleteMachine .*StopAPIServer .*DeleteStopPod`))
 		s.Expect(s.eventReasons()).NotTo(gomega.ContainElement("APIServerNotStopped"))
 		s.expectNoHelperPod()
 	})

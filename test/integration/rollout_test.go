@@ -82,7 +82,7 @@ func TestCreateRollAndScale(t *testing.T) {
 	count := func(prefix string) int {
 		return len(slices.DeleteFunc(slices.Clone(events), func(event string) bool { return !strings.HasPrefix(event, prefix) }))
 	}
-	s.Expect([]int{count("CreateInitMachine:"), count("CreateMachine:"), count("DeleteMachine:"), count("RemoveMember:"), count("ReleaseHook:")}).To(Equal([]int{1, 8, 8, 8, 8}))
+	s.Expect([]int{count("CreateInitMachine:"), count("CreateMachine:"), count("DeleteMachine:"), count("RemoveMember:"), count("ReleaseHook:")}).To(Equal([]int{1, 8, 8, 0, 0}))
 	s.Expect(count("WaitingForDeletion:")).To(BeNumerically("<", count("DeleteMachine:")), "a short wait gets no event")
 	s.Expect(slices.Compact(slices.Clone(events))).To(Equal(events), "no event repeats the one before")
 	endpoint, err := s.cluster.WorkloadRESTConfig(s.ctx)
