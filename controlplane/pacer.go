@@ -26,9 +26,11 @@ const (
 	cachePatience = time.Second
 	// mergeFor is how long a passing state may go unreported, so that the next can share its write.
 	mergeFor = 2 * time.Second
-	// statusPatience bounds how long passes may leave the status to one another. With more work than workers each pass has
+	// mergeInRollout takes its place in a sound rollout, where one such state follows another until the end.
+	mergeInRollout = 20 * time.Second
+	// statusPatience bounds how much longer passes may leave the status to one another. With more work than workers each pass has
 	// a step to take, so a whole rollout could otherwise go by unreported.
-	statusPatience = 10 * time.Second
+	statusPatience = 8 * time.Second
 )
 
 // pacer decides when one control plane's next pass and next status write are worth their cost. No safety rule rests on it.
@@ -49,6 +51,8 @@ type pacer struct {
 	// unreportedSince is when the oldest news came that no stored status shows, and heardAt when a watch brought some without waking a pass.
 	unreportedSince time.Time
 	heardAt         atomic.Pointer[time.Time]
+	// isRoutine is true while the stored status says that a rollout is under way, and the last pass has found it sound.
+	isRoutine atomic.Bool
 	// yielded is true if a pass has left this status to the next, because a Machine changed under it.
 	yielded bool
 }
@@ -97,10 +101,18 @@ func (p *pacer) routineConflict(err error) bool {
 	return p.conflicts <= 10
 }
 
+// mergeWindow returns how long news that nothing waits on may go unreported.
+func (p *pacer) mergeWindow() time.Duration {
+	if p.isRoutine.Load() {
+		return mergeInRollout
+	}
+	return mergeFor
+}
+
 // mayPutOff reports whether a pass may leave the status to the next.
 func (p *pacer) mayPutOff(now time.Time) bool {
 	p.unreportedSince = cmp.Or(p.unreportedSince, now)
-	return now.Sub(p.unreportedSince) < statusPatience
+	return now.Sub(p.unreportedSince) < p.mergeWindow()+statusPatience
 }
 
 // reported notes the status that a pass has found stored, or is about to write.

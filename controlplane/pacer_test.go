@@ -35,11 +35,14 @@ func TestReconnectingEndsWithAnAnswerOrAMinute(t *testing.T) {
 	g.Expect(c.reconnecting(start)).To(BeFalse())
 }
 
-func TestStatusIsPutOffForTenSecondsAtMost(t *testing.T) {
+func TestStatusIsPutOffOnlyForAWhile(t *testing.T) {
 	g, owed := NewWithT(t), &pacer{}
 	g.Expect(owed.mayPutOff(start)).To(BeTrue())
 	g.Expect(owed.mayPutOff(start.Add(9 * time.Second))).To(BeTrue())
 	g.Expect(owed.mayPutOff(start.Add(10 * time.Second))).To(BeFalse())
+	owed.isRoutine.Store(true)
+	g.Expect(owed.mayPutOff(start.Add(27 * time.Second))).To(BeTrue())
+	g.Expect(owed.mayPutOff(start.Add(28 * time.Second))).To(BeFalse())
 }
 
 func TestARestartGivesNoEventWhileItsConnectionsComeUp(t *testing.T) {

@@ -36,6 +36,9 @@ func (r *reconciler) report(
 		report.KCP.Status.ObservedGeneration = report.KCP.Generation
 	}
 
+	isSound := failure == nil && d.Stalled == "" && (d.Changes() || slices.Contains(routineWaits, d.Why().Reason))
+	pacer.isRoutine.Store(isSound && d.Rolling && conditions.IsTrue(state.KCP, clusterv1.RollingOutCondition))
+
 	var due time.Duration
 	var putOff bool
 	if pacer.mayPutOff(now) && failure == nil {
@@ -111,7 +114,7 @@ func (r *reconciler) putOff(
 		cached := &clusterv1.Machine{}
 		return r.cacheIsNewer(ctx, m.Machine, cached) && observe.MachineChange(state.KCP, m.Machine, cached) == observe.Decisive
 	}
-	switch left := mergeFor - r.clock.Since(pacer.unreportedSince); {
+	switch left := pacer.mergeWindow() - r.clock.Since(pacer.unreportedSince); {
 	case pass.Changes() && (pass.Initialized == plan.InitDone) == (state.Observation.Past.Reported == plan.InitDone):
 		// A change is followed at once by another pass, which reports its outcome rather than what led to it.
 		// The end of kubeadm init is the exception, since Cluster API starts the workers on that word.

@@ -76,8 +76,9 @@ func (r *reconciler) hear(queue wake.Queue, request ctrl.Request, news observe.B
 	case observe.Decisive:
 		queue.Add(request)
 	case observe.Noted:
-		r.memories.pacerOf(request.NamespacedName).heardAt.CompareAndSwap(nil, new(r.clock.Now()))
-		queue.AddAfter(request, mergeFor)
+		pacer := r.memories.pacerOf(request.NamespacedName)
+		pacer.heardAt.CompareAndSwap(nil, new(r.clock.Now()))
+		queue.AddAfter(request, pacer.mergeWindow())
 	}
 }
 
