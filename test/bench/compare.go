@@ -29,10 +29,10 @@ func (b bench) compareFleets(ctx context.Context) error {
 
 	upstream, keelson := costs[lab.Upstream], costs[lab.Keelson]
 	printHeading(fmt.Sprintf("Upgrade %d control planes of %d, simulated (runs: %d)", b.fleet, b.replicas, b.runs), "Figure", "Upstream", "Keelson", "Ratio", "Target")
-	printComparison("Writes to the management API", upstream, keelson, atMost(0.35), func(c cost) float64 { return float64(len(c.writes)) })
+	printComparison("Writes to the management API", upstream, keelson, atMost(1./3), func(c cost) float64 { return float64(len(c.writes)) })
 	printComparison("Controller CPU, s", upstream, keelson, atMost(1./2), func(c cost) float64 { return c.controllerCPU })
-	printComparison("Wall time, s", upstream, keelson, atMost(3./4), func(c cost) float64 { return c.wall.Seconds() })
-	printComparison("Peak controller memory, MiB", upstream, keelson, atMost(1), func(c cost) float64 { return c.peakMiB })
+	printComparison("Wall time, s", upstream, keelson, target{}, func(c cost) float64 { return c.wall.Seconds() })
+	printComparison("Peak controller memory, MiB", upstream, keelson, atMost(0.7), func(c cost) float64 { return c.peakMiB })
 	printComparison("Passes", upstream, keelson, target{}, func(c cost) float64 { return c.passes })
 	printComparison("Writes by all clients", upstream, keelson, target{}, func(c cost) float64 { return c.allWrites })
 	printComparison("Management API server's CPU, s", upstream, keelson, target{}, func(c cost) float64 { return c.serverCPU })

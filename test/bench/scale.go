@@ -49,7 +49,7 @@ func (b bench) scale(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	steady, growth := target{0.8, 1.2}, atMost(float64(b.large)/float64(b.small))
+	steady, growth := atMost(1.1), atMost(float64(b.large)/float64(b.small))
 	printHeading(fmt.Sprintf("Keelson upgrades simulated control planes of %d, in three stages with a budget", b.replicas), "Figure", fmt.Sprint(b.small), fmt.Sprint(b.large), "Ratio", "Target")
 	printComparison("Writes for each", small, large, steady, func(c shares) float64 { return c.writes })
 	printComparison("Controller CPU for each, s", small, large, steady, func(c shares) float64 { return c.cpu })
