@@ -22,6 +22,8 @@ help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' Makefile
 
 build: ## Write bin/manager, bin/keelson-node and bin/kubectl-keelson.
+	@echo "Fetching Go modules."
+	@for module in . test; do output=$$(cd $$module && go mod download 2>&1) || { echo "$$output"; exit 1; }; done
 	@echo "Building. The first build takes a few minutes."
 	go build -o bin/ ./controlplane/cmd/...
 
@@ -75,14 +77,15 @@ lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/tools/lint-cache
 lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint on every module.
 	for module in $(MODULES); do (cd $$module && go vet ./... && $(CURDIR)/$(GOLANGCI_LINT) run ./...) || exit 1; done
 
-generate: $(CONTROLLER_GEN) ## Write the deep copies, CRDs, RBAC and webhook manifests.
+generate: $(CONTROLLER_GEN) ## Write the deep copies, CRDs, RBAC, webhook manifests and docs/reference.
 	$(CONTROLLER_GEN) object paths=./api/...
 	$(CONTROLLER_GEN) crd paths=./api/... paths=sigs.k8s.io/cluster-api/api/controlplane/kubeadm/... output:crd:dir=config/crd/bases
 	$(CONTROLLER_GEN) rbac:roleName=system-manager webhook paths=./controlplane/... paths=./internal/... paths=./webhooks/... \
 		output:rbac:dir=config/rbac output:webhook:dir=config/webhook
+	go run ./internal/reference
 
 verify: generate ## Fail if a generated file or a go.mod is stale.
-	@stale=$$(git status --porcelain -- 'api/*/zz_generated*' config); \
+	@stale=$$(git status --porcelain -- 'api/*/zz_generated*' config docs/reference); \
 		[ -z "$$stale" ] || { echo "Generated files differ from those committed; commit what make generate wrote:"; echo "$$stale"; exit 1; }
 	for module in $(MODULES); do (cd $$module && go mod tidy -diff) || exit 1; done
 

@@ -28,7 +28,7 @@ const (
 	StartEmptyAnnotation = "keelson.cluster.x-k8s.io/start-empty"
 )
 
-// Annotations that Keelson sets. The table in docs/rollouts.md says where each goes, and what it holds.
+// Annotations that Keelson sets. docs/reference/annotations.md says where each goes, and what it holds.
 const (
 	AdmittedRevisionAnnotation = "keelson.cluster.x-k8s.io/admitted-revision"
 	PendingRevisionAnnotation  = "keelson.cluster.x-k8s.io/pending-revision"

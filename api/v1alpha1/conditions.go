@@ -28,8 +28,10 @@ const (
 	DueAtBirthReason            = "CertificatesDueAtBirth"
 	NeedsReplacementReason      = "NeedsReplacement"
 	UpdateFailedReason          = "UpdateFailed"
-	OtherControllerReason       = "OtherControllerActive"
 )
+
+// OtherControllerReason is that of an event. Keelson writes no condition while Cluster API's own controller runs.
+const OtherControllerReason = "OtherControllerActive"
 
 // ShutGateConditions are on a KubeadmControlPlane only while several gates are shut. Each has the reason and the message of one.
 var ShutGateConditions = [...]string{"ShutGate1", "ShutGate2", "ShutGate3", "ShutGate4", "ShutGate5", "ShutGate6"}
@@ -70,7 +72,7 @@ const (
 	SecretsChangedReason = "ContentChanged"
 )
 
-// Conditions of a RolloutPolicy. The reason of each is its own name while it is true, and that name after "Not" while it is false.
+// On a RolloutPolicy, each is true while it keeps rollouts from starting. Its reason is then its own name, and otherwise that after "Not".
 const (
 	PolicyInvalidCondition = "Invalid"
 	PolicyFrozenCondition  = "Frozen"

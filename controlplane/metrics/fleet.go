@@ -21,7 +21,8 @@ import (
 )
 
 var (
-	byPhase  = describe("keelson_control_planes", "Control planes that are current, held, rolling, stalled or down.", "phase")
+	byPhase = describe("keelson_control_planes",
+		"Control planes that are current, held, rolling, stalled or down. One in an outage is never current.", "phase")
 	byOutage = describe("keelson_control_planes_outage", "Control planes whose Outage condition is true.", "reason")
 	byGate   = describe("keelson_control_planes_held", "Control planes whose RolloutHeld condition is true.", "reason")
 	pending  = describe("keelson_control_planes_pending", "Control planes with a revision that is not admitted yet.")
@@ -30,14 +31,10 @@ var (
 		"Control planes whose EtcdSnapshotCurrent condition is false.", "reason")
 	notRestorable = describe("keelson_control_planes_not_restorable", "Control planes whose EtcdRestorable condition is false.", "reason")
 	oldestPending = describe("keelson_oldest_pending_change_seconds",
-		"The longest time for which a control plane with such a revision has been held.")
+		"The longest time for which a control plane with such a revision has been held. A move starts it again.")
 	earliestExpiry = describe("keelson_earliest_expiry_timestamp_seconds",
 		"When the first certificate of any control plane expires: a Machine's, or a certificate authority.", "kind")
 )
-
-func describe(name, help string, labels ...string) *prometheus.Desc {
-	return prometheus.NewDesc(name, help, labels, nil)
-}
 
 // phaseDown is a control plane that has nothing to roll, and must not count as current because it is in an outage.
 const phaseDown plan.Phase = "down"

@@ -22,17 +22,12 @@ import (
 var (
 	register = promauto.With(ctrlmetrics.Registry)
 
-	stepSeconds = register.NewHistogramVec(prometheus.HistogramOpts{
-		Name: "keelson_step_duration_seconds", Help: "How long one step took to carry out.",
-		Buckets: prometheus.ExponentialBuckets(0.01, 3, 8),
-	}, []string{"action", "result"})
-	rolloutSeconds = register.NewHistogram(prometheus.HistogramOpts{
-		Name: "keelson_rollout_duration_seconds", Help: "How long a finished rollout took since it last started or resumed.",
-		Buckets: prometheus.ExponentialBuckets(30, 2, 10),
-	})
-	refusals = register.NewCounterVec(prometheus.CounterOpts{
-		Name: "keelson_admission_refusals_total", Help: "Requests that a validating webhook refused, dry runs included.",
-	}, []string{"webhook"})
+	stepSeconds = listed("keelson_step_duration_seconds", "How long one step took to carry out.", "action", "result").
+			histogram(prometheus.ExponentialBuckets(0.01, 3, 8))
+	rolloutSeconds = listed("keelson_rollout_duration_seconds", "How long a finished rollout took since it last started or resumed.").
+			histogram(prometheus.ExponentialBuckets(30, 2, 10)).WithLabelValues()
+	refusals = listed("keelson_admission_refusals_total", "Requests that a validating webhook refused, dry runs included.", "webhook").
+			counter()
 )
 
 // StepTaken counts a step.
@@ -98,10 +93,8 @@ func (m mergedHosts) Increment(ctx context.Context, code, method, host string) {
 // lastGood has, for each cluster with a schedule, the time of its last good snapshot.
 var lastGood sync.Map
 
-var snapshotAge = register.NewGaugeFunc(prometheus.GaugeOpts{
-	Name: "keelson_etcd_snapshot_age_seconds",
-	Help: "The age of the last good snapshot, for the cluster with a schedule whose last is oldest.",
-}, func() float64 {
+var _ = listed("keelson_etcd_snapshot_age_seconds",
+	"The age of the last good snapshot, for the cluster with a schedule whose last is oldest.").gauge(func() float64 {
 	var oldest time.Duration
 	for _, taken := range lastGood.Range {
 		oldest = max(oldest, time.Since(taken.(time.Time)))

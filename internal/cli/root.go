@@ -40,7 +40,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	klog.SetLogger(logr.Discard())
 
 	a := &plugin.App{Streams: streams}
-	root := rootCommand(a)
+	root := Root(a)
 	root.SetArgs(args)
 	// A Cluster can have a topology only where this gate is on.
 	err := feature.MutableGates.SetFromMap(map[string]bool{string(feature.ClusterTopology): true})
@@ -58,7 +58,8 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	return exitError
 }
 
-func rootCommand(a *plugin.App) *cobra.Command {
+// Root returns the plugin's command, with its verbs.
+func Root(a *plugin.App) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "kubectl-keelson",
 		Short:         "See, preview and steer the rollouts of Cluster API control planes",

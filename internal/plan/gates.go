@@ -274,3 +274,15 @@ func (o *Observation) pendingRollout() string {
 	}
 	return text
 }
+
+// Gates returns the table of gates, for the manual.
+func Gates() []Gate { return slices.Clone(gates) }
+
+// Passes says whether each of these goes on while a gate is shut: the next Machine, a renewal, a rescue, an expedited revision,
+// an upgrade that has begun, and a change of workers.
+func (g Gate) Passes() (passes []bool) {
+	for _, kind := range []workKind{replacement, renewal, rescue, expedited, replacement | finishing, ofWorkers} {
+		passes = append(passes, g.passes&kind != 0)
+	}
+	return passes
+}

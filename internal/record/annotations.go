@@ -24,7 +24,7 @@ type annotation struct {
 	meaning string
 }
 
-// annotations is the one table of what Keelson reads and writes. Read, Write, admission's guards and docs/rollouts.md all follow it.
+// annotations is the one table of what Keelson reads and writes. Read, Write, admission's guards and the manual all follow it.
 // New state goes into the versioned record annotation, and needs no row.
 var annotations = []annotation{
 	{v1alpha1.HoldAnnotation, Home{"KCP, Cluster", "owner"}, nil, "start no replacement. The value is the reason"},
