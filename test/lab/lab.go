@@ -1,5 +1,5 @@
 // Package lab starts a real Cluster API management cluster on one Linux machine, and makes workload
-// clusters in it: from simulated machines, or from real kubeadm nodes in namespaces. See docs/lab.md.
+// clusters in it: from simulated machines, or from real kubeadm nodes in namespaces. See docs/contributing/lab.md.
 package lab
 
 import (

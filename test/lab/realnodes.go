@@ -126,12 +126,12 @@ func (l *Lab) startRealNodes(ctx context.Context) error {
 	return nil
 }
 
-// KubectlForShell returns the words that a person types, in another terminal, to run kubectl with a kubeconfig of this lab.
+// KubectlForShell returns the words with which a shell in another terminal runs kubectl with a kubeconfig of this lab.
 func (l *Lab) KubectlForShell(kubeconfig string) string {
 	// kubectl takes no flag before a plugin's name, and sudo resets the PATH on which it finds the plugin.
 	command := `env "PATH=$PATH" KUBECONFIG=` + kubeconfig + " " + filepath.Join(l.programs.kubernetes[NewVersion], "kubectl")
 	if l.Nodes() == Kubeadm {
-		return "sudo nsenter --net --target " + l.hostPID + " " + command
+		return `$([ "$(id -u)" = 0 ] || echo sudo) nsenter --net --target ` + l.hostPID + " " + command
 	}
 	return command
 }

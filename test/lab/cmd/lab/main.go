@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/keelson/keelson/test/lab"
 )
@@ -60,37 +59,4 @@ func parse(args []string) (options lab.Options, command func(context.Context, *l
 		return options, nil, fmt.Errorf("unexpected argument %q", flags.Arg(0))
 	}
 	return options, command, nil
-}
-
-func up(ctx context.Context, l *lab.Lab) error {
-	s := &stage{lab: l}
-	if err := createCluster(ctx, s); err != nil {
-		return err
-	}
-	workload, err := s.cluster.WorkloadKubeconfig(ctx)
-	if err != nil {
-		return err
-	}
-	fmt.Printf(`
-The lab is up. Its kubeconfig is %s. In another terminal:
-
-  export PATH=%s/bin:$PATH
-  alias k='%s'
-  alias workload='%s'
-
-  k get kubeadmcontrolplanes,machines
-  k keelson status
-  k patch kcp %s --type=merge -p '%s'
-  workload get nodes
-
-Ctrl-C stops the lab and removes everything.
-`, l.Kubeconfig, l.RepoDir(), l.KubectlForShell(l.Kubeconfig), l.KubectlForShell(workload), clusterName, gatePatch)
-	for tick := time.Tick(time.Second); l.Crashed() == nil; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-tick:
-		}
-	}
-	return l.Crashed()
 }

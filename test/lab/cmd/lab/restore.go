@@ -8,13 +8,9 @@ import (
 // restoreProduction needs real nodes, since a simulated etcd has no data.
 func restoreProduction(ctx context.Context, s *stage) error {
 	s.say("An EtcdPolicy names an S3 server and a key. Production gets a ConfigMap, and then a snapshot.")
-	store, err := s.lab.StartStore(ctx)
-	if err != nil {
-		return err
-	}
 	production := s.lab.Cluster("default", "production")
 	kubeconfig, err := production.WorkloadKubeconfig(ctx)
-	if err := errors.Join(err, s.lab.Client.Create(ctx, store.NewPolicy("demo"))); err != nil {
+	if err := errors.Join(err, saveSnapshots(ctx, s.lab)); err != nil {
 		return err
 	}
 	if err := s.kubectlEach(ctx, [][]string{
