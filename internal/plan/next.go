@@ -8,7 +8,7 @@ import (
 // Next decides what to do about a control plane now. It is the only entry to the planner's rules, and is pure:
 // the same Observation always gives the same Decision.
 //
-// The caller has these duties, on which the invariants of docs/safety.md rest:
+// The caller has these duties, on which the invariants of docs/contributing/safety.md rest:
 //
 //  1. If the Step or the work beside it changes something, observe again past every cache, ask again, and act only on the second answer.
 //     That second reading must list the peers with a slot or a claim after it has read the control plane, if the Record has a Claim.

@@ -1,4 +1,4 @@
-// Package e2e tests the controller on real kubeadm nodes. It needs root; see docs/lab.md.
+// Package e2e tests the controller on real kubeadm nodes. It needs root; see docs/contributing/lab.md.
 package e2e
 
 import (

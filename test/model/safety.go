@@ -6,7 +6,7 @@ import (
 	"github.com/keelson/keelson/internal/plan"
 )
 
-// invariant names a rule by its number in docs/safety.md.
+// invariant names a rule by its number in docs/contributing/safety.md.
 type invariant string
 
 const (
