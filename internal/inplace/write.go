@@ -50,7 +50,9 @@ func (c Change) Order(ctx context.Context, at Place) (o order.Order, err error) 
 	before, beforeErr := c.filesOf(ctx, c.From, at)
 	after, afterErr := c.filesOf(ctx, c.To, at)
 	for _, path := range c.coveredPaths() {
-		unchecked := slices.ContainsFunc(entriesFor(from, path), func(file bootstrapv1.File) bool { return c.isStale(file) || c.contentOf(file) == nil })
+		unchecked := slices.ContainsFunc(entriesFor(from, path), func(file bootstrapv1.File) bool {
+			return c.isStale(file) || c.contentOf(file) == nil
+		})
 		o.Files = append(o.Files, order.FileChange{Path: path, Before: before[path], After: after[path], Unchecked: unchecked})
 	}
 	for _, files := range []map[string]*order.File{before, after} {

@@ -33,7 +33,8 @@ func (o *Observer) askExtension(ctx context.Context, state *State) {
 	}
 }
 
-// extensionAsker asks about the Machines of one reading. After a failure it asks no more, so that a slow extension delays no repair for long.
+// extensionAsker asks about the Machines of one reading.
+// After a failure it asks no more, so that a slow extension delays no repair for long.
 type extensionAsker struct {
 	*Observer
 	state          *State

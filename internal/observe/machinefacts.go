@@ -149,7 +149,7 @@ func showsInit(config *bootstrapv1.KubeadmConfig) bool {
 	return revision.Machine{Config: config}.Joined() || versionfacts.HasServed(config)
 }
 
-// UpdateHook, among a Machine's pending hooks, has core call a runtime extension.
+// UpdateHook is the pending hook of a Machine that has core call a runtime extension.
 const UpdateHook = "UpdateMachine"
 
 // handedOver goes by the two marks that a control plane sets, one after the other, to have an extension update a Machine.

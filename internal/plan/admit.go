@@ -43,9 +43,7 @@ func (o *Observation) chooseRevision(record *Record) []ShutGate {
 		return nil
 	}
 	if o.Spec.Name == o.Admitted.Name {
-		// The cluster can have become a management cluster since, or the first update has failed. Going back keeps repair working.
-		blocked := o.admittedVersionUnstarted() && o.versionRefusal(o.Admitted) != nil
-		if blocked || (o.hasFailed(o.Admitted) && o.failedBeforeAnyMachine()) {
+		if o.admittedInVain() {
 			o.fallBack(record)
 		}
 		return nil
@@ -70,6 +68,13 @@ func (o *Observation) chooseRevision(record *Record) []ShutGate {
 	}
 	record.Admitted = o.Spec.Name
 	return nil
+}
+
+// admittedInVain is true if the cluster has become a management cluster since the admission, or the first update has failed.
+// Going back then keeps repair working.
+func (o *Observation) admittedInVain() bool {
+	blocked := o.admittedVersionUnstarted() && o.versionRefusal(o.Admitted) != nil
+	return blocked || (o.hasFailed(o.Admitted) && o.failedBeforeAnyMachine())
 }
 
 func (o *Observation) kindOfAdmission() workKind {

@@ -213,7 +213,8 @@ func (o *Observation) unproven(leaving string, needReadyNodes bool) *Wait {
 	return nil
 }
 
-// healthyAsItIs returns since when a Machine has been healthy at its revision. An update in place can be too quick to show in its conditions.
+// healthyAsItIs returns since when a Machine has been healthy at its revision.
+// An update in place can be too quick to show in its conditions.
 func healthyAsItIs(m Machine) time.Time {
 	if m.Update.State == UpdateKept {
 		return latest(m.HealthySince, m.Update.Since)

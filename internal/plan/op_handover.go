@@ -44,5 +44,6 @@ func (o resizing) finishHandOver() Step {
 	if !found || !o.AsksExtensions {
 		return nil
 	}
-	return do(HandOverMachine{m.Name, cmp.Or(m.Revision, o.Admitted.Name)}, RollingOut, "Handing Machine %s over to a runtime extension", m.Name)
+	return do(HandOverMachine{m.Name, cmp.Or(m.Revision, o.Admitted.Name)}, RollingOut,
+		"Handing Machine %s over to a runtime extension", m.Name)
 }

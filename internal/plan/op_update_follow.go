@@ -6,7 +6,8 @@ import (
 	"github.com/keelson/keelson/internal/inplace/order"
 )
 
-// updating has the pass for as long as a node is in flux, which updatePatience bounds. To remove another member meanwhile could cost the quorum.
+// updating has the pass for as long as a node is in flux, which updatePatience bounds.
+// To remove another member meanwhile could cost the quorum.
 type updating struct{ base }
 
 func (o updating) step() Step {

@@ -18,7 +18,8 @@ func writeFields(p *page) error {
 		"The fields of a KubeadmControlPlane are Cluster API's.", v1alpha1.GroupVersion)
 	for _, plural := range []string{"rolloutpolicies", "etcdpolicies", "etcdsnapshots", "etcdrestores"} {
 		var crd apiextensionsv1.CustomResourceDefinition
-		text, err := os.ReadFile("config/crd/bases/" + v1alpha1.GroupVersion.Group + "_" + plural + ".yaml") //nolint:gosec // The names are above.
+		file := "config/crd/bases/" + v1alpha1.GroupVersion.Group + "_" + plural + ".yaml"
+		text, err := os.ReadFile(file) //nolint:gosec // The names are above.
 		if err == nil {
 			err = yaml.Unmarshal(text, &crd)
 		}

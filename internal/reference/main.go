@@ -11,7 +11,7 @@ import (
 // page is one file of Markdown.
 type page struct{ strings.Builder }
 
-func (p *page) say(format string, args ...any) { fmt.Fprintf(p, "\n"+format+"\n", args...) }
+func (p *page) say(format string, args ...any) { _, _ = fmt.Fprintf(p, "\n"+format+"\n", args...) }
 
 // table takes each row as cells. A row that repeats the one before is left out.
 func (p *page) table(header []string, rows [][]string) {

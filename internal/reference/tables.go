@@ -29,16 +29,19 @@ func writeAnnotations(p *page) error {
 
 func writeGates(p *page) error {
 	p.say("# What passes each gate")
-	p.say(`A *gate* is one thing that can keep a rollout from starting, and [the runbook](../troubleshooting.md#a-change-does-not-start) says what ends each wait.
+	p.say(`A *gate* is one thing that can keep a rollout from starting.
+[The runbook](../troubleshooting.md#a-change-does-not-start) says what ends each wait.
 Repair and scaling pass every gate, and a new revision waits at every one that is about the spec. The columns are for:
 
 - the next Machine of a rollout that has begun;
 - a [renewal](../rollouts.md#restarts-and-certificates) of certificates;
 - a revision that [rescues](../rollouts.md#when-a-change-is-bad) a stalled rollout, or is [expedited](../approvals.md#in-an-emergency);
-- the next Machine or worker of an [upgrade that has begun](../rollouts.md#an-upgrade-that-has-begun). Its next minor passes only the windows;
+- the next Machine or worker of an [upgrade that has begun](../rollouts.md#an-upgrade-that-has-begun).
+  Its next minor passes only the windows;
 - a change of [gated workers](../workers.md).`)
 	openers := map[plan.Opener]string{
-		plan.OpensByItself: "itself", plan.OpensWithSlot: "a free slot", plan.OpensInTime: "time, or other clusters", plan.OpensByPerson: "a person",
+		plan.OpensByItself: "itself", plan.OpensWithSlot: "a free slot",
+		plan.OpensInTime: "time, or other clusters", plan.OpensByPerson: "a person",
 	}
 	var rows [][]string
 	for _, gate := range plan.Gates() {
@@ -52,7 +55,8 @@ Repair and scaling pass every gate, and a new revision waits at every one that i
 		rows = append(rows, row)
 	}
 	p.table([]string{"Gate", "Opened by", "Next Machine", "Renewal", "Rescue", "Expedited", "Finishing", "Workers"}, rows)
-	p.say("Of the two rows each for `UpdateFailed` and `NeedsReplacement`, the first is about the spec and the second about the admitted revision.\n" +
+	p.say("Of the two rows each for `UpdateFailed` and `NeedsReplacement`, the first is about the spec " +
+		"and the second about the admitted revision.\n" +
 		"A spec that cannot be built or stored is the first `RevisionUnavailable`, a Machine that cannot be compared the second, " +
 		"and a damaged revision Secret the third.")
 	return nil
@@ -60,7 +64,8 @@ Repair and scaling pass every gate, and a new revision waits at every one that i
 
 func writeMetrics(p *page) error {
 	p.say("# Metrics")
-	p.say("They are served on `--diagnostics-address`. No label names a cluster. [`config/prometheus`](../../config/prometheus) has a monitor\n" +
+	p.say("They are served on `--diagnostics-address`. No label names a cluster. " +
+		"[`config/prometheus`](../../config/prometheus) has a monitor\n" +
 		"with its rights and alert rules, and [`config/grafana`](../../config/grafana) a dashboard.")
 	var rows [][]string
 	for _, metric := range metrics.All() {
@@ -72,7 +77,8 @@ func writeMetrics(p *page) error {
 
 func writeCommands(p *page) error {
 	p.say("# The commands of kubectl keelson")
-	p.say("Each also takes kubectl's own flags, such as `-n` and `--context`. [The guide](../plugin.md) has the output, the exit codes and the rights.")
+	p.say("Each also takes kubectl's own flags, such as `-n` and `--context`. " +
+		"[The guide](../plugin.md) has the output, the exit codes and the rights.")
 	for _, command := range cli.Root(&plugin.App{}).Commands() {
 		p.say("## %s\n\n    kubectl keelson %s\n\n%s.", command.Name(), command.Use, command.Short)
 		var rows [][]string

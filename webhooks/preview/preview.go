@@ -85,9 +85,13 @@ func (p Previewer) Warnings(ctx context.Context, edit Edit) []string {
 	if forecast.Held != nil {
 		warnings = append(warnings, s.WorkerNotes()...)
 	}
-	was, is := before.Spec.MachineTemplate.Spec.InfrastructureRef, state.Spec.InfrastructureRef
+	return append(warnings, edit.renamedTemplate(state)...)
+}
+
+func (edit Edit) renamedTemplate(state *observe.State) (warnings []string) {
+	was, is := edit.Before.Spec.MachineTemplate.Spec.InfrastructureRef, state.Spec.InfrastructureRef
 	running := state.Admitted.InfrastructureRef
-	if was != is && running != is && !s.FromClusterClass && revision.SameTemplateContent(state.Admitted, state.Spec) {
+	if was != is && running != is && !state.Observation.FromClusterClass && revision.SameTemplateContent(state.Admitted, state.Spec) {
 		warnings = append(warnings, fmt.Sprintf("%s %s is identical to %s, and its new name alone replaces every Machine: "+
 			"keep the old name unless you want that", is.Kind, is.Name, running.Name))
 	}

@@ -245,7 +245,8 @@ func (u *updater) awaitVerdict(ctx context.Context, j *journal) error {
 	return ctx.Err()
 }
 
-// undo ends as soon as the old Pods are Ready again. If they never are, it ends with the old files in place, which the manager can see for itself.
+// undo ends as soon as the old Pods are Ready again.
+// If they never are, it ends with the old files in place, which the manager can see for itself.
 func (u *updater) undo(ctx context.Context, j *journal) error {
 	// An old Pod that crashes gets all the time that there is, since there is nothing else to try.
 	for u.switchOver(ctx, j.Switch, j.Deadline, func() error { return nil }) != nil && time.Now().Before(j.Deadline) && ctx.Err() == nil {

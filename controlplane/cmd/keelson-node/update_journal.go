@@ -17,7 +17,8 @@ import (
 
 const (
 	journalFile = order.KubernetesDir + "/keelson-update/journal.json"
-	// stampKey is on each manifest that the helper writes. It restarts a Pod whose files alone have changed, and tells the new Pod from the old.
+	// stampKey is on each manifest that the helper writes.
+	// It restarts a Pod whose files alone have changed, and tells the new Pod from the old.
 	stampKey = "keelson.cluster.x-k8s.io/update"
 )
 

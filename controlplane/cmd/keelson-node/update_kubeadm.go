@@ -156,7 +156,8 @@ func hostsProxy(server staticPod, before order.Setup) (env []string) {
 	return env
 }
 
-// withFirstMembers gives a manifest of etcd the flags with which the node's own member joined. They count only while its data directory is empty.
+// withFirstMembers gives a manifest of etcd the flags with which the node's own member joined.
+// They count only while its data directory is empty.
 func withFirstMembers(rendered []byte, on files) ([]byte, error) {
 	running, err := podIn(on, order.Etcd)
 	if err != nil {

@@ -47,17 +47,11 @@ func (r renderer) render(ctx context.Context, o order.Order) (made rendering, _ 
 		}
 		want[change.Path] = change.After
 	}
-	// Whatever the old configuration does not explain, the new one would wipe out.
-	rendered, err := r.manifests(ctx, o, o.Before, have)
-	if err != nil {
+	if err := r.checkManifests(ctx, o, have); err != nil {
 		return made, err
 	}
-	for _, manifest := range slices.Sorted(maps.Keys(rendered)) {
-		if !sameContent(manifest, have[manifest], rendered[manifest]) {
-			return made, changedByOthers(manifest)
-		}
-	}
-	if rendered, err = r.manifests(ctx, o, o.After, want); err != nil {
+	rendered, err := r.manifests(ctx, o, o.After, want)
+	if err != nil {
 		return made, err
 	}
 	issued, err := r.certificates(ctx, o)
@@ -83,6 +77,20 @@ func (r renderer) render(ctx context.Context, o order.Order) (made rendering, _ 
 	hasNewKey, err := r.judgeKeys(made.changes, o.Alone)
 	made.oneWay = made.oneWay || hasNewKey
 	return made, err
+}
+
+// checkManifests fails unless the old configuration explains the manifests on the disk. The new one would wipe out whatever it does not.
+func (r renderer) checkManifests(ctx context.Context, o order.Order, have files) error {
+	rendered, err := r.manifests(ctx, o, o.Before, have)
+	if err != nil {
+		return err
+	}
+	for _, manifest := range slices.Sorted(maps.Keys(rendered)) {
+		if !sameContent(manifest, have[manifest], rendered[manifest]) {
+			return changedByOthers(manifest)
+		}
+	}
+	return nil
 }
 
 // readNode returns the files that kubeadm reads or writes, and those that the Order names.
@@ -136,13 +144,7 @@ func expiryOf(certificate *order.File) (int64, error) {
 
 // changesBetween returns the files that differ, and the manifest of each Pod that must restart for them.
 func changesBetween(have, want, issued files) (changes []order.FileChange, _ error) {
-	changed := map[string]bool{}
-	for file := range want {
-		sameMode := have[file] == nil || want[file] == nil || have[file].Mode == want[file].Mode
-		changed[file] = !sameMode || !sameContent(file, have[file], want[file])
-	}
-	maps.DeleteFunc(changed, func(_ string, differs bool) bool { return !differs })
-
+	changed := differing(have, want)
 	pods := map[string]staticPod{}
 	for file, content := range want {
 		if content == nil || !order.IsManifest(file) {
@@ -159,18 +161,33 @@ func changesBetween(have, want, issued files) (changes []order.FileChange, _ err
 			return changed[other] && !order.IsManifest(other) && pod.mounts(other) && named
 		})
 	}
-	// An API server talks only to its own node's etcd, and kube-vip only to its own node's API server.
-	server := order.ManifestOf(order.APIServer)
-	changed[server] = changed[server] || changed[order.ManifestOf(order.Etcd)]
-	for file, pod := range pods {
-		changed[file] = changed[file] || (changed[server] && pod.floatingAddress() != "")
-	}
+	addDependents(changed, pods)
 	for _, file := range slices.Sorted(maps.Keys(changed)) {
 		if changed[file] {
 			changes = append(changes, order.FileChange{Path: file, Before: have[file], After: want[file]})
 		}
 	}
 	return changes, nil
+}
+
+func differing(have, want files) map[string]bool {
+	changed := map[string]bool{}
+	for file := range want {
+		sameMode := have[file] == nil || want[file] == nil || have[file].Mode == want[file].Mode
+		changed[file] = !sameMode || !sameContent(file, have[file], want[file])
+	}
+	maps.DeleteFunc(changed, func(_ string, differs bool) bool { return !differs })
+	return changed
+}
+
+// addDependents adds the Pods that cannot run on while one that they talk to restarts.
+func addDependents(changed map[string]bool, pods map[string]staticPod) {
+	// An API server talks only to its own node's etcd, and kube-vip only to its own node's API server.
+	server := order.ManifestOf(order.APIServer)
+	changed[server] = changed[server] || changed[order.ManifestOf(order.Etcd)]
+	for file, pod := range pods {
+		changed[file] = changed[file] || (changed[server] && pod.floatingAddress() != "")
+	}
 }
 
 // kubeconfigs are those with a certificate that kubeadm renews.

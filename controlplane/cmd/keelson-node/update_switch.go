@@ -85,12 +85,10 @@ func (u *updater) switchOver(ctx context.Context, s switchover, deadline time.Ti
 		return err
 	}
 	// A file that is to go stays until no Pod needs it any more.
-	for file, to := range s.Files {
-		if to != nil && !s.awaitsItsStage(file) {
-			if err := u.disk.write(file, to); err != nil {
-				return err
-			}
-		}
+	first := maps.Clone(s.Files)
+	maps.DeleteFunc(first, func(file string, to *order.File) bool { return to == nil || s.awaitsItsStage(file) })
+	if err := u.disk.writeAll(first); err != nil {
+		return err
 	}
 	for _, stage := range s.stages() {
 		for _, manifest := range stage {
@@ -125,28 +123,36 @@ func (u *updater) makeWay(ctx context.Context, s switchover) error {
 // awaitPods returns once the Pod of each manifest has come so far, or one is seen to fail.
 func (u *updater) awaitPods(ctx context.Context, s switchover, manifests []string, wanted progress, served func() error) error {
 	for ; ; sleep(ctx, glance) {
-		var behind []staticPod
-		for _, manifest := range manifests {
-			pod, exists := s.pod(manifest)
-			if !exists {
-				continue
-			}
-			reached, err := u.pods.look(ctx, s, pod)
-			if manifest == order.ManifestOf(order.APIServer) && reached >= serving {
-				err = errors.Join(err, served())
-			}
-			if err != nil {
-				return err
-			}
-			if reached < wanted {
-				behind = append(behind, pod)
-			}
-		}
+		behind, err := u.podsBehind(ctx, s, manifests, wanted, served)
 		switch {
-		case len(behind) == 0:
-			return nil
+		case err != nil || len(behind) == 0:
+			return err
 		case ctx.Err() != nil:
 			return fmt.Errorf("%s did not become Ready in time%s", behind[0].Name, u.pods.lastWords(s, behind[0]))
 		}
 	}
+}
+
+// podsBehind looks once, and returns the Pods that have yet to come so far.
+func (u *updater) podsBehind(
+	ctx context.Context, s switchover, manifests []string, wanted progress, served func() error,
+) ([]staticPod, error) {
+	var behind []staticPod
+	for _, manifest := range manifests {
+		pod, exists := s.pod(manifest)
+		if !exists {
+			continue
+		}
+		reached, err := u.pods.look(ctx, s, pod)
+		if manifest == order.ManifestOf(order.APIServer) && reached >= serving {
+			err = errors.Join(err, served())
+		}
+		if err != nil {
+			return nil, err
+		}
+		if reached < wanted {
+			behind = append(behind, pod)
+		}
+	}
+	return behind, nil
 }

@@ -64,7 +64,8 @@ func (c *Client) Find(ctx context.Context, namespaceName string) (*Handler, erro
 				continue
 			}
 			if found != nil {
-				return nil, fmt.Errorf("both %s and %s answer %s, and core calls only one: give them different namespaces", found.Name, handler.Name, hook)
+				return nil, fmt.Errorf("both %s and %s answer %s, and core calls only one: give them different namespaces",
+					found.Name, handler.Name, hook)
 			}
 			found = &Handler{config, handler}
 		}
@@ -86,7 +87,9 @@ func (h *Handler) url() (string, error) {
 
 // call returns a response with no patches if the extension cannot be reached, and its failurePolicy is Ignore.
 // Its errors leave out what the extension says, which can quote the files that it was sent.
-func (c *Client) call(ctx context.Context, h *Handler, request *hooksv1.CanUpdateMachineRequest) (*hooksv1.CanUpdateMachineResponse, error) {
+func (c *Client) call(
+	ctx context.Context, h *Handler, request *hooksv1.CanUpdateMachineRequest,
+) (*hooksv1.CanUpdateMachineResponse, error) {
 	request.SetGroupVersionKind(hooksv1.GroupVersion.WithKind(hook + "Request"))
 	request.Settings = h.Config.Spec.Settings
 	response := &hooksv1.CanUpdateMachineResponse{}

@@ -17,7 +17,8 @@ type MachineObjects struct {
 	Infra   *unstructured.Unstructured
 }
 
-// UpdatedKubeadmConfig returns what to apply to a Machine's KubeadmConfig once its node follows a control plane. That is the form for a join.
+// UpdatedKubeadmConfig returns what to apply to a Machine's KubeadmConfig once its node follows a control plane.
+// That is the form for a join.
 func UpdatedKubeadmConfig(
 	kcp *controlplanev1.KubeadmControlPlane, cluster *clusterv1.Cluster, existing *bootstrapv1.KubeadmConfig,
 ) (*bootstrapv1.KubeadmConfig, error) {

@@ -244,7 +244,8 @@ func (c *checkup) checkExpiry(state *observe.State) {
 	for _, warning := range state.Observation.ExpiryWarnings() {
 		messages = append(messages, warning.Message)
 	}
-	if reported := plugin.Summarize(state.KCP, nil, c.Controller).Expiring; reported != "" && len(state.Observation.Certificates.Authorities) == 0 {
+	reported := plugin.Summarize(state.KCP, nil, c.Controller).Expiring
+	if reported != "" && len(state.Observation.Certificates.Authorities) == 0 {
 		messages = plugin.AppendNew(messages, reported)
 	}
 	for _, message := range messages {

@@ -114,7 +114,8 @@ func addCluster(s *report.Summary, kcp *ControlPlane, cluster *clusterv1.Cluster
 	}
 }
 
-// ManagerIsDown has the API server convert a control plane to its older version, which takes the manager. Any user who may read one can ask that.
+// ManagerIsDown has the API server convert a control plane to its older version, which takes the manager.
+// Any user who may read one can ask that.
 func (m *Management) ManagerIsDown(ctx context.Context, selected []*ControlPlane) bool {
 	if len(selected) == 0 {
 		return false

@@ -87,17 +87,7 @@ func (f FleetHistory) write(p *page) {
 	var rows []row
 	var notes []string
 	for _, h := range f.ControlPlanes {
-		for _, r := range h.Revisions {
-			if r.Pending {
-				continue
-			}
-			ended, outcome := "-", cmp.Or(string(r.Outcome), "-")
-			if r.Outcome == plan.Completed {
-				ended = utc(r.OutcomeAt)
-			}
-			cells := []string{utc(r.Started), ended, h.Namespace + "/" + h.Name, r.Name, outcome, cmp.Or(Abridge(r.Changes), "-")}
-			rows = append(rows, row{cells, map[plan.Outcome]tone{plan.Stalled: red}[r.Outcome]})
-		}
+		rows = append(rows, h.fleetRows()...)
 		for _, note := range h.Notes {
 			if !strings.HasPrefix(note, ClassWritesSpec) && !slices.Contains(notes, note) {
 				notes = append(notes, note)
@@ -111,4 +101,19 @@ func (f FleetHistory) write(p *page) {
 	slices.SortStableFunc(rows, func(a, b row) int { return strings.Compare(b.cells[0], a.cells[0]) })
 	p.table([]string{"STARTED", "ENDED", "CONTROL PLANE", "REVISION", "OUTCOME", "CHANGES"}, rows)
 	p.notes(Keelson, notes)
+}
+
+func (h History) fleetRows() (rows []row) {
+	for _, r := range h.Revisions {
+		if r.Pending {
+			continue
+		}
+		ended, outcome := "-", cmp.Or(string(r.Outcome), "-")
+		if r.Outcome == plan.Completed {
+			ended = utc(r.OutcomeAt)
+		}
+		cells := []string{utc(r.Started), ended, h.Namespace + "/" + h.Name, r.Name, outcome, cmp.Or(Abridge(r.Changes), "-")}
+		rows = append(rows, row{cells, map[plan.Outcome]tone{plan.Stalled: red}[r.Outcome]})
+	}
+	return rows
 }

@@ -310,7 +310,8 @@ func (o Outcome) fields() []field {
 		whenTone = yellow
 	}
 	return []field{
-		{"Revision", plain, revision}, {"Because", plain, causes}, {"Replaces", yellow, []string{clause("because of %s", strings.Join(o.ReplacedFor, ", "))}},
+		{"Revision", plain, revision}, {"Because", plain, causes},
+		{"Replaces", yellow, []string{clause("because of %s", strings.Join(o.ReplacedFor, ", "))}},
 		{"Steps", plain, steps}, {"Unknown", yellow, o.Unpredictable},
 		{"When", whenTone, []string{o.When}}, {"Also", yellow, gates}, {"Workers", plain, o.workerLines()},
 		{"Warning", yellow, o.Warnings}, {"Note", plain, o.Notes},

@@ -38,15 +38,7 @@ func detailOf(ctx context.Context, m *plugin.Management, kcp *plugin.ControlPlan
 		detail.Notes = append(detail.Notes, fmt.Sprintf("Health is as the controller last reported it, "+
 			"because the cluster could not be asked: %v.", unreachable))
 	}
-	if alarms := state.Observation.Etcd.Alarms; len(alarms) > 0 {
-		detail.Notes = append(detail.Notes, "etcd has a "+alarms[0].Kind+" alarm, and takes no writes.")
-	}
-	if note := changedSecrets(state); note != "" {
-		detail.Notes = append(detail.Notes, note+".")
-	}
-	if note := howItRolls(&state.Observation); note != "" {
-		detail.Notes = append(detail.Notes, note)
-	}
+	detail.Notes = append(detail.Notes, notesOn(state)...)
 	for _, p := range state.Observation.Fleet.Policies {
 		detail.Policies = append(detail.Policies, p.Name)
 	}
@@ -65,6 +57,19 @@ func detailOf(ctx context.Context, m *plugin.Management, kcp *plugin.ControlPlan
 	addStep(&detail, kcp)
 	err = addWorkers(ctx, m, &detail, state)
 	return detail, err
+}
+
+func notesOn(state *observe.State) (notes []string) {
+	if alarms := state.Observation.Etcd.Alarms; len(alarms) > 0 {
+		notes = append(notes, "etcd has a "+alarms[0].Kind+" alarm, and takes no writes.")
+	}
+	if note := changedSecrets(state); note != "" {
+		notes = append(notes, note+".")
+	}
+	if note := howItRolls(&state.Observation); note != "" {
+		notes = append(notes, note)
+	}
+	return notes
 }
 
 // howItRolls tells an update in place from a replacement, where a policy leaves both open.

@@ -192,12 +192,16 @@ func (f *follower) comingChange(ctx context.Context, kcp *plugin.ControlPlane) (
 			return "has yet to get the Cluster's latest topology", nil
 		}
 	}
+	return f.comingRestart(ctx, kcp, cluster)
+}
+
+func (f *follower) comingRestart(ctx context.Context, kcp *plugin.ControlPlane, cluster *clusterv1.Cluster) (string, error) {
 	after := kcp.Spec.Rollout.After
 	if after.IsZero() || time.Until(after.Time) >= restartSlack {
 		return "", nil
 	}
 	var machines clusterv1.MachineList
-	err = f.Client.List(ctx, &machines, client.InNamespace(kcp.Namespace), client.MatchingLabels{clusterv1.ClusterNameLabel: cluster.Name})
+	err := f.Client.List(ctx, &machines, client.InNamespace(kcp.Namespace), client.MatchingLabels{clusterv1.ClusterNameLabel: cluster.Name})
 	isDue := func(m clusterv1.Machine) bool {
 		return metav1.IsControlledBy(&m, kcp) && m.CreationTimestamp.Before(&after)
 	}

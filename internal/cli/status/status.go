@@ -82,7 +82,9 @@ func (o *options) statusOf(ctx context.Context, m *plugin.Management, name strin
 		detail.ManagerDown = managerDown
 		return detail, err
 	}
-	fleet := report.Fleet{Controller: m.Controller, ManagerDown: managerDown, Namespace: o.Selection.Namespace(m), ControlPlanes: []report.Summary{}}
+	fleet := report.Fleet{
+		Controller: m.Controller, ManagerDown: managerDown, Namespace: o.Selection.Namespace(m), ControlPlanes: []report.Summary{},
+	}
 	var list clusterv1.ClusterList
 	if err := m.Client.List(ctx, &list, client.InNamespace(fleet.Namespace)); apierrors.IsForbidden(err) {
 		fleet.PoliciesHidden = true
@@ -108,7 +110,9 @@ func (o *options) statusOf(ctx context.Context, m *plugin.Management, name strin
 }
 
 // addPolicies names the policies of each control plane, or notes that the user may not see them. It returns all policies.
-func addPolicies(ctx context.Context, m *plugin.Management, shown *report.Fleet, clusters []clusterv1.Cluster) ([]v1alpha1.RolloutPolicy, error) {
+func addPolicies(
+	ctx context.Context, m *plugin.Management, shown *report.Fleet, clusters []clusterv1.Cluster,
+) ([]v1alpha1.RolloutPolicy, error) {
 	var policies v1alpha1.RolloutPolicyList
 	err := m.Client.List(ctx, &policies)
 	if apierrors.IsForbidden(err) {

@@ -9,14 +9,15 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/kubernetes/scheme" //nolint:depguard // It is only a table of the API's groups.
 	cliflag "k8s.io/component-base/cli/flag"
 )
 
 // pluginsThatNeedAFile have no defaults.
 var pluginsThatNeedAFile = []string{"EventRateLimit", "ImagePolicyWebhook"}
 
-// knows reports whether a Pod surely lacks what it seems to lack. A class's patch may add to a template, and a command may add what it names.
+// knows reports whether a Pod surely lacks what it seems to lack.
+// A class's patch may add to a template, and a command may add what it names.
 func (j *judge) knows(pod *kubeadmPod, words ...string) bool {
 	return !j.isTemplate() && !pod.Unsure && !j.disk.MayTouch(words...)
 }
@@ -69,13 +70,16 @@ func (j *judge) checkCombinations(pod *kubeadmPod) {
 
 func authenticationClashes(pod *kubeadmPod) (clashes []clash) {
 	const issuer, client = "oidc-issuer-url", "oidc-client-id"
-	first := slices.IndexFunc(pod.flags, func(f flag) bool { return strings.HasPrefix(f.name, "oidc-") && pod.history(flagClass, f.name) != nil })
+	first := slices.IndexFunc(pod.flags, func(f flag) bool {
+		return strings.HasPrefix(f.name, "oidc-") && pod.history(flagClass, f.name) != nil
+	})
 	switch hasIssuer, hasClient := pod.value(issuer) != "", pod.value(client) != ""; {
 	case first < 0:
 	case pod.value(authenticationFlag) != "":
 		clashes = append(clashes, clash{authenticationFlag, "oidc-", "this flag excludes those that begin with oidc-: move them into its file"})
 	case !hasIssuer || !hasClient:
-		clashes = append(clashes, clash{pod.flags[first].name, "oidc-", "any flag for OIDC needs both " + issuer + " and " + client + ": set them"})
+		text := "any flag for OIDC needs both " + issuer + " and " + client + ": set them"
+		clashes = append(clashes, clash{pod.flags[first].name, "oidc-", text})
 	case !httpsURL.takes(pod.value(issuer)):
 		clashes = append(clashes, clash{flag: issuer, text: "the issuer must be " + httpsURL.wants})
 	}
@@ -91,7 +95,8 @@ func authenticationClashes(pod *kubeadmPod) (clashes []clash) {
 func authorizationClashes(pod *kubeadmPod) (clashes []clash) {
 	const modeFlag = "authorization-mode"
 	if pod.value(authorizationFlag) != "" {
-		if slices.ContainsFunc(pod.flags, func(f flag) bool { return f.name == modeFlag || strings.HasPrefix(f.name, "authorization-webhook-") }) {
+		authorizes := func(f flag) bool { return f.name == modeFlag || strings.HasPrefix(f.name, "authorization-webhook-") }
+		if slices.ContainsFunc(pod.flags, authorizes) {
 			const text = "this flag excludes " + modeFlag + " and those that begin with authorization-webhook-: move them into its file"
 			return []clash{{authorizationFlag, "authorization-", text}}
 		}
@@ -143,7 +148,8 @@ func leaseClashes(pod *kubeadmPod) []clash {
 		if longErr != nil || shortErr != nil || holds(longer, shorter) {
 			return nil
 		}
-		found := clash{short, long, fmt.Sprintf("%s, %s by default, must be %s %s, %s by default: raise it", long, defaults[0], rule, short, defaults[1])}
+		text := fmt.Sprintf("%s, %s by default, must be %s %s, %s by default: raise it", long, defaults[0], rule, short, defaults[1])
+		found := clash{short, long, text}
 		if pod.value(long) != "" {
 			found.flag, found.other = long, short
 		}

@@ -156,7 +156,8 @@ func (j *judge) readAuthentication(pod *kubeadmPod, _ string, content []byte) fi
 	case hasFlag:
 		verdict.Faults = append(verdict.Faults, refusal("anonymous is set beside the flag anonymous-auth: drop the flag"))
 	case probe != "":
-		verdict.Faults = append(verdict.Faults, refusal("anonymous keeps the kubelet's %s out: enable it for /livez, /readyz and /healthz", probe))
+		verdict.Faults = append(verdict.Faults,
+			refusal("anonymous keeps the kubelet's %s out: enable it for /livez, /readyz and /healthz", probe))
 	}
 	return verdict
 }

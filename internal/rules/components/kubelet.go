@@ -19,7 +19,8 @@ const kubeadmsKubeletFile = "/var/lib/kubelet/config.yaml"
 // environmentFiles give the kubelet more flags: the first on Debian's family, and the second on Red Hat's.
 var environmentFiles = []string{"/etc/default/kubelet", "/etc/sysconfig/kubelet"}
 
-// kubeletSetup is all that a node's kubelet is told. Its configuration leaves out kubeadm's defaults, and so has only what the spec changes.
+// kubeletSetup is all that a node's kubelet is told.
+// Its configuration leaves out kubeadm's defaults, and so has only what the spec changes.
 type kubeletSetup struct {
 	commandLine
 	files.Patched[files.Kubelet]

@@ -65,7 +65,9 @@ func (j *judge) checkKubeadmPods(n node) {
 }
 
 // usualDirs are there on any node by the time that kubeadm runs.
-var usualDirs = []string{"/", "/etc", "/etc/kubernetes", "/home", "/opt", "/root", "/run", "/run/kubeadm", "/srv", "/tmp", "/var", "/var/tmp"}
+var usualDirs = []string{
+	"/", "/etc", "/etc/kubernetes", "/home", "/opt", "/root", "/run", "/run/kubeadm", "/srv", "/tmp", "/var", "/var/tmp",
+}
 
 func (j *judge) applyPatches(n *node, section, dir string) {
 	if dir == "" {

@@ -18,15 +18,27 @@ type Keys struct {
 	writing, all []string
 }
 
-// configuration has one entry in each provider, under its kind.
 type configuration struct {
-	Resources []struct {
-		Providers []map[string]struct {
-			// Name is that of a KMS plugin, which has no Keys.
-			Name string
-			Keys []struct{ Name, Secret string }
+	Resources []struct{ Providers []provider }
+}
+
+// provider has one entry, under its kind.
+type provider map[string]struct {
+	// Name is that of a KMS plugin, which has no Keys.
+	Name string
+	Keys []struct{ Name, Secret string }
+}
+
+func (p provider) keys() (keys []string) {
+	for kind, settings := range p {
+		if len(settings.Keys) == 0 {
+			keys = append(keys, fmt.Sprint(kind, " ", settings.Name))
+		}
+		for _, key := range settings.Keys {
+			keys = append(keys, fmt.Sprint(kind, " ", key))
 		}
 	}
+	return keys
 }
 
 // Read returns false for a file with which no API server starts.
@@ -38,14 +50,7 @@ func Read(content []byte) (keys Keys, ok bool) {
 	for _, resource := range config.Resources {
 		first := len(keys.all)
 		for _, provider := range resource.Providers {
-			for kind, settings := range provider {
-				if len(settings.Keys) == 0 {
-					keys.all = append(keys.all, fmt.Sprint(kind, " ", settings.Name))
-				}
-				for _, key := range settings.Keys {
-					keys.all = append(keys.all, fmt.Sprint(kind, " ", key))
-				}
-			}
+			keys.all = append(keys.all, provider.keys()...)
 		}
 		if len(keys.all) > first && keys.all[first] != "identity " {
 			keys.writing = append(keys.writing, keys.all[first])

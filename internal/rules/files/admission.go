@@ -27,7 +27,8 @@ func Admission(content []byte, minor versions.Minor) (_ Verdict, plugins map[str
 	v, config := verdictAt(minor), &apiserverv1.AdmissionConfiguration{}
 	isOnePluginsOwn := kindOf(content) != "AdmissionConfiguration" &&
 		(bytes.Contains(content, []byte("imagePolicy")) || bytes.Contains(content, []byte("podNodeSelectorPluginConfig")))
-	f := format{kind: "AdmissionConfiguration", versions: map[string]uint64{configGroup + "v1": 0, "apiserver.k8s.io/v1alpha1": 0}, strictSince: 32}
+	versions := map[string]uint64{configGroup + "v1": 0, "apiserver.k8s.io/v1alpha1": 0}
+	f := format{kind: "AdmissionConfiguration", versions: versions, strictSince: 32}
 	if isOnePluginsOwn || !v.decode(content, f, config) {
 		return v, nil
 	}

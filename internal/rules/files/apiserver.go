@@ -93,7 +93,8 @@ func socketOf(endpoint string) string {
 }
 
 func structured(kind string, stableSince uint64) format {
-	return format{kind: kind, versions: map[string]uint64{configGroup + "v1alpha1": 29, configGroup + "v1beta1": 30, configGroup + "v1": stableSince}}
+	versions := map[string]uint64{configGroup + "v1alpha1": 29, configGroup + "v1beta1": 30, configGroup + "v1": stableSince}
+	return format{kind: kind, versions: versions}
 }
 
 // Anonymous is what an authentication file says of requests with no credentials.

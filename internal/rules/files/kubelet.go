@@ -117,7 +117,8 @@ var KubeletRules = []KubeletRule{
 			return false
 		}},
 	{"staticPodPath", []string{"pod-manifest-path"},
-		"is not set, so it would run no control plane: set it to /etc/kubernetes/manifests", func(k *Kubelet) bool { return k.StaticPodPath == "" }},
+		"is not set, so it would run no control plane: set it to /etc/kubernetes/manifests",
+		func(k *Kubelet) bool { return k.StaticPodPath == "" }},
 }
 
 func gate(k *Kubelet, name string) *bool {

@@ -19,7 +19,8 @@ var hasMoreThanComments = regexp.MustCompile(`(?m)^\s*[^#\s]`)
 // StaticPod decodes a manifest. The Pod is nil if the kubelet would find none in it.
 func StaticPod(content []byte, minor versions.Minor) (Verdict, *corev1.Pod) {
 	v, pod := verdictAt(minor), &corev1.Pod{}
-	if !hasMoreThanComments.Match(content) || !v.decode(content, format{kind: "Pod", versions: map[string]uint64{"v1": 0}, strictSince: never}, pod) {
+	f := format{kind: "Pod", versions: map[string]uint64{"v1": 0}, strictSince: never}
+	if !hasMoreThanComments.Match(content) || !v.decode(content, f, pod) {
 		return v, nil
 	}
 	return v, pod
@@ -98,5 +99,7 @@ func isFromAPI(variable corev1.EnvVar) bool {
 
 // Mounts reports whether a Pod has a volume of just this file of the node.
 func Mounts(pod *corev1.Pod, file string) bool {
-	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.HostPath != nil && path.Clean(v.HostPath.Path) == file })
+	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+		return v.HostPath != nil && path.Clean(v.HostPath.Path) == file
+	})
 }

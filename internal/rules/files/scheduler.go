@@ -11,7 +11,8 @@ import (
 // Scheduler judges the file of the scheduler's flag config. It also reports whether that is sound, and names no kubeconfig.
 func Scheduler(content []byte, minor versions.Minor) (_ Verdict, lacksKubeconfig bool) {
 	v, config := verdictAt(minor), &schedulerv1.KubeSchedulerConfiguration{}
-	if !v.decode(content, format{kind: "KubeSchedulerConfiguration", versions: map[string]uint64{"kubescheduler.config.k8s.io/v1": 0}}, config) {
+	f := format{kind: "KubeSchedulerConfiguration", versions: map[string]uint64{"kubescheduler.config.k8s.io/v1": 0}}
+	if !v.decode(content, f, config) {
 		return v, false
 	}
 	if percent := ptr.Deref(config.PercentageOfNodesToScore, 0); percent < 0 || percent > 100 {

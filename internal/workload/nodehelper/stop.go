@@ -37,7 +37,8 @@ func CreateStopPod(ctx context.Context, workload client.Client, image, machine, 
 	}
 	pod := stopPod(machine)
 	pod.Labels, pod.OwnerReferences = helperLabels(), ownedBy("Node", node)
-	pod.Spec = onNode(node.Name, helperContainer("stop", image, "stop-apiserver", "--manifests="+Manifests, "--boot-id="+node.Status.NodeInfo.BootID))
+	stopper := helperContainer("stop", image, "stop-apiserver", "--manifests="+Manifests, "--boot-id="+node.Status.NodeInfo.BootID)
+	pod.Spec = onNode(node.Name, stopper)
 	pod.Spec.Volumes = []corev1.Volume{hostPath("manifests", Manifests)}
 	pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "manifests", MountPath: Manifests}}
 	return client.IgnoreAlreadyExists(workload.Create(ctx, pod))

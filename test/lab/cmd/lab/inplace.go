@@ -32,7 +32,7 @@ func changeInPlace(ctx context.Context, s *stage) error {
 		return err
 	}
 	if len(history.Created) > 0 {
-		return fmt.Errorf("Keelson made Machine %s", history.Created[0])
+		return fmt.Errorf("the change made Machine %s", history.Created[0])
 	}
 	return s.kubectlEach(ctx, [][]string{
 		{"get", "events", "--field-selector=reason=RecordUpdate", "-o", "custom-columns=TIME:.lastTimestamp,EVENT:.message"},
