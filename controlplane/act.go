@@ -81,10 +81,6 @@ func (r *actor) takeStep(ctx context.Context, d plan.Decision, memory *memory) e
 	if err != nil {
 		return fmt.Errorf("%s: %w", plan.NameOf(do), err)
 	}
-	if removal, _ := do.What.(plan.RemoveMember); removal.ThenRelease != "" {
-		message := "Letting Machine " + removal.ThenRelease + " go: it has no etcd member"
-		r.say(ctx, state.KCP, &memory.event, corev1.EventTypeNormal, "ReleaseHook", message)
-	}
 	return nil
 }
 

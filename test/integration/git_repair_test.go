@@ -1,6 +1,8 @@
 package integration_test
 
 import (
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -273,15 +275,11 @@ func TestWorkersAreRepairedWhileAVersionIsHeld(t *testing.T) {
 		r.reconcile()
 		r.awaitDeleting()
 		r.Expect(annotations()).To(And(HaveKeyWithValue(skipChecks, ownSkip), Not(HaveKey(lentSkip))))
-		index := func(prefix string) int {
-			for i, event := range slices.Backward(r.events()) {
-				if strings.HasPrefix(event, prefix) {
-					return i
-				}
-			}
-			return -1
-		}
-		r.Expect(index("TookBackSkip")).To(And(BeNumerically(">=", 0), BeNumerically("<", index("UpdateRecord: Machines are now built from"))))
+		log, err := os.ReadFile(env.LogFile("keelson"))
+		r.must(err)
+		ofThisCluster := `.* namespace="` + r.cluster.Namespace + `"`
+		takenBackFirst := regexp.MustCompile(ofThisCluster + `.*"TookBackSkip"(?s:.*)"Machines are now built from` + ofThisCluster)
+		r.Expect(takenBackFirst.Match(log)).To(BeTrue(), "the manager's log has the skip's end, and then the admission")
 		if r.class == nil {
 			r.setOwnSkip("")
 			r.reconcile()
