@@ -231,8 +231,11 @@ func TestPatches(t *testing.T) {
 
 func TestADirectoryOfPatchesMustExist(t *testing.T) {
 	const joining = "joinConfiguration: {patches: {directory: /etc/patches}}\n"
+	judgeAll(t, running(t, "1.34"), []judgement{{"1.34", joining, "refuse: no file or command makes this directory"}})
+	fromTheImage := components.Facts{Machines: []components.Spec{spec(t, "1.34", "initConfiguration: {patches: {directory: /etc/patches}}")}}
+	judgeAll(t, fromTheImage, []judgement{{"1.34", joining, ""}})
 	judgeFiles(t, []judgement{
-		{"1.34", joining, "refuse: no file or command makes this directory"},
+		{"1.34", joining, "warn: no file or command makes this directory"},
 		{"1.34", joining + "preKubeadmCommands: [mkdir -p /etc/patches]", ""},
 		{template, joining, ""},
 		{"1.34", "initConfiguration: {patches: {directory: /etc/patches}}\n" + file("/etc/patches/etcd.yaml", "{}"), "warn: only the first Machine gets these"},

@@ -69,14 +69,30 @@ var usualDirs = []string{
 	"/", "/etc", "/etc/kubernetes", "/home", "/opt", "/root", "/run", "/run/kubeadm", "/srv", "/tmp", "/var", "/var/tmp",
 }
 
+// checkPatchDirectory is for a directory with none of the spec's files.
+// An image may bring one, and a Machine that has joined shows that it does.
+func (j *judge) checkPatchDirectory(section, dir string) {
+	usedIt := func(m Spec) bool {
+		return m.Config != nil && (m.Config.InitConfiguration.Patches.Directory == dir || m.Config.JoinConfiguration.Patches.Directory == dir)
+	}
+	if j.isTemplate() || j.disk.MayMake(dir) || slices.Contains(usualDirs, path.Clean(dir)) || slices.ContainsFunc(j.facts.Machines, usedIt) {
+		return
+	}
+	found := Finding{Path: section + ".patches.directory", Subject: "directory", value: dir}.refusing(
+		"no file or command makes this directory, so kubeadm would fail unless the image has it: put a patch there, or drop the field")
+	if len(j.facts.Machines) == 0 {
+		found = found.doubting("a new cluster has nothing to lose")
+	}
+	j.add(found)
+}
+
 func (j *judge) applyPatches(n *node, section, dir string) {
 	if dir == "" {
 		return
 	}
 	patches := slices.DeleteFunc(j.disk.Paths(), func(file string) bool { return !files.Within(file, dir) })
-	if len(patches) == 0 && !j.isTemplate() && !j.disk.MayMake(dir) && !slices.Contains(usualDirs, path.Clean(dir)) {
-		j.refuseField(section+".patches.directory", dir, "no file or command makes this directory, so kubeadm would fail "+
-			"unless the image has it: put a patch there, or drop the field")
+	if len(patches) == 0 {
+		j.checkPatchDirectory(section, dir)
 	}
 	for _, file := range patches {
 		j.applyPatch(n, file)
