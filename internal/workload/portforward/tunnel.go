@@ -3,11 +3,13 @@ package portforward
 import (
 	"bufio"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"os"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -61,8 +63,24 @@ func open(wire io.ReadWriteCloser, port int) (net.Conn, error) {
 	return t, nil
 }
 
-// requestStreams has a framer of its own, as these are the only frames with headers to compress.
+// streamRequests has the first bytes of a tunnel, for each port. They never differ, and to compress them takes a megabyte.
+var streamRequests sync.Map
+
 func requestStreams(out *bufio.Writer, port int) error {
+	frames, known := streamRequests.Load(port)
+	if !known {
+		var written strings.Builder
+		if err := writeStreamRequests(&written, port); err != nil {
+			return err
+		}
+		frames, _ = streamRequests.LoadOrStore(port, written.String())
+	}
+	_, err := fmt.Fprint(out, frames)
+	return errors.Join(err, out.Flush())
+}
+
+// writeStreamRequests has a framer of its own, as these are the only frames with headers to compress.
+func writeStreamRequests(out io.Writer, port int) error {
 	framer, err := spdy.NewFramer(out, nil)
 	if err != nil {
 		return err
@@ -74,7 +92,7 @@ func requestStreams(out *bufio.Writer, port int) error {
 		headers.Set(corev1.PortForwardRequestIDHeader, "0")
 		return framer.WriteFrame(&spdy.SynStreamFrame{StreamId: id, Headers: headers})
 	}
-	return errors.Join(request(errorStream, corev1.StreamTypeError), request(dataStream, corev1.StreamTypeData), out.Flush())
+	return errors.Join(request(errorStream, corev1.StreamTypeError), request(dataStream, corev1.StreamTypeData))
 }
 
 // next returns the next frame, or an error if it ends the tunnel.
