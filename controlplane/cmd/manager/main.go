@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"runtime/debug"
 	"sync/atomic"
 	"time"
 
@@ -48,11 +47,7 @@ import (
 // +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions;customresourcedefinitions/status,verbs=update;patch,resourceNames=kubeadmcontrolplanes.controlplane.cluster.x-k8s.io;kubeadmcontrolplanetemplates.controlplane.cluster.x-k8s.io
 // +kubebuilder:rbac:groups=controlplane.cluster.x-k8s.io,resources=kubeadmcontrolplanetemplates,verbs=get;list;watch;patch;update
 
-const (
-	name = "keelson-manager"
-	// gcPercent is twice Go's default. The live heap is small, so collecting it half as often costs little memory.
-	gcPercent = 200
-)
+const name = "keelson-manager"
 
 func main() {
 	if err := run(ctrl.SetupSignalHandler()); err != nil {
@@ -74,9 +69,6 @@ func run(ctx context.Context) error {
 	klog.InfoS("Starting Keelson", "version", buildinfo.Version())
 	if o.contentionProfiling {
 		runtime.SetBlockProfileRate(1)
-	}
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
 	}
 	election, err := newElection(o)
 	if err != nil {
