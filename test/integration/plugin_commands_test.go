@@ -202,7 +202,7 @@ func TestPluginAndManagerNeverShowAFilesContent(t *testing.T) {
 		return func(k *kcp) {
 			withFile("password: " + marker + suffix + "\n")(k)
 			k.Spec.KubeadmConfigSpec.PreKubeadmCommands = []string{"login " + marker + suffix}
-			k.Spec.KubeadmConfigSpec.ClusterConfiguration.APIServer.ExtraArgs = []bootstrapv1.Arg{lab.Arg("oidc-client-id", marker+suffix)}
+			k.Spec.KubeadmConfigSpec.ClusterConfiguration.APIServer.ExtraArgs = []bootstrapv1.Arg{lab.Arg("external-hostname", marker+suffix)}
 		}
 	}
 	spec := lab.ClusterSpec{Name: name, Mutate: secrets("-old")}
@@ -227,7 +227,7 @@ func TestPluginAndManagerNeverShowAFilesContent(t *testing.T) {
 		{"path: " + vipPath, "path: " + vipPath + "\n      typo: " + marker, "typo"},
 		{"path: " + vipPath, "path: " + vipPath + "\n      encoding: " + marker, "encoding"},
 		{"value: " + marker + "-old", "value: [" + marker + "]", "value"},
-		{"- name: oidc-client-id", "- {name: oidc-client-id, value: " + marker + "-old}\n        - name: oidc-client-id", "extraArgs"},
+		{"- name: external-hostname", "- {name: external-hostname, value: " + marker + "-old}\n        - name: external-hostname", "extraArgs"},
 		{"value: " + marker, "value: *" + marker, "standard input:"},
 	} {
 		s.Expect(string(text)).To(ContainSubstring(broken.from))
@@ -237,7 +237,7 @@ func TestPluginAndManagerNeverShowAFilesContent(t *testing.T) {
 	}
 	path := s.writeManifest(manifestOf(spec, secrets("-new")))
 	expect(s.keelson("plan", "-f", path, "--server-side"), exits(2, "conflict", "--force-conflicts"))
-	expect(s.keelson("plan", "-f", path), exits(1, "files["+vipPath+"]", "extraArgs[oidc-client-id]", "preKubeadmCommands"))
+	expect(s.keelson("plan", "-f", path), exits(1, "files["+vipPath+"]", "extraArgs[external-hostname]", "preKubeadmCommands"))
 
 	s.annotate(v1alpha1.HoldAnnotation, "review")
 	old, history := s.names(), s.record()
