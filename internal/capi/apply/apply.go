@@ -95,7 +95,8 @@ func asInvalid(err error) (metav1.Status, bool) {
 
 // Machine brings a Machine's in-place fields in line, and updates current to the result.
 func Machine(ctx context.Context, c client.Client, current, desired *clusterv1.Machine) error {
-	if err := disown(ctx, c, current, false); err != nil {
+	// An update in place stamps the Machine with a plain patch.
+	if err := disown(ctx, c, current, isPlainPatch, stamp); err != nil {
 		return err
 	}
 	if machineInLine(current, desired) {
@@ -136,7 +137,8 @@ func holdsList[T any](owned int, have, want []T) bool {
 
 // Metadata brings the labels and annotations of a KubeadmConfig or an InfraMachine in line.
 func Metadata(ctx context.Context, c client.Client, current client.Object, labels, annotations map[string]string) error {
-	if err := disown(ctx, c, current, true); err != nil {
+	// Manager got these by creating the object.
+	if err := disown(ctx, c, current, isAppliedByManager, passedOn); err != nil {
 		return err
 	}
 	if holdsMetadata(ownedBy(current, MetadataManager), current, labels, annotations) {

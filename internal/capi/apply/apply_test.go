@@ -99,6 +99,15 @@ func TestClaimsThatWouldKeepALabelForEverAreDropped(t *testing.T) {
 	g.Expect(w.applied).To(BeEmpty())
 }
 
+func TestOnlyTheApplierOwnsARevisionThatWasPatchedIn(t *testing.T) {
+	g, w := NewWithT(t), recordWrites()
+	patched := appliedBy("manager", `{"f:metadata":{"f:annotations":{"f:keelson.cluster.x-k8s.io/revision":{},"f:other":{}}}}`)
+	patched.Operation = metav1.ManagedFieldsOperationUpdate
+	machine := labelled(patched)
+	g.Expect(apply.Machine(t.Context(), w, machine, &clusterv1.Machine{})).To(Succeed())
+	g.Expect(w.patches).To(ConsistOf(And(ContainSubstring("f:other"), Not(ContainSubstring("io/revision")))))
+}
+
 func TestHandOverGivesAwayOnlyWhatIsPassedOn(t *testing.T) {
 	g, w := NewWithT(t), recordWrites()
 	created := appliedBy(apply.Manager, `{"f:metadata":{"f:labels":{"f:foreign":{},"f:tier":{}}},"f:spec":{"f:version":{}}}`)

@@ -13,6 +13,8 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/keelson/keelson/api/v1alpha1"
 )
 
 // inferredManager is who the API server credits with every field when it applies to an object that has lost its managedFields.
@@ -20,6 +22,18 @@ const inferredManager = "before-first-apply"
 
 // passedOn has the two maps that Keelson passes on from a control plane, with all their keys.
 var passedOn = fieldpath.NewSet(fieldpath.MakePathOrDie("metadata", "labels"), fieldpath.MakePathOrDie("metadata", "annotations"))
+
+// stamp says which revision a Machine runs. Upstream's controller does not keep that true, so its first apply must remove it.
+var stamp = fieldpath.NewSet(
+	fieldpath.MakePathOrDie("metadata", "annotations", v1alpha1.RevisionAnnotation),
+	fieldpath.MakePathOrDie("metadata", "annotations", v1alpha1.RevisionDigestAnnotation),
+)
+
+func isAppliedByManager(entry metav1.ManagedFieldsEntry) bool { return isApplyBy(entry, Manager) }
+
+func isPlainPatch(entry metav1.ManagedFieldsEntry) bool {
+	return entry.Operation == metav1.ManagedFieldsOperationUpdate && entry.Subresource == "" && entry.FieldsV1 != nil
+}
 
 func isApplyBy(entry metav1.ManagedFieldsEntry, manager string) bool {
 	applied := entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == ""
@@ -67,7 +81,7 @@ func encode(fields *fieldpath.Set) *metav1.FieldsV1 {
 // It does in one write what Metadata would in two, and leaves other managers' entries alone so as to race with none.
 func HandOver(ctx context.Context, c client.Client, obj client.Object, labels, annotations map[string]string) error {
 	entries := obj.GetManagedFields()
-	i := slices.IndexFunc(entries, func(entry metav1.ManagedFieldsEntry) bool { return isApplyBy(entry, Manager) })
+	i := slices.IndexFunc(entries, isAppliedByManager)
 	if i < 0 || !ownedBy(obj, MetadataManager).Empty() {
 		return nil
 	}
@@ -90,8 +104,8 @@ func HandOver(ctx context.Context, c client.Client, obj client.Object, labels, a
 }
 
 // disown drops the claims that would keep a label or annotation from ever being removed: the inferred manager's,
-// and on a KubeadmConfig or InfraMachine those that Manager got by creating it.
-func disown(ctx context.Context, c client.Client, obj client.Object, metadataToo bool) error {
+// and those of some other entries on some fields.
+func disown(ctx context.Context, c client.Client, obj client.Object, of func(metav1.ManagedFieldsEntry) bool, on *fieldpath.Set) error {
 	var entries []metav1.ManagedFieldsEntry
 	changed := false
 	for _, entry := range obj.GetManagedFields() {
@@ -99,9 +113,8 @@ func disown(ctx context.Context, c client.Client, obj client.Object, metadataToo
 			changed = true
 			continue
 		}
-		if metadataToo && isApplyBy(entry, Manager) {
-			owned := ownedBy(obj, Manager)
-			if kept := owned.RecursiveDifference(passedOn); !kept.Equals(owned) {
+		if owned := (&fieldpath.Set{}); of(entry) && owned.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())) == nil {
+			if kept := owned.RecursiveDifference(on); !kept.Equals(owned) {
 				entry.FieldsV1 = encode(kept)
 				changed = true
 			}
