@@ -60,12 +60,7 @@ func (p Previewer) Warnings(ctx context.Context, edit Edit) []string {
 
 	s := state.Observation
 	forecast := plan.Predict(s, plan.Assumptions{TopologyHandedDown: true})
-	outdated := 0
-	for i, verdict := range forecast.Machines {
-		if verdict.Outdated() && !s.Machines[i].Deleting {
-			outdated++
-		}
-	}
+	outdated := countOutdated(&s, forecast)
 	summary := "this edit " + Effect(outdated, forecast)
 	if len(forecast.ReplacedFor) == 0 {
 		summary += ": " + abridge(causes)
@@ -163,4 +158,14 @@ func abridge(names []string) string {
 		text += fmt.Sprintf(" and %d more", len(names)-shown)
 	}
 	return text
+}
+
+func countOutdated(s *plan.Observation, forecast plan.Forecast) int {
+	outdated := 0
+	for i, verdict := range forecast.Machines {
+		if verdict.Outdated() && !s.Machines[i].Deleting {
+			outdated++
+		}
+	}
+	return outdated
 }
