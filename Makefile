@@ -6,7 +6,7 @@ export GOFLAGS += -vet=off
 NODES ?= simulated
 SEED ?= 1
 CONTROLLER ?= keelson
-PARTS ?= fleet nodes inplace snapshot boot scale outage cleanup plan
+PARTS ?= fleet nodes inplace snapshot boot scale outage cleanup sizes policies
 DIST ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 MODULES := . test hack

@@ -47,7 +47,8 @@ var parts = map[string]part{
 	"boot":     {lab.Options{Nodes: lab.Simulated}, bench.compareSlowBoots},
 	"outage":   {lab.Options{Nodes: lab.Simulated, PlainLists: true}, bench.outage},
 	"cleanup":  {lab.Options{Nodes: lab.Simulated}, bench.cleanup},
-	"plan":     {lab.Options{Nodes: lab.Simulated}, bench.plan},
+	"sizes":    {lab.Options{Nodes: lab.Simulated}, bench.sizes},
+	"policies": {lab.Options{Nodes: lab.Simulated}, bench.idlePolicies},
 }
 
 var controllers = []lab.Controller{lab.Upstream, lab.Keelson}
@@ -56,8 +57,8 @@ func main() {
 	var o options
 	pflag.IntVar(&o.runs, "runs", 3, "how often each comparison is run")
 	pflag.IntVar(&o.fleet, "fleet", 50, "control planes in the part fleet")
-	pflag.IntVar(&o.small, "small", 20, "control planes in the parts outage and cleanup, and at the start of scale")
-	pflag.IntVar(&o.large, "large", 200, "control planes in the part plan, and at the end of scale")
+	pflag.IntVar(&o.small, "small", 20, "control planes in the parts outage, cleanup and policies, and at the start of scale and sizes")
+	pflag.IntVar(&o.large, "large", 200, "control planes at the end of the parts scale and sizes")
 	pflag.Int32Var(&o.replicas, "replicas", 3, "Machines in each simulated control plane")
 	pflag.DurationVar(&o.bootStage, "boot-stage", time.Second, "how long each of a simulated machine's four boot stages takes")
 	pflag.DurationVar(&o.slowBoot, "slow-boot", 10*time.Minute, "how long the Machine of the part boot takes in all")

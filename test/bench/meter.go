@@ -131,6 +131,15 @@ func (b bench) restart(ctx context.Context, controller lab.Controller, clusters 
 	if err != nil {
 		return err
 	}
+	if err := b.connect(ctx, controller, clusters, args...); err != nil {
+		return err
+	}
+	_, err = b.awaitQuiet(ctx, log)
+	return err
+}
+
+// connect gives a controller a fresh process, and waits until it is connected to so many clusters.
+func (b bench) connect(ctx context.Context, controller lab.Controller, clusters int, args ...string) error {
 	if b.profiles != "" {
 		args = append(args, "--profiler-address="+b.ProfilerAddress())
 	}
@@ -140,15 +149,11 @@ func (b bench) restart(ctx context.Context, controller lab.Controller, clusters 
 	if err := b.SwapController(ctx, controller, args...); err != nil {
 		return err
 	}
-	if err := b.await(ctx, 5*time.Minute, func() error {
+	return b.await(ctx, 5*time.Minute, func() error {
 		scraped, err := b.scrape(ctx)
 		if connected := scraped.sum("capi_cluster_cache_connection_up"); int(connected) < clusters {
 			return errors.Join(fmt.Errorf("%s is connected to %v of %d clusters", controller, connected, clusters), err)
 		}
 		return err
-	}); err != nil {
-		return err
-	}
-	_, err = b.awaitQuiet(ctx, log)
-	return err
+	})
 }

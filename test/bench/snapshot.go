@@ -23,10 +23,11 @@ import (
 // saving is what one snapshot took. Of the manager's memory, only what it grew by counts.
 type saving struct{ seconds, memoryMiB, cpu float64 }
 
-// compareSnapshots saves the etcd of one real node by turns with Keelson, and with etcdctl to a local file.
+// compareSnapshots saves the etcd of one real node by turns with Keelson, and with etcdctl through the same port-forward to a
+// local file. It then loses that node, and times the restore.
 func (b bench) compareSnapshots(ctx context.Context) error {
 	store, err := b.StartStore(ctx)
-	if err != nil {
+	if err := errors.Join(err, b.buildPlugin(ctx)); err != nil {
 		return err
 	}
 	policy := store.NewPolicy("bench")
@@ -52,13 +53,34 @@ func (b bench) compareSnapshots(ctx context.Context) error {
 			}
 		}
 		printHeading(fmt.Sprintf("Save a database of %d MiB (runs: %d)", size>>20, b.runs), "Figure", "etcdctl", "Keelson", "Ratio", "Target")
-		printComparison("Time, s", stock, keelson, atMost(1.5), func(s saving) float64 { return s.seconds })
+		printComparison("Time, s", stock, keelson, atMost(1.2), func(s saving) float64 { return s.seconds })
 		printComparison("CPU of the program, s", stock, keelson, target{}, func(s saving) float64 { return s.cpu })
 		memory := func(s saving) float64 { return s.memoryMiB }
 		grown := sampleOf(keelson, memory)
 		printRow("Peak memory, and the manager's growth, MiB", sampleOf(stock, memory).String(), grown.String(), "", verdict("under 64", grown.median() < 64))
+		if err := b.timeRestore(ctx, cluster); err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+// timeRestore prints how long the plugin takes to list the snapshots, and to bring a cluster back whose only node has died.
+func (b bench) timeRestore(ctx context.Context, cluster *lab.Cluster) error {
+	if err := cluster.PowerOff(); err != nil {
+		return err
+	}
+	for _, c := range []command{
+		{args: "snapshots " + cluster.Name, says: "bench-"},
+		{args: fmt.Sprintf("restore %s --latest --confirm %[1]s", cluster.Name), says: "The data is that of"},
+	} {
+		seconds, err := b.timeCommand(ctx, c)
+		if err != nil {
+			return err
+		}
+		printRow("`"+c.args+"`, s", "", number(seconds), "", "")
+	}
+	return cluster.WaitSettled(ctx)
 }
 
 // fill writes values of which a fifth is random, so that they compress about as well as Kubernetes's objects.
@@ -86,7 +108,12 @@ func (b bench) saveWithEtcdctl(ctx context.Context, cluster *lab.Cluster) (s sav
 	if err != nil {
 		return s, err
 	}
-	flags, err := cluster.EtcdctlFlags(ctx)
+	address, stop, err := b.forwardEtcd(ctx, cluster)
+	if err != nil {
+		return s, err
+	}
+	defer stop()
+	flags, err := cluster.EtcdctlFlags(ctx, address)
 	if err != nil {
 		return s, err
 	}

@@ -40,21 +40,16 @@ func (c *Cluster) EtcdClient(ctx context.Context, machineName string) (*clientv3
 	})
 }
 
-// EtcdctlFlags returns what etcdctl needs to reach the oldest Machine's member.
-func (c *Cluster) EtcdctlFlags(ctx context.Context) ([]string, error) {
+// EtcdctlFlags returns what etcdctl needs to talk to a member at an address.
+func (c *Cluster) EtcdctlFlags(ctx context.Context, address string) ([]string, error) {
 	ca, err := c.secret(ctx, "etcd")
 	if err != nil {
 		return nil, err
 	}
 	// etcd takes its CA's own certificate as a client's.
 	cert, key := filepath.Join(c.lab.Dir, c.Name+"-etcd.crt"), filepath.Join(c.lab.Dir, c.Name+"-etcd.key")
-	flags := []string{"--cacert=" + cert, "--cert=" + cert, "--key=" + key}
-	err = errors.Join(os.WriteFile(cert, ca[corev1.TLSCertKey], 0o600), os.WriteFile(key, ca[corev1.TLSPrivateKeyKey], 0o600),
-		c.WithEtcd(ctx, func(_ context.Context, etcd *clientv3.Client) error {
-			flags = append(flags, "--endpoints="+etcd.Endpoints()[0])
-			return nil
-		}))
-	return flags, err
+	flags := []string{"--cacert=" + cert, "--cert=" + cert, "--key=" + key, "--endpoints=https://" + address}
+	return flags, errors.Join(os.WriteFile(cert, ca[corev1.TLSCertKey], 0o600), os.WriteFile(key, ca[corev1.TLSPrivateKeyKey], 0o600))
 }
 
 // WithEtcd calls use with a client of the oldest Machine's member that votes and knows a leader.
