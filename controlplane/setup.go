@@ -122,6 +122,10 @@ func (r *reconciler) watchEtcdKinds(ctx context.Context, mgr ctrl.Manager) error
 	if !r.awaitKinds(ctx, &v1alpha1.EtcdPolicyList{}, &v1alpha1.EtcdSnapshotList{}, &v1alpha1.EtcdRestoreList{}) {
 		return nil
 	}
+	clusterName := func(snapshot client.Object) []string { return []string{etcdjob.ClusterOf(snapshot).Name} }
+	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.EtcdSnapshot{}, observe.SnapshotsByCluster, clusterName); err != nil {
+		return fmt.Errorf("indexing EtcdSnapshots: %w", err)
+	}
 	r.observer.EtcdKindsCached.Store(true)
 	ofCluster := func(ctx context.Context, object client.Object) []ctrl.Request {
 		return r.ofCluster(ctx, etcdjob.ClusterOf(object))

@@ -74,7 +74,7 @@ func (h *housekeeper) Reconcile(ctx context.Context, request ctrl.Request) (ctrl
 // look returns how each of its steps ended. Once the bucket is listed, each does what it can whatever became of the others.
 func (h *housekeeper) look(ctx context.Context, cluster *clusterv1.Cluster, known *memory) []error {
 	// The objects are read before the bucket, or a new snapshot would seem to be gone.
-	objects, err := objectsOf(ctx, h.Cached, cluster)
+	objects, err := objectsOf(ctx, h.Runner, cluster)
 	if err != nil {
 		return []error{err}
 	}

@@ -34,7 +34,7 @@ func (s scheduler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Re
 	if subject.policy.Snapshots == nil {
 		return ctrl.Result{}, nil
 	}
-	objects, err := objectsOf(ctx, s.Cached, cluster)
+	objects, err := objectsOf(ctx, s.Runner, cluster)
 	if err != nil {
 		return ctrl.Result{}, err
 	}

@@ -88,15 +88,12 @@ type objects struct {
 	snapshots []plan.Snapshot
 }
 
-func objectsOf(ctx context.Context, cached client.Reader, cluster *clusterv1.Cluster) (objects, error) {
-	var list v1alpha1.EtcdSnapshotList
-	err := cached.List(ctx, &list, client.InNamespace(cluster.Namespace), client.UnsafeDisableDeepCopy)
+func objectsOf(ctx context.Context, runner etcdjob.Runner, cluster *clusterv1.Cluster) (objects, error) {
+	list, err := runner.SnapshotsOf(ctx, cluster)
 	found, now := objects{named: map[string]*v1alpha1.EtcdSnapshot{}}, time.Now()
-	for i := range list.Items {
-		if object := &list.Items[i]; object.Spec.ClusterName == cluster.Name {
-			found.named[object.Name] = object
-			found.snapshots = append(found.snapshots, observe.Snapshot(object).AsOf(now))
-		}
+	for i := range list {
+		found.named[list[i].Name] = &list[i]
+		found.snapshots = append(found.snapshots, observe.Snapshot(&list[i]).AsOf(now))
 	}
 	return found, err
 }

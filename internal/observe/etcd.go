@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/secret"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -26,14 +27,42 @@ const defaultQuota = 2 << 30
 
 // listEtcdKind lists one of the three kinds about etcd, or says why it cannot. A kind that is not installed has no objects.
 func (o *Observer) listEtcdKind(ctx context.Context, reader client.Reader, kind string, list client.ObjectList, namespace string) string {
-	if o.EtcdKindsCached == nil || !o.EtcdKindsCached.Load() {
+	if !o.cachesEtcdKinds() {
 		reader = o.Live
 	}
-	if err := reader.List(ctx, list, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil && !meta.IsNoMatchError(err) {
-		log.FromContext(ctx).Error(err, "Cannot list "+kind)
-		return kind + " cannot be read: check that Keelson's ClusterRole is installed, and see its log"
+	return whyUnlisted(ctx, kind, reader.List(ctx, list, client.InNamespace(namespace), client.UnsafeDisableDeepCopy))
+}
+
+func (o *Observer) cachesEtcdKinds() bool {
+	return o.EtcdKindsCached != nil && o.EtcdKindsCached.Load()
+}
+
+func whyUnlisted(ctx context.Context, kind string, err error) string {
+	if err == nil || meta.IsNoMatchError(err) {
+		return ""
 	}
-	return ""
+	log.FromContext(ctx).Error(err, "Cannot list "+kind)
+	return kind + " cannot be read: check that Keelson's ClusterRole is installed, and see its log"
+}
+
+// SnapshotsByCluster names the index that a cache has once EtcdKindsCached is set. A namespace may hold thousands of snapshots.
+const SnapshotsByCluster = "spec.clusterName"
+
+// SnapshotsOf lists a Cluster's EtcdSnapshots. They may be the cache's own, so copy one before changing it.
+func (o *Observer) SnapshotsOf(ctx context.Context, cluster *clusterv1.Cluster) ([]v1alpha1.EtcdSnapshot, error) {
+	reader, options := o.Live, []client.ListOption{client.InNamespace(cluster.Namespace), client.UnsafeDisableDeepCopy}
+	if o.cachesEtcdKinds() {
+		reader, options = o.Cached, append(options, client.MatchingFields{SnapshotsByCluster: cluster.Name})
+	}
+	var list v1alpha1.EtcdSnapshotList
+	err := reader.List(ctx, &list, options...)
+	var own []v1alpha1.EtcdSnapshot
+	for _, snapshot := range list.Items {
+		if snapshot.Spec.ClusterName == cluster.Name {
+			own = append(own, snapshot)
+		}
+	}
+	return own, err
 }
 
 // etcdPolicy reads what the EtcdPolicies ask for, and the snapshots. Those come from the cache, since a stale one only delays.
@@ -63,12 +92,10 @@ func (o *Observer) etcdPolicy(ctx context.Context, reader client.Reader, state *
 	if err := nodehelper.CanRestore(&state.Effective.Spec.KubeadmConfigSpec); err != nil {
 		s.RestoreRefused = err.Error()
 	}
-	var snapshots v1alpha1.EtcdSnapshotList
-	s.EtcdPolicyUnreadable = o.listEtcdKind(ctx, o.Cached, "EtcdSnapshots", &snapshots, state.Cluster.Namespace)
-	for i := range snapshots.Items {
-		if snapshot := &snapshots.Items[i]; snapshot.Spec.ClusterName == state.Cluster.Name {
-			s.Snapshots = append(s.Snapshots, Snapshot(snapshot).AsOf(s.Now))
-		}
+	snapshots, err := o.SnapshotsOf(ctx, state.Cluster)
+	s.EtcdPolicyUnreadable = whyUnlisted(ctx, "EtcdSnapshots", err)
+	for i := range snapshots {
+		s.Snapshots = append(s.Snapshots, Snapshot(&snapshots[i]).AsOf(s.Now))
 	}
 	slices.SortFunc(s.Snapshots, func(a, b plan.Snapshot) int { return cmp.Compare(a.Name, b.Name) })
 }

@@ -167,7 +167,7 @@ func setup(ctx context.Context, mgr ctrl.Manager, o *options, election *election
 	}}
 	if o.namespace != "" {
 		// A shard's webhooks are asked about every namespace.
-		previewer.Observer.Cached, previewer.Observer.Fleet = live, nil
+		previewer.Observer.Cached, previewer.Observer.Fleet, previewer.Observer.EtcdKindsCached = live, nil, nil
 	}
 	migrator := &crdmigrator.CRDMigrator{Client: mgr.GetClient(), APIReader: live, Config: map[client.Object]crdmigrator.ByObjectConfig{
 		&controlplanev1.KubeadmControlPlane{}:         {UseStatusForStorageVersionMigration: true},
