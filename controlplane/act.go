@@ -242,6 +242,7 @@ func (r *actor) patchControlPlane(ctx context.Context, change func(*controlplane
 	if err := r.client.Patch(ctx, changed, client.MergeFromWithOptions(r.state.KCP, client.MergeFromWithOptimisticLock{})); err != nil {
 		return err
 	}
+	r.observer.Fleet.Wrote(changed)
 	if setAside != "" {
 		r.event(ctx, changed, corev1.EventTypeWarning, "AnnotationsSetAside", setAside)
 	}

@@ -95,8 +95,12 @@ func (r *reconciler) writeControlPlane(
 	if !equality.Semantic.DeepEqual(stored.Status, computed.Status) {
 		err = apply.ControlPlaneStatus(ctx, r.client, stored, computed)
 	}
+	written := computed.ResourceVersion != stored.ResourceVersion
+	if written {
+		r.observer.Fleet.Wrote(computed)
+	}
 	cached := &controlplanev1.KubeadmControlPlane{}
-	switch written := computed.ResourceVersion != stored.ResourceVersion; {
+	switch {
 	case written && conditions.IsTrue(stored, clusterv1.RollingOutCondition) && phase == plan.PhaseCurrent:
 		metrics.RolloutFinished(time.Since(conditions.GetLastTransitionTime(stored, clusterv1.RollingOutCondition).Time))
 	case !written && r.cacheIsNewer(ctx, stored, cached):

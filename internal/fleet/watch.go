@@ -33,13 +33,15 @@ type Watched struct {
 	// clusters has, for each control plane, the Clusters that name it. More than one is a mistake, which must not hide the first.
 	clusters        map[types.NamespacedName][]*clusterv1.Cluster
 	namespaceLabels map[string]map[string]string
-	wake            func(types.NamespacedName)
+	// unheard has the resourceVersion of each write of this manager's that the watch has yet to bring.
+	unheard map[types.NamespacedName]string
+	wake    func(types.NamespacedName)
 }
 
 // Watch returns an Index that follows a cache, once that has started.
 func Watch(ctx context.Context, informers cache.Informers, describe Describe) (*Watched, error) {
 	w := &Watched{
-		Index: New(nil), describe: describe, wake: func(types.NamespacedName) {},
+		Index: New(nil), describe: describe, wake: func(types.NamespacedName) {}, unheard: map[types.NamespacedName]string{},
 		controlPlanes: map[types.NamespacedName]*controlplanev1.KubeadmControlPlane{},
 		clusters:      map[types.NamespacedName][]*clusterv1.Cluster{}, namespaceLabels: map[string]map[string]string{},
 	}
@@ -126,6 +128,7 @@ func (w *Watched) clusterChanged(ctx context.Context, cluster *clusterv1.Cluster
 }
 
 func (w *Watched) store(key types.NamespacedName) {
+	w.forgetIfHeard(key)
 	var member *Member
 	if kcp, clusters := w.controlPlanes[key], w.clusters[key]; kcp != nil && len(clusters) > 0 {
 		member = new(w.describe(kcp, ClusterOf(kcp, clusters), w.namespaceLabels[key.Namespace]))

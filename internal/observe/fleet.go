@@ -26,38 +26,48 @@ func (o *Observer) others(ctx context.Context, state *State, from Freshness) {
 	if len(s.Fleet.Policies) == 0 || (!outdated && !state.awaitsStage()) {
 		return
 	}
+	confirmsSlot := outdated && from != fromCache && s.Record.Claim
+	confirmsStages := from == PastCacheWithStages && state.awaitsStage()
+	var holders controlplanev1.KubeadmControlPlaneList
+	if confirmsSlot || confirmsStages {
+		if err := o.Live.List(ctx, &holders, client.InNamespace(o.Namespace), client.HasLabels{v1alpha1.SlotLabel}); err != nil {
+			fleetUnreadable(ctx, state, "The other control planes", err)
+			return
+		}
+	}
+	key, watched := client.ObjectKeyFromObject(state.KCP), o.Fleet != nil && o.Fleet.Synced()
 	var index *fleet.Index
+	var err error
 	switch {
-	case from == PastCacheWithStages && state.awaitsStage():
-		index = o.listFleet(ctx, o.Live, state)
-	case o.Fleet != nil && o.Fleet.Synced():
+	case confirmsStages && (!watched || o.Fleet.Lags(state.earlierStages(), key, holders.Items)):
+		index, err = o.listFleet(ctx, o.Live, state.policies)
+	case watched:
 		index = o.Fleet.Index
 	default:
-		index = o.listFleet(ctx, o.Cached, state)
+		index, err = o.listFleet(ctx, o.Cached, state.policies)
 	}
-	if index == nil {
+	if err != nil {
+		fleetUnreadable(ctx, state, "The other control planes, their Clusters or their namespaces", err)
 		return
 	}
 	state.readStages(index)
 	if outdated {
-		s.Fleet.Peers = index.Peers(state.policies, client.ObjectKeyFromObject(state.KCP), s.JustArrived())
+		s.Fleet.Peers = index.Peers(state.policies, key, s.JustArrived())
 	}
-	if outdated && from != fromCache && s.Record.Claim {
-		o.confirmSlots(ctx, state)
+	if confirmsSlot {
+		o.confirmSlots(ctx, state, holders.Items)
 	}
 }
 
-// listFleet builds an index from lists. It returns nil if they cannot be read.
-func (o *Observer) listFleet(ctx context.Context, reader client.Reader, state *State) *fleet.Index {
+// listFleet builds an index from lists.
+func (o *Observer) listFleet(ctx context.Context, reader client.Reader, policies []policy.Policy) (*fleet.Index, error) {
 	var controlPlanes controlplanev1.KubeadmControlPlaneList
 	if err := reader.List(ctx, &controlPlanes, client.InNamespace(o.Namespace), client.UnsafeDisableDeepCopy); err != nil {
-		fleetUnreadable(ctx, state, "The other control planes", err)
-		return nil
+		return nil, err
 	}
 	var clusters clusterv1.ClusterList
 	if err := reader.List(ctx, &clusters, client.InNamespace(o.Namespace), client.UnsafeDisableDeepCopy); err != nil {
-		fleetUnreadable(ctx, state, "The other Clusters", err)
-		return nil
+		return nil, err
 	}
 	naming := map[client.ObjectKey][]*clusterv1.Cluster{}
 	for i := range clusters.Items {
@@ -65,46 +75,51 @@ func (o *Observer) listFleet(ctx context.Context, reader client.Reader, state *S
 			naming[request.NamespacedName] = append(naming[request.NamespacedName], &clusters.Items[i])
 		}
 	}
-	index := fleet.New(state.policies)
+	index := fleet.New(policies)
 	for i := range controlPlanes.Items {
 		kcp := &controlPlanes.Items[i]
-		if candidates := naming[client.ObjectKeyFromObject(kcp)]; len(candidates) > 0 {
-			index.Add(o.member(ctx, state, kcp, fleet.ClusterOf(kcp, candidates)))
+		candidates := naming[client.ObjectKeyFromObject(kcp)]
+		if len(candidates) == 0 {
+			continue
 		}
+		member, err := o.member(ctx, policies, kcp, fleet.ClusterOf(kcp, candidates))
+		if err != nil {
+			return nil, err
+		}
+		index.Add(member)
 	}
-	return index
+	return index, nil
 }
 
 // member reads a namespace only if some policy goes by its labels, since outside the manager each is a request.
-func (o *Observer) member(ctx context.Context, state *State, kcp *controlPlane, cluster *clusterv1.Cluster) fleet.Member {
+func (o *Observer) member(
+	ctx context.Context, policies []policy.Policy, kcp *controlPlane, cluster *clusterv1.Cluster,
+) (_ fleet.Member, err error) {
 	var subject policy.Subject
-	if slices.ContainsFunc(state.policies, func(p policy.Policy) bool { return p.Namespaces != nil }) {
-		var err error
-		if subject, err = o.subjectOf(ctx, cluster); err != nil {
-			fleetUnreadable(ctx, state, "The namespaces", err)
-		}
+	if slices.ContainsFunc(policies, func(p policy.Policy) bool { return p.Namespaces != nil }) {
+		subject, err = o.subjectOf(ctx, cluster)
 	}
-	return Member(kcp, cluster, subject.NamespaceLabels)
+	return Member(kcp, cluster, subject.NamespaceLabels), err
 }
 
 // confirmSlots adds, to the reading that may turn a claim into a slot, every claim and slot stored before that reading.
-// The index may lag, so the API server is asked, for the few control planes with the label that is stored with either.
+// The index may lag, so the holders are what the API server lists with the label that is stored with either.
 // One that only the index shows with a slot still counts: it may have taken that slot before there was such a label.
-func (o *Observer) confirmSlots(ctx context.Context, state *State) {
-	var holders controlplanev1.KubeadmControlPlaneList
-	if err := o.Live.List(ctx, &holders, client.InNamespace(o.Namespace), client.HasLabels{v1alpha1.SlotLabel}); err != nil {
-		fleetUnreadable(ctx, state, "The other control planes", err)
-		return
-	}
+func (o *Observer) confirmSlots(ctx context.Context, state *State, holders []controlPlane) {
 	live := fleet.New(state.policies)
-	for i := range holders.Items {
-		kcp := &holders.Items[i]
-		cluster, err := util.GetOwnerCluster(ctx, o.Cached, kcp.ObjectMeta)
+	for i := range holders {
+		cluster, err := util.GetOwnerCluster(ctx, o.Cached, holders[i].ObjectMeta)
 		if client.IgnoreNotFound(err) != nil {
 			fleetUnreadable(ctx, state, "The other Clusters", err)
-		} else if cluster != nil {
-			live.Add(o.member(ctx, state, kcp, cluster))
 		}
+		if cluster == nil {
+			continue
+		}
+		member, err := o.member(ctx, state.policies, &holders[i], cluster)
+		if err != nil {
+			fleetUnreadable(ctx, state, "The namespaces", err)
+		}
+		live.Add(member)
 	}
 	s := &state.Observation
 	peers := &s.Fleet.Peers
@@ -117,6 +132,16 @@ func (state *State) awaitsStage() bool {
 	s := &state.Observation
 	pending := s.Spec.Name != s.Admitted.Name || s.WorkersWait()
 	return pending && slices.ContainsFunc(s.Fleet.Policies, func(p policy.Policy) bool { return p.After != "" })
+}
+
+// earlierStages returns the policies that this control plane's own come right after.
+func (state *State) earlierStages() (stages []policy.Policy) {
+	for _, earlier := range state.policies {
+		if slices.ContainsFunc(state.Observation.Fleet.Policies, func(own policy.Policy) bool { return own.After == earlier.Name }) {
+			stages = append(stages, earlier)
+		}
+	}
+	return stages
 }
 
 // readStages sets the earlier stages that a pending revision must have gone through.

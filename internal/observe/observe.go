@@ -110,8 +110,8 @@ const (
 	fromCache Freshness = iota
 	// PastCache reads from the API server all but the earlier stages.
 	PastCache
-	// PastCacheWithStages also sees a stall that has just begun in an earlier stage. That takes a list of the whole
-	// fleet, so it is for the reading that would admit a revision.
+	// PastCacheWithStages also sees all that this manager has stored about an earlier stage, and any rollout or stall there,
+	// whoever stored it. It lists the whole fleet if the index lags on those, so it is for the reading that would admit a revision.
 	PastCacheWithStages
 )
 
