@@ -24,7 +24,6 @@ import (
 	"github.com/keelson/keelson/internal/capi/wake"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
-	"github.com/keelson/keelson/internal/policy"
 	"github.com/keelson/keelson/internal/record"
 	"github.com/keelson/keelson/internal/repair/workerskip"
 	"github.com/keelson/keelson/internal/status"
@@ -55,10 +54,10 @@ func (r *reconciler) everyControlPlane(ctx context.Context, object client.Object
 // policyChanged has the index follow the policies, and then wakes every control plane.
 func (r *reconciler) policyChanged(ctx context.Context, object client.Object) []ctrl.Request {
 	var list v1alpha1.RolloutPolicyList
-	if err := r.client.List(ctx, &list); err != nil {
+	if err := r.client.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the policies for the fleet's index")
 	} else {
-		r.observer.Fleet.SetPolicies(observe.ValidPolicies(list.Items, func(policy.Policy, error) {}))
+		r.observer.Fleet.SetPolicies(observe.ValidPolicies(list.Items))
 	}
 	return r.everyControlPlane(ctx, object)
 }

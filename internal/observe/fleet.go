@@ -44,7 +44,7 @@ func (o *Observer) others(ctx context.Context, state *State, from Freshness) {
 	case watched:
 		index = o.Fleet.Index
 	default:
-		index, err = o.listFleet(ctx, o.Cached, state.policies)
+		index, err = o.look().index.get(func() (*fleet.Index, error) { return o.listFleet(ctx, o.Cached, state.policies) })
 	}
 	if err != nil {
 		fleetUnreadable(ctx, state, "The other control planes, their Clusters or their namespaces", err)

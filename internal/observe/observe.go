@@ -37,6 +37,8 @@ type Observer struct {
 	Versions *versionfacts.Inspector
 	// Fleet, if not nil, saves listing the other control planes for each reading.
 	Fleet *fleet.Watched
+	// OneLook, if not nil, does the same for a caller that reads many control planes and then ends.
+	OneLook *OneLook
 	// Namespace bounds the fleet that shares a budget. Empty is all.
 	Namespace string
 	// WithoutPolicies accepts a management cluster that lacks the RolloutPolicy CRD, as one does before Keelson is installed.

@@ -19,20 +19,12 @@ import (
 
 // policies sets the policies that select the Cluster, and notes every policy that can be read.
 func (o *Observer) policies(ctx context.Context, reader client.Reader, state *State) {
-	if o.PoliciesCached == nil || !o.PoliciesCached.Load() {
-		reader = o.Live
-	}
-	var err error
-	list := o.AssumedPolicies.DeepCopy()
-	if list == nil {
-		list = &v1alpha1.RolloutPolicyList{}
-		err = reader.List(ctx, list)
-	}
-	if err != nil && (!o.WithoutPolicies || !meta.IsNoMatchError(err)) {
+	all, err := o.look().policies.get(func() (parsedPolicies, error) { return o.listPolicies(ctx, reader) })
+	if err != nil {
 		fleetUnreadable(ctx, state, "RolloutPolicies", err)
 		return
 	}
-	if len(list.Items) == 0 {
+	if len(all.valid)+len(all.invalid) == 0 {
 		return
 	}
 	if state.subject, err = o.subjectOf(ctx, state.Cluster); err != nil {
@@ -40,16 +32,31 @@ func (o *Observer) policies(ctx context.Context, reader client.Reader, state *St
 		return
 	}
 	facts := &state.Observation.Fleet
-	state.policies = ValidPolicies(list.Items, func(p policy.Policy, cause error) {
+	for _, p := range all.invalid {
 		if p.Selects(state.subject) {
-			facts.Unreadable = fmt.Sprintf("No rollout starts until RolloutPolicy %s is corrected or deleted: %v", p.Name, cause)
+			facts.Unreadable = fmt.Sprintf("No rollout starts until RolloutPolicy %s is corrected or deleted: %v", p.Name, p.cause)
 		}
-	})
+	}
+	state.policies = all.valid
 	for _, p := range state.policies {
 		if p.Selects(state.subject) {
 			facts.Policies = append(facts.Policies, p)
 		}
 	}
+}
+
+func (o *Observer) listPolicies(ctx context.Context, reader client.Reader) (parsedPolicies, error) {
+	if o.AssumedPolicies != nil {
+		return parsePolicies(o.AssumedPolicies.Items), nil
+	}
+	if o.PoliciesCached == nil || !o.PoliciesCached.Load() {
+		reader = o.Live
+	}
+	var list v1alpha1.RolloutPolicyList
+	if err := reader.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil && (!o.WithoutPolicies || !meta.IsNoMatchError(err)) {
+		return parsedPolicies{}, err
+	}
+	return parsePolicies(list.Items), nil
 }
 
 // subjectOf asks the API server about a namespace that is too new for the cache.
@@ -61,17 +68,38 @@ func (o *Observer) subjectOf(ctx context.Context, cluster *clusterv1.Cluster) (p
 	return subject, err
 }
 
-// ValidPolicies sorts some policies by name, and returns those that parse. It calls invalid for each of the others.
-func ValidPolicies(objects []v1alpha1.RolloutPolicy, invalid func(policy.Policy, error)) (valid []policy.Policy) {
-	slices.SortFunc(objects, func(a, b v1alpha1.RolloutPolicy) int { return cmp.Compare(a.Name, b.Name) })
+// parsedPolicies has each list in the order of the names.
+type parsedPolicies struct {
+	valid   []policy.Policy
+	invalid []invalidPolicy
+}
+
+type invalidPolicy struct {
+	policy.Policy
+	cause error
+}
+
+// parsePolicies leaves the objects as they are, since they may be a cache's own.
+func parsePolicies(objects []v1alpha1.RolloutPolicy) (all parsedPolicies) {
+	byName := make([]*v1alpha1.RolloutPolicy, len(objects))
 	for i := range objects {
-		if p, errs := policy.Parse(&objects[i]); len(errs) == 0 {
-			valid = append(valid, p)
+		byName[i] = &objects[i]
+	}
+	slices.SortFunc(byName, func(a, b *v1alpha1.RolloutPolicy) int { return cmp.Compare(a.Name, b.Name) })
+	all.valid = make([]policy.Policy, 0, len(objects))
+	for _, object := range byName {
+		if p, errs := policy.Parse(object); len(errs) == 0 {
+			all.valid = append(all.valid, p)
 		} else {
-			invalid(p, errs[0])
+			all.invalid = append(all.invalid, invalidPolicy{p, errs[0]})
 		}
 	}
-	return valid
+	return all
+}
+
+// ValidPolicies returns those that parse, in the order of their names.
+func ValidPolicies(objects []v1alpha1.RolloutPolicy) []policy.Policy {
+	return parsePolicies(objects).valid
 }
 
 func fleetUnreadable(ctx context.Context, state *State, what string, err error) {

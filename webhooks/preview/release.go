@@ -50,7 +50,9 @@ func (r Releases) ByPolicy(ctx context.Context, before, after *v1alpha1.RolloutP
 	if after != nil {
 		edited = append(edited, *after)
 	}
-	observer := &observe.Observer{Cached: r.Cached, Live: r.Live, AssumedPolicies: &v1alpha1.RolloutPolicyList{Items: edited}, GatesOnly: true}
+	observer := &observe.Observer{
+		Cached: r.Cached, Live: r.Live, AssumedPolicies: &v1alpha1.RolloutPolicyList{Items: edited}, GatesOnly: true, OneLook: &observe.OneLook{},
+	}
 
 	var released, withWorkers, unchecked []string
 	for i := range clusters.Items {

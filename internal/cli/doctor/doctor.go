@@ -50,6 +50,7 @@ With --for, a problem that does not bear on that question is only a note.`,
 		if err != nil {
 			return err
 		}
+		m.LookOnce()
 		diagnosis := diagnose(ctx, m, selected)
 		question.Narrow(diagnosis.Findings)
 		if err := a.Print(diagnosis); err != nil || diagnosis.Problems() == 0 {

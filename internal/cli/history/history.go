@@ -38,7 +38,7 @@ func Command(a *plugin.App) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		m.Client = &plugin.ReadOnce{WithWatch: m.Client}
+		m.LookOnce()
 		histories := make([]report.History, len(selected))
 		err = plugin.InParallel(selected, func(i int, kcp *plugin.ControlPlane) (err error) {
 			// One that cannot be read must not hide the others.

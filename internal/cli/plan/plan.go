@@ -86,7 +86,7 @@ func (o *options) run(ctx context.Context, m *plugin.Management, name string) er
 	if err != nil {
 		return err
 	}
-	m.Client = &plugin.ReadOnce{WithWatch: m.Client}
+	m.LookOnce()
 	p := &planner{
 		Management: m, applier: applier{o.mode, m.Client, localapply.New(schemas.OpenAPIV3())},
 		positions: map[objectID]manifest.Position{}, refused: map[objectID]bool{}, changedClasses: map[client.ObjectKey]bool{},

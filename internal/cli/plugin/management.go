@@ -64,6 +64,7 @@ type Management struct {
 	// SkipWorkloads keeps a forecast from asking the workload cluster, and takes its Machines as healthy.
 	SkipWorkloads bool
 	etcd          *etcd.Pool
+	look          *observe.OneLook
 
 	// Controller is the one in charge. Keelson may be installed and yet stand aside, while upstream's manager renews UpstreamLease.
 	Controller       report.Controller

@@ -30,6 +30,7 @@ func (m *Management) ObserveAsKeelson(ctx context.Context, e Edit) (*observe.Sta
 	observer := observe.Observer{Cached: reader, Live: reader, Versions: m.Inspector(), WithoutPolicies: m.Controller == report.Upstream}
 	// A release's manager has an image with keelson-node, whose name makes no difference here.
 	observer.NodeHelperImage = "assumed"
+	observer.OneLook = m.look
 	observer.WithoutSecrets = !m.Rights.ReadsSecrets(ctx, kcp.Namespace)
 	state, err := observer.Management(ctx, kcp, e.Cluster)
 	if err == nil && len(state.ReadErrors) > 0 {

@@ -89,10 +89,12 @@ func (m *Management) steerMany(ctx context.Context, s *Steering, selected []*Con
 	}
 	m.SkipWorkloads = len(selected) > MostAsked
 	proposals, errs := make([]Proposal, len(selected)), make([]error, len(selected))
+	endLook := m.LookOnce()
 	_ = InParallel(selected, func(i int, kcp *ControlPlane) error {
 		proposals[i], errs[i] = s.Propose(ctx, m, kcp)
 		return nil
 	})
+	endLook()
 
 	var wanted []Proposal
 	var names, failed []string
@@ -117,9 +119,14 @@ func (m *Management) steerMany(ctx context.Context, s *Steering, selected []*Con
 	if !goAhead {
 		wanted = nil
 	}
+	errs = make([]error, len(wanted))
+	_ = InParallel(wanted, func(i int, p Proposal) error {
+		errs[i] = p.CarryOut(ctx)
+		return nil
+	})
 	for i, p := range wanted {
-		if err := p.CarryOut(ctx); err != nil {
-			fail(names[i], err)
+		if errs[i] != nil {
+			fail(names[i], errs[i])
 		} else if err := m.Say("%s", p.Done); err != nil {
 			return err
 		}
