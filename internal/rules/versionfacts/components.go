@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/blang/semver/v4"
+	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,7 +23,11 @@ import (
 	"github.com/keelson/keelson/internal/rules/versions"
 )
 
-const coreDNSName = "coredns"
+const (
+	coreDNSName = "coredns"
+	// configsAtOnce covers a control plane of five in the middle of a rollout.
+	configsAtOnce = 6
+)
 
 // ownBootstrap are the templates of the providers for existing hosts, whose agents run the cloud-config with no Jinja.
 var ownBootstrap = []string{"ByoMachineTemplate", "KKMachineTemplate", "RemoteMachineTemplate", "ElementalMachineTemplate"}
@@ -56,12 +61,23 @@ func (i *Inspector) JoinedSpecs(ctx context.Context, cluster *clusterv1.Cluster)
 	if err != nil {
 		return nil, err
 	}
-	for _, machine := range machines {
-		config, err := i.configOf(ctx, &machine)
-		if err != nil && !isAbsent(err) {
-			return nil, err
-		}
-		specs = AppendJoined(specs, &machine, config)
+	// An edit waits for these reads, so they are made at once.
+	var reads errgroup.Group
+	reads.SetLimit(configsAtOnce)
+	configs := make([]*bootstrapv1.KubeadmConfig, len(machines))
+	for n := range machines {
+		reads.Go(func() (err error) {
+			if configs[n], err = i.configOf(ctx, &machines[n]); isAbsent(err) {
+				return nil
+			}
+			return err
+		})
+	}
+	if err := reads.Wait(); err != nil {
+		return nil, err
+	}
+	for n := range machines {
+		specs = AppendJoined(specs, &machines[n], configs[n])
 	}
 	return specs, nil
 }
