@@ -65,7 +65,7 @@ func (f *classFleet) timePlan(ctx context.Context) ([]timing, error) {
 			return nil, err
 		}
 	}
-	return f.timeCommands(ctx, command{args: "plan -f -", says: fmt.Sprintf("in %d control planes", f.size), input: manifest.Bytes()})
+	return f.timeCommands(ctx, command{args: "plan -f -", says: fmt.Sprintf("%d Machines would be replaced, and %d workers", f.size*int(f.replicas), f.size), input: manifest.Bytes()})
 }
 
 // timeVerbs leaves the fleet as it found it: held by its policy alone.
