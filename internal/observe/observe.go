@@ -133,7 +133,7 @@ func (o *Observer) management(
 	o.readAtSource(ctx, state)
 	o.compareWithSpec(ctx, reader, state)
 	// The choice of the admitted revision depends on whether any policy applies.
-	o.policies(ctx, reader, state)
+	o.policies(ctx, state, from)
 	o.compareWithAdmitted(ctx, state)
 	o.narrowToVersion(ctx, state)
 	o.certificates(ctx, state)

@@ -8,6 +8,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -18,8 +20,8 @@ import (
 )
 
 // policies sets the policies that select the Cluster, and notes every policy that can be read.
-func (o *Observer) policies(ctx context.Context, reader client.Reader, state *State) {
-	all, err := o.look().policies.get(func() (parsedPolicies, error) { return o.listPolicies(ctx, reader) })
+func (o *Observer) policies(ctx context.Context, state *State, from Freshness) {
+	all, err := o.look().policies.get(func() (parsedPolicies, error) { return o.listPolicies(ctx, from) })
 	if err != nil {
 		fleetUnreadable(ctx, state, "RolloutPolicies", err)
 		return
@@ -45,18 +47,40 @@ func (o *Observer) policies(ctx context.Context, reader client.Reader, state *St
 	}
 }
 
-func (o *Observer) listPolicies(ctx context.Context, reader client.Reader) (parsedPolicies, error) {
+func (o *Observer) listPolicies(ctx context.Context, from Freshness) (parsedPolicies, error) {
 	if o.AssumedPolicies != nil {
 		return parsePolicies(o.AssumedPolicies.Items), nil
 	}
-	if o.PoliciesCached == nil || !o.PoliciesCached.Load() {
-		reader = o.Live
+	if o.PoliciesCached != nil && o.PoliciesCached.Load() {
+		var cached v1alpha1.RolloutPolicyList
+		err := o.Cached.List(ctx, &cached, client.UnsafeDisableDeepCopy)
+		if err != nil || from == fromCache || o.areStored(ctx, cached.Items) {
+			return parsePolicies(cached.Items), err
+		}
 	}
-	var list v1alpha1.RolloutPolicyList
-	if err := reader.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil && (!o.WithoutPolicies || !meta.IsNoMatchError(err)) {
+	var live v1alpha1.RolloutPolicyList
+	if err := o.Live.List(ctx, &live, client.UnsafeDisableDeepCopy); err != nil && (!o.WithoutPolicies || !meta.IsNoMatchError(err)) {
 		return parsedPolicies{}, err
 	}
-	return parsePolicies(list.Items), nil
+	return parsePolicies(live.Items), nil
+}
+
+// areStored reports whether the API server is known to have just these policies, with the same specs.
+// It asks only for their metadata, since to decode a few hundred whole would cost more than all the rest of a step.
+func (o *Observer) areStored(ctx context.Context, policies []v1alpha1.RolloutPolicy) bool {
+	var stored metav1.PartialObjectMetadataList
+	stored.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("RolloutPolicyList"))
+	if o.Live.List(ctx, &stored) != nil {
+		return false
+	}
+	given, found := sets.New[specVersion](), sets.New[specVersion]()
+	for i := range policies {
+		given.Insert(specOf(&policies[i]))
+	}
+	for i := range stored.Items {
+		found.Insert(specOf(&stored.Items[i]))
+	}
+	return given.Equal(found)
 }
 
 // subjectOf asks the API server about a namespace that is too new for the cache.
