@@ -88,8 +88,9 @@ func (w *handlers) updateControlPlane(ctx context.Context, before, after *contro
 	found.refuse(errs...)
 	found.refuse(checkSize(specPath, &before.Spec.KubeadmConfigSpec, &after.Spec.KubeadmConfigSpec)...)
 
+	var cluster *clusterv1.Cluster
 	if !equality.Semantic.DeepEqual(components.SpecOf(before), components.SpecOf(after)) {
-		cluster, err := w.clusterOf(ctx, after)
+		cluster, err = w.clusterOf(ctx, after)
 		if w.putsVersionBack(ctx, cluster, before, after) {
 			return nil, nil
 		}
@@ -104,7 +105,7 @@ func (w *handlers) updateControlPlane(ctx context.Context, before, after *contro
 		}
 	}
 	w.checkReferences(ctx, &found, before, after)
-	found.addPreview(ctx, w.preview, preview.Edit{Before: before, After: after})
+	found.addPreview(ctx, w.preview, preview.Edit{Before: before, After: after, Stored: cluster})
 	return found.answer(controlPlaneKind, after.Name)
 }
 

@@ -2,6 +2,7 @@
 package preview
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,11 +30,13 @@ type Edit struct {
 	Before, After *controlplanev1.KubeadmControlPlane
 	// Cluster, if set, is the edited Cluster that the change follows from, and that is not stored yet.
 	Cluster *clusterv1.Cluster
+	// Stored, if set, is the control plane's Cluster as the checks of this edit have just read it.
+	Stored *clusterv1.Cluster
 }
 
 // Warnings says how many Machines an edit makes outdated, why, and when they go. A harmless edit gets none.
 func (p Previewer) Warnings(ctx context.Context, edit Edit) []string {
-	before, after, cluster := edit.Before, edit.After, edit.Cluster
+	before, after, cluster := edit.Before, edit.After, cmp.Or(edit.Cluster, edit.Stored)
 	causes := Causes(before, after)
 	if len(causes) == 0 {
 		return nil
