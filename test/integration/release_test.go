@@ -235,3 +235,27 @@ func TestSettingsThatTheReleaseFollowedAreNoChange(t *testing.T) {
 	s.expectUntouched(history)
 	s.Expect(s.coreDNSImage()).To(HaveSuffix(":v1.11.1"))
 }
+
+// TestAnApprovalThatTheReleaseTookStillAdmits upgrades the manager between an approval and the lifting of a hold.
+func TestAnApprovalThatTheReleaseTookStillAdmits(t *testing.T) {
+	g := NewWithT(t)
+	t.Cleanup(func() { g.Expect(env.SwapController(context.Background(), lab.Keelson)).To(Succeed()) })
+	g.Expect(env.SwapController(t.Context(), lab.Released)).To(Succeed())
+	s := newCluster(t, lab.ClusterSpec{Name: "release-approved", Mutate: withFile("old")})
+	s.settle()
+	s.addPolicy(v1alpha1.RolloutPolicySpec{Start: v1alpha1.StartOnApproval})
+	s.patch(withFile("approved"))
+	s.awaitHeld(v1alpha1.AwaitingApprovalReason)
+	s.annotate(v1alpha1.HoldAnnotation, "upgrading Keelson")
+	pending, history := s.annotation(v1alpha1.PendingRevisionAnnotation)(), s.record()
+	s.annotate(v1alpha1.ApprovedRevisionAnnotation, pending)
+	s.awaitHeld(v1alpha1.ManualHoldReason)
+
+	s.must(env.SwapController(s.ctx, lab.Keelson))
+	s.Eventually(s.annotation(v1alpha1.RecordAnnotation)).ShouldNot(BeEmpty())
+	s.expectUntouched(history)
+	s.patch(func(k *kcp) { delete(k.Annotations, v1alpha1.HoldAnnotation) })
+	s.Eventually(s.files).Should(ConsistOf("approved"))
+	s.Expect(s.annotation(v1alpha1.AdmittedRevisionAnnotation)()).To(Equal(pending))
+	s.Expect(history().Created).To(HaveLen(1))
+}
