@@ -32,7 +32,7 @@ func (b bench) compareSnapshots(ctx context.Context) error {
 	}
 	policy := store.NewPolicy("bench")
 	policy.Spec.Snapshots.Keep.Last = 1
-	cluster, err := b.CreateCluster(ctx, lab.ClusterSpec{Name: "saved"})
+	cluster, err := b.CreateCluster(ctx, lab.ClusterSpec{Name: "saved", Images: []string{b.NodeHelperArchive()}})
 	if err != nil {
 		return err
 	}
