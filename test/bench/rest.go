@@ -82,3 +82,16 @@ func (f *fleet) restartAtRest(ctx context.Context) error {
 	printRow("Peak controller memory, MiB", number(spent.peakMiB), "")
 	return nil
 }
+
+// coresAtRest returns how much of a core the controller uses while nothing changes.
+func (b bench) coresAtRest(ctx context.Context) (float64, error) {
+	// This is a whole number of rounds, of both Cluster API's health probes and the heartbeats.
+	const span = 20 * time.Second
+	before, beforeErr := b.controllerSpent()
+	select {
+	case <-ctx.Done():
+	case <-time.After(span):
+	}
+	after, err := b.controllerSpent()
+	return (after.controllerCPU - before.controllerCPU) / span.Seconds(), errors.Join(beforeErr, err, ctx.Err())
+}

@@ -53,6 +53,7 @@ func (b bench) scale(ctx context.Context) error {
 	printHeading(fmt.Sprintf("Keelson upgrades simulated control planes of %d, in three stages with a budget", b.replicas), "Figure", fmt.Sprint(b.small), fmt.Sprint(b.large), "Ratio", "Target")
 	printComparison("Writes for each", small, large, steady, func(c shares) float64 { return c.writes })
 	printComparison("Controller CPU for each, s", small, large, steady, func(c shares) float64 { return c.cpu })
+	printComparison("Of that, what as long a time costs at rest, s", small, large, target{}, func(c shares) float64 { return c.restingCPU })
 	printComparison("Passes for each", small, large, steady, func(c shares) float64 { return c.passes })
 	printComparison("Peak controller memory, MiB", small, large, growth, func(c shares) float64 { return c.whole.peakMiB })
 	printComparison("Wall time, s", small, large, target{}, func(c shares) float64 { return c.whole.wall.Seconds() })
@@ -66,6 +67,8 @@ func (b bench) scale(ctx context.Context) error {
 type shares struct {
 	whole               cost
 	writes, cpu, passes float64
+	// restingCPU is what a control plane costs at rest, in as long as the upgrade took. Under a budget that time grows with the fleet.
+	restingCPU float64
 }
 
 func (f *fleet) costsForEach(ctx context.Context, runs int) (all []shares, err error) {
@@ -74,12 +77,19 @@ func (f *fleet) costsForEach(ctx context.Context, runs int) (all []shares, err e
 		if err := f.restart(ctx, lab.Keelson, size); err != nil {
 			return nil, err
 		}
+		cores, err := f.coresAtRest(ctx)
+		if err != nil {
+			return nil, err
+		}
 		f.version.Minor++
 		c, err := f.upgrade(ctx, f.clusters)
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, shares{whole: c, writes: float64(len(c.writes)) / float64(size), cpu: c.controllerCPU / float64(size), passes: c.passes / float64(size)})
+		each := func(total float64) float64 { return total / float64(size) }
+		all = append(all, shares{
+			whole: c, writes: each(float64(len(c.writes))), cpu: each(c.controllerCPU), passes: each(c.passes), restingCPU: each(cores * c.wall.Seconds()),
+		})
 	}
 	return all, nil
 }
