@@ -35,28 +35,30 @@ func (o *Observer) others(ctx context.Context, state *State, from Freshness) {
 			return
 		}
 	}
-	key, watched := client.ObjectKeyFromObject(state.KCP), o.Fleet != nil && o.Fleet.Synced()
-	var index *fleet.Index
-	var err error
-	switch {
-	case confirmsStages && (!watched || o.Fleet.Lags(state.earlierStages(), key, holders.Items)):
-		index, err = o.listFleet(ctx, o.Live, state.policies)
-	case watched:
-		index = o.Fleet.Index
-	default:
-		index, err = o.look().index.get(func() (*fleet.Index, error) { return o.listFleet(ctx, o.Cached, state.policies) })
-	}
+	index, err := o.indexOfFleet(ctx, state, confirmsStages, holders.Items)
 	if err != nil {
 		fleetUnreadable(ctx, state, "The other control planes, their Clusters or their namespaces", err)
 		return
 	}
 	state.readStages(index)
 	if outdated {
-		s.Fleet.Peers = index.Peers(state.policies, key, s.JustArrived())
+		s.Fleet.Peers = index.Peers(state.policies, client.ObjectKeyFromObject(state.KCP), s.JustArrived())
 	}
 	if confirmsSlot {
 		o.confirmSlots(ctx, state, holders.Items)
 	}
+}
+
+// indexOfFleet returns the cheapest index that is fresh enough. The holders of slots have just been read past the cache.
+func (o *Observer) indexOfFleet(ctx context.Context, state *State, confirmsStages bool, holders []controlPlane) (*fleet.Index, error) {
+	watched := o.Fleet != nil && o.Fleet.Synced()
+	switch {
+	case confirmsStages && (!watched || o.Fleet.Lags(state.earlierStages(), client.ObjectKeyFromObject(state.KCP), holders)):
+		return o.listFleet(ctx, o.Live, state.policies)
+	case watched:
+		return o.Fleet.Index, nil
+	}
+	return o.look().index.get(func() (*fleet.Index, error) { return o.listFleet(ctx, o.Cached, state.policies) })
 }
 
 // listFleet builds an index from lists.

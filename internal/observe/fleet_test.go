@@ -48,7 +48,7 @@ type laggingWorld struct {
 // blindness takes one of the two guards away, to show that the search needs it.
 type blindness struct{ toOwnWrites, toHolders bool }
 
-func newLaggingWorld(g Gomega, ctx context.Context, blind blindness) *laggingWorld {
+func newLaggingWorld(ctx context.Context, g Gomega, blind blindness) *laggingWorld {
 	in := func(stage string) policy.Scope {
 		return policy.Scope{Clusters: labels.Set{"stage": stage}.AsSelector()}
 	}
@@ -162,7 +162,7 @@ func movesOfALaggingWorld() []move {
 // the whole fleet, or makes such a list although the watch is not behind.
 func searchForStaleStage(t *testing.T, blind blindness, made []move, more int) (trace []string) {
 	t.Helper()
-	w := newLaggingWorld(NewWithT(t), t.Context(), blind)
+	w := newLaggingWorld(t.Context(), NewWithT(t), blind)
 	for _, m := range made {
 		m.make(w)
 		trace = append(trace, m.name)
