@@ -136,6 +136,10 @@ func (o *Observation) workersHoldSlot() bool {
 	return strings.HasPrefix(o.Record.Replacement.Revision, WorkerChangePrefix)
 }
 
+func (o *Observation) workersHaveBegun() bool {
+	return o.workersHoldSlot() || slices.ContainsFunc(o.Deployments.All, func(d Deployment) bool { return d.Release.Stopped })
+}
+
 func (o *Observation) workersLeft() (left int) {
 	for _, d := range filter(o.Deployments.All, Deployment.rolls) {
 		left += d.Outdated
@@ -179,14 +183,17 @@ func (o *Observation) tieToWorkers(a, recorded Approval) Approval {
 	if !o.GatesWorkers() || a.Revision == "" || o.Deployments.Problem != "" {
 		return a
 	}
-	// Under a restricted policy, what comes after the approval may be anyone's.
-	commitArrives := o.Now.Before(a.Given.Add(commitSpread)) && !o.restrictsWorkers()
+	// Once its workers have had their turn, what comes is another commit. Under a restricted policy it may be anyone's.
+	commitIsOver := a.Spent && o.workersHaveBegun()
+	commitArrives := o.Now.Before(a.Given.Add(commitSpread)) && !commitIsOver && !o.restrictsWorkers()
 	justGiven := a != recorded || a.Digest == "" || commitArrives
 	switch change := o.WorkerChange(); {
 	case justGiven && a.names(o.Spec) && (!a.Spent || a.Workers != ""):
 		a.Workers = change
 	case o.WorkersChange() && a.Revision == change && !a.Spent:
 		a.Workers = change
+	case commitIsOver && a.Workers != change:
+		a.Workers = ""
 	case o.WorkersChange():
 	case a.Revision == change || a.Revision == a.Workers:
 		a.Spent, a.Workers = true, ""
