@@ -11,6 +11,7 @@ import (
 	"filippo.io/age"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -19,6 +20,7 @@ import (
 	"github.com/keelson/keelson/controlplane/etcdjob"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/record"
 	"github.com/keelson/keelson/internal/store"
 )
 
@@ -104,6 +106,35 @@ func TestAnEarlierClusterKeepsItsPlaceUntilItsOwnerGivesItUp(t *testing.T) {
 	g.Expect(w.survey().Closed).To(BeTrue())
 	w.applyAnew()
 	g.Expect(w.survey().Predecessor.ID).To(Equal(second))
+}
+
+func TestAClusterThatStartedEmptyBeforeItsPolicyCameExpiresNothingOfTheEarlierOne(t *testing.T) {
+	g, w, ctx := NewWithT(t), newWatched(t), t.Context()
+	w.Policy.Spec.Snapshots.Keep.Last = 1
+	w.must(w.Update(ctx, w.Policy))
+	w.Store("real", time.Now().Add(-1000*time.Hour))
+	earlier := w.survey().ID
+
+	// Git brings the Cluster and its authorities, and the policy only after kubeadm init.
+	w.applyAnew()
+	kcp := &controlplanev1.KubeadmControlPlane{ObjectMeta: named("prod")}
+	w.must(w.Get(ctx, client.ObjectKeyFromObject(kcp), kcp))
+	record.Write(&kcp.ObjectMeta, plan.Record{Details: plan.Details{Founded: time.Now().Add(-time.Hour)}})
+	w.must(w.Update(ctx, kcp))
+	w.initialize()
+	w.survey()
+	w.Store("empty", time.Now())
+	keepHouse(t, w.world)
+	g.Expect(w.Catalogue().Of(earlier).Names(ctx)).To(ConsistOf("real"))
+
+	w.deleteSecrets(pinSecret)
+	g.Expect(w.Catalogue().Names(ctx)).To(ConsistOf("empty"), "its own snapshots are still found by its keys")
+
+	// Its owner deletes the empty cluster, and applies it again.
+	w.beginDeletion()
+	w.survey()
+	w.applyAnew()
+	g.Expect(w.survey().Survey).To(Equal(plan.Survey{Done: true, Newest: "real", Predecessor: plan.Predecessor{ID: earlier, Snapshot: "real"}}))
 }
 
 func TestADeletedClusterHoldsUpNoOtherAndCanBeRestored(t *testing.T) {

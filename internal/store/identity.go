@@ -7,15 +7,18 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/secret"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/record"
 )
 
 // A cluster's identity names its directory in the bucket. It is pinned in a Secret that the Cluster owns, which moves with
@@ -74,17 +77,36 @@ func (c *Catalogue) identify(ctx context.Context, live client.Reader) (*Catalogu
 		c.Policy.Snapshots = c.Policy.Snapshots.DeepCopy()
 		c.Policy.Snapshots.Keep = v1alpha1.Keep{}
 	}
-	return c.Of(c.choose(lives)), nil
+	founded, err := c.readFounded(ctx, live)
+	if err != nil {
+		return nil, err
+	}
+	return c.Of(c.choose(lives, founded)), nil
+}
+
+// readFounded is zero for a cluster whose kubeadm init has not finished, or is not on record.
+func (c *Catalogue) readFounded(ctx context.Context, live client.Reader) (time.Time, error) {
+	if !c.hasRun() {
+		return time.Time{}, nil
+	}
+	kcp := &controlplanev1.KubeadmControlPlane{}
+	err := live.Get(ctx, client.ObjectKey{Namespace: c.cluster.Namespace, Name: c.cluster.Spec.ControlPlaneRef.Name}, kcp)
+	return record.Read(kcp).Founded, client.IgnoreNotFound(err)
 }
 
 // choose takes the newest life that the cluster's keys fit, unless the cluster has been made anew after that life's end.
-func (c *Catalogue) choose(lives []Life) string {
+// A cluster that has yet to run falls back on a life that was deleted, so that one can be restored.
+func (c *Catalogue) choose(lives []Life, founded time.Time) string {
 	digest := c.keys.digest()
-	for _, life := range lives {
-		fits := life.ID == digest || len(c.otherSecrets(life.Newest.Keys)) == 0
-		if fits && !c.isGivenUp(life.ID) && (!life.Deleted || !c.hasRun()) {
-			return life.ID
-		}
+	fits := func(life Life) bool {
+		hasKeys := life.ID == digest || len(c.otherSecrets(life.Newest.Keys)) == 0
+		return hasKeys && !c.isGivenUp(life.ID) && !life.Newest.TakenAt.Before(founded)
+	}
+	if i := slices.IndexFunc(lives, func(life Life) bool { return fits(life) && !life.Deleted }); i >= 0 {
+		return lives[i].ID
+	}
+	if i := slices.IndexFunc(lives, fits); i >= 0 && !c.hasRun() {
+		return lives[i].ID
 	}
 	// An owner may give a new cluster the authorities of an earlier one.
 	if c.isGivenUp(digest) || slices.ContainsFunc(lives, func(life Life) bool { return life.ID == digest }) {
