@@ -86,6 +86,7 @@ func (w *handlers) byPath(scheme *runtime.Scheme) map[string]admission.Handler {
 
 		"/validate-scale-" + kcp:            budgeted(w.scale),
 		"/validate-deletion":                budgeted(w.guardDeletion),
+		"/validate-last-snapshot":           budgeted(w.guardLastSnapshot),
 		"/validate-restricted":              budgeted(w.guardRestricted),
 		"/validate-" + core + "cluster":     validator[*clusterv1.Cluster]{onUpdate: w.upgradeCluster}.handler(scheme),
 		"/validate-" + core + "machine":     workerValidator(w, machineAsWorker).handler(scheme),

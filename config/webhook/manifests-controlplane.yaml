@@ -149,6 +149,32 @@ webhooks:
     expression: >-
       request.kind.kind != 'CustomResourceDefinition' ||
       oldObject.metadata.name in ['kubeadmcontrolplanes.controlplane.cluster.x-k8s.io', 'clusters.cluster.x-k8s.io', 'machines.cluster.x-k8s.io']
+# This fails open, since it sees every namespace, and Keelson's own among them.
+- name: deletion.snapshot.keelson.cluster.x-k8s.io
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      name: webhook-service
+      namespace: system
+      path: /validate-last-snapshot
+  failurePolicy: Ignore
+  matchPolicy: Equivalent
+  sideEffects: None
+  timeoutSeconds: 5
+  rules:
+  - apiGroups: [""]
+    apiVersions: [v1]
+    operations: [DELETE]
+    resources: [namespaces]
+  - apiGroups: [cluster.x-k8s.io]
+    apiVersions: [v1beta2]
+    operations: [DELETE]
+    resources: [clusters]
+  matchConditions:
+  - name: takes-everything-at-once
+    expression: >-
+      request.kind.kind == 'Namespace' ? !has(oldObject.metadata.deletionTimestamp) :
+      request.options.?propagationPolicy.orValue('') == 'Foreground'
 # A prune that is refused a Cluster goes on to the rest of its file. This fails open, since it also sees other providers' clusters.
 - name: deletion.infrastructure.keelson.cluster.x-k8s.io
   admissionReviewVersions: [v1]

@@ -2,12 +2,15 @@ package admission_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
@@ -164,4 +167,45 @@ func TestTheGarbageCollectorTakesAControlPlaneWhoseClusterHasGone(t *testing.T) 
 		err := env.Client.Get(t.Context(), client.ObjectKeyFromObject(kcp), kcp)
 		return apierrors.IsNotFound(err) || kcp.GetDeletionTimestamp() != nil
 	}, "90s").Should(BeTrue())
+}
+
+func TestNoDeletionTakesAClusterBeforeItsLastSnapshot(t *testing.T) {
+	t.Parallel()
+	f, ctx := newFixture(t, v1beta2), t.Context()
+	f.newCluster(lingers).store()
+	f.newControlPlane().store()
+	cluster := &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: f.namespace, Name: name}}
+	inForeground := func() error {
+		return env.Client.Delete(ctx, cluster, client.DryRunAll, client.PropagationPolicy(metav1.DeletePropagationForeground))
+	}
+	withNamespace := func() error {
+		return env.Client.Delete(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: f.namespace}}, client.DryRunAll)
+	}
+	policy := &v1alpha1.EtcdPolicy{ObjectMeta: metav1.ObjectMeta{Name: f.namespace}}
+	policy.Spec.NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: f.namespace}}
+	policy.Spec.ClusterSelector.MatchLabels = map[string]string{"saved": "yes"}
+	policy.Spec.Snapshots = &v1alpha1.Snapshots{
+		Store:         v1alpha1.Store{Endpoint: "http://127.0.0.1:1", Bucket: "etcd"},
+		EncryptionKey: v1alpha1.SecretReference{Namespace: f.namespace, Name: "key"},
+	}
+	f.Expect(env.Client.Create(ctx, policy)).To(Succeed())
+	t.Cleanup(func() { f.Expect(env.Client.Delete(context.WithoutCancel(ctx), policy)).To(Succeed()) })
+
+	f.patch(clusters, name, label("saved", "yes")).store()
+	f.Expect(errors.Join(inForeground(), withNamespace())).To(Succeed(), "it has never run")
+	hasRun := client.RawPatch(types.MergePatchType, []byte(`{"status":{"initialization":{"controlPlaneInitialized":true}}}`))
+	f.Expect(env.Client.Status().Patch(ctx, cluster, hasRun)).To(Succeed())
+	// The webhook fails open, as it may on a busy machine.
+	f.Eventually(inForeground).Should(MatchError(ContainSubstring("last snapshot: delete it in the background")))
+	f.Eventually(withNamespace).Should(MatchError(ContainSubstring("last snapshot: delete the Cluster first")))
+
+	f.patch(clusters, name, label("saved", "no")).store()
+	f.Expect(errors.Join(inForeground(), withNamespace())).To(Succeed(), "no policy selects it")
+	f.patch(clusters, name, label("saved", "yes")).store()
+
+	t.Log("A prune deletes the Cluster and its namespace together, and tries the namespace again later")
+	f.delete(clusters, name).store()
+	f.Eventually(withNamespace).Should(MatchError(ContainSubstring("last snapshot")))
+	f.delete(controlPlanes, name).store()
+	f.Expect(withNamespace()).To(Succeed())
 }
