@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -90,15 +91,15 @@ func (r *policyStatus) Reconcile(ctx context.Context, req ctrl.Request) (result 
 		ObservedGeneration: object.Generation, Current: counts[plan.PhaseCurrent], Held: counts[plan.PhaseHeld],
 		Rolling: counts[plan.PhaseRolling], Stalled: counts[plan.PhaseStalled],
 	}
-	var all v1alpha1.RolloutPolicyList
-	if err := r.client.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
-		return result, fmt.Errorf("listing the other policies: %w", err)
+	earlier, err := r.earlierStages(ctx, object)
+	if err != nil {
+		return result, err
 	}
-	if updated.Tolerated, err = r.tolerated(ctx, parsed, all.Items); err != nil {
+	if updated.Tolerated, err = r.tolerated(ctx, parsed, earlier); err != nil {
 		return result, err
 	}
 	now := time.Now()
-	updated.Conditions = conditionsOf(object, append(errs, policy.CheckCycle(object, all.Items)...), parsed, stalled, now)
+	updated.Conditions = conditionsOf(object, append(errs, policy.CheckCycle(object, earlier)...), parsed, stalled, now)
 	freeze, _ := parsed.FreezeAt(now)
 	changes := []time.Time{freeze.Until, parsed.NextFreeze(now)}
 	if len(errs) == 0 && len(parsed.Windows) > 0 {
@@ -140,13 +141,26 @@ func (r *policyStatus) count(ctx context.Context, p policy.Policy) (counts map[p
 	return counts, stalled, err
 }
 
+// earlierStages follows spec.after, the nearest first, until a policy is missing or comes a second time.
+func (r *policyStatus) earlierStages(ctx context.Context, object *v1alpha1.RolloutPolicy) (stages []v1alpha1.RolloutPolicy, _ error) {
+	seen := sets.New[string]()
+	for after := object.Spec.After; after != nil && !seen.Has(after.Policy); {
+		seen.Insert(after.Policy)
+		var stage v1alpha1.RolloutPolicy
+		if err := r.client.Get(ctx, client.ObjectKey{Name: after.Policy}, &stage, client.UnsafeDisableDeepCopy); err != nil {
+			return stages, client.IgnoreNotFound(err)
+		}
+		stages, after = append(stages, stage), stage.Spec.After
+	}
+	return stages, nil
+}
+
 // tolerated names the control planes of the earlier stage that are held, paused or down, unless they are too many.
-func (r *policyStatus) tolerated(ctx context.Context, p policy.Policy, all []v1alpha1.RolloutPolicy) (troubles []string, err error) {
-	i := slices.IndexFunc(all, func(other v1alpha1.RolloutPolicy) bool { return other.Name == p.After })
-	if i < 0 || p.Tolerate == 0 {
+func (r *policyStatus) tolerated(ctx context.Context, p policy.Policy, stages []v1alpha1.RolloutPolicy) (troubles []string, err error) {
+	if len(stages) == 0 || p.Tolerate == 0 {
 		return nil, nil
 	}
-	earlier, _ := policy.Parse(&all[i]) // Its own status says what is wrong with it.
+	earlier, _ := policy.Parse(&stages[0]) // Its own status says what is wrong with it.
 	err = r.eachOf(ctx, earlier, func(kcp *controlPlane, cluster *clusterv1.Cluster) {
 		if m := observe.Member(kcp, cluster, nil); m.Stage.Counts && m.Stage.Trouble.Tolerable() {
 			troubles = append(troubles, m.Key.String()+" "+m.Stage.Trouble.String())
