@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,23 +20,40 @@ func TestRepositoryNamesTheImage(t *testing.T) {
 	g.Expect(os.ReadFile(filepath.Join(r.dir(), "control-plane-components.yaml"))).To(ContainSubstring("image: registry.example.com/keelson:v0.1.0\n"))
 }
 
-// A binding whose policy does not exist is no error to the API server: the rule is just not applied.
-func TestEachAdmissionPolicyIsBoundUnderItsReleasedName(t *testing.T) {
+type component struct {
+	Kind     string
+	Metadata struct{ Name string }
+	Spec     struct{ PolicyName string }
+}
+
+// releasedComponents returns them in the order in which they are installed.
+func releasedComponents(t *testing.T) (objects []component) {
 	g := NewWithT(t)
 	r, err := newRelease("../..", t.TempDir(), "v0.1.0", "registry.example.com/keelson", "linux/amd64")
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(r.writeRepository()).To(Succeed())
 	components, err := os.ReadFile(filepath.Join(r.dir(), "control-plane-components.yaml"))
 	g.Expect(err).NotTo(HaveOccurred())
-
-	var policies, bound []string
 	for document := range strings.SplitSeq(string(components), "\n---\n") {
-		var object struct {
-			Kind     string
-			Metadata struct{ Name string }
-			Spec     struct{ PolicyName string }
-		}
+		var object component
 		g.Expect(yaml.Unmarshal([]byte(document), &object)).To(Succeed())
+		objects = append(objects, object)
+	}
+	return objects
+}
+
+func TestTheManagerIsInstalledAfterItsRights(t *testing.T) {
+	objects := releasedComponents(t)
+	manager := slices.IndexFunc(objects, func(object component) bool { return object.Kind == "Deployment" })
+	needed := HaveField("Kind", MatchRegexp("Role|ServiceAccount|CustomResourceDefinition"))
+	NewWithT(t).Expect(objects[manager:]).NotTo(ContainElement(needed))
+}
+
+// A binding whose policy does not exist is no error to the API server: the rule is just not applied.
+func TestEachAdmissionPolicyIsBoundUnderItsReleasedName(t *testing.T) {
+	g := NewWithT(t)
+	var policies, bound []string
+	for _, object := range releasedComponents(t) {
 		switch object.Kind {
 		case "ValidatingAdmissionPolicy":
 			policies = append(policies, object.Metadata.Name)
