@@ -141,7 +141,8 @@ func (o remediation) unsafeToRemediate(m Machine) *Deferral {
 // unsafeForOthers is the part of unsafeToRemediate that needs a cluster which answers.
 func (o remediation) unsafeForOthers(m Machine) *Deferral {
 	faulty := o.faulty(m)
-	if blocked := o.lacksCertificates(); blocked != nil && !faulty {
+	// A Machine that works goes only if it can be replaced, or need not be.
+	if blocked := o.lacksCertificates(); blocked != nil && !faulty && len(o.Machines) <= o.Replicas {
 		return later(blocked.Message)
 	}
 	if other, ok := find(o.Machines, func(other Machine) bool { return o.stillComingUp(other) && !other.FailedHealthCheck }); ok {
