@@ -76,7 +76,7 @@ func (o *Observation) specVersionAbandoned() bool {
 		return false
 	}
 	// A step of an upgrade is a minor in between. An extension may plan others, and shows that by handing the same one down again.
-	return (spec.Minor == wanted.Minor || spec.Minor == running.Minor) && o.Record.Withdrawn != o.withdrawal()
+	return (spec.Minor == wanted.Minor || spec.Minor <= running.Minor) && o.Record.Withdrawn != o.withdrawal()
 }
 
 // awaitWithdrawal returns the wait that keeps any Machine from being built at an abandoned version, or nil.
