@@ -94,7 +94,11 @@ func (o *Observation) needsSkip(set MachineSet) bool {
 	}
 	// A topology raises no MachineDeployment while another is held, so that one's wait is the wait of all.
 	isHeld := func(d Deployment) bool { return d.Release.Stopped || (d.standsStill() && o.Record.Pending != "") }
-	return (slices.ContainsFunc(o.Deployments.All, isHeld) && o.countDue() == 0) || len(o.rolloutGates()) > 0
+	if o.countDue() == 0 && slices.ContainsFunc(o.Deployments.All, isHeld) {
+		return true
+	}
+	awaitsSlot := o.countDue() > 0 && !o.Record.WaitingSince.IsZero()
+	return awaitsSlot || len(o.rolloutGates()) > 0
 }
 
 // staysWithinMinorOf reports whether kubeadm-config and every Machine are of a MachineSet's minor, and none is older than the set.
