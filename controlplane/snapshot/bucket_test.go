@@ -2,12 +2,14 @@ package snapshot
 
 import (
 	"bytes"
+	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -23,6 +25,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -30,6 +33,7 @@ import (
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/capi/scheme"
+	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/store"
 )
 
@@ -38,6 +42,8 @@ type world struct {
 	client.Client
 	Cluster *clusterv1.Cluster
 	Policy  *v1alpha1.EtcdPolicy
+	// ClusterID is the UID of the workload cluster's kube-system. That cluster does not answer while it is empty.
+	ClusterID types.UID
 	// Objects is what the bucket holds. A test may use it between requests.
 	Objects map[string][]byte
 	// Written is when each object was stored, by the store's clock.
@@ -52,6 +58,7 @@ type world struct {
 // newWorld returns a world whose bucket is empty, and whose policy has no schedule and keeps everything.
 func newWorld(t *testing.T) *world {
 	w := &world{t: t, Objects: map[string][]byte{}, Written: map[string]time.Time{}, Cluster: &clusterv1.Cluster{ObjectMeta: named("prod")}}
+	w.ClusterID = "first"
 	server := httptest.NewTLSServer(http.HandlerFunc(w.serve))
 	t.Cleanup(server.Close)
 	w.Cluster.Spec.ControlPlaneRef = clusterv1.ContractVersionedObjectReference{Kind: "KubeadmControlPlane", Name: "prod"}
@@ -75,6 +82,19 @@ func newWorld(t *testing.T) *world {
 		w.NewKey(purpose)
 	}
 	return w
+}
+
+// workloadOf connects to a world's workload cluster.
+type workloadOf struct {
+	observe.Clusters
+	*world
+}
+
+func (w workloadOf) GetUncachedClient(context.Context, client.ObjectKey) (client.Client, error) {
+	if w.ClusterID == "" {
+		return nil, errors.New("not connected")
+	}
+	return fake.NewFakeClient(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceSystem, UID: w.ClusterID}}), nil
 }
 
 // named returns the metadata of an object in the Cluster's namespace.
@@ -108,7 +128,7 @@ func (w *world) Catalogue() *store.Catalogue {
 func (w *world) Store(name string, taken time.Time) store.Manifest {
 	database := bytes.Repeat([]byte(name), 4096)
 	hash := sha256.Sum256(database)
-	details := store.Details{Manifest: store.Manifest{Name: name, TakenAt: taken}}
+	details := store.Details{Manifest: store.Manifest{Name: name, TakenAt: taken, ClusterID: string(w.ClusterID)}}
 	w.must(w.Catalogue().Put(w.t.Context(), &details, bytes.NewReader(append(database, hash[:]...))))
 	return details.Manifest
 }

@@ -80,7 +80,7 @@ func (h *housekeeper) look(ctx context.Context, cluster *clusterv1.Cluster, know
 	}
 	bounded, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
-	catalogue, err := store.Open(bounded, h.Live, cluster)
+	catalogue, err := openCatalogue(bounded, h.Runner, cluster)
 	if err != nil {
 		return []error{err}
 	}
@@ -102,7 +102,7 @@ func (h *housekeeper) prune(ctx context.Context, cluster *clusterv1.Cluster, cat
 			retention.Good = append(retention.Good, plan.Snapshot{Name: entry.Name, Taken: m.TakenAt, TakenFor: m.TakenFor})
 		}
 	}
-	if now.Before(known.pruneAfter) || len(retention.Expired()) == 0 {
+	if !catalogue.Pinned() || now.Before(known.pruneAfter) || len(retention.Expired()) == 0 {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, pruneTimeout)

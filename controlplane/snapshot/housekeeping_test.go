@@ -15,7 +15,7 @@ import (
 )
 
 func runnerOf(w *world) etcdjob.Runner {
-	return etcdjob.Runner{Observer: &observe.Observer{Cached: w, Live: w}}
+	return etcdjob.Runner{Observer: &observe.Observer{Cached: w, Live: w, Clusters: workloadOf{world: w}}}
 }
 
 // keepHouse runs the first pass of a manager, and returns the names of the EtcdSnapshots after it.

@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util"
 	"sigs.k8s.io/cluster-api/util/annotations"
@@ -134,14 +133,10 @@ func (s surveyor) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Res
 	return ctrl.Result{RequeueAfter: after}, nil
 }
 
-func hasRun(cluster *clusterv1.Cluster) bool {
-	return ptr.Deref(cluster.Status.Initialization.ControlPlaneInitialized, false)
-}
-
 // survey also says when the next one is due.
 func (s surveyor) survey(ctx context.Context, cluster *clusterv1.Cluster) (observe.Survey, time.Duration) {
 	found := observe.Survey{Survey: plan.Survey{Done: true}}
-	catalogue, err := store.Open(ctx, s.Live, cluster)
+	catalogue, err := openCatalogue(ctx, s.Runner, cluster)
 	if err == nil {
 		err = s.placeCluster(ctx, cluster, catalogue, &found)
 	}
@@ -152,23 +147,23 @@ func (s surveyor) survey(ctx context.Context, cluster *clusterv1.Cluster) (obser
 		found.Problem = etcdjob.Message(err)
 	}
 	// Whoever waits for a new cluster, or has mended a store, should not have to wait an hour for the next answer.
-	if err != nil || !hasRun(cluster) {
+	if err != nil || !hasRun(cluster) || catalogue.AwaitsClaim() {
 		return found, surveyRetry
 	}
 	return found, surveyEvery
 }
 
-// placeCluster pins the identity of a cluster that has run, and looks for the predecessor of one that has not.
+// placeCluster notes the identity of a cluster that has run, and looks for the predecessor of one that has not.
 func (s surveyor) placeCluster(ctx context.Context, cluster *clusterv1.Cluster, catalogue *store.Catalogue, found *observe.Survey) error {
 	if !hasRun(cluster) {
 		life, err := catalogue.Predecessor(ctx)
 		found.Predecessor = plan.Predecessor{ID: life.ID, Snapshot: life.Newest.Name}
 		return err
 	}
-	// Without its keys, a cluster cannot be told from another of its name.
-	if !catalogue.Pinned() && !catalogue.HasAuthorities() {
+	if !catalogue.Pinned() {
 		return nil
 	}
+	// A backup tool brings the pin back without its owner.
 	if err := catalogue.Pin(ctx, s.Live); err != nil {
 		return err
 	}
@@ -236,7 +231,7 @@ func (s surveyor) close(ctx context.Context, cluster *clusterv1.Cluster, id stri
 		return true
 	}
 	catalogue, err := store.Open(ctx, s.Live, cluster)
-	if err == nil && (catalogue.Pinned() || catalogue.HasAuthorities()) {
+	if err == nil && catalogue.Pinned() {
 		id = catalogue.ID()
 	}
 	if err == nil && id != "" {

@@ -11,7 +11,6 @@ import (
 	"filippo.io/age"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,7 +19,6 @@ import (
 	"github.com/keelson/keelson/controlplane/etcdjob"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
-	"github.com/keelson/keelson/internal/record"
 	"github.com/keelson/keelson/internal/store"
 )
 
@@ -35,7 +33,8 @@ type watched struct {
 
 func newWatched(t *testing.T) *watched {
 	w := &watched{world: newWorld(t)}
-	w.runner = etcdjob.Runner{Observer: &observe.Observer{Cached: w, Live: w, Surveys: &observe.Surveys{}}}
+	w.runner = runnerOf(w.world)
+	w.runner.Surveys = &observe.Surveys{}
 	w.prober = &prober{Runner: w.runner, changed: func(context.Context, client.Object) { w.rekeyed++ }}
 	return w
 }
@@ -112,29 +111,43 @@ func TestAClusterThatStartedEmptyBeforeItsPolicyCameExpiresNothingOfTheEarlierOn
 	g, w, ctx := NewWithT(t), newWatched(t), t.Context()
 	w.Policy.Spec.Snapshots.Keep.Last = 1
 	w.must(w.Update(ctx, w.Policy))
+	w.Store("older", time.Now().Add(-2000*time.Hour))
 	w.Store("real", time.Now().Add(-1000*time.Hour))
 	earlier := w.survey().ID
 
 	// Git brings the Cluster and its authorities, and the policy only after kubeadm init.
 	w.applyAnew()
-	kcp := &controlplanev1.KubeadmControlPlane{ObjectMeta: named("prod")}
-	w.must(w.Get(ctx, client.ObjectKeyFromObject(kcp), kcp))
-	record.Write(&kcp.ObjectMeta, plan.Record{Details: plan.Details{Founded: time.Now().Add(-time.Hour)}})
-	w.must(w.Update(ctx, kcp))
+	w.ClusterID = ""
 	w.initialize()
-	w.survey()
+	g.Expect(w.survey().ID).To(BeEmpty(), "it has yet to say who it is")
+	g.Expect(keepHouse(t, w.world)).To(ConsistOf("older", "real"))
+
+	w.ClusterID = "empty"
+	g.Expect(w.survey().ID).NotTo(BeElementOf("", earlier))
 	w.Store("empty", time.Now())
-	keepHouse(t, w.world)
-	g.Expect(w.Catalogue().Of(earlier).Names(ctx)).To(ConsistOf("real"))
+	g.Expect(keepHouse(t, w.world)).To(ConsistOf("empty"))
+	g.Expect(w.Catalogue().Of(earlier).Names(ctx)).To(ConsistOf("older", "real"))
 
 	w.deleteSecrets(pinSecret)
-	g.Expect(w.Catalogue().Names(ctx)).To(ConsistOf("empty"), "its own snapshots are still found by its keys")
+	g.Expect(w.survey().Newest).To(Equal("empty"), "its own snapshots are found again")
 
 	// Its owner deletes the empty cluster, and applies it again.
 	w.beginDeletion()
 	w.survey()
 	w.applyAnew()
 	g.Expect(w.survey().Survey).To(Equal(plan.Survey{Done: true, Newest: "real", Predecessor: plan.Predecessor{ID: earlier, Snapshot: "real"}}))
+}
+
+func TestAClusterThatNeverSaidWhoItIsMarksNoOtherAsDeleted(t *testing.T) {
+	g, w := NewWithT(t), newWatched(t)
+	w.Store("real", time.Now())
+	w.applyAnew()
+	w.ClusterID = ""
+	w.initialize()
+	w.beginDeletion()
+	g.Expect(w.survey().Closed).To(BeTrue())
+	w.applyAnew()
+	g.Expect(w.survey().Predecessor.Snapshot).To(Equal("real"))
 }
 
 func TestADeletedClusterHoldsUpNoOtherAndCanBeRestored(t *testing.T) {

@@ -8,7 +8,6 @@ import (
 	"io"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -96,7 +95,7 @@ func (t taker) take(ctx context.Context, object *v1alpha1.EtcdSnapshot) (none v1
 	if err != nil {
 		return none, err
 	}
-	catalogue, err := store.Open(ctx, t.Live, cluster)
+	catalogue, err := openCatalogue(ctx, t.Runner, cluster)
 	if err != nil {
 		return none, err
 	}
@@ -113,7 +112,7 @@ func (t taker) take(ctx context.Context, object *v1alpha1.EtcdSnapshot) (none v1
 	state = t.WithWorkload(ctx, state)
 	defer t.Etcd.Done(cluster.UID)
 	source, ok := state.Observation.SnapshotSource()
-	if !ok {
+	if !ok || catalogue.AwaitsClaim() {
 		return none, errNoAnswer
 	}
 	details, err := describe(ctx, state)
@@ -141,14 +140,9 @@ func describe(ctx context.Context, state *observe.State) (details store.Details,
 		return details, fmt.Errorf("the infrastructure template of revision %s cannot be read, so no Machine could be restored: "+
 			"put that template back", name)
 	}
-	system := &corev1.Namespace{}
-	if err := state.Workload.Client.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, system); err != nil {
-		return details, fmt.Errorf("reading the cluster's kube-system namespace: %w", err)
-	}
-	details.Manifest = store.Manifest{
-		TakenAt: time.Now().UTC(), KubernetesVersion: details.Revision.Version, Revision: name, ClusterID: string(system.UID),
-	}
-	return details, nil
+	clusterID, err := readClusterID(ctx, state.Workload.Client)
+	details.Manifest = store.Manifest{TakenAt: time.Now().UTC(), KubernetesVersion: details.Revision.Version, Revision: name, ClusterID: clusterID}
+	return details, err
 }
 
 func readyStatus(c *store.Catalogue, manifest store.Manifest, finished time.Time) v1alpha1.EtcdSnapshotStatus {

@@ -89,9 +89,6 @@ func (o *Observation) guardCreation(step Step, record *Record) Step {
 	switch {
 	case !mayStillLand && wanted != nil:
 		*next = *wanted
-		if wanted.Init {
-			record.Founded = o.second()
-		}
 	case !mayStillLand:
 		// Forgetting the name any sooner would cost a write for each Machine of a rollout.
 		if !exists || machine.Deleting || reason == Settled {

@@ -28,8 +28,6 @@ type Record struct {
 type Details struct {
 	// Digest is the admitted revision's.
 	Digest string `json:"digest,omitempty"`
-	// Founded is when a Machine was last made to run kubeadm init. An older snapshot is another cluster's, whatever its keys.
-	Founded time.Time `json:"founded,omitzero"`
 	// Approved and Expedited are the last approvals that were seen, with what has become of them.
 	Approved  Approval `json:"approved,omitzero"`
 	Expedited Approval `json:"expedited,omitzero"`

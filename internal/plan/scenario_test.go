@@ -214,7 +214,6 @@ func describeRecord(r plan.Record) string {
 func onlyDetailsDiffer(before, after plan.Record) bool {
 	differs := before != after
 	before.Origin, before.NextMachine, before.Digest, before.Policies = after.Origin, after.NextMachine, after.Digest, after.Policies
-	before.Founded = after.Founded
 	before.Approved, before.Expedited = after.Approved, after.Expedited
 	before.SettledOn = after.SettledOn
 	before.EtcdPlace, before.SparesWorkers = after.EtcdPlace, after.SparesWorkers

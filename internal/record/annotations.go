@@ -65,7 +65,7 @@ var annotations = []annotation{
 	{v1alpha1.OriginAnnotation, OnControlPlane, asJSON(func(r *plan.Record) *plan.Origin { return &r.Origin }),
 		"its own UID, and whether its cluster was initialized"},
 	{v1alpha1.RecordAnnotation, OnControlPlane, versioned,
-		"the admitted digest, when `kubeadm init` ran, what has become of each approval, its policies, the versions that it settled on, " +
+		"the admitted digest, what has become of each approval, its policies, the versions that it settled on, " +
 			"where its etcd answers, an update in place that failed, and its last five restores"},
 	{controlplanev1.RemediationInProgressAnnotation, Home{"KCP", "Keelson, or upstream"},
 		asJSON(func(r *plan.Record) *plan.Remediation { return &r.Remediation }), "the remediation under way, with its count of retries"},

@@ -28,7 +28,7 @@ func Read(kcp metav1.Object) (r plan.Record) {
 	for _, t := range []*time.Time{
 		&r.Approved.Given, &r.Expedited.Given, &r.Replacement.Started, &r.Remediation.At, &r.Arrived.Time, &r.Settled.Time,
 		&r.Stop.Started, &r.Defragmentation.Started, &r.WaitingSince, &r.NextMachine.Abandoned, &r.Restore.Started, &r.WorkersArrived.Time,
-		&r.Failure.At, &r.Founded,
+		&r.Failure.At,
 	} {
 		*t = t.UTC()
 	}

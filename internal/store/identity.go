@@ -7,18 +7,17 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/ptr"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/secret"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/record"
 )
 
 // A cluster's identity names its directory in the bucket. It is pinned in a Secret that the Cluster owns, which moves with
@@ -72,35 +71,31 @@ func (c *Catalogue) identify(ctx context.Context, live client.Reader) (*Catalogu
 	if err != nil {
 		return nil, err
 	}
-	if !c.hasRun() || !c.HasAuthorities() {
-		// The snapshots are shown so that one can be picked. They are not known to be this cluster's, so none may expire.
-		c.Policy.Snapshots = c.Policy.Snapshots.DeepCopy()
-		c.Policy.Snapshots.Keep = v1alpha1.Keep{}
-	}
-	founded, err := c.readFounded(ctx, live)
+	return c.Of(c.choose(lives, func(Life) bool { return true })), nil
+}
+
+// AwaitsClaim reports whether the catalogue was only guessed from the keys, which an earlier cluster may have had too.
+func (c *Catalogue) AwaitsClaim() bool { return !c.pinned && c.HasAuthorities() }
+
+// Claim pins and returns the catalogue of the cluster whose kube-system namespace has this UID. A restore keeps that UID,
+// and kubeadm init makes a new one.
+func (c *Catalogue) Claim(ctx context.Context, live client.Client, clusterID string) (*Catalogue, error) {
+	lives, err := c.Lives(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return c.Of(c.choose(lives, founded)), nil
+	// The manifest of what a surviving member gave may name no cluster.
+	own := c.Of(c.choose(lives, func(life Life) bool { return life.Newest.ClusterID == clusterID || life.Newest.ClusterID == "" }))
+	return own, own.Pin(ctx, live)
 }
 
-// readFounded is zero for a cluster whose kubeadm init has not finished, or is not on record.
-func (c *Catalogue) readFounded(ctx context.Context, live client.Reader) (time.Time, error) {
-	if !c.hasRun() {
-		return time.Time{}, nil
-	}
-	kcp := &controlplanev1.KubeadmControlPlane{}
-	err := live.Get(ctx, client.ObjectKey{Namespace: c.cluster.Namespace, Name: c.cluster.Spec.ControlPlaneRef.Name}, kcp)
-	return record.Read(kcp).Founded, client.IgnoreNotFound(err)
-}
-
-// choose takes the newest life that the cluster's keys fit, unless the cluster has been made anew after that life's end.
+// choose takes the newest life that may be the cluster's and that its keys fit.
 // A cluster that has yet to run falls back on a life that was deleted, so that one can be restored.
-func (c *Catalogue) choose(lives []Life, founded time.Time) string {
+func (c *Catalogue) choose(lives []Life, mayBeOwn func(Life) bool) string {
 	digest := c.keys.digest()
 	fits := func(life Life) bool {
 		hasKeys := life.ID == digest || len(c.otherSecrets(life.Newest.Keys)) == 0
-		return hasKeys && !c.isGivenUp(life.ID) && !life.Newest.TakenAt.Before(founded)
+		return hasKeys && mayBeOwn(life) && !c.isGivenUp(life.ID)
 	}
 	if i := slices.IndexFunc(lives, func(life Life) bool { return fits(life) && !life.Deleted }); i >= 0 {
 		return lives[i].ID
@@ -136,13 +131,18 @@ func (c *Catalogue) readPin(ctx context.Context, live client.Reader) (string, er
 
 // Pin makes the catalogue's identity the Cluster's from now on. It writes nothing if that is on record already.
 func (c *Catalogue) Pin(ctx context.Context, live client.Client) error {
-	pin := c.newSecret(pinPurpose, nil)
 	owner := metav1.OwnerReference{APIVersion: clusterv1.GroupVersion.String(), Kind: "Cluster", Name: c.cluster.Name, UID: c.cluster.UID}
-	if _, err := controllerutil.CreateOrUpdate(ctx, live, pin, func() error {
-		pin.OwnerReferences, pin.Data = []metav1.OwnerReference{owner}, map[string][]byte{pinKey: []byte(c.id)}
-		return nil
+	// Several controllers may claim one cluster's identity at once.
+	lostRace := func(err error) bool { return apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) }
+	if err := retry.OnError(retry.DefaultRetry, lostRace, func() error {
+		pin := c.newSecret(pinPurpose, nil)
+		_, err := controllerutil.CreateOrUpdate(ctx, live, pin, func() error {
+			pin.OwnerReferences, pin.Data = []metav1.OwnerReference{owner}, map[string][]byte{pinKey: []byte(c.id)}
+			return nil
+		})
+		return err
 	}); err != nil {
-		return fmt.Errorf("writing Secret %s: %w", pin.Name, err)
+		return fmt.Errorf("writing Secret %s: %w", secret.Name(c.cluster.Name, pinPurpose), err)
 	}
 	c.pinned = true
 	return nil

@@ -17,7 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/record"
 	"github.com/keelson/keelson/test/lab"
 )
 
@@ -93,6 +92,5 @@ func TestAClusterFromGitRunsNoInitUntilItsBucketHasAnswered(t *testing.T) {
 	pin := &corev1.Secret{}
 	s.Eventually(env.Client.Get).WithArguments(s.ctx, client.ObjectKey{Namespace: name, Name: name + "-snapshot-identity"}, pin).Should(Succeed())
 	s.Expect(string(pin.Data["id"])).NotTo(Equal(earlier))
-	s.Expect(record.Read(s.kcp()).Founded).To(BeTemporally(">=", cluster.CreationTimestamp.Time))
 	s.Eventually(s.condition(v1alpha1.RestorableCondition)).Should(HavePrefix("False/No"))
 }
