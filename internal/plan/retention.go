@@ -73,6 +73,8 @@ type Retention struct {
 	Now  time.Time
 	// Good leaves out the snapshots that are set aside, which neither expire nor take the place of another.
 	Good []Snapshot
+	// ClusterOf has, by name, the cluster that a snapshot was taken of. An empty cluster's must never displace its predecessor's.
+	ClusterOf map[string]string
 	// Orphans has, for each name that has data but no manifest, when that data was last written.
 	Orphans map[string]time.Time
 	// InUse has the snapshot that each unfinished or failed restore names, which may be none.
@@ -94,8 +96,14 @@ func (r Retention) Expired() (expired []string) {
 	}
 	good := slices.SortedFunc(slices.Values(r.Good), func(a, b Snapshot) int { return b.Taken.Compare(a.Taken) })
 	kept := sets.New(r.InUse...)
-	for _, rule := range rules {
-		kept.Insert(rule.keeps(good)...)
+	byCluster := map[string][]Snapshot{}
+	for _, s := range good {
+		byCluster[r.ClusterOf[s.Name]] = append(byCluster[r.ClusterOf[s.Name]], s)
+	}
+	for _, snapshots := range byCluster {
+		for _, rule := range rules {
+			kept.Insert(rule.keeps(snapshots)...)
+		}
 	}
 	for _, s := range slices.Backward(good) {
 		if !kept.Has(s.Name) && !r.spares(s) {
