@@ -258,3 +258,81 @@ func TestAKeyThatDoesNotOpenTheSnapshotsIsReported(t *testing.T) {
 	w.probe()
 	g.Expect(w.Policy.Status.Conditions).To(ConsistOf(HaveField("Status", metav1.ConditionTrue)))
 }
+
+func TestAClusterThatStartedEmptyUnderAWrongPrefixStaysApartOnceThatIsCorrected(t *testing.T) {
+	g, w := NewWithT(t), newWatched(t)
+	setPrefix := func(prefix string) {
+		w.Policy.Spec.Snapshots.Store.Prefix = prefix
+		w.must(w.Update(t.Context(), w.Policy))
+	}
+	earlier := w.survey().ID
+	w.Store("real", time.Now())
+
+	setPrefix("wrong")
+	w.applyAnew()
+	w.ClusterID = "empty"
+	w.initialize()
+	w.survey()
+	setPrefix("")
+	g.Expect(w.survey().ID).NotTo(BeElementOf("", earlier))
+}
+
+func TestAnEmptyClusterThatHasRehearsedExpiresNothingOfTheEarlierOne(t *testing.T) {
+	g, w := NewWithT(t), newWatched(t)
+	w.Policy.Spec.Snapshots.Keep.Last = 1
+	w.must(w.Update(t.Context(), w.Policy))
+	w.Store("real", ago(100*day))
+	w.applyAnew()
+	w.must(store.BringBack(t.Context(), w, w.Cluster, "real"))
+
+	w.ClusterID = "empty"
+	w.initialize()
+	w.Store("first-empty", ago(day))
+	w.Store("second-empty", ago(0))
+	g.Expect(keepHouse(t, w.world)).To(ConsistOf("real", "second-empty"))
+}
+
+func TestAClusterWithNoPinFindsItsSnapshots(t *testing.T) {
+	for name, meanwhile := range map[string]func(*watched){
+		"behind a newer one of an empty cluster": func(w *watched) {
+			own := w.ClusterID
+			w.ClusterID = "empty"
+			w.Store("before-restore", ago(0))
+			w.ClusterID = own
+		},
+		"though a copy of it was deleted": func(w *watched) { w.must(w.Catalogue().MarkDeleted(w.t.Context(), true)) },
+		"though a key is newer than all":  func(w *watched) { w.NewKey("ca") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, w := NewWithT(t), newWatched(t)
+			id := w.survey().ID
+			w.Store("own", ago(day))
+			meanwhile(w)
+			w.applyAnew()
+			w.initialize()
+			g.Expect(w.survey().ID).To(Equal(id))
+		})
+	}
+}
+
+func TestASurvivorsDataThatNamesNoClusterIsNoEmptyClusters(t *testing.T) {
+	g, w := NewWithT(t), newWatched(t)
+	earlier := w.survey().ID
+	w.ClusterID = ""
+	w.Store("survivor", ago(0))
+	w.applyAnew()
+	w.ClusterID = "empty"
+	w.initialize()
+	g.Expect(w.survey().ID).NotTo(BeElementOf("", earlier))
+}
+
+func TestTheFirstOfTwoPinsStands(t *testing.T) {
+	g, w := NewWithT(t), newWatched(t)
+	w.Store("real", ago(0))
+	w.applyAnew()
+	w.initialize()
+	guessed := w.Catalogue()
+	w.must(store.BringBack(t.Context(), w, w.Cluster, "real"))
+	g.Expect(guessed.Claim(t.Context(), w, "empty")).Error().To(MatchError(ContainSubstring("another identity")))
+	g.Expect(w.Catalogue().ID()).To(Equal(guessed.ID()))
+}

@@ -35,7 +35,7 @@ func (k *Keys) of(purpose secret.Purpose) *string {
 	}[purpose]
 }
 
-// digest is what a cluster's identity starts as. Format 1 knew no other identity.
+// digest is the only identity that format 1 knew.
 func (k Keys) digest() string {
 	return shortHash(k.ClusterCA + k.EtcdCA + k.FrontProxyCA + k.ServiceAccount)
 }

@@ -2,12 +2,14 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
@@ -50,7 +52,7 @@ func (c *Catalogue) Of(id string) *Catalogue {
 }
 
 func (c *Catalogue) isGivenUp(id string) bool {
-	return strings.TrimSpace(c.cluster.Annotations[startEmpty]) == id
+	return id != "" && strings.TrimSpace(c.cluster.Annotations[startEmpty]) == id
 }
 
 func (c *Catalogue) hasRun() bool {
@@ -63,7 +65,7 @@ func (c *Catalogue) identify(ctx context.Context, live client.Reader) (*Catalogu
 	if err != nil {
 		return nil, err
 	}
-	if id != "" && !c.isGivenUp(id) {
+	if id != "" {
 		c.id, c.pinned = id, true
 		return c.Of(id), nil
 	}
@@ -71,11 +73,30 @@ func (c *Catalogue) identify(ctx context.Context, live client.Reader) (*Catalogu
 	if err != nil {
 		return nil, err
 	}
-	return c.Of(c.choose(lives, func(Life) bool { return true })), nil
+	return c.Of(c.guess(lives)), nil
 }
 
 // AwaitsClaim reports whether the catalogue was only guessed from the keys, which an earlier cluster may have had too.
 func (c *Catalogue) AwaitsClaim() bool { return !c.pinned && c.HasAuthorities() }
+
+// guess takes the newest life that the cluster's keys fit, unless the cluster has been made anew after that life's end.
+// A cluster that has yet to run falls back on a life that was deleted, so that one can be restored.
+func (c *Catalogue) guess(lives []Life) string {
+	fits := func(life Life) bool {
+		hasKeys := life.ID == c.keys.digest() || len(c.otherSecrets(life.Newest.Keys)) == 0
+		return hasKeys && !c.isGivenUp(life.ID)
+	}
+	if i := slices.IndexFunc(lives, func(life Life) bool { return fits(life) && !life.Deleted }); i >= 0 {
+		return lives[i].ID
+	}
+	if i := slices.IndexFunc(lives, fits); i >= 0 && !c.hasRun() {
+		return lives[i].ID
+	}
+	return c.newID()
+}
+
+// newID does not go by the keys alone, since an owner may give a new cluster the authorities of an earlier one.
+func (c *Catalogue) newID() string { return shortHash(c.keys.digest() + string(c.cluster.UID)) }
 
 // Claim pins and returns the catalogue of the cluster whose kube-system namespace has this UID. A restore keeps that UID,
 // and kubeadm init makes a new one.
@@ -84,47 +105,59 @@ func (c *Catalogue) Claim(ctx context.Context, live client.Client, clusterID str
 	if err != nil {
 		return nil, err
 	}
-	// The manifest of what a surviving member gave may name no cluster.
-	own := c.Of(c.choose(lives, func(life Life) bool { return life.Newest.ClusterID == clusterID || life.Newest.ClusterID == "" }))
-	return own, own.Pin(ctx, live)
+	own := c.Of(c.newID())
+	for _, life := range slices.DeleteFunc(lives, func(life Life) bool { return c.isGivenUp(life.ID) }) {
+		found, err := c.Of(life.ID).hasSnapshotOf(ctx, clusterID)
+		if err != nil {
+			return nil, err
+		}
+		if found {
+			own = c.Of(life.ID)
+			break
+		}
+	}
+	if err := own.Pin(ctx, live); err != nil {
+		return nil, err
+	}
+	return own, nil
 }
 
-// choose takes the newest life that may be the cluster's and that its keys fit.
-// A cluster that has yet to run falls back on a life that was deleted, so that one can be restored.
-func (c *Catalogue) choose(lives []Life, mayBeOwn func(Life) bool) string {
-	digest := c.keys.digest()
-	fits := func(life Life) bool {
-		hasKeys := life.ID == digest || len(c.otherSecrets(life.Newest.Keys)) == 0
-		return hasKeys && mayBeOwn(life) && !c.isGivenUp(life.ID)
+// hasSnapshotOf looks beyond the newest, which may be of an empty cluster that a restore has since replaced.
+func (c *Catalogue) hasSnapshotOf(ctx context.Context, clusterID string) (bool, error) {
+	entries, err := c.List(ctx)
+	if err != nil {
+		return false, err
 	}
-	if i := slices.IndexFunc(lives, func(life Life) bool { return fits(life) && !life.Deleted }); i >= 0 {
-		return lives[i].ID
+	for next := range slices.Chunk(entries, readsAtOnce) {
+		if err := c.ReadManifests(ctx, next); err != nil {
+			return false, err
+		}
+		if slices.ContainsFunc(next, func(entry Entry) bool { return entry.Manifest != nil && entry.Manifest.ClusterID == clusterID }) {
+			return true, nil
+		}
 	}
-	if i := slices.IndexFunc(lives, fits); i >= 0 && !c.hasRun() {
-		return lives[i].ID
-	}
-	// An owner may give a new cluster the authorities of an earlier one.
-	if c.isGivenUp(digest) || slices.ContainsFunc(lives, func(life Life) bool { return life.ID == digest }) {
-		return shortHash(digest + string(c.cluster.UID))
-	}
-	return digest
+	return false, nil
 }
 
-// readPin is empty if there is no pin, or only one that an earlier Cluster has left to the garbage collector.
 func (c *Catalogue) readPin(ctx context.Context, live client.Reader) (string, error) {
 	pin := c.newSecret(pinPurpose, nil)
 	if err := live.Get(ctx, client.ObjectKeyFromObject(pin), pin); err != nil {
 		return "", client.IgnoreNotFound(err)
 	}
+	return c.idIn(pin)
+}
+
+// idIn is empty for a pin that an earlier Cluster has left to the garbage collector, or whose identity is given up.
+func (c *Catalogue) idIn(pin *corev1.Secret) (string, error) {
 	id := strings.TrimSpace(string(pin.Data[pinKey]))
 	switch {
 	case slices.ContainsFunc(pin.OwnerReferences, func(owner metav1.OwnerReference) bool {
 		return owner.Kind == "Cluster" && owner.UID != c.cluster.UID
-	}):
+	}), c.isGivenUp(id):
 		return "", nil
 	case !isIdentity(id):
 		return "", fmt.Errorf("the key %s of Secret %s must be 16 lower-case hexadecimal digits: "+
-			"delete that Secret, and Keelson finds the cluster's snapshots by its keys", pinKey, pin.Name)
+			"delete that Secret, and Keelson finds the cluster's snapshots again", pinKey, pin.Name)
 	}
 	return id, nil
 }
@@ -137,6 +170,10 @@ func (c *Catalogue) Pin(ctx context.Context, live client.Client) error {
 	if err := retry.OnError(retry.DefaultRetry, lostRace, func() error {
 		pin := c.newSecret(pinPurpose, nil)
 		_, err := controllerutil.CreateOrUpdate(ctx, live, pin, func() error {
+			// What is no identity, as in a Secret that has yet to be created, comes out empty and is replaced.
+			if first, _ := c.idIn(pin); first != "" && first != c.id {
+				return errors.New("the cluster has just been given another identity: try again")
+			}
 			pin.OwnerReferences, pin.Data = []metav1.OwnerReference{owner}, map[string][]byte{pinKey: []byte(c.id)}
 			return nil
 		})
