@@ -21,6 +21,7 @@ import (
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/policy"
 	"github.com/keelson/keelson/internal/record"
+	"github.com/keelson/keelson/internal/repair/keptsecret"
 	"github.com/keelson/keelson/internal/revision"
 	"github.com/keelson/keelson/internal/workload/nodehelper"
 )
@@ -52,12 +53,15 @@ func (r *actor) placeOrder(ctx context.Context, name string) error {
 		return errors.New("the cluster has no kube-system/kubeadm-config")
 	}
 	place := inplace.Place{KCP: state.KCP, Cluster: state.Cluster, Machine: m, KubeadmConfig: workload.StoredKubeadmConfig}
-	o, err := state.ChangeOf(m, state.Admitted, planned.MatchesAdmitted).Order(ctx, place)
+	change := state.ChangeOf(m, state.Admitted, planned.MatchesAdmitted)
+	o, err := change.Order(ctx, place)
 	if err != nil {
 		return err
 	}
 	o.ID, o.Node, o.Renew = planned.Update.ID, planned.Node, planned.Update.Renews
 	o.Alone = len(state.Machines) == 1
+	o.OthersDiffer = state.Observation.OthersRunAnotherRevision(planned) ||
+		state.Secrets.OthersGotOtherContent(m, state.Machines, change.Delivered())
 	o.FullGrace = policy.RemovalOf(state.Observation.Fleet.Policies).StopAPIServer
 	return nodehelper.PlaceOrder(ctx, workload.Client, r.observer.NodeHelperImage, o, state.ServiceAccountKey())
 }
@@ -91,8 +95,12 @@ func (r *actor) recordUpdate(ctx context.Context, kept plan.RecordUpdate) error 
 	}
 	// The Secrets may have changed once more since the Order was placed.
 	isCurrent := runs.Name == state.Admitted.Name && kept.Update.Inputs == state.Observation.Admitted.Inputs
-	delivered := state.ChangeOf(m, runs, planned.Revision == runs.Name).Delivered()
-	if err := r.keeper.Secrets(state).NoteDelivered(ctx, m.Name, delivered, isCurrent); err != nil {
+	change := state.ChangeOf(m, runs, planned.Revision == runs.Name)
+	if !isCurrent {
+		// A Secret that has been changed back is not stale by the record, though the node has just taken its other content.
+		change.Stale = keptsecret.References(&runs.KubeadmConfigSpec)
+	}
+	if err := r.keeper.Secrets(state).NoteDelivered(ctx, m.Name, change.Delivered(), isCurrent); err != nil {
 		return err
 	}
 	config, err := upstream.UpdatedKubeadmConfig(runs.Into(state.KCP), state.Cluster, m.Config)

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/keelson/keelson/api/v1alpha1"
@@ -64,6 +65,13 @@ func (o *Observation) inPlace(m Machine) bool { return o.couldUpdate(m) && !o.ha
 // refreshDue reports whether a Machine is due for a Secret's new content. No Machine is ever replaced for that.
 func (o *Observation) refreshDue(m Machine) bool {
 	return m.ToAdmitted.Refreshes && m.MatchesAdmitted && o.couldUpdate(m)
+}
+
+// OthersRunAnotherRevision reports whether some Machine has neither this one's revision nor the admitted one.
+func (o *Observation) OthersRunAnotherRevision(m Machine) bool {
+	return slices.ContainsFunc(o.Machines, func(other Machine) bool {
+		return !other.MatchesAdmitted && cmp.Or(other.Revision, other.Recovered) != cmp.Or(m.Revision, m.Recovered)
+	})
 }
 
 // sparesSurge reports whether an extension gets a Machine with no new one beside it. An update may keep the Machine

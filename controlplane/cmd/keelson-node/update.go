@@ -133,8 +133,7 @@ func (u *updater) prepare(ctx context.Context) (*journal, error) {
 		return nil, nil
 	}
 	o, made, err := u.open(ctx, sealed)
-	if errors.Is(err, errDropsKey) {
-		// A new Machine would do the same harm, so this is a failure of the change and not of the node.
+	if _, refused := errors.AsType[harmful](err); refused {
 		return ended(order.Report{Phase: order.Undone, Problem: err.Error()})
 	}
 	if err != nil {

@@ -8,16 +8,18 @@ import (
 )
 
 var (
-	errDropsKey = errors.New("it drops the key with which this API server encrypts, so what is stored could not be read any more: " +
-		"keep that key, after the new one")
+	errDropsKey = harmful{errors.New("it drops a key or a resource with which this API server writes, so what is stored could not be read " +
+		"any more: keep that key, or identity for what is not encrypted, after the new one")}
 	errUnseenKeys = errors.New("the encryption configuration changes, and is in a directory that keelson-node does not see")
 	// The helper's own reports would be among what the others cannot read.
 	errUnsharedKey = errors.New("it would encrypt with a key that the other API servers lack: " +
 		"to change that in place, first add the key last in the list, and then move it to the front")
+	errUnevenKeys = errors.New("it moves or drops an encryption key before the last change has reached every API server: " +
+		"go back to that change, and let it finish first")
 )
 
 // judgeKeys fails for a change of the encryption keys that this node must not take, and reports whether it cannot be taken back.
-func (r renderer) judgeKeys(changes []order.FileChange, alone bool) (oneWay bool, _ error) {
+func (r renderer) judgeKeys(changes []order.FileChange, o order.Order) (oneWay bool, _ error) {
 	before, after := files{}, files{}
 	for _, change := range changes {
 		before[change.Path], after[change.Path] = change.Before, change.After
@@ -38,8 +40,11 @@ func (r renderer) judgeKeys(changes []order.FileChange, alone bool) (oneWay bool
 		return false, nil
 	case !is.CanRead(was):
 		return false, errDropsKey
-	case !was.CanRead(is) && !alone:
+	case !was.CanRead(is) && !o.Alone:
 		return false, errUnsharedKey
+	case o.OthersDiffer && !is.OnlyAddsTo(was):
+		// This node's old file then says nothing of what the others can read, or write with.
+		return false, errUnevenKeys
 	}
 	return !was.CanRead(is), nil
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -11,6 +12,13 @@ import (
 
 // The manager judges a spec, and cannot see what a patch makes of it. So the node judges the Pods as they would really run.
 
+// harmful marks a change that would do the same harm on a new Machine. So it is a failure of the change, and not of the node.
+type harmful struct{ error }
+
+// A node that does not hold the address would keep a wrong one, and later take the Lease from the nodes that have the right one.
+var errMovesAddress = harmful{errors.New("it gives kube-vip another address, and the cluster would lose the one that it has: " +
+	"correct it, or move the address by replacing the Machines, under no policy with inPlace")}
+
 // oneWayFlags decide how the API server signs. The old server would not accept its tokens.
 var oneWayFlags = []string{"service-account-issuer", "service-account-signing-key-file"}
 
@@ -18,6 +26,9 @@ var oneWayFlags = []string{"service-account-issuer", "service-account-signing-ke
 func judge(changes []order.FileChange) (oneWay bool, _ error) {
 	changed := map[string]order.FileChange{}
 	for _, change := range changes {
+		if movesAddress(change) {
+			return false, errMovesAddress
+		}
 		changed[change.Path] = change
 	}
 	for _, component := range order.Components {
@@ -43,6 +54,17 @@ func judge(changes []order.FileChange) (oneWay bool, _ error) {
 		}))
 	}
 	return oneWay, nil
+}
+
+func movesAddress(change order.FileChange) bool {
+	if !order.IsManifest(change.Path) || change.Before == nil || change.After == nil {
+		return false
+	}
+	// What is no Pod has no address.
+	before, _ := parseStaticPod(change.Before.Content)
+	after, _ := parseStaticPod(change.After.Content)
+	was, is := before.floatingAddress(), after.floatingAddress()
+	return was != "" && is != "" && was != is
 }
 
 // pinnedChange names the first thing that must stay and does not. It is empty if there is none.

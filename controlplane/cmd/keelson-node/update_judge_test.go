@@ -33,16 +33,30 @@ func TestWhatNoRunningNodeMayTake(t *testing.T) {
 	})).To(BeFalse())
 }
 
+func TestTheClustersAddressIsNotMovedInPlace(t *testing.T) {
+	g, manifest := NewWithT(t), order.ManifestOf("kube-vip")
+	holding := func(address, image string) *order.File {
+		return text(`{spec: {containers: [{image: ` + image + `, env: [{name: cp_enable, value: "true"}, {name: address, value: ` + address + `}]}]}}`)
+	}
+	before := holding("192.0.2.1", "old")
+	g.Expect(judge([]order.FileChange{{Path: manifest, Before: before, After: holding("192.0.2.11", "old")}})).Error().To(MatchError(errMovesAddress))
+	for _, change := range []order.FileChange{{Before: before, After: holding("192.0.2.1", "new")}, {Before: before}, {After: before}} {
+		change.Path = manifest
+		g.Expect(judge([]order.FileChange{change})).To(BeFalse())
+	}
+}
+
 func TestKeysAndIssuers(t *testing.T) {
 	const flag, file = "--encryption-provider-config=/config/keys.yaml", order.KubernetesDir + "/keys.yaml"
-	keys := func(providers ...string) *order.File {
+	keysFor := func(resources string, providers ...string) *order.File {
 		for i, name := range providers {
 			if providers[i] = "{identity: {}}"; name != "identity" {
 				providers[i] = "{secretbox: {keys: [{name: k, secret: " + name + "}]}}"
 			}
 		}
-		return text("resources: [{providers: [" + strings.Join(providers, ", ") + "]}]")
+		return text("resources: [{resources: [" + resources + "], providers: [" + strings.Join(providers, ", ") + "]}]")
 	}
+	keys := func(providers ...string) *order.File { return keysFor("secrets", providers...) }
 	for name, c := range map[string]struct {
 		before, after string
 		was, is       *order.File
@@ -61,6 +75,13 @@ func TestKeysAndIssuers(t *testing.T) {
 		"encryption is reverted": {before: flag, after: "--v=2", was: keys("a", "identity"), refusal: errDropsKey},
 		"the keys are not seen":  {before: flag, after: "--v=2", refusal: errUnseenKeys},
 		"encryption has ended":   {before: flag, after: "--v=2", was: keys("identity", "a")},
+
+		"what is in the clear is lost": {before: "--v=2", after: flag, is: keys("a"), refusal: errDropsKey},
+		"encryption is about to end":   {before: flag, after: flag, was: keys("a"), is: keys("identity", "a"), oneWay: true},
+		"a resource is left out":       {before: flag, after: flag, was: keysFor("secrets, configmaps", "a"), is: keys("a"), refusal: errDropsKey},
+		"one more resource":            {before: flag, after: flag, was: keys("a", "identity"), is: keysFor("secrets, configmaps", "a", "identity"), oneWay: true},
+		"a wildcard takes its place":   {before: flag, after: flag, was: keys("a", "identity"), is: keysFor(`"*."`, "a", "identity"), oneWay: true},
+		"a narrower wildcard":          {before: flag, after: flag, was: keysFor(`"*.*"`, "a"), is: keysFor(`"*."`, "a"), refusal: errDropsKey},
 	} {
 		g, r := NewWithT(t), renderer{disk: disk(t.TempDir())}
 		g.Expect(r.disk.write(file, c.was)).To(Succeed())
@@ -70,11 +91,14 @@ func TestKeysAndIssuers(t *testing.T) {
 		}
 		signsAnew, err := judge(changes)
 		g.Expect(err).NotTo(HaveOccurred())
-		hasNewKey, refusal := r.judgeKeys(changes, true)
+		hasNewKey, refusal := r.judgeKeys(changes, order.Order{Alone: true})
 		g.Expect(signsAnew || hasNewKey).To(Equal(c.oneWay), name)
 		g.Expect(errors.Is(refusal, c.refusal)).To(BeTrue(), "%s: %v", name, refusal)
-		_, refusal = r.judgeKeys(changes, false)
+		_, refusal = r.judgeKeys(changes, order.Order{})
 		g.Expect(errors.Is(refusal, errUnsharedKey)).To(Equal(hasNewKey), name)
+		_, refusal = r.judgeKeys(changes, order.Order{OthersDiffer: true})
+		waitsForOthers := slices.Contains([]string{"a second key is first", "an old key goes", "encryption has ended"}, name)
+		g.Expect(errors.Is(refusal, errUnevenKeys)).To(Equal(waitsForOthers), name)
 	}
 }
 

@@ -74,7 +74,7 @@ func (r renderer) render(ctx context.Context, o order.Order) (made rendering, _ 
 	if made.oneWay, err = judge(made.changes); err != nil {
 		return made, err
 	}
-	hasNewKey, err := r.judgeKeys(made.changes, o.Alone)
+	hasNewKey, err := r.judgeKeys(made.changes, o)
 	made.oneWay = made.oneWay || hasNewKey
 	return made, err
 }

@@ -59,6 +59,8 @@ type Order struct {
 	FullGrace bool `json:"fullGrace,omitempty"`
 	// Alone is true if the control plane has no other Machine.
 	Alone bool `json:"alone,omitempty"`
+	// OthersDiffer is true if another Machine runs neither what this node does, nor what it is to run.
+	OthersDiffer bool `json:"othersDiffer,omitempty"`
 	// Hidden are the words of the spec's files, which no Report may repeat.
 	Hidden []string `json:"hidden,omitempty"`
 }

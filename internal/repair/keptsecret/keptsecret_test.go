@@ -205,3 +205,22 @@ func TestInlineFallsBackOnTheCopy(t *testing.T) {
 	n.Expect(spec.Files).To(ConsistOf(bootstrapv1.File{Content: "certificate"}))
 	n.Expect(spec.Users).To(ConsistOf(bootstrapv1.User{Passwd: "key"}))
 }
+
+func TestAChangeThatOvertakesAnotherIsNoticed(t *testing.T) {
+	n, first, second := namespaceWith(t, original()), bootedWith(crt)[0], bootedWith(crt)[0]
+	second.Name = "second"
+	machines, references := []revision.Machine{first, second}, []keptsecret.Reference{crt}
+	changeTo := func(content string) keptsecret.Keeper {
+		changed := original()
+		changed.Data = map[string][]byte{crt.Key: []byte(content), key.Key: []byte("key")}
+		n.Expect(n.api.Update(n.ctx, changed)).To(Succeed())
+		n.Expect(n.observe(crt).Keep(n.ctx, machines)).To(Succeed())
+		return n.observe(crt)
+	}
+	changeTo("one")
+	keeper := changeTo("two")
+	n.Expect(keeper.Set.OthersGotOtherContent(first, machines, references)).To(BeFalse())
+	n.Expect(keeper.NoteDelivered(n.ctx, first.Name, references, true)).To(Succeed())
+	n.Expect(n.observe(crt).Set.OthersGotOtherContent(second, machines, references)).To(BeFalse(), "the first has what is wanted")
+	n.Expect(changeTo("three").Set.OthersGotOtherContent(first, machines, references)).To(BeTrue())
+}

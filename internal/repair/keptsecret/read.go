@@ -204,6 +204,9 @@ const bootedAnnotation = "keelson.cluster.x-k8s.io/booted-with"
 // what the copy has, so it needs a write only when the content changes.
 type bootedWith map[string]map[string]string
 
+// unknownContent stands in a bootedWith for the digest of content that had changed again by the time that it was recorded.
+const unknownContent = "unknown"
+
 func digest(content []byte) string {
 	sum := sha256.Sum256(content)
 	return hex.EncodeToString(sum[:8])
@@ -264,4 +267,17 @@ func (s Set) Stale(m revision.Machine) (stale []Reference) {
 		}
 	}
 	return stale
+}
+
+// OthersGotOtherContent reports whether, for one of some keys, a Machine has neither what m got nor what the Secret has now.
+func (s Set) OthersGotOtherContent(m revision.Machine, machines []revision.Machine, references []Reference) bool {
+	for _, r := range references {
+		behind := s.behind(r.Secret, machines)
+		for name, stale := range behind {
+			if got, isStale := stale[r.Key]; isStale && name != m.Name && (got == unknownContent || got != behind[m.Name][r.Key]) {
+				return true
+			}
+		}
+	}
+	return false
 }

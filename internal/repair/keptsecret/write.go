@@ -114,7 +114,7 @@ func (k Keeper) NoteDelivered(ctx context.Context, machine string, delivered []R
 		got := map[string]string{}
 		maps.Copy(got, booted[machine])
 		for _, r := range slices.DeleteFunc(slices.Clone(delivered), func(r Reference) bool { return r.Secret != name }) {
-			if got[r.Key] = "unknown"; current {
+			if got[r.Key] = unknownContent; current {
 				got[r.Key] = digest(k.Set.Content(r))
 			}
 		}

@@ -44,10 +44,10 @@ func lostKeys(was, is *judge) Finding {
 		found := Finding{Path: keyed(apiServerArgsPath, encryption.Flag), Subject: encryption.Flag}
 		return found.saying("without this flag the stored Secrets that were encrypted become unreadable: " +
 			"first put the identity provider at the head of the file, and rewrite every Secret")
-	case file != "" && !kept.CanRead(old):
+	case file != "" && (oldFile != "" || !encrypted) && !kept.CanRead(old):
 		found := Finding{Path: keyed(configPath+".files", file), Subject: subjectOf(file)}
-		return found.saying("it lacks the key with which the stored Secrets are encrypted, so they become unreadable: " +
-			"keep that key after the new one, until every Secret has been rewritten")
+		return found.saying("it lacks a key or a resource with which objects are stored, so they become unreadable: " +
+			"keep that key, or identity for what is not encrypted, after the new one until every object has been rewritten")
 	}
 	return Finding{}
 }

@@ -314,7 +314,7 @@ func TestEditsOfFiles(t *testing.T) {
 	firstOnly := "initConfiguration: {patches: {directory: /p}}\njoinConfiguration: {patches: {directory: /tmp}}\n" +
 		file("/p/kube-apiserver+json.yaml", sample(t, "kube-apiserver+json", "event-ttl=2h", "cloud-provider=external"))
 	for name, c := range map[string]struct{ from, before, to, after, want string }{
-		"the only key is replaced":          {"1.34", keys, "1.34", using(t, "encryption", key, other), "warn: lacks the key"},
+		"the only key is replaced":          {"1.34", keys, "1.34", using(t, "encryption", key, other), "warn: lacks a key"},
 		"a key comes before it":             {"1.34", keys, "1.34", using(t, "encryption", "keys:\n", "keys:\n      - {name: new, secret: "+other+"}\n"), ""},
 		"the kubelet loses its cloud":       {"1.32", external + args("apiServer", "cloud-provider=external"), "1.33", "{}", "warn: keep the flag for the kubelet"},
 		"only the API server does":          {"1.32", external + args("apiServer", "cloud-provider=external"), "1.33", external, ""},

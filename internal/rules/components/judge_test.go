@@ -369,3 +369,21 @@ func TestSteps(t *testing.T) {
 		NewWithT(t).Expect(reached).To(Equal(want[1]))
 	}
 }
+
+func TestEncryptionThatCannotReadWhatIsStoredIsWarnedOf(t *testing.T) {
+	const flag, key = "encryption-provider-config=/etc/kubernetes/pki/keys.yaml", "{secretbox: {keys: [{name: a, secret: b25seSBmb3IgdGhlIGxhYiwgYW5kIG5vIHNlY3JldCE=}]}}"
+	encrypting := func(resources, providers string) string {
+		return args("apiServer", flag) + fmt.Sprintf("files: [{path: /etc/kubernetes/pki/keys.yaml, content: %q}]",
+			"apiVersion: apiserver.config.k8s.io/v1\nkind: EncryptionConfiguration\nresources: [{resources: ["+resources+"], providers: ["+providers+"]}]")
+	}
+	for name, c := range map[string]struct{ before, after, want string }{
+		"no identity at first":   {"{}", encrypting("secrets", key), "warn: become unreadable"},
+		"identity comes last":    {"{}", encrypting("secrets", key+", {identity: {}}"), ""},
+		"a resource is left out": {encrypting("secrets, configmaps", key), encrypting("configmaps", key), "warn: become unreadable"},
+		"the old file is unseen": {args("apiServer", flag), encrypting("secrets", key), ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			expect(t, components.JudgeEdit(spec(t, "1.34", c.before), spec(t, "1.34", c.after), running(t, "1.34")), c.want)
+		})
+	}
+}
