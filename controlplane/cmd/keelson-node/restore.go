@@ -169,7 +169,7 @@ func (n *stagedNode) unsaved(data *mailbox.Data) string {
 	}
 	safe := data.EtcdRevision
 	if data.Survivor.SHA256 != "" {
-		safe = max(safe, data.Survivor.EtcdRevision)
+		safe = data.Survivor.EtcdRevision
 	}
 	ahead, _ := n.old.newest(safe)
 	return ahead.URL
