@@ -175,7 +175,8 @@ func checkLatest(ctx context.Context, catalogue *store.Catalogue, state *observe
 	if err == nil {
 		checked, version, err = checkSnapshot(ctx, catalogue, name)
 	}
-	if len(state.Machines) == 0 {
+	// A download that broke off is no reason to go without the snapshot, which may be the only data, or the newest.
+	if len(state.Machines) == 0 || (err != nil && !store.IsLasting(err)) {
 		return checked, err
 	}
 	running := state.RunningRevision()

@@ -188,3 +188,13 @@ func TestASnapshotGivesItsKeysToNoClusterOfAnotherName(t *testing.T) {
 	g.Expect(store.BringBack(ctx, w, other, "first")).To(MatchError(ContainSubstring("another name or namespace")))
 	g.Expect(w.secretData("other-ca")).To(BeEmpty())
 }
+
+func TestAClusterWithNoPinCanUseASurvivorThoughItsNewestSnapshotIsDamaged(t *testing.T) {
+	g, w := NewWithT(t), newWorld(t)
+	w.Store("damaged", time.Now())
+	w.Objects[strings.Replace(w.Catalogue().DatabaseObject("damaged"), ".db.", ".details.", 1)] = []byte("noise")
+	g.Expect(store.BringBack(t.Context(), w, w.Cluster, "")).To(Succeed())
+	g.Expect(store.BringBack(t.Context(), w, w.Cluster, "damaged")).NotTo(Succeed())
+	w.deleteSecrets("prod-sa")
+	g.Expect(store.BringBack(t.Context(), w, w.Cluster, "")).NotTo(Succeed())
+}

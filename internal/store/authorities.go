@@ -130,16 +130,25 @@ func BringBack(ctx context.Context, live client.Client, cluster *clusterv1.Clust
 	if err != nil || (c.pinned && c.HasAuthorities()) {
 		return err
 	}
-	if name == "" {
-		// With nothing stored, a member that has survived may still be the source.
-		if name, err = c.Newest(ctx); errors.Is(err, ErrNoSnapshot) {
-			return c.missingSecrets()
-		} else if err != nil {
-			return err
-		}
+	if name != "" {
+		return c.bringBack(ctx, live, name)
 	}
-	if c, err = c.holding(ctx, name); err == nil {
-		err = c.bringBack(ctx, live, name)
+	// With nothing stored, or nothing that opens, a member that has survived may still be the source.
+	if name, err = c.Newest(ctx); errors.Is(err, ErrNoSnapshot) {
+		return c.missingSecrets()
+	} else if err != nil {
+		return err
+	}
+	if err = c.bringBack(ctx, live, name); IsLasting(err) && c.HasAuthorities() {
+		return nil
+	}
+	return err
+}
+
+func (c *Catalogue) bringBack(ctx context.Context, live client.Client, name string) error {
+	holder, err := c.holding(ctx, name)
+	if err == nil {
+		err = holder.adopt(ctx, live, name)
 	}
 	if err != nil {
 		return fmt.Errorf("snapshot %s: %w", name, err)
@@ -147,7 +156,8 @@ func BringBack(ctx context.Context, live client.Client, cluster *clusterv1.Clust
 	return nil
 }
 
-func (c *Catalogue) bringBack(ctx context.Context, writer client.Client, name string) error {
+// adopt makes the catalogue and the keys in one of its snapshots the Cluster's own.
+func (c *Catalogue) adopt(ctx context.Context, writer client.Client, name string) error {
 	stored, err := c.unseal(ctx, name)
 	if err != nil {
 		return err
