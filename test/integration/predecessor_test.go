@@ -85,6 +85,8 @@ func TestAClusterFromGitRunsNoInitUntilItsBucketHasAnswered(t *testing.T) {
 	s.Eventually(waiting).Should(And(ContainSubstring("restore snapshot old"), ContainSubstring(v1alpha1.StartEmptyAnnotation+"="+earlier)))
 	s.Eventually(policyConditions).Should(ConsistOf(HaveField("Status", metav1.ConditionTrue)))
 	expectNothingMade()
+	restoreUnlisted := func() pluginRun { return s.keelson("restore", name, "--snapshot=unlisted", "--dry-run") }
+	s.Expect(restoreUnlisted()).To(exits(0, "will look among the earlier clusters"))
 
 	cluster := get(s, name, &clusterv1.Cluster{})
 	s.change(cluster, func() { metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, v1alpha1.StartEmptyAnnotation, earlier) })
@@ -93,4 +95,5 @@ func TestAClusterFromGitRunsNoInitUntilItsBucketHasAnswered(t *testing.T) {
 	s.Eventually(env.Client.Get).WithArguments(s.ctx, client.ObjectKey{Namespace: name, Name: name + "-snapshot-identity"}, pin).Should(Succeed())
 	s.Expect(string(pin.Data["id"])).NotTo(Equal(earlier))
 	s.Eventually(s.condition(v1alpha1.RestorableCondition)).Should(HavePrefix("False/No"))
+	s.Expect(restoreUnlisted()).To(exits(2, `has no snapshot "unlisted"`))
 }

@@ -62,7 +62,7 @@ func (s Snapshots) write(p *page) {
 type Loss struct {
 	Namespace string
 	Request   v1alpha1.EtcdRestoreSpec
-	// Snapshot is nil if the request is for the newest data, and there is none.
+	// Snapshot is nil if the one that is asked for is not listed.
 	Snapshot     *v1alpha1.EtcdSnapshot
 	SpecRevision string
 	Machines     []string
@@ -76,6 +76,9 @@ func (l Loss) write(p *page) {
 		p.field("Snapshot", plain, fmt.Sprintf("%s, of %s at revision %s", l.Snapshot.Name, status.KubernetesVersion, status.Revision))
 		age := duration.HumanDuration(time.Since(status.TakenAt.Time))
 		loses = fmt.Sprintf("every write since %s, which is %s ago", utc(status.TakenAt.Time), age)
+	} else if !l.Request.Latest {
+		p.field("Snapshot", plain, l.Request.Snapshot+", which is not listed: Keelson will look among the earlier clusters of this name")
+		loses = "every write since that snapshot"
 	}
 	if l.Request.Rehearse {
 		p.field("Rehearses", plain, "on one more Machine, which is then deleted. The cluster is left as it is.")
@@ -92,7 +95,7 @@ func (l Loss) write(p *page) {
 	if len(l.Machines) > 0 {
 		p.field("Destroys", red, "Machine "+strings.Join(l.Machines, ", ")+", once a new one has the data")
 	}
-	if l.Request.MachineTemplate != "" || (!l.Request.Latest && l.SpecRevision != l.Snapshot.Status.Revision) {
+	if l.Request.MachineTemplate != "" || (!l.Request.Latest && l.Snapshot != nil && l.SpecRevision != l.Snapshot.Status.Revision) {
 		p.field("Holds", yellow, "the spec's revision "+l.SpecRevision+", until kubectl keelson resume")
 	}
 	if l.Request.Force {

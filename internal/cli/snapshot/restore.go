@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -99,7 +100,7 @@ func (o *restoreOptions) restore(ctx context.Context, m *plugin.Management, name
 	return carryOut(ctx, m, restore)
 }
 
-// findSnapshot returns the snapshot that is named, or with --latest the newest, which may be none.
+// findSnapshot returns the snapshot that is named, or with --latest the newest. It is nil where a restore needs none to be listed.
 func (o *restoreOptions) findSnapshot(ctx context.Context, m *plugin.Management, cluster *clusterv1.Cluster) (
 	*v1alpha1.EtcdSnapshot, error) {
 	var list v1alpha1.EtcdSnapshotList
@@ -113,7 +114,8 @@ func (o *restoreOptions) findSnapshot(ctx context.Context, m *plugin.Management,
 	case len(candidates) > 0:
 		byAge := func(a, b v1alpha1.EtcdSnapshot) int { return a.Status.TakenAt.Compare(b.Status.TakenAt.Time) }
 		return new(slices.MaxFunc(candidates, byAge)), nil
-	case o.spec.Latest:
+	// Before a Cluster has run, only one of the clusters that have had its name is listed. The manager looks among them all.
+	case o.spec.Latest, !ptr.Deref(cluster.Status.Initialization.ControlPlaneInitialized, false):
 		return nil, nil
 	}
 	return nil, fmt.Errorf("--snapshot: Cluster %s has no snapshot %q that is Ready: kubectl keelson snapshots %[1]s lists them",
