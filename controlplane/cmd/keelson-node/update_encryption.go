@@ -14,8 +14,8 @@ var (
 	// The helper's own reports would be among what the others cannot read.
 	errUnsharedKey = errors.New("it would encrypt with a key that the other API servers lack: " +
 		"to change that in place, first add the key last in the list, and then move it to the front")
-	errUnevenKeys = errors.New("it moves or drops an encryption key before the last change has reached every API server: " +
-		"go back to that change, and let it finish first")
+	errUnevenKeys = harmful{errors.New("it moves or drops an encryption key before the last change has reached every API server: " +
+		"go back to that change, and let it finish first")}
 )
 
 // judgeKeys fails for a change of the encryption keys that this node must not take, and reports whether it cannot be taken back.
