@@ -171,6 +171,10 @@ func (n *stagedNode) unsaved(data *mailbox.Data) string {
 	if data.Survivor.SHA256 != "" {
 		safe = data.Survivor.EtcdRevision
 	}
+	if data.FromSurvivor {
+		// The member may have applied more between its answer and the copy.
+		safe = max(safe, data.EtcdRevision)
+	}
 	ahead, _ := n.old.newest(safe)
 	return ahead.URL
 }

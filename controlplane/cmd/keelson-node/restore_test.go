@@ -184,7 +184,14 @@ func TestAMemberIsNotPassedOverForASnapshotOfARestoredCopy(t *testing.T) {
 	g.Expect(n.unsaved(&mailbox.Data{EtcdRevision: ofCopy})).To(Equal("production"))
 	g.Expect(n.unsaved(&mailbox.Data{EtcdRevision: ofCopy, Survivor: mailbox.Survivor{SHA256: "saved", EtcdRevision: ofMember}})).To(BeEmpty())
 
-	n.old.id = 0
+	caughtUp := &mailbox.Data{FromSurvivor: true, EtcdRevision: ofMember, Survivor: mailbox.Survivor{SHA256: "saved", EtcdRevision: ofMember - 1}}
+	g.Expect(n.unsaved(caughtUp)).To(BeEmpty())
+
+	answer.Leader = 1
+	best, _ = n.old.newest(ofCopy)
+	g.Expect(best.URL).To(BeEmpty(), "it may have started empty")
+
+	n.old.id, answer.Leader = 0, 0
 	best, _ = n.old.newest(ofCopy)
 	g.Expect(best.URL).To(BeEmpty(), "it may be what an earlier restore has left behind")
 }
