@@ -18,6 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/internal/capi/localapply"
@@ -26,6 +28,8 @@ import (
 	"github.com/keelson/keelson/internal/cli/plugin"
 	"github.com/keelson/keelson/internal/cli/redact"
 )
+
+const dryRunTries = 3
 
 // applyMode is the flags of kubectl apply that decide which fields a manifest removes.
 type applyMode struct {
@@ -114,7 +118,13 @@ func (a applier) dryRun(ctx context.Context, document manifest.Document, excused
 		return result, fmt.Errorf("%s cannot be read: %w", result.what(), err)
 	}
 
-	answer, err := a.send(plugin.CollectWarnings(ctx, &result.warnings), result.before, document.Unstructured)
+	var answer *unstructured.Unstructured
+	// A webhook that runs out of time on a busy management cluster has not judged the document.
+	err := retry.OnError(wait.Backoff{Steps: dryRunTries}, apierrors.IsInternalError, func() (err error) {
+		result.warnings = nil
+		answer, err = a.send(plugin.CollectWarnings(ctx, &result.warnings), result.before, document.Unstructured)
+		return err
+	})
 	for i, warning := range result.warnings {
 		result.warnings[i] = redact.Message(warning, result.secrets()...)
 	}
