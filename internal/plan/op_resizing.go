@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/keelson/keelson/api/v1alpha1"
@@ -112,8 +113,8 @@ func (o resizing) shrink() Step {
 		return o.cannotSpare(m).orElse(o.delete(m, ScalingDown, "it has no host, and there are more than replicas and maxSurge allow"))
 	}
 	victim := o.victim()
-	// A passing fault must not cut a join short, nor cost the Machine that keeps the cluster at the version its owner wants.
-	if o.faulty(victim) && (o.joining(victim) || o.isWayBack(victim)) {
+	// A passing fault must not cut a join short, nor cost a Machine that the owner wants to keep, for itself or for its version.
+	if o.faulty(victim) && (o.joining(victim) || o.isWayBack(victim) || o.isPassedOver(victim)) {
 		if broken, from := o.broken(victim); !broken {
 			return o.awaitServing(victim).until(from)
 		}
@@ -126,6 +127,11 @@ func (o resizing) shrink() Step {
 		because = o.whyDue(victim)
 	}
 	return o.cannotLose(victim).orElse(o.delete(victim, ScalingDown, because))
+}
+
+// isPassedOver reports whether the owner has asked for another Machine to go, and not for this one.
+func (o resizing) isPassedOver(m Machine) bool {
+	return !m.DeleteRequested && !o.isDue(m) && slices.ContainsFunc(o.Machines, func(other Machine) bool { return other.DeleteRequested })
 }
 
 // retire deletes a Machine in a rollout, unless a runtime extension takes it.
