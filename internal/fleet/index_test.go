@@ -40,7 +40,7 @@ func keyOf(i int) types.NamespacedName {
 func wanting(member fleet.Member, policies []policy.Policy) plan.Observation {
 	o := plan.Observation{
 		Now: now, Name: member.Key.String(), Replicas: 1, MaxSurge: 1, ExternalEtcd: true, Reachable: true, KubeadmConfig: plan.ConfigSynced,
-		Past: plan.Past{UID: "uid", Reported: plan.InitDone}, History: []string{"old"}, ChangesOnlyVersion: true,
+		Past: plan.Past{UID: "uid", Reported: plan.InitDone, ClusterInitialized: true}, History: []string{"old"}, ChangesOnlyVersion: true,
 		Spec: plan.Revision{Name: "new", Version: newer}, Admitted: plan.Revision{Name: "old", Version: older},
 		Machines: []plan.Machine{{
 			Name: "m", Node: "m", Version: older, Revision: "old", Created: longAgo, Complete: true, MatchesAdmitted: true, Hooked: true,

@@ -10,6 +10,7 @@ import (
 func (o *Observation) healed() Observation {
 	h := *o
 	h.Past.Reported, h.Reachable, h.Certificates, h.KubeadmConfig = InitDone, true, Certificates{}, ConfigSynced
+	h.Past.ClusterInitialized = true
 	h.Machines = slices.DeleteFunc(slices.Clone(o.Machines), isDeleting)
 	h.Etcd, h.Recovery, h.Record.Restore, h.Order = Etcd{Known: true, Leader: 1}, Recovery{}, Restore{}, Order{}
 	for i := range h.Machines {
@@ -87,5 +88,5 @@ func (o *Observation) assumeFounded(m CreateMachine) {
 	if member, isMember := o.Etcd.MemberOn(m.Machine); isMember {
 		o.Etcd.Known, o.Etcd.Leader = true, member.ID
 	}
-	o.Past.Reported, o.Reachable, o.KubeadmConfig = InitDone, true, ConfigSynced
+	o.Past.Reported, o.Past.ClusterInitialized, o.Reachable, o.KubeadmConfig = InitDone, true, true, ConfigSynced
 }

@@ -34,6 +34,10 @@ func (o *Observation) create(reason Reason, because string) Step {
 	if o.KubeadmConfig != ConfigSynced {
 		return awaitKubeadmConfig()
 	}
+	// The bootstrap provider goes by the Cluster alone. Its status comes back later than the control plane's, as after a move.
+	if !o.Past.ClusterInitialized {
+		return poll(WaitingForCluster, "Waiting for Cluster API to mark the Cluster as initialized, or a new Machine would run kubeadm init")
+	}
 	return do(CreateMachine{FailureDomain: o.emptiestDomain()}, reason, "Creating a Machine at revision %s: %s", o.Admitted.Name, because)
 }
 

@@ -83,7 +83,8 @@ func (p *parser) parse(settings []string, body string) (steps int) {
 	*s = plan.Observation{
 		Now: noon, Name: "ns/this", Replicas: 3, MaxSurge: 1, Reachable: true, KubeadmConfig: plan.ConfigSynced,
 		Etcd: plan.Etcd{Known: true, Leader: 1}, Admitted: p.revision("A"), Retry: plan.RetryLimits{MinHealthy: time.Hour},
-		Past: plan.Past{UID: "this", Reported: plan.InitDone}, Record: plan.Record{Origin: plan.Origin{UID: "this", Initialized: true}},
+		Past:   plan.Past{UID: "this", Reported: plan.InitDone, ClusterInitialized: true},
+		Record: plan.Record{Origin: plan.Origin{UID: "this", Initialized: true}},
 		RenewBefore: 7 * 24 * time.Hour, UnusedName: "new1", HasNodeHelper: true,
 	}
 	p.policies, steps = map[string]policy.Policy{}, 60
@@ -162,6 +163,7 @@ func (p *parser) parse(settings []string, body string) (steps int) {
 		"external-etcd": func(string) { s.ExternalEtcd, s.Etcd = true, plan.Etcd{} },
 		"uninitialized": func(string) {
 			s.Past.Reported, s.Record.Origin.Initialized, s.Reachable, s.Etcd = plan.InitPending, false, false, plan.Etcd{}
+			s.Past.ClusterInitialized = false
 		},
 		"no-origin":        func(string) { s.Record.Origin = plan.Origin{} },
 		"restored":         func(v string) { s.Past = plan.Past{UID: "copy", LastArrival: p.at(cmp.Or(v, "-5s"))} },

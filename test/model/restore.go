@@ -21,6 +21,7 @@ func (w *world) restoring() bool {
 
 func (w *world) past() plan.Past {
 	past := plan.Past{UID: uids[thisObject], Reported: w.report(), LastArrival: when(w.justRestored)}
+	past.ClusterInitialized = w.initialized && !w.unmarked
 	if w.initialized && !w.noCA {
 		past.Leftovers = leftovers
 	}
@@ -29,7 +30,7 @@ func (w *world) past() plan.Past {
 
 func (v *moves) statusFaults() {
 	if v.from.report() != plan.InitUnknown {
-		v.emit(fault, 0, "the status is lost", func(w *world) { w.reported = uint8(plan.InitUnknown) })
+		v.emit(fault, 0, "the status is lost", func(w *world) { w.reported, w.unmarked = uint8(plan.InitUnknown), w.initialized })
 	}
 }
 
@@ -42,7 +43,7 @@ func (v *moves) restoreFaults() {
 	}
 	restore := func(what string, change func(*world)) {
 		v.emit(fault, 0, what, func(w *world) {
-			w.reported, w.paused, w.justRestored = uint8(plan.InitUnknown), false, true
+			w.reported, w.unmarked, w.paused, w.justRestored = uint8(plan.InitUnknown), true, false, true
 			for i, m := range w.all() {
 				if m.exists() {
 					w.machines[i].presence, w.machines[i].flagged = absent, m.requested
@@ -67,6 +68,9 @@ func (v *moves) restoreFaults() {
 
 // restoreEvents bring the Machines back in any order. Cluster API finds each one's Node again some time later.
 func (v *moves) restoreEvents() {
+	if v.from.unmarked && v.from.report() == plan.InitDone {
+		v.emit(certain, 0, "Cluster API marks the Cluster as initialized", func(w *world) { w.unmarked = false })
+	}
 	for i, m := range v.from.all() {
 		switch m.presence {
 		case absent:

@@ -120,6 +120,7 @@ func (v *moves) checkCreate() {
 	w := &v.from
 	r, size := v.admitted, w.size()
 	v.forbid(!w.initialized, oneInit, "a Machine joins before kubeadm init has finished")
+	v.forbid(w.unmarked, oneInit, "the bootstrap provider would have the new Machine run kubeadm init")
 	v.forbid(size >= int(w.replicas)+v.maxSurge, surgeBound, "one Machine too many")
 	v.forbid(w.has(machine.joining), oneChange, "another Machine is still joining")
 	v.forbid(size > 1 && w.has(machine.deleting), oneChange, "another Machine is still deleting")

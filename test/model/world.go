@@ -188,6 +188,8 @@ type world struct {
 
 	// initialized is true once Keelson has written down that kubeadm init finished. Others rely on that cluster from then on.
 	initialized bool
+	// unmarked is true from a loss of status until the Cluster's own says again that it is initialized.
+	unmarked bool
 	// These three are answers that do not come.
 	unreachable, etcdUnknown, roleUnknown bool
 	// management is true once the cluster runs Cluster API, which blocks the minor of the upgraded revision.

@@ -52,7 +52,7 @@ func TestFaultyPlannersAreCaught(t *testing.T) {
 		{"an approval goes by the name alone", bounds{1, 1}, func(o *plan.Observation) { o.Spec.Digest = "" }, errAdmitsUnapproved},
 		{"what replaces no Machine passes every gate", bounds{1, 0}, func(o *plan.Observation) { o.Changes = nil }, errAdmitsUnapproved},
 		{"a cluster with no Machine is taken for a new one", bounds{1, 0}, func(o *plan.Observation) {
-			o.Past.Reported, o.Record.Origin.Initialized = plan.InitPending, false
+			o.Past.Reported, o.Past.ClusterInitialized, o.Record.Origin.Initialized = plan.InitPending, false, false
 		}, errAdmitsUnapproved},
 		{"a missing policy is taken for a deleted one", bounds{1, 0}, func(o *plan.Observation) {
 			if len(o.Fleet.Policies) == 0 {

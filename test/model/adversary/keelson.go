@@ -46,6 +46,7 @@ func (w *world) observe(ctx context.Context) (*observe.State, error) {
 	o := &state.Observation
 	// With external etcd there are no members to follow.
 	o.ExternalEtcd, o.Certificates, o.KubeadmConfig, o.Reachable = true, plan.Certificates{}, plan.ConfigSynced, len(o.Machines) > 0
+	o.Past.ClusterInitialized = o.Past.Reported == plan.InitDone
 	for i := range o.Machines {
 		m := &o.Machines[i]
 		m.Node, m.Components, m.NodeReady, m.HealthySince = m.Name, plan.Healthy, plan.Healthy, time.Time{}
