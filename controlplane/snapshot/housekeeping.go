@@ -96,7 +96,8 @@ func (h *housekeeper) look(ctx context.Context, cluster *clusterv1.Cluster, know
 // it has not read. That is safe, since what has expired among some snapshots has also expired among more.
 func (h *housekeeper) prune(ctx context.Context, cluster *clusterv1.Cluster, catalogue *store.Catalogue, known *memory) error {
 	now := time.Now()
-	retention := plan.Retention{Keep: catalogue.Policy.Snapshots.Keep, Now: now, Orphans: known.listing.Orphans, ClusterOf: map[string]string{}}
+	retention := plan.Retention{Keep: catalogue.Policy.Snapshots.Keep, Now: now, Orphans: known.listing.Orphans}
+	retention.ClusterOf = map[string]string{}
 	for _, entry := range known.listing.Entries {
 		if m := entry.Manifest; entry.IsGood(now) {
 			retention.Good = append(retention.Good, plan.Snapshot{Name: entry.Name, Taken: m.TakenAt, TakenFor: m.TakenFor})

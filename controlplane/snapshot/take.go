@@ -141,7 +141,9 @@ func describe(ctx context.Context, state *observe.State) (details store.Details,
 			"put that template back", name)
 	}
 	clusterID, err := readClusterID(ctx, state.Workload.Client)
-	details.Manifest = store.Manifest{TakenAt: time.Now().UTC(), KubernetesVersion: details.Revision.Version, Revision: name, ClusterID: clusterID}
+	details.Manifest = store.Manifest{
+		TakenAt: time.Now().UTC(), KubernetesVersion: details.Revision.Version, Revision: name, ClusterID: clusterID,
+	}
 	return details, err
 }
 

@@ -83,8 +83,8 @@ func (p *parser) parse(settings []string, body string) (steps int) {
 	*s = plan.Observation{
 		Now: noon, Name: "ns/this", Replicas: 3, MaxSurge: 1, Reachable: true, KubeadmConfig: plan.ConfigSynced,
 		Etcd: plan.Etcd{Known: true, Leader: 1}, Admitted: p.revision("A"), Retry: plan.RetryLimits{MinHealthy: time.Hour},
-		Past:   plan.Past{UID: "this", Reported: plan.InitDone, ClusterInitialized: true},
-		Record: plan.Record{Origin: plan.Origin{UID: "this", Initialized: true}},
+		Past:        plan.Past{UID: "this", Reported: plan.InitDone, ClusterInitialized: true},
+		Record:      plan.Record{Origin: plan.Origin{UID: "this", Initialized: true}},
 		RenewBefore: 7 * 24 * time.Hour, UnusedName: "new1", HasNodeHelper: true,
 	}
 	p.policies, steps = map[string]policy.Policy{}, 60
