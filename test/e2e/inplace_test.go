@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"crypto/tls"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -82,6 +83,29 @@ func TestInPlace(t *testing.T) {
 		server.CertSANs = append(server.CertSANs, "api.example.com")
 		s.expectUpdated(func() { commit(s) })
 		s.Expect(s.servingCertificates()).To(gomega.HaveEach(gomega.HaveField("PeerCertificates", gomega.ContainElement(gomega.HaveField("DNSNames", gomega.ContainElement("api.example.com"))))))
+	})
+	s.chapter("an encryption key is rotated, and the one in use cannot be dropped", func(s story) {
+		const newKey = "{name: new, secret: YW5vdGhlciBmb3IgdGhlIGxhYiwgbm8gc2VjcmV0ISE=}"
+		file := &config.Files[slices.IndexFunc(config.Files, func(f bootstrapv1.File) bool { return f.Path == ownFiles+"/encryption.yaml" })]
+		commitKeys := func(keys string) {
+			file.Content = base64.StdEncoding.EncodeToString([]byte(strings.Replace(encryption, labKey, keys, 1)))
+			commit(s)
+		}
+		secrets := s.workload().CoreV1().Secrets(metav1.NamespaceDefault)
+		store := func(name string) {
+			s.Expect(secrets.Create(s.ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})).Error().To(gomega.Succeed())
+		}
+		store("under-the-old-key")
+		s.expectUpdated(func() { commitKeys(labKey + ", " + newKey) })
+		s.expectUpdated(func() { commitKeys(newKey + ", " + labKey) })
+		store("under-the-new-key")
+
+		commitKeys(labKey)
+		s.awaitCondition(v1alpha1.RolloutStalledCondition, "refuses its update: it drops a key")
+		s.Expect(s.onEachNode(file.Path)).To(gomega.HaveEach(gomega.ContainSubstring(newKey + ", " + labKey)))
+		commitKeys(newKey + ", " + labKey)
+		s.Eventually(s.cluster.Settled).WithContext(s.ctx).Should(gomega.Succeed())
+		s.Expect(secrets.List(s.ctx, metav1.ListOptions{})).To(gomega.HaveField("Items", gomega.HaveLen(2)))
 	})
 	s.chapter("a renewal", func(s story) {
 		const expiry = clusterv1.MachineCertificatesExpiryDateAnnotation

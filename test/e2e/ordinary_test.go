@@ -33,11 +33,12 @@ const (
 kind: Policy
 rules: [{level: Metadata, verbs: [create], resources: [{resources: [secrets]}]}]
 `
+	labKey     = "{name: lab, secret: b25seSBmb3IgdGhlIGxhYiwgYW5kIG5vIHNlY3JldCE=}"
 	encryption = `apiVersion: apiserver.config.k8s.io/v1
 kind: EncryptionConfiguration
 resources:
 - resources: [secrets]
-  providers: [{secretbox: {keys: [{name: lab, secret: b25seSBmb3IgdGhlIGxhYiwgYW5kIG5vIHNlY3JldCE=}]}}]
+  providers: [{secretbox: {keys: [` + labKey + `]}}]
 `
 	addedPod = `apiVersion: v1
 kind: Pod
