@@ -259,14 +259,14 @@ func TestAKeyThatDoesNotOpenTheSnapshotsIsReported(t *testing.T) {
 	g.Expect(w.Policy.Status.Conditions).To(ConsistOf(HaveField("Status", metav1.ConditionTrue)))
 }
 
-func TestAClusterThatStartedEmptyUnderAWrongPrefixStaysApartOnceThatIsCorrected(t *testing.T) {
+func TestAClusterThatStartedEmptyUnderAWrongPrefixExpiresNothingOnceThatIsCorrected(t *testing.T) {
 	g, w := NewWithT(t), newWatched(t)
 	setPrefix := func(prefix string) {
 		w.Policy.Spec.Snapshots.Store.Prefix = prefix
 		w.must(w.Update(t.Context(), w.Policy))
 	}
-	earlier := w.survey().ID
-	w.Store("real", time.Now())
+	w.Policy.Spec.Snapshots.Keep.Last = 1
+	w.Store("real", ago(100*day))
 
 	setPrefix("wrong")
 	w.applyAnew()
@@ -274,7 +274,9 @@ func TestAClusterThatStartedEmptyUnderAWrongPrefixStaysApartOnceThatIsCorrected(
 	w.initialize()
 	w.survey()
 	setPrefix("")
-	g.Expect(w.survey().ID).NotTo(BeElementOf("", earlier))
+	w.Store("first-empty", ago(day))
+	w.Store("second-empty", ago(0))
+	g.Expect(keepHouse(t, w.world)).To(ConsistOf("real", "second-empty"))
 }
 
 func TestAnEmptyClusterThatHasRehearsedExpiresNothingOfTheEarlierOne(t *testing.T) {

@@ -92,11 +92,18 @@ func (c *Catalogue) guess(lives []Life) string {
 	if i := slices.IndexFunc(lives, fits); i >= 0 && !c.hasRun() {
 		return lives[i].ID
 	}
-	return c.newID()
+	return c.newID(lives)
 }
 
-// newID does not go by the keys alone, since an owner may give a new cluster the authorities of an earlier one.
-func (c *Catalogue) newID() string { return shortHash(c.keys.digest() + string(c.cluster.UID)) }
+// newID is the digest where that is free. A manager that is rolled back to format 1 writes there, whatever is pinned.
+func (c *Catalogue) newID(lives []Life) string {
+	digest := c.keys.digest()
+	// An owner may give a new cluster the authorities of an earlier one.
+	if c.isGivenUp(digest) || slices.ContainsFunc(lives, func(life Life) bool { return life.ID == digest }) {
+		return shortHash(digest + string(c.cluster.UID))
+	}
+	return digest
+}
 
 // Claim pins and returns the catalogue of the cluster whose kube-system namespace has this UID. A restore keeps that UID,
 // and kubeadm init makes a new one.
@@ -105,7 +112,7 @@ func (c *Catalogue) Claim(ctx context.Context, live client.Client, clusterID str
 	if err != nil {
 		return nil, err
 	}
-	own := c.Of(c.newID())
+	own := c.Of(c.newID(lives))
 	for _, life := range slices.DeleteFunc(lives, func(life Life) bool { return c.isGivenUp(life.ID) }) {
 		found, err := c.Of(life.ID).hasSnapshotOf(ctx, clusterID)
 		if err != nil {
