@@ -105,7 +105,9 @@ func TestInPlace(t *testing.T) {
 		s.Expect(s.onEachNode(file.Path)).To(gomega.HaveEach(gomega.ContainSubstring(newKey + ", " + labKey)))
 		commitKeys(newKey + ", " + labKey)
 		s.Eventually(s.cluster.Settled).WithContext(s.ctx).Should(gomega.Succeed())
-		s.Expect(secrets.List(s.ctx, metav1.ListOptions{})).To(gomega.HaveField("Items", gomega.HaveLen(2)))
+		for _, name := range []string{"under-the-old-key", "under-the-new-key"} {
+			s.Expect(secrets.Get(s.ctx, name, metav1.GetOptions{})).To(gomega.HaveField("Name", name))
+		}
 	})
 	s.chapter("a renewal", func(s story) {
 		const expiry = clusterv1.MachineCertificatesExpiryDateAnnotation
