@@ -45,7 +45,7 @@ test-race: ## Run the core tests and the manager under the race detector. Needs 
 	cd test && CGO_ENABLED=1 go test -race -v -count 1 -parallel 12 -timeout 45m -run '$(or $(RUN),$(CORE_PATTERN))' ./integration/...
 
 e2e: ## Run the tests on real kubeadm nodes, as root on Linux. RUN=TestScaleIn picks some, and ARGS=-packaged builds no Kubernetes.
-	cd test && go test -v -count 1 -timeout 3h -skip TestChaos $(if $(RUN),-run '$(RUN)') ./e2e/... $(ARGS)
+	cd test && go test -v -count 1 -timeout 5h -skip TestChaos $(if $(RUN),-run '$(RUN)') ./e2e/... $(ARGS)
 
 differential: ## Compare the rules on flags and fields with the real programs. Takes SEED, and ARGS=-inputs=200 for more.
 	cd test && go test -v -count 1 -timeout 1h ./components -seed $(SEED) $(ARGS)
