@@ -30,6 +30,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/capi/scheme"
@@ -44,6 +45,8 @@ type world struct {
 	Policy  *v1alpha1.EtcdPolicy
 	// ClusterID is the UID of the workload cluster's kube-system. That cluster does not answer while it is empty.
 	ClusterID types.UID
+	// EtcdRevision is the one that the workload cluster has reached.
+	EtcdRevision int64
 	// Objects is what the bucket holds. A test may use it between requests.
 	Objects map[string][]byte
 	// Written is when each object was stored, by the store's clock.
@@ -94,7 +97,12 @@ func (w workloadOf) GetUncachedClient(context.Context, client.ObjectKey) (client
 	if w.ClusterID == "" {
 		return nil, errors.New("not connected")
 	}
-	return fake.NewFakeClient(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceSystem, UID: w.ClusterID}}), nil
+	system := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceSystem, UID: w.ClusterID}}
+	list := func(_ context.Context, _ client.WithWatch, list client.ObjectList, _ ...client.ListOption) error {
+		list.SetResourceVersion(fmt.Sprint(w.EtcdRevision))
+		return nil
+	}
+	return interceptor.NewClient(fake.NewFakeClient(system), interceptor.Funcs{List: list}), nil
 }
 
 // named returns the metadata of an object in the Cluster's namespace.
@@ -128,7 +136,7 @@ func (w *world) Catalogue() *store.Catalogue {
 func (w *world) Store(name string, taken time.Time) store.Manifest {
 	database := bytes.Repeat([]byte(name), 4096)
 	hash := sha256.Sum256(database)
-	details := store.Details{Manifest: store.Manifest{Name: name, TakenAt: taken, ClusterID: string(w.ClusterID)}}
+	details := store.Details{Manifest: store.Manifest{Name: name, TakenAt: taken, ClusterID: string(w.ClusterID), EtcdRevision: w.EtcdRevision}}
 	w.must(w.Catalogue().Put(w.t.Context(), &details, bytes.NewReader(append(database, hash[:]...))))
 	return details.Manifest
 }

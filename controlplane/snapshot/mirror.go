@@ -27,9 +27,8 @@ const (
 
 // mirror brings one cluster's EtcdSnapshots in line with the bucket.
 type mirror struct {
-	writer    client.Client
-	cluster   *clusterv1.Cluster
-	catalogue *store.Catalogue
+	writer  client.Client
+	cluster *clusterv1.Cluster
 	objects
 }
 
@@ -79,7 +78,7 @@ func (m mirror) show(ctx context.Context, entry store.Entry) error {
 }
 
 func (m mirror) statusOf(entry store.Entry, object *v1alpha1.EtcdSnapshot) v1alpha1.EtcdSnapshotStatus {
-	status := readyStatus(m.catalogue, *entry.Manifest, entry.Manifest.TakenAt)
+	status := readyStatus(entry.Database, *entry.Manifest, entry.Manifest.TakenAt)
 	if entry.IsGood(time.Now()) {
 		return status
 	}

@@ -62,7 +62,8 @@ func (s scheduler) schedule(ctx context.Context, cluster *clusterv1.Cluster, eve
 		return lookEvery, nil
 	}
 	now := time.Now()
-	if due := plan.NextSnapshot(client.ObjectKeyFromObject(cluster).String(), every, had, now); due.After(now) {
+	// A copy has its original's name, so the UID is what keeps the names of their snapshots apart.
+	if due := plan.NextSnapshot(string(cluster.UID), every, had, now); due.After(now) {
 		return min(lookEvery, due.Sub(now)), nil
 	}
 	return time.Minute, Request(ctx, s.Cached, cluster, plan.ForSchedule, now)

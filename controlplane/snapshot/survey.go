@@ -157,10 +157,10 @@ func (s surveyor) survey(ctx context.Context, cluster *clusterv1.Cluster) (obser
 func (s surveyor) placeCluster(ctx context.Context, cluster *clusterv1.Cluster, catalogue *store.Catalogue, found *observe.Survey) error {
 	if !hasRun(cluster) {
 		life, err := catalogue.Predecessor(ctx)
-		found.Predecessor = plan.Predecessor{ID: life.ID, Snapshot: life.Newest.Name}
+		found.Predecessor = plan.Predecessor{ID: life.ID, Snapshot: life.Snapshot}
 		return err
 	}
-	if !catalogue.Pinned() {
+	if !catalogue.IsOwned() {
 		return nil
 	}
 	// A backup tool brings the pin back without its owner.
@@ -168,7 +168,7 @@ func (s surveyor) placeCluster(ctx context.Context, cluster *clusterv1.Cluster, 
 		return err
 	}
 	found.ID = catalogue.ID()
-	// It may have been restored after its deletion.
+	// A backup tool may have brought it back after its deletion.
 	if err := catalogue.MarkDeleted(ctx, false); err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Cannot take back the mark of a cluster's deletion, which then lapses with its next snapshot")
 	}
@@ -231,7 +231,7 @@ func (s surveyor) close(ctx context.Context, cluster *clusterv1.Cluster, id stri
 		return true
 	}
 	catalogue, err := store.Open(ctx, s.Live, cluster)
-	if err == nil && catalogue.Pinned() {
+	if err == nil && catalogue.IsOwned() {
 		id = catalogue.ID()
 	}
 	if err == nil && id != "" {

@@ -289,6 +289,7 @@ func TestAnEmptyClusterThatHasRehearsedExpiresNothingOfTheEarlierOne(t *testing.
 
 	w.ClusterID = "empty"
 	w.initialize()
+	w.survey()
 	w.Store("first-empty", ago(day))
 	w.Store("second-empty", ago(0))
 	g.Expect(keepHouse(t, w.world)).To(ConsistOf("real", "second-empty"))
@@ -335,6 +336,6 @@ func TestTheFirstOfTwoPinsStands(t *testing.T) {
 	w.initialize()
 	guessed := w.Catalogue()
 	w.must(store.BringBack(t.Context(), w, w.Cluster, "real"))
-	g.Expect(guessed.Claim(t.Context(), w, "empty")).Error().To(MatchError(ContainSubstring("another identity")))
+	g.Expect(guessed.Claim(t.Context(), w, store.Running{ClusterID: "empty"})).Error().To(MatchError(ContainSubstring("another identity")))
 	g.Expect(w.Catalogue().ID()).To(Equal(guessed.ID()))
 }

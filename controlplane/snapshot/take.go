@@ -100,9 +100,14 @@ func (t taker) take(ctx context.Context, object *v1alpha1.EtcdSnapshot) (none v1
 		return none, err
 	}
 	// The bucket is the catalogue: an object that is a copy, has lost its status or repeats a name stands for what is there.
+	if !observe.IsOriginal(object) {
+		if catalogue, err = catalogue.Holding(ctx, object.Name); err != nil {
+			return none, err
+		}
+	}
 	manifest, err := catalogue.Manifest(ctx, object.Name)
 	if !errors.Is(err, store.ErrNoSnapshot) || !observe.IsOriginal(object) {
-		return readyStatus(catalogue, manifest, manifest.TakenAt), err
+		return readyStatus(catalogue.DatabaseObject(object.Name), manifest, manifest.TakenAt), err
 	}
 
 	state, err := t.Management(ctx, kcp, cluster)
@@ -129,7 +134,7 @@ func (t taker) take(ctx context.Context, object *v1alpha1.EtcdSnapshot) (none v1
 			}
 		}})
 	})
-	return readyStatus(catalogue, details.Manifest, time.Now()), err
+	return readyStatus(catalogue.DatabaseObject(object.Name), details.Manifest, time.Now()), err
 }
 
 // describe notes what a restore would need to know of the cluster as it is now.
@@ -147,10 +152,10 @@ func describe(ctx context.Context, state *observe.State) (details store.Details,
 	return details, err
 }
 
-func readyStatus(c *store.Catalogue, manifest store.Manifest, finished time.Time) v1alpha1.EtcdSnapshotStatus {
+func readyStatus(database string, manifest store.Manifest, finished time.Time) v1alpha1.EtcdSnapshotStatus {
 	return v1alpha1.EtcdSnapshotStatus{
 		Phase: v1alpha1.SnapshotReady, TakenAt: metav1.NewTime(manifest.TakenAt), FinishedAt: metav1.NewTime(cmp.Or(finished, time.Now())),
-		KubernetesVersion: manifest.KubernetesVersion, Revision: manifest.Revision, Size: manifest.Size, Object: c.DatabaseObject(manifest.Name),
+		KubernetesVersion: manifest.KubernetesVersion, Revision: manifest.Revision, Size: manifest.Size, Object: database,
 	}
 }
 

@@ -16,6 +16,8 @@ import (
 	"sigs.k8s.io/cluster-api/util/certs"
 	"sigs.k8s.io/cluster-api/util/secret"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson/keelson/internal/plan"
 )
 
 // purposes are those of the Secrets that a snapshot is of no use without.
@@ -127,11 +129,14 @@ func (c *Catalogue) fits(stored sealedDetails) error {
 // It changes no authority that exists, and writes nothing unless all of those fit the snapshot.
 func BringBack(ctx context.Context, live client.Client, cluster *clusterv1.Cluster, name string) error {
 	c, err := Open(ctx, live, cluster)
-	if err != nil || (c.pinned && c.HasAuthorities()) {
+	if err != nil || (c.standing != guessed && c.HasAuthorities()) {
 		return err
 	}
 	if name != "" {
 		return c.bringBack(ctx, live, name)
+	}
+	if err := c.checkLatestIsClear(ctx); err != nil {
+		return err
 	}
 	// With nothing stored, or nothing that opens, a member that has survived may still be the source.
 	if name, err = c.Newest(ctx); errors.Is(err, ErrNoSnapshot) {
@@ -146,27 +151,30 @@ func BringBack(ctx context.Context, live client.Client, cluster *clusterv1.Clust
 }
 
 func (c *Catalogue) bringBack(ctx context.Context, live client.Client, name string) error {
-	holder, err := c.holding(ctx, name)
-	if err == nil {
-		err = holder.adopt(ctx, live, name)
-	}
-	if err != nil {
+	if err := c.adopt(ctx, live, name); err != nil {
 		return fmt.Errorf("snapshot %s: %w", name, err)
 	}
 	return nil
 }
 
-// adopt makes the catalogue and the keys in one of its snapshots the Cluster's own.
+// adopt ties the Cluster to the catalogue that has a snapshot, and gives it the keys in that snapshot.
 func (c *Catalogue) adopt(ctx context.Context, writer client.Client, name string) error {
-	stored, err := c.unseal(ctx, name)
+	holder, err := c.Holding(ctx, name)
 	if err != nil {
 		return err
 	}
-	if c.isGivenUp(c.id) {
-		return fmt.Errorf("the Cluster's annotation %s gives up the cluster that it was taken of: remove that annotation", startEmpty)
-	}
+	stored, err := holder.unseal(ctx, name)
 	// The identity comes first, so that the Secrets never exist without the sign that they are an earlier cluster's.
-	if err := c.Pin(ctx, writer); err != nil {
+	switch {
+	case err != nil, c.standing != guessed:
+	case c.isGivenUp(holder.id):
+		err = fmt.Errorf("the Cluster's annotation %s gives up the cluster that it was taken of: remove that annotation", startEmpty)
+	case c.hasRun():
+		err = holder.Pin(ctx, writer)
+	default:
+		err = c.writePin(ctx, writer, pin{origin: plan.LifeOrigin{ID: holder.id}})
+	}
+	if err != nil {
 		return err
 	}
 	for _, purpose := range purposes {

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/revision"
 	"github.com/keelson/keelson/internal/store/archive"
 )
@@ -49,6 +50,8 @@ type Manifest struct {
 	Revision  string `json:"revision"`
 	ClusterID string `json:"clusterID"`
 	Keys      Keys   `json:"keys"`
+	// Origin is unset for a cluster that began with kubeadm init.
+	Origin plan.LifeOrigin `json:"origin,omitzero"`
 
 	// Size and SHA256 are those of the database as it is stored.
 	Size   int64  `json:"size"`
@@ -117,7 +120,7 @@ func (c *Catalogue) Describe(ctx context.Context, details *Details) error {
 		return err
 	}
 	manifest := &details.Manifest
-	manifest.Format, manifest.Keys = format, c.keys
+	manifest.Format, manifest.Keys, manifest.Origin = format, c.keys, c.origin
 
 	content := sealedDetails{*details, client.ObjectKeyFromObject(c.cluster).String(), c.authorities}
 	var sealed bytes.Buffer
@@ -157,7 +160,11 @@ func (c *Catalogue) Manifest(ctx context.Context, name string) (manifest Manifes
 
 // Details returns what a restore of one snapshot needs, if the snapshot is this cluster's and fits the Secrets that exist.
 func (c *Catalogue) Details(ctx context.Context, name string) (Details, error) {
-	stored, err := c.unseal(ctx, name)
+	holder, err := c.Holding(ctx, name)
+	if err != nil {
+		return Details{}, err
+	}
+	stored, err := holder.unseal(ctx, name)
 	return stored.Details, err
 }
 
@@ -205,7 +212,11 @@ func (c *Catalogue) Unopened(ctx context.Context) (string, error) {
 
 // Verify downloads a whole snapshot, and checks it against both its manifest and etcd's own hash.
 func (c *Catalogue) Verify(ctx context.Context, manifest Manifest) error {
-	return c.read(ctx, c.DatabaseObject(manifest.Name), func(object io.Reader) error {
+	holder, err := c.Holding(ctx, manifest.Name)
+	if err != nil {
+		return err
+	}
+	return c.read(ctx, holder.DatabaseObject(manifest.Name), func(object io.Reader) error {
 		stored := &measuringWriter{Hash: sha256.New()}
 		checkHash := func(r io.Reader) error { return archive.CopyDatabase(io.Discard, r) }
 		if err := archive.Open(io.TeeReader(object, stored), c.identities, checkHash); err != nil {

@@ -1,43 +1,38 @@
 package store
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/ptr"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/cluster-api/util/secret"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/keelson/keelson/api/v1alpha1"
+	"github.com/keelson/keelson/internal/plan"
 )
 
-// A cluster's identity names its directory in the bucket. It is pinned in a Secret that the Cluster owns, which moves with
-// the Cluster and goes with it. An annotation would also be copied to the next cluster, along with the manifest.
+const startEmpty = v1alpha1.StartEmptyAnnotation
+
+// standing says how a Cluster stands to a catalogue.
+type standing int
+
 const (
-	pinPurpose secret.Purpose = "snapshot-identity"
-	pinKey                    = "id"
-	startEmpty                = v1alpha1.StartEmptyAnnotation
+	// guessed goes by the keys alone, which an earlier cluster may have had too.
+	guessed standing = iota
+	// borrowed is a catalogue that a Cluster which has yet to run is being restored from.
+	borrowed
+	// owned is the only standing in which snapshots are taken and expired.
+	owned
 )
-
-// isIdentity keeps a value that a tenant has written from naming any directory outside the Cluster's own.
-var isIdentity = regexp.MustCompile(`^[0-9a-f]{16}$`).MatchString
 
 // ID is the identity of the cluster whose snapshots the catalogue has.
 func (c *Catalogue) ID() string { return c.id }
 
-// Pinned reports whether the Cluster has that identity on record.
-func (c *Catalogue) Pinned() bool { return c.pinned }
+// IsOwned reports whether the Cluster has that identity on record as its own.
+func (c *Catalogue) IsOwned() bool { return c.standing == owned }
 
 // parent has a directory for each cluster that has had this namespace and name. The namespace keeps tenants apart.
 func (c *Catalogue) parent() string {
@@ -47,7 +42,10 @@ func (c *Catalogue) parent() string {
 // Of returns the catalogue of one of the clusters that have had this namespace and name.
 func (c *Catalogue) Of(id string) *Catalogue {
 	other := *c
-	other.id, other.dir, other.pinned = id, c.parent()+id+"/", c.pinned && id == c.id
+	other.id, other.dir = id, c.parent()+id+"/"
+	if id != c.id {
+		other.standing, other.origin = guessed, plan.LifeOrigin{}
+	}
 	return &other
 }
 
@@ -61,72 +59,81 @@ func (c *Catalogue) hasRun() bool {
 
 // identify returns the cluster's own catalogue. It asks the store only if no identity is pinned.
 func (c *Catalogue) identify(ctx context.Context, live client.Reader) (*Catalogue, error) {
-	id, err := c.readPin(ctx, live)
-	if err != nil {
+	pinned, err := c.readPin(ctx, live)
+	switch {
+	case err != nil:
 		return nil, err
-	}
-	if id != "" {
-		c.id, c.pinned = id, true
-		return c.Of(id), nil
+	case pinned.id != "":
+		c.id, c.standing, c.origin = pinned.id, owned, pinned.origin
+		return c.Of(c.id), nil
+	case pinned.origin.ID != "":
+		c.id, c.standing = pinned.origin.ID, borrowed
+		return c.Of(c.id), nil
 	}
 	lives, err := c.Lives(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return c.Of(c.guess(lives)), nil
+	return c.Of(cmp.Or(lives.Guess(c.hasRun()).ID, c.newID(lives))), nil
 }
 
-// AwaitsClaim reports whether the catalogue was only guessed from the keys, which an earlier cluster may have had too.
-func (c *Catalogue) AwaitsClaim() bool { return !c.pinned && c.HasAuthorities() }
-
-// guess takes the newest life that the cluster's keys fit, unless the cluster has been made anew after that life's end.
-// A cluster that has yet to run falls back on a life that was deleted, so that one can be restored.
-func (c *Catalogue) guess(lives []Life) string {
-	fits := func(life Life) bool {
-		hasKeys := life.ID == c.keys.digest() || len(c.otherSecrets(life.Newest.Keys)) == 0
-		return hasKeys && !c.isGivenUp(life.ID)
-	}
-	if i := slices.IndexFunc(lives, func(life Life) bool { return fits(life) && !life.Deleted }); i >= 0 {
-		return lives[i].ID
-	}
-	if i := slices.IndexFunc(lives, fits); i >= 0 && !c.hasRun() {
-		return lives[i].ID
-	}
-	return c.newID(lives)
-}
+// AwaitsClaim reports whether the cluster has all its keys, but no catalogue of its own.
+func (c *Catalogue) AwaitsClaim() bool { return !c.IsOwned() && c.HasAuthorities() }
 
 // newID is the digest where that is free. A manager that is rolled back to format 1 writes there, whatever is pinned.
-func (c *Catalogue) newID(lives []Life) string {
+func (c *Catalogue) newID(lives plan.Lives) string {
 	digest := c.keys.digest()
-	// An owner may give a new cluster the authorities of an earlier one.
-	if c.isGivenUp(digest) || slices.ContainsFunc(lives, func(life Life) bool { return life.ID == digest }) {
+	// An owner may give a new cluster the authorities of an earlier one, and a restore always does.
+	if c.isGivenUp(digest) || lives.Find(digest).ID != "" || c.standing == borrowed {
 		return shortHash(digest + string(c.cluster.UID))
 	}
 	return digest
 }
 
-// Claim pins and returns the catalogue of the cluster whose kube-system namespace has this UID. A restore keeps that UID,
-// and kubeadm init makes a new one.
-func (c *Catalogue) Claim(ctx context.Context, live client.Client, clusterID string) (*Catalogue, error) {
+// Running is what a cluster that answers says of itself.
+type Running struct {
+	// ClusterID is the UID of its kube-system namespace. A restore keeps that, and kubeadm init makes a new one.
+	ClusterID    string
+	EtcdRevision int64
+}
+
+// Claim pins and returns the catalogue that a running cluster owns from now on.
+func (c *Catalogue) Claim(ctx context.Context, live client.Client, cluster Running) (*Catalogue, error) {
 	lives, err := c.Lives(ctx)
 	if err != nil {
 		return nil, err
 	}
-	own := c.Of(c.newID(lives))
-	for _, life := range slices.DeleteFunc(lives, func(life Life) bool { return c.isGivenUp(life.ID) }) {
-		found, err := c.Of(life.ID).hasSnapshotOf(ctx, clusterID)
-		if err != nil {
-			return nil, err
-		}
-		if found {
-			own = c.Of(life.ID)
-			break
-		}
+	var life plan.Life
+	if c.standing == borrowed {
+		life.Origin = plan.LifeOrigin{ID: c.id, Until: lives.Find(c.id).Taken}
+		// Until the new life has a snapshot, only its origin keeps the next Cluster of this name from starting empty.
+		err = c.MarkDeleted(ctx, false)
+	} else {
+		life, err = c.continuedBy(ctx, lives, cluster)
 	}
+	if err != nil {
+		return nil, err
+	}
+	own := c.Of(cmp.Or(life.ID, c.newID(lives)))
+	own.standing, own.origin = owned, life.Origin
 	if err := own.Pin(ctx, live); err != nil {
 		return nil, err
 	}
 	return own, nil
+}
+
+func (c *Catalogue) continuedBy(ctx context.Context, lives plan.Lives, cluster Running) (plan.Life, error) {
+	var withItsData plan.Lives
+	for _, life := range lives {
+		found, err := c.Of(life.ID).hasSnapshotOf(ctx, cluster.ClusterID)
+		if err != nil {
+			return plan.Life{}, err
+		}
+		if found && !life.GivenUp {
+			withItsData = append(withItsData, life)
+		}
+	}
+	return withItsData.ContinuedAt(cluster.EtcdRevision), nil
 }
 
 // hasSnapshotOf looks beyond the newest, which may be of an empty cluster that a restore has since replaced.
@@ -144,50 +151,4 @@ func (c *Catalogue) hasSnapshotOf(ctx context.Context, clusterID string) (bool, 
 		}
 	}
 	return false, nil
-}
-
-func (c *Catalogue) readPin(ctx context.Context, live client.Reader) (string, error) {
-	pin := c.newSecret(pinPurpose, nil)
-	if err := live.Get(ctx, client.ObjectKeyFromObject(pin), pin); err != nil {
-		return "", client.IgnoreNotFound(err)
-	}
-	return c.idIn(pin)
-}
-
-// idIn is empty for a pin that an earlier Cluster has left to the garbage collector, or whose identity is given up.
-func (c *Catalogue) idIn(pin *corev1.Secret) (string, error) {
-	id := strings.TrimSpace(string(pin.Data[pinKey]))
-	switch {
-	case slices.ContainsFunc(pin.OwnerReferences, func(owner metav1.OwnerReference) bool {
-		return owner.Kind == "Cluster" && owner.UID != c.cluster.UID
-	}), c.isGivenUp(id):
-		return "", nil
-	case !isIdentity(id):
-		return "", fmt.Errorf("the key %s of Secret %s must be 16 lower-case hexadecimal digits: "+
-			"delete that Secret, and Keelson finds the cluster's snapshots again", pinKey, pin.Name)
-	}
-	return id, nil
-}
-
-// Pin makes the catalogue's identity the Cluster's from now on. It writes nothing if that is on record already.
-func (c *Catalogue) Pin(ctx context.Context, live client.Client) error {
-	owner := metav1.OwnerReference{APIVersion: clusterv1.GroupVersion.String(), Kind: "Cluster", Name: c.cluster.Name, UID: c.cluster.UID}
-	// Several controllers may claim one cluster's identity at once.
-	lostRace := func(err error) bool { return apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) }
-	if err := retry.OnError(retry.DefaultRetry, lostRace, func() error {
-		pin := c.newSecret(pinPurpose, nil)
-		_, err := controllerutil.CreateOrUpdate(ctx, live, pin, func() error {
-			// What is no identity, as in a Secret that has yet to be created, comes out empty and is replaced.
-			if first, _ := c.idIn(pin); first != "" && first != c.id {
-				return errors.New("the cluster has just been given another identity: try again")
-			}
-			pin.OwnerReferences, pin.Data = []metav1.OwnerReference{owner}, map[string][]byte{pinKey: []byte(c.id)}
-			return nil
-		})
-		return err
-	}); err != nil {
-		return fmt.Errorf("writing Secret %s: %w", secret.Name(c.cluster.Name, pinPurpose), err)
-	}
-	c.pinned = true
-	return nil
 }

@@ -38,6 +38,8 @@ type Listing struct {
 // Entry is one snapshot of a listing.
 type Entry struct {
 	Name string
+	// Database is the name of its database in the bucket.
+	Database string
 	// Written is when the manifest was stored, by the store's clock.
 	Written time.Time
 	etag    string
@@ -68,7 +70,7 @@ func (c *Catalogue) Refresh(ctx context.Context, listing *Listing) error {
 		known[entry.Name] = entry
 	}
 	for i, entry := range fresh.Entries {
-		if earlier, ok := known[entry.Name]; ok && earlier.etag == entry.etag && earlier.Written.Equal(entry.Written) {
+		if earlier, ok := known[entry.Name]; ok && earlier.Database == entry.Database && earlier.etag == entry.etag && earlier.Written.Equal(entry.Written) {
 			fresh.Entries[i] = earlier
 		}
 	}
@@ -83,7 +85,7 @@ func (c *Catalogue) list(ctx context.Context) (Listing, error) {
 			return Listing{}, fmt.Errorf("listing bucket %s: %w", c.bucket(), object.Err)
 		}
 		if file := strings.TrimPrefix(object.Key, c.dir); !strings.Contains(file, "/") {
-			listing.add(file, object)
+			listing.add(c.dir, file, object)
 		}
 	}
 	for _, entry := range listing.Entries {
@@ -94,9 +96,9 @@ func (c *Catalogue) list(ctx context.Context) (Listing, error) {
 	return listing, ctx.Err()
 }
 
-func (l *Listing) add(file string, object minio.ObjectInfo) {
+func (l *Listing) add(dir, file string, object minio.ObjectInfo) {
 	if name, isManifest := strings.CutSuffix(file, manifestSuffix); isManifest {
-		l.Entries = append(l.Entries, Entry{Name: name, Written: object.LastModified, etag: object.ETag})
+		l.Entries = append(l.Entries, Entry{Name: name, Database: dir + name + databaseSuffix, Written: object.LastModified, etag: object.ETag})
 	}
 	for _, suffix := range []string{databaseSuffix, detailsSuffix} {
 		if name, isData := strings.CutSuffix(file, suffix); isData && object.LastModified.After(l.Orphans[name]) {
@@ -162,8 +164,17 @@ func (c *Catalogue) readManifest(ctx context.Context, entry *Entry) error {
 }
 
 // Newest names the newest snapshot that can be read and is not set aside, or returns ErrNoSnapshot.
-// If the store fails to deliver a manifest, so does Newest, since an older snapshot would lose more than need be.
-func (c *Catalogue) Newest(ctx context.Context) (name string, err error) {
+// A restored cluster that has none of its own falls back on its origin's.
+func (c *Catalogue) Newest(ctx context.Context) (string, error) {
+	name, err := c.ownNewest(ctx)
+	if origin, _ := c.Origin(); origin != nil && errors.Is(err, ErrNoSnapshot) {
+		return origin.ownNewest(ctx)
+	}
+	return name, err
+}
+
+// ownNewest fails if the store fails to deliver a manifest, since an older snapshot would lose more than need be.
+func (c *Catalogue) ownNewest(ctx context.Context) (name string, err error) {
 	entries, err := c.List(ctx)
 	if err != nil {
 		return "", err

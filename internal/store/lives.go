@@ -7,26 +7,19 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/minio/minio-go/v7"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/keelson/keelson/internal/plan"
 )
 
-// deletedMark names the snapshot that was the newest when its cluster was deleted. So it lapses if that cluster goes on,
-// as when what was deleted was only a copy, restored elsewhere for a drill.
+// deletedMark names the snapshot that was the newest when its cluster was deleted. So it lapses if that cluster goes on.
 const deletedMark = "deleted"
 
-// Life is one of the clusters that have had a namespace and name, and have left snapshots.
-type Life struct {
-	ID string
-	// Newest has only a name if none of its manifests can be read.
-	Newest Manifest
-	// Deleted is true if its Cluster was deleted on purpose, and it has taken no snapshot since.
-	Deleted bool
-}
-
-// Lives returns every life of the Cluster's namespace and name, the one with the newest snapshot first.
-func (c *Catalogue) Lives(ctx context.Context) ([]Life, error) {
+// Lives returns every life of the Cluster's namespace and name.
+func (c *Catalogue) Lives(ctx context.Context) (plan.Lives, error) {
 	var ids []string
 	for object := range c.client.ListObjectsIter(ctx, c.bucket(), minio.ListObjectsOptions{Prefix: c.parent()}) {
 		if object.Err != nil {
@@ -36,7 +29,7 @@ func (c *Catalogue) Lives(ctx context.Context) ([]Life, error) {
 			ids = append(ids, id)
 		}
 	}
-	lives := make([]Life, len(ids))
+	lives := make(plan.Lives, len(ids))
 	var reads errgroup.Group
 	reads.SetLimit(readsAtOnce)
 	for i, id := range ids {
@@ -49,19 +42,22 @@ func (c *Catalogue) Lives(ctx context.Context) ([]Life, error) {
 	if err := errors.Join(reads.Wait(), ctx.Err()); err != nil {
 		return nil, err
 	}
-	slices.SortStableFunc(lives, func(a, b Life) int { return b.Newest.TakenAt.Compare(a.Newest.TakenAt) })
-	return slices.DeleteFunc(lives, func(life Life) bool { return life.Newest.Name == "" }), nil
+	return slices.DeleteFunc(lives, func(life plan.Life) bool { return life.Snapshot == "" }), nil
 }
 
-// Life describes the catalogue's own cluster. Its Newest is the zero value if it has no snapshot.
-func (c *Catalogue) Life(ctx context.Context) (life Life, err error) {
-	life.ID = c.id
-	if life.Newest, err = c.newestManifest(ctx); err != nil || life.Newest.Name == "" {
+// Life describes the catalogue's own cluster. Its Snapshot is empty if it has none.
+func (c *Catalogue) Life(ctx context.Context) (plan.Life, error) {
+	newest, err := c.newestManifest(ctx)
+	life := plan.Life{
+		ID: c.id, Snapshot: newest.Name, Taken: newest.TakenAt, EtcdRevision: newest.EtcdRevision, Origin: newest.Origin,
+		FitsKeys: c.id == c.keys.digest() || len(c.otherSecrets(newest.Keys)) == 0, GivenUp: c.isGivenUp(c.id),
+	}
+	if err != nil || life.Snapshot == "" {
 		return life, err
 	}
 	err = c.read(ctx, c.dir+deletedMark, func(mark io.Reader) error {
 		name, err := io.ReadAll(io.LimitReader(mark, maxManifestSize))
-		life.Deleted = string(name) == life.Newest.Name
+		life.Deleted = string(name) == life.Snapshot
 		return err
 	})
 	if errors.Is(err, ErrNoSnapshot) {
@@ -71,7 +67,7 @@ func (c *Catalogue) Life(ctx context.Context) (life Life, err error) {
 }
 
 func (c *Catalogue) newestManifest(ctx context.Context) (Manifest, error) {
-	switch name, err := c.Newest(ctx); {
+	switch name, err := c.ownNewest(ctx); {
 	case err == nil:
 		return c.Manifest(ctx, name)
 	case !errors.Is(err, ErrNoSnapshot):
@@ -88,46 +84,84 @@ func (c *Catalogue) newestManifest(ctx context.Context) (Manifest, error) {
 // MarkDeleted notes whether the cluster was deleted on purpose. It removes no object, since a bucket may refuse that.
 func (c *Catalogue) MarkDeleted(ctx context.Context, deleted bool) error {
 	life, err := c.Life(ctx)
-	if err != nil || life.Newest.Name == "" || life.Deleted == deleted {
+	if err != nil || life.Snapshot == "" || life.Deleted == deleted {
 		return err
 	}
 	mark := "-"
 	if deleted {
-		mark = life.Newest.Name
+		mark = life.Snapshot
 	}
 	return c.upload(ctx, c.dir+deletedMark, strings.NewReader(mark), int64(len(mark)))
 }
 
-// Predecessor returns the life that a new, empty cluster would take the place of, unless its owner has let that life go.
-// The zero value is none. One that is pinned counts even if it was deleted, since a restore has begun to bring it back.
-func (c *Catalogue) Predecessor(ctx context.Context) (Life, error) {
+// Predecessor returns the life that a new, empty cluster would take the place of. The zero value is none.
+// One that is pinned counts even if it was deleted, since a restore has begun to bring it back.
+func (c *Catalogue) Predecessor(ctx context.Context) (plan.Life, error) {
 	lives, err := c.Lives(ctx)
-	if err != nil {
-		return Life{}, err
+	if pinned := lives.Find(c.id); c.standing != guessed && pinned.ID != "" {
+		return pinned, nil
 	}
-	if i := slices.IndexFunc(lives, func(life Life) bool { return c.pinned && life.ID == c.id }); i >= 0 {
-		return lives[i], nil
-	}
-	i := slices.IndexFunc(lives, func(life Life) bool { return !life.Deleted })
-	if i < 0 || c.isGivenUp(lives[i].ID) {
-		return Life{}, nil
-	}
-	return lives[i], nil
+	return lives.Predecessor(), err
 }
 
-// holding returns the catalogue that has a snapshot. Only a cluster with no identity yet may look beyond its own.
-func (c *Catalogue) holding(ctx context.Context, name string) (*Catalogue, error) {
-	if _, err := c.Manifest(ctx, name); c.pinned || !errors.Is(err, ErrNoSnapshot) {
+// Origin returns the catalogue that the cluster was restored from, and the time up to which its snapshots are the cluster's past.
+// It is nil for a cluster that began with kubeadm init.
+func (c *Catalogue) Origin() (*Catalogue, time.Time) {
+	if c.origin.ID == "" {
+		return nil, time.Time{}
+	}
+	return c.Of(c.origin.ID), c.origin.Until
+}
+
+// Holding returns the catalogue that has a snapshot, or else c. A cluster with an identity looks no further than its origin.
+func (c *Catalogue) Holding(ctx context.Context, name string) (*Catalogue, error) {
+	origin, _ := c.Origin()
+	if origin == nil && c.standing != guessed {
+		return c, nil
+	}
+	if found, err := c.has(ctx, name); found || err != nil {
 		return c, err
 	}
-	lives, err := c.Lives(ctx)
-	if err != nil {
-		return nil, err
+	if origin != nil {
+		return origin, nil
 	}
+	lives, err := c.Lives(ctx)
 	for _, life := range lives {
-		if _, err := c.Of(life.ID).Manifest(ctx, name); !errors.Is(err, ErrNoSnapshot) {
+		if found, err := c.Of(life.ID).has(ctx, name); found || err != nil {
 			return c.Of(life.ID), err
 		}
 	}
-	return nil, ErrNoSnapshot
+	return c, err
+}
+
+// has counts a snapshot whose manifest is damaged, since a restore goes by the details.
+func (c *Catalogue) has(ctx context.Context, name string) (bool, error) {
+	_, err := c.Manifest(ctx, name)
+	if IsLasting(err) {
+		return !errors.Is(err, ErrNoSnapshot), nil
+	}
+	return err == nil, err
+}
+
+// checkLatestIsClear refuses to choose between the clusters that have had one name, such as an original and its copy.
+func (c *Catalogue) checkLatestIsClear(ctx context.Context) error {
+	if c.standing != guessed {
+		return nil
+	}
+	lives, err := c.Lives(ctx)
+	likeliest := lives.Find(c.id)
+	rivals := lives.Rivals(likeliest)
+	if err != nil || likeliest.ID == "" || len(rivals) == 0 {
+		return err
+	}
+	var choices []string
+	for _, life := range append(plan.Lives{likeliest}, rivals...) {
+		choice := fmt.Sprintf("%s, of cluster %s", life.Snapshot, life.ID)
+		if life.Origin.ID != "" {
+			choice += ", which was restored from " + life.Origin.ID
+		}
+		choices = append(choices, choice)
+	}
+	return fmt.Errorf("latest could mean several clusters that have had this name: name a snapshot instead. The newest of each is %s",
+		strings.Join(choices, "; "))
 }

@@ -21,6 +21,7 @@ import (
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/fleet"
+	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/policy"
 )
 
@@ -33,8 +34,9 @@ type Catalogue struct {
 
 	cluster *clusterv1.Cluster
 	// id is the last part of dir, which ends in a slash.
-	id, dir string
-	pinned  bool
+	id, dir  string
+	standing standing
+	origin   plan.LifeOrigin
 	// keys has the fingerprints of the authorities. Both lack what the management cluster lacks.
 	keys        Keys
 	authorities authorities

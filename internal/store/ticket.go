@@ -30,7 +30,8 @@ type Staging struct {
 	Key     mailbox.Key
 }
 
-func (c *Catalogue) lettersDir() string { return c.dir + "restores/letters/" }
+// The letters lie beside the directories of snapshots, since a Cluster gets one of its own in the middle of its first restore.
+func (c *Catalogue) lettersDir() string { return c.parent() + "restores/letters/" }
 func (s Staging) receiptObject() string { return s.lettersDir() + s.Restore + ".receipt" }
 func (s Staging) wordObject() string    { return s.lettersDir() + s.Restore + ".word" }
 
@@ -50,10 +51,14 @@ func (s Staging) Ticket(ctx context.Context, snapshot, saveAs string) (ticket ma
 	if err != nil || snapshot == "" {
 		return ticket, err
 	}
-	if ticket.Stored.URL, err = s.signedURL(ctx, http.MethodGet, s.DatabaseObject(snapshot)); err != nil {
+	holder, err := s.Holding(ctx, snapshot)
+	if err != nil {
 		return ticket, err
 	}
-	err = s.read(ctx, s.DatabaseObject(snapshot), func(object io.Reader) error {
+	if ticket.Stored.URL, err = s.signedURL(ctx, http.MethodGet, holder.DatabaseObject(snapshot)); err != nil {
+		return ticket, err
+	}
+	err = s.read(ctx, holder.DatabaseObject(snapshot), func(object io.Reader) error {
 		header, err := age.ExtractHeader(object)
 		if err == nil {
 			ticket.Stored.FileKey, err = age.DecryptHeader(header, s.identities...)
@@ -134,7 +139,7 @@ var ErrAskedBefore = errors.New("a request with this name and snapshot has been 
 // NoteRequest keeps a request from running twice. The bucket remembers it for good, and for any later management cluster too.
 func (c *Catalogue) NoteRequest(ctx context.Context, identity, uid string) error {
 	const mostBytes = 256
-	object, noted := c.dir+"restores/requests/"+identity, []byte(uid)
+	object, noted := c.parent()+"restores/requests/"+identity, []byte(uid)
 	err := c.read(ctx, object, func(r io.Reader) (err error) {
 		noted, err = io.ReadAll(io.LimitReader(r, mostBytes))
 		return err

@@ -232,9 +232,10 @@ func TestAClusterReturns(t *testing.T) {
 		s.settle()
 		s.Expect(s.machineNames()).To(gomega.Equal(names))
 	})
+	var inherited v1alpha1.EtcdSnapshot
 	s.chapter("from Git, the bucket and the age key alone", func(s story) {
 		s.writeConfigMap("precious")
-		s.takeSnapshot()
+		inherited = s.takeSnapshot()
 		s.must(s.cluster.Forget(s.ctx))
 		s.must(env.RestartController(s.ctx))
 		_, err := env.CreateCluster(s.ctx, spec)
@@ -244,6 +245,12 @@ func TestAClusterReturns(t *testing.T) {
 
 		s.Expect(s.keelson(0, "restore", name, "--latest", "--confirm="+name)).To(gomega.ContainSubstring("The data is that of snapshot"))
 		s.Eventually(s.watchConfigMaps()).Should(gomega.ContainElements("released", "precious"))
+	})
+	s.chapter("it writes to a directory of its own, and can still go back to its origin", func(s story) {
+		s.writeConfigMap("since")
+		s.Expect(path.Dir(s.takeSnapshot().Status.Object)).NotTo(gomega.Equal(path.Dir(inherited.Status.Object)))
+		s.keelson(0, "restore", name, "--snapshot="+inherited.Name, "--confirm="+name, "--force")
+		s.Eventually(s.watchConfigMaps()).Should(gomega.And(gomega.ContainElement("precious"), gomega.Not(gomega.ContainElement("since"))))
 	})
 }
 

@@ -1,0 +1,88 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// Life is one of the clusters that have had a namespace and name, and have left snapshots. Each has a directory of its own.
+type Life struct {
+	ID string
+	// Snapshot names the newest. Taken, EtcdRevision and Origin are from its manifest, and unset if that cannot be read.
+	Snapshot     string
+	Taken        time.Time
+	EtcdRevision int64
+	Origin       LifeOrigin
+	// Deleted is true if its Cluster was deleted on purpose, and it has taken no snapshot since.
+	Deleted bool
+	// FitsKeys is false if the Cluster that asks has a key which this life had not. GivenUp is true if its owner has let this life go.
+	FitsKeys, GivenUp bool
+}
+
+// LifeOrigin is the life from whose snapshot a new Cluster was restored. Nobody can tell then whether that life has ended, as after a
+// disaster, or goes on, as in a drill. So the new Cluster begins a life of its own, and only reads the snapshots of its origin.
+type LifeOrigin struct {
+	ID string `json:"id"`
+	// Until is when the origin's newest snapshot had been taken, as the new life began.
+	Until time.Time `json:"until"`
+}
+
+// Lives are those of one namespace and name.
+type Lives []Life
+
+// ranked puts the newest first. A copy whose original has gone on comes after all the others.
+func (l Lives) ranked() Lives {
+	isCopy := func(life Life) bool {
+		return slices.ContainsFunc(l, func(other Life) bool { return other.ID == life.Origin.ID && other.Taken.After(life.Origin.Until) })
+	}
+	newestFirst := slices.SortedStableFunc(slices.Values(l), func(a, b Life) int { return b.Taken.Compare(a.Taken) })
+	return append(filter(newestFirst, func(life Life) bool { return !isCopy(life) }), filter(newestFirst, isCopy)...)
+}
+
+func (l Lives) first(wanted func(Life) bool) Life {
+	if found := filter(l.ranked(), wanted); len(found) > 0 {
+		return found[0]
+	}
+	return Life{}
+}
+
+// Find returns the life with an ID. The zero value is none, here as in the other methods.
+func (l Lives) Find(id string) Life { return l.first(func(life Life) bool { return life.ID == id }) }
+
+func (life Life) fits() bool { return life.FitsKeys && !life.GivenUp }
+
+// Guess returns the life that a Cluster with no identity most likely is, or is meant to be.
+// One that has yet to run falls back on a life that was deleted, so that this can be restored.
+func (l Lives) Guess(hasRun bool) Life {
+	lasting := l.first(func(life Life) bool { return life.fits() && !life.Deleted })
+	if lasting.ID != "" || hasRun {
+		return lasting
+	}
+	return l.first(Life.fits)
+}
+
+// Rivals returns the lives that "the latest snapshot" could mean as well as the one that was guessed.
+func (l Lives) Rivals(guessed Life) Lives {
+	return filter(l.ranked(), func(life Life) bool {
+		return life.ID != guessed.ID && life.fits() && (!life.Deleted || life.Taken.After(guessed.Taken))
+	})
+}
+
+// Predecessor returns the life that a new, empty cluster would take the place of, unless its owner has let that life go.
+func (l Lives) Predecessor() Life {
+	if life := l.first(func(life Life) bool { return !life.Deleted }); !life.GivenUp {
+		return life
+	}
+	return Life{}
+}
+
+// ContinuedAt picks among the lives that have a running cluster's data, given the revision that its etcd has reached.
+// A restore moves the revision far ahead, so the cluster's own life is the one that is nearest behind it.
+func (l Lives) ContinuedAt(etcdRevision int64) Life {
+	behind := filter(l, func(life Life) bool { return life.EtcdRevision <= etcdRevision })
+	if len(behind) == 0 {
+		return l.first(func(Life) bool { return true })
+	}
+	return slices.MaxFunc(behind, func(a, b Life) int { return cmp.Compare(a.EtcdRevision, b.EtcdRevision) })
+}
