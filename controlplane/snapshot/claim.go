@@ -25,9 +25,12 @@ func hasRun(cluster *clusterv1.Cluster) bool {
 }
 
 // openCatalogue pins a cluster's identity as soon as that cluster says who it is. Until then the catalogue is the one
-// that its keys fit, or that it is restored from. That may be another cluster's, so it is listed and restored from, and otherwise left alone.
+// that its keys fit. That may be an earlier cluster's, so it is listed and restored from, and otherwise left alone.
 func openCatalogue(ctx context.Context, runner etcdjob.Runner, cluster *clusterv1.Cluster) (*store.Catalogue, error) {
 	catalogue, err := store.Open(ctx, runner.Live, cluster)
+	if err == nil {
+		err = catalogue.PartFromOrigin(ctx, runner.Live)
+	}
 	if err != nil || !catalogue.AwaitsClaim() || !hasRun(cluster) {
 		return catalogue, err
 	}

@@ -62,7 +62,9 @@ func TestACopyAndItsOriginalKeepTheirOwnSnapshots(t *testing.T) {
 
 func TestARestoredClusterCanGoBackToTheSnapshotsOfItsOrigin(t *testing.T) {
 	g, ctx := NewWithT(t), t.Context()
-	restored := newOriginal(t).restoreElsewhere("shared")
+	original := newOriginal(t)
+	restored := original.restoreElsewhere("shared")
+	original.Store("since", ago(day))
 	g.Expect(restored.survey().Survey).To(And(HaveField("Newest", "shared"), HaveField("Refusal", "")))
 
 	restored.Store("own", ago(0))
@@ -93,6 +95,12 @@ func TestLatestIsRefusedWhereItCouldMeanTwoClusters(t *testing.T) {
 	g.Expect(refusal).To(MatchError(MatchRegexp("real, of cluster .*drilled, of cluster .*restored from")))
 	g.Expect(rescue.secretData(append(authoritySecrets, pinSecret)...)).To(BeEmpty())
 
+	for _, name := range []string{"drilled", "real"} {
+		g.Expect(store.BringBack(t.Context(), rescue, rescue.Cluster, name)).To(Succeed())
+		g.Expect(rescue.survey().Newest).To(Equal(name), "a rehearsal decides nothing for good")
+		g.Expect(store.BringBack(t.Context(), rescue, rescue.Cluster, "")).To(MatchError(ContainSubstring("several clusters")))
+	}
+
 	drill.beginDeletion()
 	drill.survey()
 	original.Store("after-the-drill", ago(0))
@@ -115,6 +123,22 @@ func TestACopyAndItsOriginalEachFindTheirOwnDirectoryWithoutAPin(t *testing.T) {
 
 func TestAnOriginNamesNoDirectoryButTheClustersOwn(t *testing.T) {
 	w := newWorld(t)
-	w.setSecret(pinSecret, map[string][]byte{"origin": []byte("../../other/prod/0123456789abcdef")})
+	w.setSecret(pinSecret, map[string][]byte{"id": []byte("0123456789abcdef"), "origin": []byte("../../other/prod/0123456789abcdef")})
 	NewWithT(t).Expect(store.Open(t.Context(), w, w.Cluster)).Error().To(MatchError(ContainSubstring("16 lower-case hexadecimal")))
+}
+
+func TestACopyNeverWritesToItsOriginalsDirectory(t *testing.T) {
+	for name, brought := range map[string][]string{"from Git": nil, "from a backup tool": append(authoritySecrets, pinSecret)} {
+		t.Run(name, func(t *testing.T) {
+			original := newOriginal(t)
+			drill := original.elsewhere()
+			for name, data := range original.secretData(brought...) {
+				drill.setSecret(name, data)
+			}
+			drill.must(store.BringBack(t.Context(), drill, drill.Cluster, ""))
+			// Its first restore may fail before it has answered, and the next save a survivor.
+			drill.Store("survivor", ago(0))
+			NewWithT(t).Expect(original.Catalogue().Names(t.Context())).To(ConsistOf("older", "shared"))
+		})
+	}
 }

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -91,31 +90,11 @@ func (h *housekeeper) look(ctx context.Context, cluster *clusterv1.Cluster, know
 	}
 	reading := catalogue.ReadManifests(bounded, known.listing.Entries)
 	pruning := h.prune(bounded, cluster, catalogue, known)
-	inherited, err := known.inherited(bounded, catalogue)
+	inherited, err := catalogue.Inherited(bounded, &known.ofOrigin)
 	if err != nil && !errors.Is(err, store.ErrUnfinished) {
 		return []error{reading, pruning, err}
 	}
 	return []error{reading, pruning, err, mirror{h.Cached, cluster, objects}.follow(ctx, slices.Concat(known.listing.Entries, inherited))}
-}
-
-// inherited returns the snapshots of a restored cluster's past. What its origin has taken since is another cluster's,
-// and would stand in for this one's own if it were listed.
-func (m *memory) inherited(ctx context.Context, catalogue *store.Catalogue) ([]store.Entry, error) {
-	origin, until := catalogue.Origin()
-	if origin == nil {
-		return nil, nil
-	}
-	if err := origin.Refresh(ctx, &m.ofOrigin); err != nil {
-		return nil, err
-	}
-	err := origin.ReadManifests(ctx, m.ofOrigin.Entries)
-	own := sets.New[string]()
-	for _, entry := range m.listing.Entries {
-		own.Insert(entry.Name)
-	}
-	return slices.DeleteFunc(slices.Clone(m.ofOrigin.Entries), func(entry store.Entry) bool {
-		return own.Has(entry.Name) || entry.Manifest != nil && entry.Manifest.TakenAt.After(until)
-	}), err
 }
 
 // prune goes by the bucket alone, since a tenant may write an object's status. It leaves alone a snapshot whose manifest
@@ -130,7 +109,7 @@ func (h *housekeeper) prune(ctx context.Context, cluster *clusterv1.Cluster, cat
 			retention.ClusterOf[entry.Name] = m.ClusterID
 		}
 	}
-	if !catalogue.IsOwned() || now.Before(known.pruneAfter) || len(retention.Expired()) == 0 {
+	if !catalogue.Pinned() || now.Before(known.pruneAfter) || len(retention.Expired()) == 0 {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, pruneTimeout)

@@ -151,7 +151,8 @@ func TestOnlyAClusterWithNoIdentityReachesAnEarlierOneOfItsName(t *testing.T) {
 	w.applyAnew(authoritySecrets...)
 	g.Expect(w.Catalogue().Newest(ctx)).To(Equal("second"))
 	g.Expect(store.BringBack(ctx, w, w.Cluster, "first")).To(Succeed())
-	g.Expect(w.Catalogue().ID()).To(Equal(first))
+	g.Expect(w.Catalogue().Holding(ctx, "first")).To(HaveField("ID()", first))
+	g.Expect(w.Catalogue().Newest(ctx)).To(Equal("first"))
 }
 
 func TestAClusterThatOnlyLooksAtSnapshotsExpiresNone(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -33,12 +34,17 @@ type mirror struct {
 }
 
 // follow goes in the order of the entries, and returns the first failure.
-func (m mirror) follow(ctx context.Context, entries []store.Entry) (failure error) {
-	stored := make([]string, len(entries))
-	for i, entry := range entries {
-		stored[i] = entry.Name
+func (m mirror) follow(ctx context.Context, all []store.Entry) (failure error) {
+	// A name stands for the first entry that has it, as in a restore.
+	stored := sets.New[string]()
+	var entries []store.Entry
+	for _, entry := range all {
+		if !stored.Has(entry.Name) {
+			stored.Insert(entry.Name)
+			entries = append(entries, entry)
+		}
 	}
-	for _, name := range plan.GoneFromBucket(m.snapshots, stored) {
+	for _, name := range plan.GoneFromBucket(m.snapshots, stored.UnsortedList()) {
 		failure = cmp.Or(failure, remove(ctx, m.writer, m.named[name]))
 	}
 	until := time.Now().Add(mirrorTime)

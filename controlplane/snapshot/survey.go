@@ -160,7 +160,7 @@ func (s surveyor) placeCluster(ctx context.Context, cluster *clusterv1.Cluster, 
 		found.Predecessor = plan.Predecessor{ID: life.ID, Snapshot: life.Snapshot}
 		return err
 	}
-	if !catalogue.IsOwned() {
+	if !catalogue.Pinned() {
 		return nil
 	}
 	// A backup tool brings the pin back without its owner.
@@ -231,7 +231,7 @@ func (s surveyor) close(ctx context.Context, cluster *clusterv1.Cluster, id stri
 		return true
 	}
 	catalogue, err := store.Open(ctx, s.Live, cluster)
-	if err == nil && catalogue.IsOwned() {
+	if err == nil && catalogue.Pinned() {
 		id = catalogue.ID()
 	}
 	if err == nil && id != "" {

@@ -24,8 +24,16 @@ type Life struct {
 // disaster, or goes on, as in a drill. So the new Cluster begins a life of its own, and only reads the snapshots of its origin.
 type LifeOrigin struct {
 	ID string `json:"id"`
-	// Until is when the origin's newest snapshot had been taken, as the new life began.
+	// Until is when the origin's newest snapshot had been taken, as the new life began to run. Before that it is zero.
 	Until time.Time `json:"until"`
+}
+
+// Precedes reports whether a snapshot of the origin's belongs to the new life's past.
+func (o LifeOrigin) Precedes(taken time.Time) bool { return o.Until.IsZero() || !taken.After(o.Until) }
+
+// isCopyOf reports whether a life was restored from another, which has gone on.
+func (life Life) isCopyOf(other Life) bool {
+	return life.Origin.ID == other.ID && !life.Origin.Precedes(other.Taken)
 }
 
 // Lives are those of one namespace and name.
@@ -33,9 +41,7 @@ type Lives []Life
 
 // ranked puts the newest first. A copy whose original has gone on comes after all the others.
 func (l Lives) ranked() Lives {
-	isCopy := func(life Life) bool {
-		return slices.ContainsFunc(l, func(other Life) bool { return other.ID == life.Origin.ID && other.Taken.After(life.Origin.Until) })
-	}
+	isCopy := func(life Life) bool { return slices.ContainsFunc(l, life.isCopyOf) }
 	newestFirst := slices.SortedStableFunc(slices.Values(l), func(a, b Life) int { return b.Taken.Compare(a.Taken) })
 	return append(filter(newestFirst, func(life Life) bool { return !isCopy(life) }), filter(newestFirst, isCopy)...)
 }
@@ -65,16 +71,14 @@ func (l Lives) Guess(hasRun bool) Life {
 // Rivals returns the lives that "the latest snapshot" could mean as well as the one that was guessed.
 func (l Lives) Rivals(guessed Life) Lives {
 	return filter(l.ranked(), func(life Life) bool {
-		return life.ID != guessed.ID && life.fits() && (!life.Deleted || life.Taken.After(guessed.Taken))
+		return life.ID != guessed.ID && life.fits() && (!life.Deleted || life.Taken.After(guessed.Taken) || guessed.isCopyOf(life))
 	})
 }
 
-// Predecessor returns the life that a new, empty cluster would take the place of, unless its owner has let that life go.
+// Predecessor returns the life that a new, empty cluster would take the place of. To give up one life is to give up the older ones too.
 func (l Lives) Predecessor() Life {
-	if life := l.first(func(life Life) bool { return !life.Deleted }); !life.GivenUp {
-		return life
-	}
-	return Life{}
+	givenUp := l.first(func(life Life) bool { return life.GivenUp && !life.Deleted })
+	return l.first(func(life Life) bool { return !life.Deleted && (givenUp.ID == "" || life.Taken.After(givenUp.Taken)) })
 }
 
 // ContinuedAt picks among the lives that have a running cluster's data, given the revision that its etcd has reached.

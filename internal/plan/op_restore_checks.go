@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/blang/semver/v4"
+
+	"github.com/keelson/keelson/internal/store/mailbox"
 )
 
 // RestoreTarget is what is known so far of the cluster that an EtcdRestore names.
@@ -41,8 +43,7 @@ func (t RestoreTarget) Refusal() error {
 // RestoredEtcdRevision returns the revision at which a restored etcd begins. The clock is ahead of every revision that was
 // issued since the snapshot, after an earlier restore too, as long as etcd takes under a million writes a second.
 func RestoredEtcdRevision(ofSnapshot int64, now time.Time) int64 {
-	const leastBump = 1_000_000_000
-	return max(now.UnixMicro(), ofSnapshot+leastBump)
+	return max(now.UnixMicro(), ofSnapshot+mailbox.LeastRevisionBump)
 }
 
 // SnapshotFits reports whether API servers of one version can serve a snapshot of another, as they would after an upgrade.

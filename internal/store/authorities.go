@@ -16,8 +16,6 @@ import (
 	"sigs.k8s.io/cluster-api/util/certs"
 	"sigs.k8s.io/cluster-api/util/secret"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/keelson/keelson/internal/plan"
 )
 
 // purposes are those of the Secrets that a snapshot is of no use without.
@@ -129,7 +127,7 @@ func (c *Catalogue) fits(stored sealedDetails) error {
 // It changes no authority that exists, and writes nothing unless all of those fit the snapshot.
 func BringBack(ctx context.Context, live client.Client, cluster *clusterv1.Cluster, name string) error {
 	c, err := Open(ctx, live, cluster)
-	if err != nil || (c.standing != guessed && c.HasAuthorities()) {
+	if err != nil || (c.pinned && c.hasRun() && c.HasAuthorities()) {
 		return err
 	}
 	if name != "" {
@@ -166,13 +164,13 @@ func (c *Catalogue) adopt(ctx context.Context, writer client.Client, name string
 	stored, err := holder.unseal(ctx, name)
 	// The identity comes first, so that the Secrets never exist without the sign that they are an earlier cluster's.
 	switch {
-	case err != nil, c.standing != guessed:
+	case err != nil:
 	case c.isGivenUp(holder.id):
 		err = fmt.Errorf("the Cluster's annotation %s gives up the cluster that it was taken of: remove that annotation", startEmpty)
-	case c.hasRun():
+	case !c.hasRun():
+		err = c.beginLife(ctx, writer, holder.id)
+	case !c.pinned:
 		err = holder.Pin(ctx, writer)
-	default:
-		err = c.writePin(ctx, writer, pin{origin: plan.LifeOrigin{ID: holder.id}})
 	}
 	if err != nil {
 		return err

@@ -16,23 +16,11 @@ import (
 
 const startEmpty = v1alpha1.StartEmptyAnnotation
 
-// standing says how a Cluster stands to a catalogue.
-type standing int
-
-const (
-	// guessed goes by the keys alone, which an earlier cluster may have had too.
-	guessed standing = iota
-	// borrowed is a catalogue that a Cluster which has yet to run is being restored from.
-	borrowed
-	// owned is the only standing in which snapshots are taken and expired.
-	owned
-)
-
 // ID is the identity of the cluster whose snapshots the catalogue has.
 func (c *Catalogue) ID() string { return c.id }
 
-// IsOwned reports whether the Cluster has that identity on record as its own.
-func (c *Catalogue) IsOwned() bool { return c.standing == owned }
+// Pinned reports whether the Cluster has that identity on record.
+func (c *Catalogue) Pinned() bool { return c.pinned }
 
 // parent has a directory for each cluster that has had this namespace and name. The namespace keeps tenants apart.
 func (c *Catalogue) parent() string {
@@ -44,7 +32,7 @@ func (c *Catalogue) Of(id string) *Catalogue {
 	other := *c
 	other.id, other.dir = id, c.parent()+id+"/"
 	if id != c.id {
-		other.standing, other.origin = guessed, plan.LifeOrigin{}
+		other.pinned, other.origin = false, plan.LifeOrigin{}
 	}
 	return &other
 }
@@ -64,10 +52,7 @@ func (c *Catalogue) identify(ctx context.Context, live client.Reader) (*Catalogu
 	case err != nil:
 		return nil, err
 	case pinned.id != "":
-		c.id, c.standing, c.origin = pinned.id, owned, pinned.origin
-		return c.Of(c.id), nil
-	case pinned.origin.ID != "":
-		c.id, c.standing = pinned.origin.ID, borrowed
+		c.id, c.pinned, c.origin = pinned.id, true, pinned.origin
 		return c.Of(c.id), nil
 	}
 	lives, err := c.Lives(ctx)
@@ -77,14 +62,14 @@ func (c *Catalogue) identify(ctx context.Context, live client.Reader) (*Catalogu
 	return c.Of(cmp.Or(lives.Guess(c.hasRun()).ID, c.newID(lives))), nil
 }
 
-// AwaitsClaim reports whether the cluster has all its keys, but no catalogue of its own.
-func (c *Catalogue) AwaitsClaim() bool { return !c.IsOwned() && c.HasAuthorities() }
+// AwaitsClaim reports whether the catalogue was only guessed from the keys, which an earlier cluster may have had too.
+func (c *Catalogue) AwaitsClaim() bool { return !c.pinned && c.HasAuthorities() }
 
 // newID is the digest where that is free. A manager that is rolled back to format 1 writes there, whatever is pinned.
 func (c *Catalogue) newID(lives plan.Lives) string {
 	digest := c.keys.digest()
-	// An owner may give a new cluster the authorities of an earlier one, and a restore always does.
-	if c.isGivenUp(digest) || lives.Find(digest).ID != "" || c.standing == borrowed {
+	// An owner may give a new cluster the authorities of an earlier one.
+	if c.isGivenUp(digest) || lives.Find(digest).ID != "" {
 		return shortHash(digest + string(c.cluster.UID))
 	}
 	return digest
@@ -97,43 +82,29 @@ type Running struct {
 	EtcdRevision int64
 }
 
-// Claim pins and returns the catalogue that a running cluster owns from now on.
+// Claim pins and returns the catalogue of a running cluster.
 func (c *Catalogue) Claim(ctx context.Context, live client.Client, cluster Running) (*Catalogue, error) {
 	lives, err := c.Lives(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var life plan.Life
-	if c.standing == borrowed {
-		life.Origin = plan.LifeOrigin{ID: c.id, Until: lives.Find(c.id).Taken}
-		// Until the new life has a snapshot, only its origin keeps the next Cluster of this name from starting empty.
-		err = c.MarkDeleted(ctx, false)
-	} else {
-		life, err = c.continuedBy(ctx, lives, cluster)
-	}
-	if err != nil {
-		return nil, err
-	}
-	own := c.Of(cmp.Or(life.ID, c.newID(lives)))
-	own.standing, own.origin = owned, life.Origin
-	if err := own.Pin(ctx, live); err != nil {
-		return nil, err
-	}
-	return own, nil
-}
-
-func (c *Catalogue) continuedBy(ctx context.Context, lives plan.Lives, cluster Running) (plan.Life, error) {
 	var withItsData plan.Lives
 	for _, life := range lives {
 		found, err := c.Of(life.ID).hasSnapshotOf(ctx, cluster.ClusterID)
 		if err != nil {
-			return plan.Life{}, err
+			return nil, err
 		}
 		if found && !life.GivenUp {
 			withItsData = append(withItsData, life)
 		}
 	}
-	return withItsData.ContinuedAt(cluster.EtcdRevision), nil
+	life := withItsData.ContinuedAt(cluster.EtcdRevision)
+	own := c.Of(cmp.Or(life.ID, c.newID(lives)))
+	own.origin = life.Origin
+	if err := own.Pin(ctx, live); err != nil {
+		return nil, err
+	}
+	return own, nil
 }
 
 // hasSnapshotOf looks beyond the newest, which may be of an empty cluster that a restore has since replaced.

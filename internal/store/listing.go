@@ -166,15 +166,17 @@ func (c *Catalogue) readManifest(ctx context.Context, entry *Entry) error {
 // Newest names the newest snapshot that can be read and is not set aside, or returns ErrNoSnapshot.
 // A restored cluster that has none of its own falls back on its origin's.
 func (c *Catalogue) Newest(ctx context.Context) (string, error) {
-	name, err := c.ownNewest(ctx)
-	if origin, _ := c.Origin(); origin != nil && errors.Is(err, ErrNoSnapshot) {
-		return origin.ownNewest(ctx)
+	name, err := c.newestWhere(ctx, anyTime)
+	if c.origin.ID != "" && errors.Is(err, ErrNoSnapshot) {
+		return c.Of(c.origin.ID).newestWhere(ctx, c.origin.Precedes)
 	}
 	return name, err
 }
 
-// ownNewest fails if the store fails to deliver a manifest, since an older snapshot would lose more than need be.
-func (c *Catalogue) ownNewest(ctx context.Context) (name string, err error) {
+func anyTime(time.Time) bool { return true }
+
+// newestWhere fails if the store fails to deliver a manifest, since an older snapshot would lose more than need be.
+func (c *Catalogue) newestWhere(ctx context.Context, counts func(taken time.Time) bool) (name string, err error) {
 	entries, err := c.List(ctx)
 	if err != nil {
 		return "", err
@@ -189,7 +191,7 @@ func (c *Catalogue) ownNewest(ctx context.Context) (name string, err error) {
 			return "", err
 		}
 		for _, entry := range next {
-			if entry.IsGood(time.Now()) && entry.Manifest.TakenAt.After(newest) {
+			if entry.IsGood(time.Now()) && entry.Manifest.TakenAt.After(newest) && counts(entry.Manifest.TakenAt) {
 				name, newest = entry.Name, entry.Manifest.TakenAt
 			}
 		}

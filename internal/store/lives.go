@@ -1,13 +1,13 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/minio/minio-go/v7"
 	"golang.org/x/sync/errgroup"
@@ -67,7 +67,7 @@ func (c *Catalogue) Life(ctx context.Context) (plan.Life, error) {
 }
 
 func (c *Catalogue) newestManifest(ctx context.Context) (Manifest, error) {
-	switch name, err := c.ownNewest(ctx); {
+	switch name, err := c.newestWhere(ctx, anyTime); {
 	case err == nil:
 		return c.Manifest(ctx, name)
 	case !errors.Is(err, ErrNoSnapshot):
@@ -98,70 +98,8 @@ func (c *Catalogue) MarkDeleted(ctx context.Context, deleted bool) error {
 // One that is pinned counts even if it was deleted, since a restore has begun to bring it back.
 func (c *Catalogue) Predecessor(ctx context.Context) (plan.Life, error) {
 	lives, err := c.Lives(ctx)
-	if pinned := lives.Find(c.id); c.standing != guessed && pinned.ID != "" {
+	if pinned := cmp.Or(lives.Find(c.id), lives.Find(c.origin.ID)); c.pinned && pinned.ID != "" {
 		return pinned, nil
 	}
 	return lives.Predecessor(), err
-}
-
-// Origin returns the catalogue that the cluster was restored from, and the time up to which its snapshots are the cluster's past.
-// It is nil for a cluster that began with kubeadm init.
-func (c *Catalogue) Origin() (*Catalogue, time.Time) {
-	if c.origin.ID == "" {
-		return nil, time.Time{}
-	}
-	return c.Of(c.origin.ID), c.origin.Until
-}
-
-// Holding returns the catalogue that has a snapshot, or else c. A cluster with an identity looks no further than its origin.
-func (c *Catalogue) Holding(ctx context.Context, name string) (*Catalogue, error) {
-	origin, _ := c.Origin()
-	if origin == nil && c.standing != guessed {
-		return c, nil
-	}
-	if found, err := c.has(ctx, name); found || err != nil {
-		return c, err
-	}
-	if origin != nil {
-		return origin, nil
-	}
-	lives, err := c.Lives(ctx)
-	for _, life := range lives {
-		if found, err := c.Of(life.ID).has(ctx, name); found || err != nil {
-			return c.Of(life.ID), err
-		}
-	}
-	return c, err
-}
-
-// has counts a snapshot whose manifest is damaged, since a restore goes by the details.
-func (c *Catalogue) has(ctx context.Context, name string) (bool, error) {
-	_, err := c.Manifest(ctx, name)
-	if IsLasting(err) {
-		return !errors.Is(err, ErrNoSnapshot), nil
-	}
-	return err == nil, err
-}
-
-// checkLatestIsClear refuses to choose between the clusters that have had one name, such as an original and its copy.
-func (c *Catalogue) checkLatestIsClear(ctx context.Context) error {
-	if c.standing != guessed {
-		return nil
-	}
-	lives, err := c.Lives(ctx)
-	likeliest := lives.Find(c.id)
-	rivals := lives.Rivals(likeliest)
-	if err != nil || likeliest.ID == "" || len(rivals) == 0 {
-		return err
-	}
-	var choices []string
-	for _, life := range append(plan.Lives{likeliest}, rivals...) {
-		choice := fmt.Sprintf("%s, of cluster %s", life.Snapshot, life.ID)
-		if life.Origin.ID != "" {
-			choice += ", which was restored from " + life.Origin.ID
-		}
-		choices = append(choices, choice)
-	}
-	return fmt.Errorf("latest could mean several clusters that have had this name: name a snapshot instead. The newest of each is %s",
-		strings.Join(choices, "; "))
 }

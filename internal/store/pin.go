@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,27 +31,19 @@ const (
 // isIdentity keeps a value that a tenant has written from naming any directory outside the Cluster's own.
 var isIdentity = regexp.MustCompile(`^[0-9a-f]{16}$`).MatchString
 
-// pin is what that Secret says. While a catalogue is only borrowed, it has an origin and no id.
+// pin is what that Secret says.
 type pin struct {
 	id     string
 	origin plan.LifeOrigin
 }
 
-// directory is the identity of the catalogue that the Cluster opens.
-func (p pin) directory() string { return cmp.Or(p.id, p.origin.ID) }
-
-// mayBecome lets a borrowed catalogue become an origin, and no other identity change.
-func (p pin) mayBecome(next pin) bool {
-	return p.directory() == "" || p.id == next.id && p.id != "" || p.id == "" && p.origin.ID == next.origin.ID
-}
-
 func (p pin) data() map[string][]byte {
-	data := map[string][]byte{}
-	if p.id != "" {
-		data[idKey] = []byte(p.id)
-	}
+	data := map[string][]byte{idKey: []byte(p.id)}
 	if p.origin.ID != "" {
-		data[originKey], data[untilKey] = []byte(p.origin.ID), []byte(p.origin.Until.UTC().Format(time.RFC3339Nano))
+		data[originKey] = []byte(p.origin.ID)
+	}
+	if !p.origin.Until.IsZero() {
+		data[untilKey] = []byte(p.origin.Until.UTC().Format(time.RFC3339Nano))
 	}
 	return data
 }
@@ -68,14 +59,14 @@ func (c *Catalogue) readPin(ctx context.Context, live client.Reader) (pin, error
 // pinIn is empty for a Secret that an earlier Cluster has left to the garbage collector, or whose identity is given up.
 func (c *Catalogue) pinIn(stored *corev1.Secret) (pin, error) {
 	value := func(key string) string { return strings.TrimSpace(string(stored.Data[key])) }
-	// A time that cannot be read only keeps the origin's snapshots out of the list.
+	// A time that cannot be read is worked out anew.
 	until, _ := time.Parse(time.RFC3339Nano, value(untilKey))
 	found := pin{value(idKey), plan.LifeOrigin{ID: value(originKey), Until: until}}
 	isEarlier := func(owner metav1.OwnerReference) bool { return owner.Kind == "Cluster" && owner.UID != c.cluster.UID }
 	switch {
-	case slices.ContainsFunc(stored.OwnerReferences, isEarlier), c.isGivenUp(found.directory()):
+	case slices.ContainsFunc(stored.OwnerReferences, isEarlier), c.isGivenUp(found.id), until.IsZero() && c.isGivenUp(found.origin.ID):
 		return pin{}, nil
-	case !isIdentity(found.directory()), found.origin.ID != "" && !isIdentity(found.origin.ID):
+	case !isIdentity(found.id), found.origin.ID != "" && !isIdentity(found.origin.ID):
 		return pin{}, fmt.Errorf("the keys %s and %s of Secret %s must be 16 lower-case hexadecimal digits: "+
 			"delete that Secret, and Keelson finds the cluster's snapshots again", idKey, originKey, stored.Name)
 	}
@@ -84,10 +75,11 @@ func (c *Catalogue) pinIn(stored *corev1.Secret) (pin, error) {
 
 // Pin makes the catalogue the Cluster's own from now on. It writes nothing if that is on record already.
 func (c *Catalogue) Pin(ctx context.Context, live client.Client) error {
-	return c.writePin(ctx, live, pin{c.id, c.origin})
+	return c.pinInPlaceOf(ctx, live, c.id)
 }
 
-func (c *Catalogue) writePin(ctx context.Context, live client.Client, next pin) error {
+// pinInPlaceOf replaces no identity but the one given.
+func (c *Catalogue) pinInPlaceOf(ctx context.Context, live client.Client, earlier string) error {
 	owner := metav1.OwnerReference{APIVersion: clusterv1.GroupVersion.String(), Kind: "Cluster", Name: c.cluster.Name, UID: c.cluster.UID}
 	// Several controllers may claim one cluster's identity at once.
 	lostRace := func(err error) bool { return apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) }
@@ -95,15 +87,16 @@ func (c *Catalogue) writePin(ctx context.Context, live client.Client, next pin) 
 		stored := c.newSecret(pinPurpose, nil)
 		_, err := controllerutil.CreateOrUpdate(ctx, live, stored, func() error {
 			// What is no identity, as in a Secret that has yet to be created, comes out empty and is replaced.
-			if first, _ := c.pinIn(stored); !first.mayBecome(next) {
+			if first, _ := c.pinIn(stored); !slices.Contains([]string{"", earlier, c.id}, first.id) {
 				return errors.New("the cluster has just been given another identity: try again")
 			}
-			stored.OwnerReferences, stored.Data = []metav1.OwnerReference{owner}, next.data()
+			stored.OwnerReferences, stored.Data = []metav1.OwnerReference{owner}, pin{c.id, c.origin}.data()
 			return nil
 		})
 		return err
 	}); err != nil {
 		return fmt.Errorf("writing Secret %s: %w", secret.Name(c.cluster.Name, pinPurpose), err)
 	}
+	c.pinned = true
 	return nil
 }

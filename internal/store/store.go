@@ -34,9 +34,9 @@ type Catalogue struct {
 
 	cluster *clusterv1.Cluster
 	// id is the last part of dir, which ends in a slash.
-	id, dir  string
-	standing standing
-	origin   plan.LifeOrigin
+	id, dir string
+	pinned  bool
+	origin  plan.LifeOrigin
 	// keys has the fingerprints of the authorities. Both lack what the management cluster lacks.
 	keys        Keys
 	authorities authorities

@@ -30,7 +30,7 @@ type Staging struct {
 	Key     mailbox.Key
 }
 
-// The letters lie beside the directories of snapshots, since a Cluster gets one of its own in the middle of its first restore.
+// Letters and requests lie beside the directories of snapshots, since a restore can give its Cluster a new one of those.
 func (c *Catalogue) lettersDir() string { return c.parent() + "restores/letters/" }
 func (s Staging) receiptObject() string { return s.lettersDir() + s.Restore + ".receipt" }
 func (s Staging) wordObject() string    { return s.lettersDir() + s.Restore + ".word" }

@@ -199,7 +199,11 @@ func (c *oldCluster) newest(past int64) (best survivor, alive bool) {
 		header := answer.GetHeader()
 		corrupt := slices.ContainsFunc(answer.GetErrors(), func(text string) bool { return strings.Contains(text, "CORRUPT") })
 		foreign := c.id != 0 && header.GetClusterId() != c.id
-		if !corrupt && !foreign && header.GetRevision() > past && answer.GetRaftAppliedIndex() > applied {
+		// No member lags by as much as a restore adds. That revision is a restored copy's, and says nothing of this cluster.
+		// A copy that an earlier release restored has written to its original's directory.
+		// An etcd that has a leader is left out, since it may be one that has started empty.
+		isOfCopy := c.id != 0 && !mayHaveLeader(answer) && past-header.GetRevision() > mailbox.LeastRevisionBump/2
+		if !corrupt && !foreign && (header.GetRevision() > past || isOfCopy) && answer.GetRaftAppliedIndex() > applied {
 			applied = answer.RaftAppliedIndex
 			best = survivor{mailbox.Survivor{URL: url, EtcdVersion: answer.Version, EtcdRevision: header.Revision}, answer.StorageVersion}
 		}

@@ -175,15 +175,25 @@ func TestTheSurvivorIsTheSoundMemberThatHasAppliedTheMost(t *testing.T) {
 	g.Expect(localMember{image: "etcd:3.6.5-0"}.canOpen("3.6.0")).To(Succeed())
 }
 
-func TestAMemberThatIsAheadOfAllThatIsKeptIsUnsaved(t *testing.T) {
-	const ofMember = 20
+func TestAMemberIsNotPassedOverForASnapshotOfARestoredCopy(t *testing.T) {
+	const ofMember, ofCopy = 20, 1_800_000_000_000_000
 	g, answer := NewWithT(t), &pb.StatusResponse{Header: &pb.ResponseHeader{ClusterId: 1, Revision: ofMember}, RaftAppliedIndex: 30}
 	n := &stagedNode{old: &oldCluster{id: 1, answers: map[string]*pb.StatusResponse{"production": answer}}}
-	g.Expect(n.unsaved(&mailbox.Data{EtcdRevision: ofMember - 1})).To(Equal("production"))
-	g.Expect(n.unsaved(&mailbox.Data{EtcdRevision: ofMember - 1, Survivor: mailbox.Survivor{SHA256: "saved", EtcdRevision: ofMember}})).To(BeEmpty())
+	best, _ := n.old.newest(ofCopy)
+	g.Expect(best.URL).To(Equal("production"))
+	g.Expect(n.unsaved(&mailbox.Data{EtcdRevision: ofCopy})).To(Equal("production"))
+	g.Expect(n.unsaved(&mailbox.Data{EtcdRevision: ofCopy, Survivor: mailbox.Survivor{SHA256: "saved", EtcdRevision: ofMember}})).To(BeEmpty())
 
 	caughtUp := &mailbox.Data{FromSurvivor: true, EtcdRevision: ofMember, Survivor: mailbox.Survivor{SHA256: "saved", EtcdRevision: ofMember - 1}}
 	g.Expect(n.unsaved(caughtUp)).To(BeEmpty())
+
+	answer.Leader = 1
+	best, _ = n.old.newest(ofCopy)
+	g.Expect(best.URL).To(BeEmpty(), "it may have started empty")
+
+	n.old.id, answer.Leader = 0, 0
+	best, _ = n.old.newest(ofCopy)
+	g.Expect(best.URL).To(BeEmpty(), "it may be what an earlier restore has left behind")
 }
 
 type memberWithLeader struct {
