@@ -32,7 +32,13 @@ func (w *handlers) recordControlPlaneApprovals(ctx context.Context, request admi
 			return admission.Errored(http.StatusInternalServerError, unchecked(err))
 		}
 	}
-	observer := observe.Observer{Cached: w.uncached, Live: w.uncached}
+	var spec revision.Revision
+	if observer := (observe.Observer{Cached: w.uncached, Live: w.uncached}); len(given) > 0 {
+		var err error
+		if spec, err = observer.SpecRevision(ctx, after); err != nil {
+			return admission.Errored(http.StatusInternalServerError, unchecked(err))
+		}
+	}
 	for i := range given {
 		if cluster != nil {
 			given[i] = throughTopology(given[i], cluster)
@@ -42,10 +48,10 @@ func (w *handlers) recordControlPlaneApprovals(ctx context.Context, request admi
 			given[i].Through = ""
 		}
 		// A name is too short to stand for the content, so the approval is tied to what the approver has before them.
-		if revision.ShortName(given[i].Revision) == revision.Of(after).Name {
-			given[i].Digest = observer.SpecRevision(ctx, after).Digest()
-		}
-		if earlier, ok := approval.Read(before.Annotations).PutBack(given[i]); ok {
+		given[i].Digest = spec.DigestIfNamed(given[i].Revision)
+		// A change of the workers has no digest to show that it is the one that waits.
+		waits := given[i].Revision == before.Annotations[v1alpha1.PendingRevisionAnnotation]
+		if earlier, ok := approval.Read(before.Annotations).PutBack(given[i]); ok && !waits {
 			given[i] = earlier
 		}
 	}

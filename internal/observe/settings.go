@@ -1,8 +1,8 @@
 package observe
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/blang/semver/v4"
@@ -156,24 +156,34 @@ func (s *State) approvedChain() plan.UpgradeChain {
 	}
 }
 
-// SpecRevision returns the revision of a control plane's spec under its short name, with its template if that exists.
-func (o *Observer) SpecRevision(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane) revision.Revision {
-	template, _ := o.template(ctx, &State{KCP: kcp}, kcp.Spec.MachineTemplate.Spec.InfrastructureRef)
-	return revision.Of(kcp).WithTemplate(template)
+// SpecRevision returns the revision of a control plane's spec, under the name that its revision Secrets and its record give it.
+func (o *Observer) SpecRevision(ctx context.Context, kcp *controlplanev1.KubeadmControlPlane) (revision.Revision, error) {
+	state := &State{KCP: kcp, Observation: plan.Observation{Record: record.Read(kcp)}, results: &ResultCache{}}
+	state.results.startReading()
+	template, _ := o.template(ctx, state, kcp.Spec.MachineTemplate.Spec.InfrastructureRef)
+	state.Spec = revision.Of(kcp).WithTemplate(template)
+	if o.history(ctx, o.Live, state); state.historyUnread != "" {
+		return state.Spec, errors.New(state.historyUnread)
+	}
+	return state.Spec, nil
 }
 
-// newestApproval also reads the Cluster's log. Cluster API copies a topology's approval only with the last step of an upgrade,
-// so the control plane's log lacks it until then, and never says where that upgrade began.
+// newestApproval also reads the Cluster's log. Cluster API copies a topology's approval only as a step of an upgrade begins,
+// so the control plane's log lacks it until then, and may name a later version than the one that was approved.
 func (s *State) newestApproval() (newest approval.Approval) {
 	if log := approval.Read(s.KCP.Annotations); len(log) > 0 {
 		newest = log[0]
 	}
 	inTopology := approval.Read(s.Cluster.Annotations)
-	if len(inTopology) == 0 || inTopology[0].At.Before(newest.At) || (inTopology[0].At.Equal(newest.At) && newest.Through != "") {
+	if len(inTopology) == 0 || inTopology[0].At.Before(newest.At) {
 		return newest
 	}
 	newest = inTopology[0]
-	approved, _ := s.History.Find(newest.Revision)
-	newest.Version = cmp.Or(approved.Version, s.Spec.Version)
+	newest.Version = s.Spec.Version
+	for _, stored := range s.History {
+		if stored.Damage == nil && (stored.Name == newest.Revision || stored.Digest() == newest.Revision) {
+			newest.Version = stored.Version
+		}
+	}
 	return newest
 }

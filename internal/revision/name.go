@@ -88,6 +88,15 @@ func (h History) Name(r Revision, machines []Machine, recorded Admission) Revisi
 	return r
 }
 
+// DigestIfNamed returns the revision's digest to whoever gives its whole name or that digest. The name without its suffix
+// is another revision's, from which this one may differ in a setting.
+func (r Revision) DigestIfNamed(given string) string {
+	if digest := r.Digest(); given == r.Name || given == digest {
+		return digest
+	}
+	return ""
+}
+
 // hasSound reports whether an undamaged Secret has this name.
 func (h History) hasSound(name string) bool {
 	stored, found := h.Find(name)

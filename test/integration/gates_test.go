@@ -93,6 +93,23 @@ func TestGateHoldsContentThatHasAnApprovedName(t *testing.T) {
 	g.Eventually(g.files).Should(ConsistOf(twins.Unseen))
 }
 
+func TestGateHoldsASettingThatIsAddedBetweenAReviewAndItsApproval(t *testing.T) {
+	t.Parallel()
+	g := newGuarded(t, lab.ClusterSpec{Name: "slipped"})
+	g.edit(withFile("reviewed"))
+	g.awaitHeld(v1alpha1.AwaitingApprovalReason)
+	pending := g.annotation(v1alpha1.PendingRevisionAnnotation)
+	reviewed, history := pending(), g.record()
+	g.edit(func(k *kcp) {
+		k.Spec.KubeadmConfigSpec.ClusterConfiguration.DNS.ImageRepository = "unseen.invalid/coredns"
+	})
+	g.Eventually(pending).Should(HavePrefix(reviewed + "-"))
+	g.annotate(v1alpha1.ApprovedRevisionAnnotation, reviewed)
+	g.thaw()
+	g.expectUntouched(history)
+	g.awaitHeld(v1alpha1.AwaitingApprovalReason)
+}
+
 func TestGateHoldsARevisionWhoseApprovalIsSpent(t *testing.T) {
 	t.Parallel()
 	g := newGuarded(t, lab.ClusterSpec{Name: "spent", Mutate: withFile("first")})

@@ -82,10 +82,11 @@ func (w *world) approve(ctx context.Context, expedites bool) error {
 	if expedites {
 		key = v1alpha1.ExpeditedRevisionAnnotation
 	}
-	given := approval.Approval{
-		Revision: state.Spec.Name, Expedited: expedites, Digest: w.observer().SpecRevision(ctx, w.KCP).Digest(),
-		At: w.nextApproval(),
+	spec, err := w.observer().SpecRevision(ctx, w.KCP)
+	if err != nil {
+		return err
 	}
+	given := approval.Approval{Revision: state.Spec.Name, Expedited: expedites, Digest: spec.DigestIfNamed(state.Spec.Name), At: w.nextApproval()}
 	w.KCP.Annotations[key] = given.Revision
 	w.KCP.Annotations[v1alpha1.ApprovalsAnnotation] = slices.Insert(approval.Read(w.KCP.Annotations), 0, given).Encode()
 	w.Consents = append(w.Consents, consent{Content: w.spec(), Expedited: expedites})
