@@ -100,7 +100,7 @@ func TestAHeldVersionIsSuperseded(t *testing.T) {
 
 func TestAHoldIsLiftedInAnUpgradeAcrossMinors(t *testing.T) {
 	t.Parallel()
-	versions := []string{"v1.31.9", "v1.32.5", lab.OldVersion}
+	versions := []string{"v1.31.9", "v1.32.5", lab.OldVersion, lab.NewVersion}
 	r := newRepository(t, "lifted", true, func(r *repository) {
 		r.class.ClusterClass.Spec.KubernetesVersions = versions
 		r.setVersion(versions[0])
@@ -111,7 +111,7 @@ func TestAHoldIsLiftedInAnUpgradeAcrossMinors(t *testing.T) {
 	r.reconcile()
 	r.Eventually(r.annotation(v1alpha1.HoldAnnotation)).Should(Equal("review"))
 	r.addPolicy(v1alpha1.RolloutPolicySpec{Start: v1alpha1.StartOnApproval})
-	r.setVersion(versions[2])
+	r.setVersion(lab.NewVersion)
 	r.reconcile()
 	r.awaitHeld(v1alpha1.ManualHoldReason)
 
@@ -120,7 +120,13 @@ func TestAHoldIsLiftedInAnUpgradeAcrossMinors(t *testing.T) {
 	r.awaitHeld(v1alpha1.AwaitingApprovalReason)
 	metadata.Annotations = map[string]string{v1alpha1.ApprovedRevisionAnnotation: r.annotation(v1alpha1.PendingRevisionAnnotation)()}
 	r.reconcile()
-	r.Eventually(r.machines).Should(ConsistOf(runningAt(versions[2])))
+	r.Eventually(r.machines).Should(ConsistOf(runningAt(lab.NewVersion)))
+
+	r.t.Log("Cluster API would put that approval back over one from the plugin")
+	r.editConfig("later", func(config *bootstrapv1.KubeadmConfigSpec) { config.PostKubeadmCommands = []string{"true"} })
+	r.reconcile()
+	r.awaitHeld(v1alpha1.AwaitingApprovalReason)
+	r.Expect(r.keelson("approve", r.cluster.Name, "--yes")).To(exits(2, "spec.topology.controlPlane.metadata"))
 }
 
 func TestAnUpgradeThatHasBegunOutlastsItsWindow(t *testing.T) {
