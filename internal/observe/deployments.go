@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/cluster-api/util/conditions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/repair/workergate"
 )
@@ -39,7 +40,7 @@ func (o *Observer) deployments(ctx context.Context, reader client.Reader, state 
 		facts.All = append(facts.All, state.planDeployment(&state.Deployments[i]))
 	}
 	if slices.ContainsFunc(facts.All, func(d plan.Deployment) bool { return d.Outdated > 0 }) {
-		state.findUnhealthyWorkers(ctx, reader)
+		o.findUnhealthyWorkers(ctx, reader, state)
 	}
 }
 
@@ -47,9 +48,11 @@ func (s *State) planDeployment(d *clusterv1.MachineDeployment) plan.Deployment {
 	replicas := int(ptr.Deref(d.Spec.Replicas, 1))
 	planned := plan.Deployment{
 		Name: d.Name, Template: workergate.Template(d), Release: workergate.ReleaseOf(d), Replicas: replicas,
-		LeftToOwner: workergate.PausedByOwner(d), ReplacedByHand: d.Spec.Rollout.Strategy.Type == clusterv1.OnDeleteMachineDeploymentStrategyType,
-		Unavailable:  max(0, max(replicas, int(ptr.Deref(d.Status.Replicas, 0)))-int(ptr.Deref(d.Status.AvailableReplicas, 0))),
-		FromTopology: metav1.HasLabel(d.ObjectMeta, clusterv1.ClusterTopologyOwnedLabel), MaxInFlight: math.MaxInt,
+		Kubeadm: usesKubeadm(d.Spec.Template.Spec), SkipsChecks: d.Annotations[clusterv1.MachineSetSkipPreflightChecksAnnotation] != "",
+		LeftToOwner:    workergate.PausedByOwner(d) || metav1.HasAnnotation(d.ObjectMeta, clusterv1.PausedAnnotation),
+		ReplacedByHand: d.Spec.Rollout.Strategy.Type == clusterv1.OnDeleteMachineDeploymentStrategyType,
+		Unavailable:    max(0, max(replicas, int(ptr.Deref(d.Status.Replicas, 0)))-int(ptr.Deref(d.Status.AvailableReplicas, 0))),
+		FromTopology:   metav1.HasLabel(d.ObjectMeta, clusterv1.ClusterTopologyOwnedLabel), MaxInFlight: math.MaxInt,
 	}
 	planned.Version, _ = semver.ParseTolerant(d.Spec.Template.Spec.Version) // A MachineDeployment may state no version.
 	planned.Runs = planned.Version
@@ -80,7 +83,7 @@ func (s *State) isOutdated(set *clusterv1.MachineSet, d *clusterv1.MachineDeploy
 }
 
 // findUnhealthyWorkers is needed only where a MachineDeployment has outdated Machines, since Cluster API remediates all others.
-func (s *State) findUnhealthyWorkers(ctx context.Context, reader client.Reader) {
+func (o *Observer) findUnhealthyWorkers(ctx context.Context, reader client.Reader, s *State) {
 	var machines clusterv1.MachineList
 	if err := reader.List(ctx, &machines, InCluster(s.Cluster)...); err != nil {
 		s.cannotRead(ctx, "The Cluster's workers", err)
@@ -103,7 +106,26 @@ func (s *State) findUnhealthyWorkers(ctx context.Context, reader client.Reader) 
 			deployments[d].Remediating++
 		case collections.IsUnhealthyAndOwnerRemediated(m):
 			worker := plan.UnhealthyWorker{Name: m.Name, MachineSet: sets[set].Name, Outdated: s.isOutdated(&s.MachineSets[set], &s.Deployments[d])}
+			if worker.Outdated && !o.GatesOnly {
+				worker.Lacks = o.lackingTemplate(ctx, &s.MachineSets[set])
+			}
 			deployments[d].Unhealthy, s.UnhealthyWorkers = append(deployments[d].Unhealthy, worker), append(s.UnhealthyWorkers, m)
 		}
 	}
+}
+
+// lackingTemplate names a template without which a MachineSet can make no Machine, or is empty.
+func (o *Observer) lackingTemplate(ctx context.Context, set *clusterv1.MachineSet) string {
+	machine := set.Spec.Template.Spec
+	for _, ref := range []clusterv1.ContractVersionedObjectReference{machine.InfrastructureRef, machine.Bootstrap.ConfigRef} {
+		if !ref.IsDefined() {
+			continue
+		}
+		apiVersion, err := upstream.APIVersion(ctx, o.Cached, ref.GroupKind())
+		template := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: apiVersion, Kind: ref.Kind}}
+		if err != nil || o.Live.Get(ctx, client.ObjectKey{Namespace: set.Namespace, Name: ref.Name}, template) != nil {
+			return ref.Kind + " " + ref.Name
+		}
+	}
+	return ""
 }

@@ -95,7 +95,7 @@ func (o *Observer) machineSets(ctx context.Context, reader client.Reader, state 
 		machine := set.Spec.Template.Spec
 		summary := plan.MachineSet{
 			Name: set.Name, Replicas: int(ptr.Deref(set.Spec.Replicas, 1)),
-			Kubeadm: machine.Bootstrap.ConfigRef.GroupKind() == bootstrapv1.GroupVersion.WithKind("KubeadmConfigTemplate").GroupKind(),
+			Kubeadm: usesKubeadm(machine),
 		}
 		summary.Version, _ = semver.ParseTolerant(machine.Version) // A MachineSet may state no version.
 		if owner := metav1.GetControllerOf(set); owner != nil && owner.Kind == "MachineDeployment" {
@@ -112,4 +112,8 @@ func (o *Observer) machineSets(ctx context.Context, reader client.Reader, state 
 		}
 		s.MachineSets.Sets = append(s.MachineSets.Sets, summary)
 	}
+}
+
+func usesKubeadm(template clusterv1.MachineSpec) bool {
+	return template.Bootstrap.ConfigRef.GroupKind() == bootstrapv1.GroupVersion.WithKind("KubeadmConfigTemplate").GroupKind()
 }

@@ -124,6 +124,7 @@ func (c *cluster) observeDeployment(d *deployment) plan.Deployment {
 	seen := plan.Deployment{
 		Name: d.name, Template: d.template.String(), Release: d.release, LeftToOwner: d.pausedByOwner, Version: version, Runs: version,
 		Replicas: d.replicas, Unavailable: max(d.replicas, len(d.workers)), FromTopology: d.fromTopology, MaxInFlight: d.maxInFlight,
+		Kubeadm: true,
 	}
 	if !d.restartsAt.After(c.s.Now) {
 		d.restartsAt = time.Time{}

@@ -47,7 +47,9 @@ type Deployment struct {
 
 	// Version is that of its template, and Runs the oldest of its MachineSets that have replicas.
 	Version, Runs semver.Version
-	Replicas      int
+	// Kubeadm is true if kubeadm bootstraps its Machines, and SkipsChecks if its owner skips any of Cluster API's preflight checks.
+	Kubeadm, SkipsChecks bool
+	Replicas             int
 	// Outdated counts the replicas of the MachineSets with another template, and Unavailable those that Replicas lacks.
 	Outdated, Unavailable int
 
@@ -163,6 +165,13 @@ func listOf(deployments []Deployment) string {
 func (o *Observation) asWorkers(changed []Deployment) *Observation {
 	w := *o
 	w.Spec = Revision{Name: o.WorkerChange(), Version: o.Admitted.Version}
+	if o.Spec.Name != o.Admitted.Name {
+		// An edit of the control plane that waits is no part of this change.
+		w.Machines = slices.Clone(o.Machines)
+		for i, m := range w.Machines {
+			w.Machines[i].MatchesSpec = m.MatchesAdmitted
+		}
+	}
 	w.Fleet.Policies = filter(o.Fleet.Policies, gatesWorkers)
 	w.Fleet.Stages = filter(o.Fleet.Stages, func(stage Stage) bool { return stage.Later.Workers })
 	w.Record.Arrived, w.Changes = o.Record.WorkersArrived, nil

@@ -7,6 +7,8 @@ type UnhealthyWorker struct {
 	Name, MachineSet string
 	// Outdated is true if that MachineSet has another template than its MachineDeployment. Cluster API then leaves it to the rollout.
 	Outdated bool
+	// Lacks names a template of that MachineSet that is gone, as after Git has pruned it, or that cannot be read.
+	Lacks string
 }
 
 // tendWorkers does for workers what Cluster API leaves undone while they wait.
@@ -36,7 +38,7 @@ func (o *Observation) workersToRemediate(d Deployment) (names []string) {
 	inFlight := d.Remediating + howMany(d.Unhealthy, func(worker UnhealthyWorker) bool { return !worker.Outdated })
 	for _, worker := range d.Unhealthy {
 		set, known := find(o.MachineSets.Sets, func(set MachineSet) bool { return set.Name == worker.MachineSet })
-		if known && worker.Outdated && o.canGetWorker(set) && inFlight+len(names) < d.MaxInFlight {
+		if known && worker.Outdated && worker.Lacks == "" && o.canGetWorker(set) && inFlight+len(names) < d.MaxInFlight {
 			names = append(names, worker.Name)
 		}
 	}
@@ -47,4 +49,14 @@ func (o *Observation) workersToRemediate(d Deployment) (names []string) {
 func (o *Observation) canGetWorker(set MachineSet) bool {
 	stable := !slices.ContainsFunc(o.Machines, func(m Machine) bool { return !sameVersion(m.Version, o.Spec.Version) })
 	return set.Skip == SkipLent || (stable && (set.Version.Major == 0 || o.fitsRunningVersion(set)))
+}
+
+// UnreplaceableWorker says which unhealthy worker stays for want of a template. It is empty if none does.
+func (o *Observation) UnreplaceableWorker() string {
+	for _, d := range o.Deployments.All {
+		if worker, found := find(d.Unhealthy, func(worker UnhealthyWorker) bool { return worker.Lacks != "" }); found {
+			return "The unhealthy worker " + worker.Name + " stays, since no other could be made: put back " + worker.Lacks
+		}
+	}
+	return ""
 }

@@ -51,10 +51,11 @@ func (o *Observation) nextWorkers(waiting []Deployment) (next []Deployment, kind
 	if raised := filter(waiting, o.raisedByTopology); len(raised) > 0 {
 		return raised, replacement
 	}
+	next = filter(waiting, o.canBeBuilt)
 	if o.Spec.Name != o.Admitted.Name {
-		return nil, 0
+		// The control plane goes first, but not before workers that cannot be repaired until they have its minor.
+		next = filter(next, o.isAMinorBehind)
 	}
-	next = filter(waiting, func(d Deployment) bool { return d.Version.LTE(o.Admitted.Version) })
 	if behind := filter(next, o.finishesUpgrade); len(behind) > 0 {
 		next = behind
 	}
@@ -66,6 +67,16 @@ func (o *Observation) nextWorkers(waiting []Deployment) (next []Deployment, kind
 		return next, replacement
 	}
 	return next, newRevision
+}
+
+// canBeBuilt reports whether Cluster API would make workers at a template's version. A rollout that it would not never ends.
+func (o *Observation) canBeBuilt(d Deployment) bool {
+	fits := o.fitsRunningVersion(MachineSet{Version: d.Version, Kubeadm: d.Kubeadm})
+	return d.Version.LTE(o.Admitted.Version) && (fits || d.SkipsChecks || d.Version.Major == 0)
+}
+
+func (o *Observation) isAMinorBehind(d Deployment) bool {
+	return d.upgrades() && d.Runs.Minor < o.Admitted.Version.Minor
 }
 
 // raisedByTopology reports whether a MachineDeployment follows its control plane to a version that none of its workers has yet.
@@ -84,7 +95,7 @@ func (o *Observation) kindOfUpgrade(d Deployment) workKind {
 	case d.FromTopology && (d.rolls() || o.raisedByTopology(d)) && o.expedited().names(o.Admitted):
 		// The approval could not name this template, which the topology wrote only once the control plane was done.
 		return finishing | expedited
-	case d.FromTopology || d.Runs.Minor < o.Admitted.Version.Minor:
+	case d.FromTopology || o.isAMinorBehind(d):
 		// Until its workers have the control plane's minor, none of them can be repaired.
 		return finishing
 	}
@@ -147,7 +158,8 @@ func (o *Observation) startWorkers(p *pass, waiting []Deployment) {
 	shut, blocked := o.shutForWorkers(next, kind, "would replace"), o.awaitTurnOfWorkers(next, kind)
 	switch {
 	case len(next) == 0:
-		const format = "MachineDeployment %s waits for the control plane to have its version: raise that too, or lower theirs to v%s"
+		const format = "MachineDeployment %s waits, since Cluster API makes no worker of its version while the control plane runs v%s: " +
+			"give both the same version"
 		shut, p.awaitsAdmission = nil, wait(WaitingForMachineSets, format, listOf(waiting), o.Admitted.Version)
 	case len(shut) > 0:
 	case blocked != nil:

@@ -35,7 +35,7 @@ func (r *Report) setGates() {
 			message = sentences(gate.Pending, message)
 		}
 		if i == len(gates)-1 {
-			message = sentences(message, sentences(r.observed.WorkerNotes()...))
+			message = sentences(message, sentences(r.observed.WorkerNotes()...), r.observed.UnreplaceableWorker())
 		}
 		own = append(own, message)
 		together = append(together, when(i > 0, "Also held ("+gate.Reason+"): ")+message)

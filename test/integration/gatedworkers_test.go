@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -106,6 +107,53 @@ func TestWorkersWaitAtTheGates(t *testing.T) {
 		r.awaitHeld(v1alpha1.AwaitingApprovalReason)
 		r.Consistently(r.workerCommands).Should(ConsistOf("second"))
 	}, (*repository).withPlainWorker)
+}
+
+func TestAChangeOfWorkersThatComesBackCanBeApprovedAgain(t *testing.T) {
+	t.Parallel()
+	r := newRepository(t, "again", false, (*repository).withPlainWorker)
+	r.settle()
+	r.awaitOnlyWorker("")
+	r.gateWorkers(v1alpha1.RolloutPolicySpec{Start: v1alpha1.StartOnApproval})
+	rollOut := func(name string, approve func()) {
+		r.reconcile()
+		r.awaitHeld(v1alpha1.AwaitingApprovalReason)
+		approve()
+		r.Eventually(r.workerCommands).Should(ConsistOf(name))
+		r.Eventually(r.kcp).ShouldNot(HaveField("Labels", HaveKey(v1alpha1.SlotLabel)))
+	}
+	r.changeWorkers("good")
+	rollOut("good", func() { r.approve() })
+	r.changeWorkers("bad")
+	rollOut("bad", r.expedite)
+	r.others = r.others[:len(r.others)-2]
+	r.changeWorkers("good")
+	rollOut("good", func() { r.approve() })
+}
+
+func TestNoWorkerIsRemediatedWhoseTemplateGitHasPruned(t *testing.T) {
+	t.Parallel()
+	r := newRepository(t, "pruned", false, (*repository).withPlainWorker)
+	r.settle()
+	worker := r.awaitOnlyWorker("")
+	r.gateWorkers(v1alpha1.RolloutPolicySpec{Start: v1alpha1.StartOnApproval})
+	_, err := r.cluster.AddMachineHealthCheck(r.ctx, func(check *clusterv1.MachineHealthCheck) {
+		check.Spec.Selector.MatchLabels = map[string]string{clusterv1.MachineDeploymentNameLabel: r.onlyDeployment().Name}
+	})
+	r.must(err)
+	old := get(r.story, r.onlyDeployment().Spec.Template.Spec.Bootstrap.ConfigRef.Name, &bootstrapv1.KubeadmConfigTemplate{})
+	r.changeWorkers("second")
+	r.reconcile()
+	r.awaitHeld(v1alpha1.AwaitingApprovalReason)
+	r.must(env.Client.Delete(r.ctx, old))
+
+	r.markUnhealthy(worker.Name)
+	r.Eventually(r.condition(v1alpha1.RolloutHeldCondition)).Should(ContainSubstring("put back KubeadmConfigTemplate " + old.Name))
+	r.Consistently(r.workers).Should(ConsistOf(And(HaveField("Name", worker.Name), HaveField("DeletionTimestamp", BeNil()))))
+
+	old.ObjectMeta = metav1.ObjectMeta{Namespace: old.Namespace, Name: old.Name}
+	r.must(env.Client.Create(r.ctx, old))
+	r.awaitOnlyWorker(worker.Name)
 }
 
 func TestWorkersStayPausedOnlyForTheirOwner(t *testing.T) {
