@@ -15,7 +15,6 @@ import (
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/record/approval"
-	"github.com/keelson/keelson/internal/revision"
 )
 
 // recordControlPlaneApprovals writes down who gave an approval, which only the API server's request shows.
@@ -25,19 +24,24 @@ func (w *handlers) recordControlPlaneApprovals(ctx context.Context, request admi
 		return admission.Errored(http.StatusBadRequest, err)
 	}
 	given := signed(approval.Given(before.Annotations, after.Annotations), request)
-	var cluster *clusterv1.Cluster
-	if owners := ownerNames(before, "Cluster"); len(given) > 0 && len(owners) > 0 {
-		var err error
-		if cluster, err = getCluster(ctx, w.live, before.Namespace, owners[0]); err != nil {
+	if len(given) > 0 {
+		if err := w.describeApprovals(ctx, given, before, after); err != nil {
 			return admission.Errored(http.StatusInternalServerError, unchecked(err))
 		}
 	}
-	var spec revision.Revision
-	if observer := (observe.Observer{Cached: w.uncached, Live: w.uncached}); len(given) > 0 {
-		var err error
-		if spec, err = observer.SpecRevision(ctx, after); err != nil {
-			return admission.Errored(http.StatusInternalServerError, unchecked(err))
-		}
+	return recordApprovals(given, before.Annotations, after.Annotations)
+}
+
+// describeApprovals notes on each approval what it was given for.
+func (w *handlers) describeApprovals(ctx context.Context, given approval.Log, before, after *controlPlane) error {
+	observer := observe.Observer{Cached: w.uncached, Live: w.uncached}
+	spec, err := observer.SpecRevision(ctx, after)
+	var cluster *clusterv1.Cluster
+	if owners := ownerNames(before, "Cluster"); err == nil && len(owners) > 0 {
+		cluster, err = getCluster(ctx, w.live, before.Namespace, owners[0])
+	}
+	if err != nil {
+		return err
 	}
 	for i := range given {
 		if cluster != nil {
@@ -55,7 +59,7 @@ func (w *handlers) recordControlPlaneApprovals(ctx context.Context, request admi
 			given[i] = earlier
 		}
 	}
-	return recordApprovals(given, before.Annotations, after.Annotations)
+	return nil
 }
 
 // throughTopology bounds the upgrade that an approval covers. If Cluster API is only copying the approval from the

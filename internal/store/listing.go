@@ -67,10 +67,10 @@ func (c *Catalogue) Refresh(ctx context.Context, listing *Listing) error {
 	}
 	known := map[string]Entry{}
 	for _, entry := range listing.Entries {
-		known[entry.Name] = entry
+		known[entry.Database] = entry
 	}
 	for i, entry := range fresh.Entries {
-		if earlier, ok := known[entry.Name]; ok && earlier.Database == entry.Database && earlier.etag == entry.etag && earlier.Written.Equal(entry.Written) {
+		if earlier, ok := known[entry.Database]; ok && earlier.etag == entry.etag && earlier.Written.Equal(entry.Written) {
 			fresh.Entries[i] = earlier
 		}
 	}

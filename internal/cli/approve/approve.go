@@ -99,8 +99,9 @@ func (o *options) propose(ctx context.Context, m *plugin.Management, kcp *plugin
 	}
 	inTopology := state.Cluster.Spec.Topology.ControlPlane.Metadata.Annotations[given.Key()]
 	if inTopology != "" && inTopology != given.Value() {
-		return plugin.Proposal{}, fmt.Errorf("%s was not changed, since Cluster API would put back the %s of spec.topology.controlPlane.metadata "+
-			"in Cluster %s: set that to %s, or remove it and approve again", name, given.Key(), state.Cluster.Name, given.Value())
+		return plugin.Proposal{}, fmt.Errorf("%s was not changed, since Cluster API would put back the %s of "+
+			"spec.topology.controlPlane.metadata in Cluster %s: set that to %s, or remove it and approve again",
+			name, given.Key(), state.Cluster.Name, given.Value())
 	}
 	stands := s.Stands(o.now) && !awaitsAnother
 	outcome, err := forecast(ctx, m, state, kcp, given)
