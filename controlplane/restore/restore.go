@@ -160,7 +160,8 @@ func checkSnapshot(ctx context.Context, catalogue *store.Catalogue, name string)
 	manifest, now := details.Manifest, time.Now()
 	return v1alpha1.CheckedSnapshot{
 		At: metav1.NewTime(now), Revision: details.Revision.Name, Snapshot: name, TakenAt: metav1.NewTime(manifest.TakenAt),
-		SHA256: manifest.SHA256, ClusterID: manifest.ClusterID, EtcdRevision: plan.RestoredEtcdRevision(manifest.EtcdRevision, now),
+		SHA256: manifest.SHA256, ClusterID: manifest.ClusterID,
+		EtcdRevision: plan.RestoredEtcdRevision(manifest.EtcdRevision, manifest.TakenAt, now),
 	}, details.Revision.Version, nil
 }
 
@@ -183,7 +184,7 @@ func checkLatest(ctx context.Context, catalogue *store.Catalogue, state *observe
 	if err != nil || !plan.SnapshotFits(version, running.Version) {
 		ctrl.LoggerFrom(ctx).Info("A restore has no snapshot to fall back on", "err", err)
 		now := time.Now()
-		checked = v1alpha1.CheckedSnapshot{At: metav1.NewTime(now), EtcdRevision: plan.RestoredEtcdRevision(0, now)}
+		checked = v1alpha1.CheckedSnapshot{At: metav1.NewTime(now), EtcdRevision: plan.RestoredEtcdRevision(0, now, now)}
 	}
 	checked.Revision = running.Name
 	return checked, nil

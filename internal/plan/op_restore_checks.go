@@ -6,8 +6,6 @@ import (
 	"time"
 
 	"github.com/blang/semver/v4"
-
-	"github.com/keelson/keelson/internal/store/mailbox"
 )
 
 // RestoreTarget is what is known so far of the cluster that an EtcdRestore names.
@@ -42,8 +40,10 @@ func (t RestoreTarget) Refusal() error {
 
 // RestoredEtcdRevision returns the revision at which a restored etcd begins. The clock is ahead of every revision that was
 // issued since the snapshot, after an earlier restore too, as long as etcd takes under a million writes a second.
-func RestoredEtcdRevision(ofSnapshot int64, now time.Time) int64 {
-	return max(now.UnixMicro(), ofSnapshot+mailbox.LeastRevisionBump)
+// A snapshot that was ahead of the clock keeps its lead. Any more would put the next restore behind this one, and a watcher
+// that is ahead of its etcd is never told to list again.
+func RestoredEtcdRevision(ofSnapshot int64, taken, now time.Time) int64 {
+	return now.UnixMicro() + max(0, ofSnapshot-taken.UnixMicro())
 }
 
 // SnapshotFits reports whether API servers of one version can serve a snapshot of another, as they would after an upgrade.

@@ -24,14 +24,22 @@ func TestWhatRefusesARestore(t *testing.T) {
 	}
 }
 
-func TestARestoredEtcdIsAheadOfTheClockAndOfItsSnapshot(t *testing.T) {
-	g := NewWithT(t)
-	g.Expect(plan.RestoredEtcdRevision(7, noon)).To(Equal(noon.UnixMicro()))
-	g.Expect(plan.RestoredEtcdRevision(noon.UnixMicro(), noon)).To(Equal(noon.UnixMicro() + 1e9))
-}
-
 func TestASnapshotFitsItsOwnMinorAndTheNext(t *testing.T) {
 	for snapshot, fits := range map[string]bool{"v1.36.9": true, "v1.35.0": true, "v1.34.0": false, "v1.37.0": false, "": false} {
 		NewWithT(t).Expect(plan.SnapshotFits(snapshot, "v1.36.3")).To(Equal(fits), snapshot)
 	}
+}
+
+func TestEachRestoreBeginsBeyondTheOneBefore(t *testing.T) {
+	const writes = 100_000
+	g := NewWithT(t)
+	g.Expect(plan.RestoredEtcdRevision(7, noon.Add(-time.Hour), noon)).To(Equal(noon.UnixMicro()))
+	// The snapshots are of an ordinary cluster, of one that was just restored, and of one that was restored by a clock that was ahead.
+	for _, ofSnapshot := range []int64{500, noon.UnixMicro() - 1, noon.Add(time.Hour).UnixMicro()} {
+		first := plan.RestoredEtcdRevision(ofSnapshot, noon, noon.Add(time.Minute))
+		g.Expect(first).To(BeNumerically(">", ofSnapshot+writes))
+		g.Expect(plan.RestoredEtcdRevision(ofSnapshot, noon, noon.Add(2*time.Minute))).To(BeNumerically(">", first+writes))
+	}
+	ofRestored := plan.RestoredEtcdRevision(noon.UnixMicro(), noon, noon.Add(time.Minute))
+	g.Expect(plan.RestoredEtcdRevision(500, noon.Add(-time.Hour), noon.Add(2*time.Minute))).To(BeNumerically(">", ofRestored+writes))
 }

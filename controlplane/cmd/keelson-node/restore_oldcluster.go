@@ -27,6 +27,9 @@ import (
 // statusTimeout bounds the wait for a host that drops packets.
 const statusTimeout = 2 * time.Second
 
+// mostLag is more revisions than any member is behind, and fewer than a restore adds to a cluster of some age.
+const mostLag = 500_000_000
+
 // oldCluster is what the members of the etcd that is to be replaced have told this node.
 // The manager reaches them only through the API server, so it cannot tell a lost quorum from a broken load balancer. This node can.
 type oldCluster struct {
@@ -202,7 +205,7 @@ func (c *oldCluster) newest(past int64) (best survivor, alive bool) {
 		// No member lags by as much as a restore adds. That revision is a restored copy's, and says nothing of this cluster.
 		// A copy that an earlier release restored has written to its original's directory.
 		// An etcd that has a leader is left out, since it may be one that has started empty.
-		isOfCopy := c.id != 0 && !mayHaveLeader(answer) && past-header.GetRevision() > mailbox.LeastRevisionBump/2
+		isOfCopy := c.id != 0 && !mayHaveLeader(answer) && past-header.GetRevision() > mostLag
 		if !corrupt && !foreign && (header.GetRevision() > past || isOfCopy) && answer.GetRaftAppliedIndex() > applied {
 			applied = answer.RaftAppliedIndex
 			best = survivor{mailbox.Survivor{URL: url, EtcdVersion: answer.Version, EtcdRevision: header.Revision}, answer.StorageVersion}

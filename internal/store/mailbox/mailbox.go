@@ -12,9 +12,6 @@ import (
 	"time"
 )
 
-// LeastRevisionBump is the least by which a restore moves etcd's revision on.
-const LeastRevisionBump = 1_000_000_000
-
 // Ticket is all that a staged node is given. It opens one snapshot and no other, and is as secret as that snapshot's content.
 // Its URLs are signed, so the node needs no credentials.
 type Ticket struct {
