@@ -57,7 +57,7 @@ func trouble(kcp *controlPlane, cluster *clusterv1.Cluster, stored plan.Record, 
 	switch {
 	case reported.Phase == plan.PhaseStalled:
 		return fleet.Stalled
-	case annotations.IsPaused(cluster, kcp):
+	case annotations.IsPaused(cluster, kcp) && !rolling:
 		return fleet.Paused
 	case !reported.Available && rolling:
 		return fleet.DownInRollout

@@ -38,6 +38,9 @@ func TestTroubleThatAChangeMayHaveCausedIsNotTolerable(t *testing.T) {
 	g.Expect(shown().Tolerable()).To(BeTrue(), "it is down")
 	conditions.Set(kcp, metav1.Condition{Type: clusterv1.RollingOutCondition, Status: metav1.ConditionTrue})
 	g.Expect(shown().Tolerable()).To(BeFalse(), "it is down in a rollout")
+	cluster.Spec.Paused = new(true)
+	g.Expect(shown().Tolerable()).To(BeFalse(), "its owner has paused it to find out why")
+	cluster.Spec.Paused = nil
 
 	kcp.Status.Conditions = []metav1.Condition{{Type: clusterv1.AvailableCondition, Status: metav1.ConditionTrue}}
 	conditions.Set(cluster, metav1.Condition{Type: clusterv1.ClusterWorkersAvailableCondition, Status: metav1.ConditionFalse})

@@ -174,7 +174,7 @@ func (o *Observation) awaitBake(stage Stage, members []StageMember) (cause strin
 	bake := stage.Later.Bake
 	for _, m := range members {
 		if m.SettledSince.IsZero() {
-			return ", where " + m.Name + " has yet to be seen current and available", time.Time{}
+			return ", where " + m.Name + " has yet to be seen current and available, with every worker ready", time.Time{}
 		}
 		if baked := m.SettledSince.Add(bake); baked.After(until) {
 			cause, until = fmt.Sprintf(", where %s must stay current and available for %s", m.Name, bake), baked

@@ -51,6 +51,10 @@ type Silence struct {
 	Leaderless bool
 }
 
+func (e Etcd) isLeaderless() bool {
+	return slices.ContainsFunc(e.Silent, func(s Silence) bool { return s.Leaderless })
+}
+
 // SilenceOn returns why the member on a Node is not alive. It is empty if that member was not asked.
 func (e Etcd) SilenceOn(node string) string {
 	silence, _ := find(e.Silent, func(s Silence) bool { return s.Node == node })
@@ -100,12 +104,11 @@ func (o *Observation) outage() *Outage {
 		outage.Since = o.Now
 	}
 	outage.Lasting = o.Now.Sub(outage.Since) >= outagePatience
-	leaderless := slices.ContainsFunc(o.Etcd.Silent, func(s Silence) bool { return s.Leaderless })
 	switch {
 	case refused:
 		outage.Reason = v1alpha1.KubeconfigRefusedReason
 	// An API server that has had no etcd for a while stops answering at all, which is no news about the quorum.
-	case o.APILacksEtcd, leaderless && outage.Lasting, !o.Reachable && o.LastOutage.Reason == v1alpha1.QuorumLostReason:
+	case o.APILacksEtcd, o.Etcd.isLeaderless() && outage.Lasting, !o.Reachable && o.LastOutage.Reason == v1alpha1.QuorumLostReason:
 		outage.Reason = v1alpha1.QuorumLostReason
 	case o.Reachable:
 		outage.Reason = v1alpha1.EtcdUnreachableReason

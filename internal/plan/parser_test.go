@@ -181,6 +181,7 @@ func (p *parser) parse(settings []string, body string) (steps int) {
 		"cluster-gone":     func(string) { s.ClusterGone = true },
 		"blank-config":     func(string) { s.KubeadmConfig = plan.ConfigBlank },
 		"unreachable":      func(string) { s.Reachable = false },
+		"leaderless":       func(string) { s.Etcd.Silent = []plan.Silence{{Node: "a", Cause: "it has no leader", Leaderless: true}} },
 		"no-quorum":        func(string) { s.Etcd.Known = false },
 		"deleting":         func(v string) { s.Deleting, s.Deleted = true, p.at(cmp.Or(v, "0s")) },
 		"cluster-deleting": func(string) { s.ClusterDeleting = true },

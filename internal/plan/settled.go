@@ -94,8 +94,9 @@ func (o *Observation) workersReady() bool {
 		!slices.ContainsFunc(o.Deployments.All, func(d Deployment) bool { return d.Unavailable > 0 })
 }
 
-// seenUnavailable gives a silent cluster a minute, in which a manager that has just started makes its connection.
+// seenUnavailable gives a silent cluster a minute, in which a manager that has just started makes its connection,
+// or a tunnel to etcd comes back.
 func (o *Observation) seenUnavailable() bool {
 	longSilent := o.LastOutage.Reason != "" && o.Now.Sub(o.LastOutage.Since) > time.Minute
-	return !o.available() && (o.Reachable || longSilent)
+	return !o.available() && (o.inContact() || o.Etcd.isLeaderless() || longSilent)
 }

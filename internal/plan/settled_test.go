@@ -56,7 +56,7 @@ func TestAStageRemembersHowLongItWasSettledOnAVersion(t *testing.T) {
 		"it moves on":        {[]string{"settled=-5h", "spec=B@1.34"}, "1.32.0=1h0m0s", "1.33.0=5h0m0s 1.32.0=1h0m0s"},
 		"it was longer once": {[]string{"settled=-5h", "spec=B"}, "1.33.0=9h0m0s", "1.33.0=9h0m0s"},
 		"it never settled":   {[]string{"spec=B@1.34"}, "", "1.33.0=0s"},
-		"it fails":           {[]string{"settled=-5h", "no-quorum"}, "1.33.0=9h0m0s", "1.33.0=0s"},
+		"it fails":           {[]string{"settled=-5h", "long-silent"}, "1.33.0=9h0m0s", "1.33.0=0s"},
 		"the oldest goes":    {[]string{"spec=B"}, "a= b= c= d= e= f= g= h=", "1.33.0=0s a= b= c= d= e= f= g="},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -64,6 +64,14 @@ func TestAStageRemembersHowLongItWasSettledOnAVersion(t *testing.T) {
 			o.Record.SettledOn = test.before
 			NewWithT(t).Expect(plan.Next(o).Record.SettledOn).To(Equal(test.after))
 		})
+	}
+}
+
+func TestAFailedProbeOfEtcdStopsNoClockButALostQuorumDoes(t *testing.T) {
+	for _, leaderless := range []bool{false, true} {
+		o := stageMember(t, "a\npolicy p", "settled=-5h", "is-stage")
+		o.Etcd = plan.Etcd{Silent: []plan.Silence{{Node: "a", Leaderless: leaderless}}}
+		NewWithT(t).Expect(plan.Next(o).Record.Settled.Time.IsZero()).To(Equal(leaderless))
 	}
 }
 
