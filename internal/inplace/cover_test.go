@@ -149,3 +149,18 @@ func TestAnOrderHasTheFilesAsABootWouldLeaveThem(t *testing.T) {
 	g.Expect(o.Before.ClusterConfiguration).To(And(ContainSubstring("eu-1"), Not(ContainSubstring("name: v\n"))))
 	g.Expect(o.After.ClusterConfiguration).To(And(ContainSubstring("eu-1"), ContainSubstring("name: v\n")))
 }
+
+// kubeadm quotes the whole of a patch that no longer applies.
+func TestAnOrderHidesAPatchThatItDoesNotChange(t *testing.T) {
+	c := changed(t, func(s *spec) {
+		s.ClusterConfiguration.APIServer.ExtraArgs = append(s.ClusterConfiguration.APIServer.ExtraArgs, arg("v", "2"))
+	})
+	for _, s := range []*spec{&c.From.KubeadmConfigSpec, &c.To.KubeadmConfigSpec} {
+		s.JoinConfiguration.Patches.Directory = "/srv/patches"
+		withFile(bootstrapv1.File{Path: "/srv/patches/kube-apiserver+json.yaml", Content: "value: hunter2"})(s)
+	}
+	NewWithT(t).Expect(c.Order(t.Context(), Place{
+		KCP: &controlplanev1.KubeadmControlPlane{}, Cluster: &clusterv1.Cluster{}, Machine: revision.Machine{Config: &bootstrapv1.KubeadmConfig{}},
+		KubeadmConfig: &corev1.ConfigMap{Data: map[string]string{"ClusterConfiguration": "{apiVersion: kubeadm.k8s.io/v1beta4, kind: ClusterConfiguration}"}},
+	})).To(HaveField("Hidden", ContainElement("hunter2")))
+}

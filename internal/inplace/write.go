@@ -57,8 +57,7 @@ func (c Change) Order(ctx context.Context, at Place) (o order.Order, err error) 
 	}
 	for _, files := range []map[string]*order.File{before, after} {
 		for path, file := range files {
-			// A component can quote only what it can read.
-			if file != nil && (order.IsManifest(path) || isMounted(from, path) || isMounted(to, path) || slices.Contains(c.coveredPaths(), path)) {
+			if file != nil && (canBeQuoted(from, path) || canBeQuoted(to, path) || slices.Contains(c.coveredPaths(), path)) {
 				o.Hidden = append(o.Hidden, order.WordsOf(file.Content)...)
 			}
 		}
@@ -66,6 +65,14 @@ func (c Change) Order(ctx context.Context, at Place) (o order.Order, err error) 
 	slices.Sort(o.Hidden)
 	o.Hidden = slices.Compact(o.Hidden)
 	return o, errors.Join(beforeErr, afterErr)
+}
+
+// canBeQuoted reports whether kubeadm or a component reads a file.
+func canBeQuoted(s *spec, file string) bool {
+	isPatch := func(patches bootstrapv1.Patches) bool {
+		return patches.Directory != "" && order.Within(file, patches.Directory)
+	}
+	return order.IsManifest(file) || isMounted(s, file) || isPatch(s.InitConfiguration.Patches) || isPatch(s.JoinConfiguration.Patches)
 }
 
 func setupOf(patches bootstrapv1.Patches, timeouts bootstrapv1.Timeouts) order.Setup {

@@ -51,8 +51,12 @@ func IsPinned(component, flag string) bool {
 // wordPattern leaves a key in base64 whole, but for its padding and its slashes.
 var wordPattern = regexp.MustCompile(`[\pL\pN+_-]{4,}:?`)
 
+// escapePattern would join a word that follows it, in a text that quotes a file.
+var escapePattern = regexp.MustCompile(`\\+(?:[nrt]|u[[:xdigit:]]{4})`)
+
 // WordsOf returns what to hide of a file. The names of its fields are left out, since an error needs them to make sense.
 func WordsOf(content []byte) (words []string) {
+	content = escapePattern.ReplaceAll(content, []byte(" "))
 	for _, at := range wordPattern.FindAllIndex(content, -1) {
 		word, hasColon := strings.CutSuffix(string(content[at[0]:at[1]]), ":")
 		isField := hasColon && (at[1] == len(content) || content[at[1]] <= ' ')
@@ -66,7 +70,7 @@ func WordsOf(content []byte) (words []string) {
 
 // Hide takes some words out of a text.
 func Hide(text string, hidden []string) string {
-	return wordPattern.ReplaceAllStringFunc(text, func(found string) string {
+	return wordPattern.ReplaceAllStringFunc(escapePattern.ReplaceAllString(text, " "), func(found string) string {
 		if word := strings.TrimSuffix(found, ":"); slices.Contains(hidden, word) {
 			return "…" + found[len(word):]
 		}

@@ -24,4 +24,6 @@ func TestAFilesValuesAreHidden(t *testing.T) {
 	hidden := WordsOf([]byte("kind: Policy\nsecret: c2VjcmV0/a2V5cw==\nurl: https://user:hunter2@vault:8200\n"))
 	NewWithT(t).Expect(Hide(`secret: "c2VjcmV0/a2V5cw==" of kind Policy is bad for user:hunter2@vault`, hidden)).
 		To(Equal(`secret: "…/…==" of kind … is bad for …:…@…`))
+	hidden = WordsOf([]byte("key: |\n  first\n  second\npassword: salt&pepper\n" + `json: "third\nfourth"`))
+	NewWithT(t).Expect(Hide(`"first\nsecond", "salt\u0026pepper", "third\\nfourth"`, hidden)).To(Equal(`"… …", "… …", "… …"`))
 }
