@@ -174,6 +174,20 @@ func TestADeletedClusterHoldsUpNoOtherAndCanBeRestored(t *testing.T) {
 	g.Expect(w.survey().Predecessor.ID).To(Equal(id), "it has run again since its deletion")
 }
 
+func TestAClusterThatIsDeletedRestoredAndDeletedAgainHoldsUpNoOther(t *testing.T) {
+	g, w := NewWithT(t), newWatched(t)
+	for i, last := range []string{"first", "second"} {
+		w.survey()
+		w.Store(last, ago(day>>i))
+		w.beginDeletion()
+		w.survey()
+		w.applyAnew(authoritySecrets...)
+		g.Expect(w.survey().Survey).To(Equal(plan.Survey{Done: true, Newest: last}))
+		g.Expect(store.BringBack(t.Context(), w, w.Cluster, "")).To(Succeed())
+		w.initialize()
+	}
+}
+
 func TestTheMarkOfADeletionLapsesWithTheNextSnapshot(t *testing.T) {
 	g, w := NewWithT(t), newWatched(t)
 	w.Store("first", time.Now().Add(-time.Hour))

@@ -16,6 +16,8 @@ type Life struct {
 	Origin       LifeOrigin
 	// Deleted is true if its Cluster was deleted on purpose, and it has taken no snapshot since.
 	Deleted bool
+	// RestoredAs is the life that it has been brought back as since that deletion, if any.
+	RestoredAs string
 	// FitsKeys is false if the Cluster that asks has a key which this life had not. GivenUp is true if its owner has let this life go.
 	FitsKeys, GivenUp bool
 }
@@ -56,12 +58,17 @@ func (l Lives) first(wanted func(Life) bool) Life {
 // Find returns the life with an ID. The zero value is none, here as in the other methods.
 func (l Lives) Find(id string) Life { return l.first(func(life Life) bool { return life.ID == id }) }
 
+// isOver is false for a life that is deleted but has been restored, until its successor has a snapshot to stand in its place.
+func (l Lives) isOver(life Life) bool {
+	return life.Deleted && (life.RestoredAs == "" || l.Find(life.RestoredAs).ID != "")
+}
+
 func (life Life) fits() bool { return life.FitsKeys && !life.GivenUp }
 
 // Guess returns the life that a Cluster with no identity most likely is, or is meant to be.
 // One that has yet to run falls back on a life that was deleted, so that this can be restored.
 func (l Lives) Guess(hasRun bool) Life {
-	lasting := l.first(func(life Life) bool { return life.fits() && !life.Deleted })
+	lasting := l.first(func(life Life) bool { return life.fits() && !l.isOver(life) })
 	if lasting.ID != "" || hasRun {
 		return lasting
 	}
@@ -71,14 +78,14 @@ func (l Lives) Guess(hasRun bool) Life {
 // Rivals returns the lives that "the latest snapshot" could mean as well as the one that was guessed.
 func (l Lives) Rivals(guessed Life) Lives {
 	return filter(l.ranked(), func(life Life) bool {
-		return life.ID != guessed.ID && life.fits() && (!life.Deleted || life.Taken.After(guessed.Taken) || guessed.isCopyOf(life))
+		return life.ID != guessed.ID && life.fits() && (!l.isOver(life) || life.Taken.After(guessed.Taken) || guessed.isCopyOf(life))
 	})
 }
 
 // Predecessor returns the life that a new, empty cluster would take the place of. To give up one life is to give up the older ones too.
 func (l Lives) Predecessor() Life {
-	givenUp := l.first(func(life Life) bool { return life.GivenUp && !life.Deleted })
-	return l.first(func(life Life) bool { return !life.Deleted && (givenUp.ID == "" || life.Taken.After(givenUp.Taken)) })
+	givenUp := l.first(func(life Life) bool { return life.GivenUp && !l.isOver(life) })
+	return l.first(func(life Life) bool { return !l.isOver(life) && (givenUp.ID == "" || life.Taken.After(givenUp.Taken)) })
 }
 
 // ContinuedAt picks among the lives that have a running cluster's data, given the revision that its etcd has reached.

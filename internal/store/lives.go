@@ -16,6 +16,7 @@ import (
 )
 
 // deletedMark names the snapshot that was the newest when its cluster was deleted. So it lapses if that cluster goes on.
+// A restore adds, after a space, the identity under which the cluster has come back.
 const deletedMark = "deleted"
 
 // Lives returns every life of the Cluster's namespace and name.
@@ -56,8 +57,10 @@ func (c *Catalogue) Life(ctx context.Context) (plan.Life, error) {
 		return life, err
 	}
 	err = c.read(ctx, c.dir+deletedMark, func(mark io.Reader) error {
-		name, err := io.ReadAll(io.LimitReader(mark, maxManifestSize))
-		life.Deleted = string(name) == life.Snapshot
+		text, err := io.ReadAll(io.LimitReader(mark, maxManifestSize))
+		if name, successor, _ := strings.Cut(string(text), " "); name == life.Snapshot {
+			life.Deleted, life.RestoredAs = true, successor
+		}
 		return err
 	})
 	if errors.Is(err, ErrNoSnapshot) {
@@ -91,6 +94,10 @@ func (c *Catalogue) MarkDeleted(ctx context.Context, deleted bool) error {
 	if deleted {
 		mark = life.Snapshot
 	}
+	return c.writeMark(ctx, mark)
+}
+
+func (c *Catalogue) writeMark(ctx context.Context, mark string) error {
 	return c.upload(ctx, c.dir+deletedMark, strings.NewReader(mark), int64(len(mark)))
 }
 

@@ -36,11 +36,10 @@ func (c *Catalogue) PartFromOrigin(ctx context.Context, live client.Client) erro
 	}
 	origin := c.Of(c.origin.ID)
 	life, err := origin.Life(ctx)
-	if err != nil {
-		return err
+	if err == nil && life.Deleted {
+		err = origin.writeMark(ctx, life.Snapshot+" "+c.id)
 	}
-	// Until the new life has a snapshot, only its origin keeps the next Cluster of this name from starting empty.
-	if err := origin.MarkDeleted(ctx, false); err != nil {
+	if err != nil {
 		return err
 	}
 	c.origin.Until = cmp.Or(life.Taken, time.Now())
