@@ -97,8 +97,10 @@ func (o *options) propose(ctx context.Context, m *plugin.Management, kcp *plugin
 		Revision: subject.Name, Digest: subject.Digest, At: s.Now,
 		Expedited: o.now, VersionOnly: o.versionOnly, WithoutSnapshot: o.withoutSnapshot,
 	}
-	inTopology := state.Cluster.Spec.Topology.ControlPlane.Metadata.Annotations[given.Key()]
-	if inTopology != "" && inTopology != given.Value() {
+	// Cluster API writes nothing to a control plane that has further steps of an upgrade to come.
+	topology := state.Cluster.Spec.Topology
+	inTopology := topology.ControlPlane.Metadata.Annotations[given.Key()]
+	if inTopology != "" && inTopology != given.Value() && topology.Version == kcp.Spec.Version {
 		return plugin.Proposal{}, fmt.Errorf("%s was not changed, since Cluster API would put back the %s of "+
 			"spec.topology.controlPlane.metadata in Cluster %s: set that to %s, or remove it and approve again",
 			name, given.Key(), state.Cluster.Name, given.Value())
