@@ -159,7 +159,7 @@ func (o *Observation) startWorkers(p *pass, waiting []Deployment) {
 	switch {
 	case len(next) == 0:
 		const format = "MachineDeployment %s waits, since Cluster API makes no worker of its version while the control plane runs v%s: " +
-			"give both the same version"
+			"give both the same version. If you have turned that check off elsewhere, annotate the MachineDeployment to skip it too"
 		shut, p.awaitsAdmission = nil, wait(WaitingForMachineSets, format, listOf(waiting), o.Admitted.Version)
 	case len(shut) > 0:
 	case blocked != nil:
