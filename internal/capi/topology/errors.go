@@ -8,6 +8,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson/keelson/internal/redact"
 )
 
 // ErrOtherProvider is the answer for a class whose control plane is no KubeadmControlPlane.
@@ -38,7 +40,7 @@ type RefusedError struct {
 }
 
 func (e *RefusedError) Error() string {
-	return e.What + ": " + quotedTemplate.ReplaceAllString(e.Cause.Error(), "$1")
+	return e.What + ": " + redact.Templates(e.Cause.Error())
 }
 
 // Unwrap lets confine.IsLimit see the cause.
@@ -51,9 +53,6 @@ func IsAnswer(err error) bool {
 	_, refused := errors.AsType[*RefusedError](err)
 	return cannotTell || missing || refused || errors.Is(err, ErrOtherProvider)
 }
-
-// quotedTemplate matches where core quotes a patch's template, or its output. Either can hold a file.
-var quotedTemplate = regexp.MustCompile(`(template): "(?:[^"\\]|\\.)*"`)
 
 var authorizerDenial = regexp.MustCompile(`User ".*" cannot \w+ resource`)
 

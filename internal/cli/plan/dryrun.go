@@ -26,7 +26,7 @@ import (
 	"github.com/keelson/keelson/internal/capi/topology"
 	"github.com/keelson/keelson/internal/cli/manifest"
 	"github.com/keelson/keelson/internal/cli/plugin"
-	"github.com/keelson/keelson/internal/cli/redact"
+	"github.com/keelson/keelson/internal/redact"
 )
 
 const dryRunTries = 3

@@ -22,12 +22,12 @@ import (
 	"github.com/keelson/keelson/internal/capi/topology"
 	"github.com/keelson/keelson/internal/capi/upstream"
 	"github.com/keelson/keelson/internal/cli/plugin"
-	"github.com/keelson/keelson/internal/cli/redact"
 	"github.com/keelson/keelson/internal/cli/report"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/policy"
 	"github.com/keelson/keelson/internal/record"
+	"github.com/keelson/keelson/internal/redact"
 	"github.com/keelson/keelson/internal/revision"
 	"github.com/keelson/keelson/webhooks/preview"
 )

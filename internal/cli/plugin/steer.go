@@ -16,9 +16,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keelson/keelson/api/v1alpha1"
-	"github.com/keelson/keelson/internal/cli/redact"
 	"github.com/keelson/keelson/internal/cli/report"
 	"github.com/keelson/keelson/internal/plan"
+	"github.com/keelson/keelson/internal/redact"
 )
 
 // Proposal is what a verb that steers would do to one control plane. Making one writes nothing.

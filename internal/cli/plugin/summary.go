@@ -17,11 +17,11 @@ import (
 
 	"github.com/keelson/keelson/api/v1alpha1"
 	"github.com/keelson/keelson/internal/capi/gitops"
-	"github.com/keelson/keelson/internal/cli/redact"
 	"github.com/keelson/keelson/internal/cli/report"
 	"github.com/keelson/keelson/internal/observe"
 	"github.com/keelson/keelson/internal/plan"
 	"github.com/keelson/keelson/internal/record"
+	"github.com/keelson/keelson/internal/redact"
 )
 
 // Summarize returns what a control plane and its Cluster say about it. The Cluster may be nil.

@@ -5,7 +5,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"github.com/keelson/keelson/internal/cli/redact"
+	"github.com/keelson/keelson/internal/redact"
 )
 
 func TestMessage(t *testing.T) {
@@ -27,6 +27,7 @@ func TestMessage(t *testing.T) {
 		"a webhook's own words": {`/etc/app.conf has password: "hunter2" and runs login hunter3`, `/etc/app.conf has (hidden) and runs (hidden)`},
 		"JSON's escapes":        {`saw user: \u003cadmin\u003e\npassword: \"hunter2\"`, `saw (hidden)\n(hidden)`},
 		"a short value":         {`oidc-secret is "true", which is true`, `oidc-secret is (hidden), which is true`},
+		"a class's template":    {`failed to render template: "key: \"x\"\n": no such variable`, `failed to render template: no such variable`},
 		"a number":              {`pin=12345678`, `pin=(hidden)`},
 	} {
 		t.Run(name, func(t *testing.T) {

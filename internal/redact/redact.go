@@ -31,11 +31,16 @@ var (
 	// Server-side apply puts an argument's value in its path, and dumps what has the wrong type.
 	keyedValue = regexp.MustCompile(`,value=(?:` + quoted + `|[^\]]*)`)
 	dump       = regexp.MustCompile(`(?m), got (?:&|map\[|\[).*$`)
+	// Cluster API quotes a patch's template, or its output. Either can hold a file.
+	quotedTemplate = regexp.MustCompile(`(template): ` + quoted)
 )
+
+// Templates returns one of Cluster API's messages without the templates of a ClusterClass.
+func Templates(message string) string { return quotedTemplate.ReplaceAllString(message, "$1") }
 
 // Message returns an API server's message about some objects, given as decoded JSON, without their values.
 func Message(message string, objects ...map[string]any) string {
-	message = dropBadValues(message)
+	message = dropBadValues(Templates(message))
 	message = keyedValue.ReplaceAllString(message, "")
 	message = dump.ReplaceAllString(message, "")
 
