@@ -98,7 +98,7 @@ func TestASnapshotInFormat1ListsAndOpens(t *testing.T) {
 	g.Expect(details).To(And(HaveField("Manifest.Format", 1), HaveField("Revision.Version", "v1.33.0")))
 	g.Expect(catalogue.Verify(ctx, details.Manifest)).To(Succeed())
 	g.Expect(w.Store("today", time.Now()).Format).To(Equal(2))
-	g.Expect(w.Catalogue().Names(ctx)).To(ConsistOf("released", "today"))
+	g.Expect(keepHouse(t, w)).To(ConsistOf("released", "today"))
 
 	w.applyAnew(authoritySecrets...)
 	g.Expect(store.BringBack(ctx, w, w.Cluster, "released")).To(MatchError(ContainSubstring("format 1, which holds no certificate authority")))

@@ -350,6 +350,7 @@ func TestTheFirstOfTwoPinsStands(t *testing.T) {
 	w.initialize()
 	guessed := w.Catalogue()
 	w.must(store.BringBack(t.Context(), w, w.Cluster, "real"))
+	first := w.Catalogue().ID()
 	g.Expect(guessed.Claim(t.Context(), w, store.Running{ClusterID: "empty"})).Error().To(MatchError(ContainSubstring("another identity")))
-	g.Expect(w.Catalogue().ID()).To(Equal(guessed.ID()))
+	g.Expect(w.Catalogue().ID()).To(Equal(first))
 }

@@ -88,12 +88,19 @@ func (l Lives) Predecessor() Life {
 	return l.first(func(life Life) bool { return !l.isOver(life) && (givenUp.ID == "" || life.Taken.After(givenUp.Taken)) })
 }
 
+// mostWritesSinceSnapshot tells a cluster's own progress from a restore, which moves etcd's revision to the clock's microseconds.
+// So two restores are told apart once 100 seconds lie between them.
+const mostWritesSinceSnapshot = 100_000_000
+
 // ContinuedAt picks among the lives that have a running cluster's data, given the revision that its etcd has reached.
-// A restore moves the revision far ahead, so the cluster's own life is the one that is nearest behind it.
-func (l Lives) ContinuedAt(etcdRevision int64) Life {
-	behind := filter(l, func(life Life) bool { return life.EtcdRevision <= etcdRevision })
-	if len(behind) == 0 {
-		return l.first(func(Life) bool { return true })
+// The cluster's own is the one that is nearest behind it. If a restore lies between them, that may be another cluster's:
+// isOwn is then false, and the life is only the likeliest origin.
+func (l Lives) ContinuedAt(etcdRevision int64) (_ Life, isOwn bool) {
+	justBehind := filter(l, func(life Life) bool {
+		return life.EtcdRevision <= etcdRevision && etcdRevision-life.EtcdRevision < mostWritesSinceSnapshot
+	})
+	if len(justBehind) == 0 {
+		return l.first(func(Life) bool { return true }), false
 	}
-	return slices.MaxFunc(behind, func(a, b Life) int { return cmp.Compare(a.EtcdRevision, b.EtcdRevision) })
+	return slices.MaxFunc(justBehind, func(a, b Life) int { return cmp.Compare(a.EtcdRevision, b.EtcdRevision) }), true
 }

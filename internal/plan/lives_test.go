@@ -24,11 +24,28 @@ func TestACopyIsNotTakenForItsOriginal(t *testing.T) {
 	g.Expect(lives.Guess(false)).To(Equal(original))
 	g.Expect(lives.Predecessor()).To(Equal(original))
 	g.Expect(lives.Rivals(original)).To(ConsistOf(copied))
-	g.Expect(lives.ContinuedAt(original.EtcdRevision + 1)).To(Equal(original))
-	g.Expect(lives.ContinuedAt(copied.EtcdRevision + 1)).To(Equal(copied))
 
 	original.Deleted = true
 	g.Expect(plan.Lives{copied, original}.Rivals(copied)).To(ConsistOf(original), "it may have been deleted by mistake")
+}
+
+func TestAClusterContinuesALifeOnlyWithNoRestoreInBetween(t *testing.T) {
+	original, copied := anOriginalAndItsCopy()
+	for revision, want := range map[int64]struct {
+		life  plan.Life
+		isOwn bool
+	}{
+		original.EtcdRevision:       {original, true},
+		original.EtcdRevision + 1e7: {original, true},
+		copied.EtcdRevision + 1:     {copied, true},
+		original.EtcdRevision - 1:   {original, false},
+		copied.EtcdRevision - 1e9:   {original, false},
+		copied.EtcdRevision + 1e9:   {original, false},
+	} {
+		if life, isOwn := (plan.Lives{copied, original}).ContinuedAt(revision); life != want.life || isOwn != want.isOwn {
+			t.Errorf("at revision %d: got %s and %t, want %s and %t", revision, life.ID, isOwn, want.life.ID, want.isOwn)
+		}
+	}
 }
 
 func TestASuccessorTakesItsOriginsPlace(t *testing.T) {

@@ -98,9 +98,12 @@ func (c *Catalogue) Claim(ctx context.Context, live client.Client, cluster Runni
 			withItsData = append(withItsData, life)
 		}
 	}
-	life := withItsData.ContinuedAt(cluster.EtcdRevision)
+	life, isOwn := withItsData.ContinuedAt(cluster.EtcdRevision)
 	own := c.Of(cmp.Or(life.ID, c.newID(lives)))
 	own.origin = life.Origin
+	if life.ID != "" && !isOwn {
+		own = c.restoredFrom(life.ID)
+	}
 	if err := own.Pin(ctx, live); err != nil {
 		return nil, err
 	}

@@ -14,14 +14,13 @@ import (
 	"github.com/keelson/keelson/internal/plan"
 )
 
-// beginLife gives a Cluster that has never run a directory of its own, and has it read from another.
-func (c *Catalogue) beginLife(ctx context.Context, live client.Client, origin string) error {
+// restoredFrom returns a directory that no other Cluster writes to, and that reads from the origin's.
+func (c *Catalogue) restoredFrom(origin string) *Catalogue {
 	own := c.Of(shortHash("restored " + string(c.cluster.UID)))
 	if origin != own.id {
 		own.origin = plan.LifeOrigin{ID: origin}
 	}
-	// A backup tool may have brought the original's pin along.
-	return own.pinInPlaceOf(ctx, live, c.id)
+	return own
 }
 
 // isUndecided reports whether the Cluster could still turn out to be any of those that have had its name.
