@@ -121,6 +121,26 @@ func TestACopyAndItsOriginalEachFindTheirOwnDirectoryWithoutAPin(t *testing.T) {
 	g.Expect(keepHouse(t, drill.world)).To(ConsistOf("older", "shared", "drilled"))
 }
 
+func TestACopyThatIsRestoredAgainFindsItsDirectoryAndItsOriginWithoutAPin(t *testing.T) {
+	g, original := NewWithT(t), newOriginal(t)
+	drill := original.restoreElsewhere("shared")
+	drill.Store("drilled", ago(2*day))
+	original.Store("since", ago(day))
+	drill.EtcdRevision += 1e9
+	drill.deleteSecrets(pinSecret)
+	g.Expect(keepHouse(t, drill.world)).To(ConsistOf("older", "shared", "drilled"))
+}
+
+func TestARestoredClusterWhoseDirectoryIsGivenUpGetsAnother(t *testing.T) {
+	original := newOriginal(t)
+	drill := original.restoreElsewhere("shared")
+	drill.Store("drilled", ago(day))
+	givenUp := drill.survey().ID
+	drill.startEmpty(givenUp)
+	drill.survey()
+	NewWithT(t).Expect(drill.Catalogue()).To(And(HaveField("Pinned()", true), HaveField("ID()", Not(BeElementOf(givenUp, original.survey().ID)))))
+}
+
 func TestAnOriginNamesNoDirectoryButTheClustersOwn(t *testing.T) {
 	w := newWorld(t)
 	w.setSecret(pinSecret, map[string][]byte{"id": []byte("0123456789abcdef"), "origin": []byte("../../other/prod/0123456789abcdef")})

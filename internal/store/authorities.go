@@ -167,9 +167,8 @@ func (c *Catalogue) adopt(ctx context.Context, writer client.Client, name string
 	case err != nil:
 	case c.isGivenUp(holder.id):
 		err = fmt.Errorf("the Cluster's annotation %s gives up the cluster that it was taken of: remove that annotation", startEmpty)
-	// The pin of a Cluster that has never run may be its original's, which a backup tool has brought along.
 	case !c.pinned || !c.hasRun():
-		err = c.restoredFrom(holder.id).pinInPlaceOf(ctx, writer, c.id)
+		err = c.beginLife(ctx, writer, holder.id)
 	}
 	if err != nil {
 		return err

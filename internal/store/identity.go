@@ -99,11 +99,12 @@ func (c *Catalogue) Claim(ctx context.Context, live client.Client, cluster Runni
 		}
 	}
 	life, isOwn := withItsData.ContinuedAt(cluster.EtcdRevision)
+	if life.ID != "" && !isOwn {
+		successor := plan.Life{ID: c.restoredID(), Origin: plan.LifeOrigin{ID: life.ID}}
+		life = cmp.Or(lives.Find(successor.ID), successor)
+	}
 	own := c.Of(cmp.Or(life.ID, c.newID(lives)))
 	own.origin = life.Origin
-	if life.ID != "" && !isOwn {
-		own = c.restoredFrom(life.ID)
-	}
 	if err := own.Pin(ctx, live); err != nil {
 		return nil, err
 	}

@@ -14,13 +14,23 @@ import (
 	"github.com/keelson/keelson/internal/plan"
 )
 
-// restoredFrom returns a directory that no other Cluster writes to, and that reads from the origin's.
-func (c *Catalogue) restoredFrom(origin string) *Catalogue {
-	own := c.Of(shortHash("restored " + string(c.cluster.UID)))
+// restoredID names a directory that no other Cluster writes to.
+func (c *Catalogue) restoredID() string {
+	id := shortHash("restored " + string(c.cluster.UID))
+	if c.isGivenUp(id) {
+		return shortHash(id)
+	}
+	return id
+}
+
+// beginLife gives a Cluster a directory of its own, and has it read from another.
+func (c *Catalogue) beginLife(ctx context.Context, live client.Client, origin string) error {
+	own := c.Of(c.restoredID())
 	if origin != own.id {
 		own.origin = plan.LifeOrigin{ID: origin}
 	}
-	return own
+	// A backup tool may have brought the original's pin along.
+	return own.pinInPlaceOf(ctx, live, c.id)
 }
 
 // isUndecided reports whether the Cluster could still turn out to be any of those that have had its name.
