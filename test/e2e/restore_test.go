@@ -13,6 +13,7 @@ import (
 
 	"github.com/minio/minio-go/v7"
 	"github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
@@ -218,6 +219,10 @@ func TestAClusterReturns(t *testing.T) {
 		s.must(env.SwapController(s.ctx, lab.Released))
 		snapshot := s.takeSnapshot()
 		s.must(env.SwapController(s.ctx, lab.Keelson))
+		// Without its pin the cluster would move to a second directory, and --latest would be refused below.
+		s.Eventually(func() error {
+			return env.Client.Get(s.ctx, client.ObjectKey{Namespace: name, Name: name + "-snapshot-identity"}, &corev1.Secret{})
+		}).Should(gomega.Succeed())
 		s.must(s.cluster.PowerOff())
 		s.must(env.Client.Create(s.ctx, env.NewMachineTemplate(name, "new-image")))
 
