@@ -32,7 +32,8 @@ type namesakes struct {
 
 type namesake struct {
 	*watched
-	name string
+	name    string
+	deleted bool
 }
 
 type takenSnapshot struct {
@@ -80,7 +81,7 @@ func (n *namesakes) forbid(broken bool, what string) {
 }
 
 func (n *namesakes) run(w *watched, how string) *namesake {
-	cluster := &namesake{w, fmt.Sprint("cluster ", len(n.events))}
+	cluster := &namesake{watched: w, name: fmt.Sprint("cluster ", len(n.events))}
 	n.tell(cluster, how)
 	n.running = append(n.running, cluster)
 	cluster.initialize()
@@ -90,7 +91,11 @@ func (n *namesakes) run(w *watched, how string) *namesake {
 
 func (n *namesakes) startEmpty() {
 	w := n.first.elsewhere()
-	w.startEmpty(w.survey().Predecessor.ID)
+	predecessor := w.survey().Predecessor.ID
+	for _, snapshot := range n.snapshots {
+		n.forbid(predecessor == "" && !snapshot.by.deleted, "a Cluster would take the place of "+snapshot.by.name+" unasked")
+	}
+	w.startEmpty(predecessor)
 	for _, purpose := range []string{"ca", "etcd", "proxy", "sa"} {
 		w.NewKey(purpose)
 	}
@@ -136,6 +141,7 @@ func (n *namesakes) losePinAndRestore(cluster *namesake) {
 func (n *namesakes) deleteCluster(cluster *namesake) {
 	cluster.beginDeletion()
 	cluster.survey()
+	cluster.deleted = true
 	n.end(cluster, "is deleted")
 }
 
