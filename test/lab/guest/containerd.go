@@ -11,7 +11,13 @@ import (
 	"github.com/keelson/keelson/test/lab/process"
 )
 
-const baseSpecFile = "/etc/containerd/base-spec.json"
+const (
+	baseSpecFile  = "/etc/containerd/base-spec.json"
+	protocolsFile = "/etc/protocols"
+)
+
+// protocols lets nft print a protocol by name. Given a number, a kube-proxy that restarts takes its own rules for stale, and deletes them.
+const protocols = "tcp 6\nudp 17\nsctp 132\n"
 
 const containerdConfig = `version = 2
 [plugins."io.containerd.grpc.v1.cri"]
@@ -29,7 +35,7 @@ const containerdConfig = `version = 2
 `
 
 func startContainerd(spec Spec) error {
-	if err := writeBaseSpec(spec); err != nil {
+	if err := errors.Join(writeText(protocolsFile, protocols), writeBaseSpec(spec)); err != nil {
 		return err
 	}
 	if err := writeText("/etc/containerd/config.toml", fmt.Sprintf(containerdConfig, spec.PauseImage, spec.CNIDir, baseSpecFile)); err != nil {
@@ -74,6 +80,7 @@ func writeBaseSpec(spec Spec) error {
 		}
 	}
 	bind(spec.BinDir, ContainerBinDir)
+	bind(protocolsFile, protocolsFile)
 	base["mounts"] = mounts
 	data, err := json.Marshal(base)
 	if err != nil {
