@@ -3,8 +3,10 @@ package e2e
 import (
 	"context"
 	"testing"
+	"time"
 
 	"github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -67,6 +69,27 @@ func TestAWholeClusterWaitsAtTheGates(t *testing.T) {
 		s.expectWorkerCameLast(history, old)
 		s.Expect(s.nodes()).To(gomega.ContainElement(newNode))
 		s.expectKubeletsAt(latest, 4)
+		s.expectServicesOutlastNewKubeProxy(latest)
 		s.expectStillOrdinary()
 	})
+}
+
+// expectServicesOutlastNewKubeProxy asks from every node, since only those that joined early have a kube-proxy that took over from another.
+func (s story) expectServicesOutlastNewKubeProxy(version string) {
+	s.t.Helper()
+	nodes := s.nodes()
+	upgraded := gomega.And(
+		gomega.HaveField("Spec.Containers", gomega.ConsistOf(gomega.HaveField("Image", gomega.HaveSuffix(version)))),
+		gomega.HaveField("Status.Phase", corev1.PodRunning),
+	)
+	s.Eventually(s.workload().CoreV1().Pods(metav1.NamespaceSystem).List).
+		WithArguments(s.ctx, metav1.ListOptions{LabelSelector: "k8s-app=kube-proxy"}).
+		Should(gomega.HaveField("Items", gomega.And(gomega.HaveLen(len(nodes)), gomega.HaveEach(upgraded))))
+	s.Consistently(func(g gomega.Gomega) {
+		for _, node := range nodes {
+			connection, err := s.node(node.Name).Dial(s.ctx, "tcp", lab.KubernetesServiceAddress)
+			g.Expect(err).NotTo(gomega.HaveOccurred(), node.Name)
+			g.Expect(connection.Close()).To(gomega.Succeed())
+		}
+	}, 3*time.Second).Should(gomega.Succeed())
 }

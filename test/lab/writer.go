@@ -22,6 +22,9 @@ const (
 	writerLabel   = "keelson.cluster.x-k8s.io/lab-writer"
 )
 
+// KubernetesServiceAddress is where Pods reach their API servers: the first address of kubeadm's default range.
+const KubernetesServiceAddress = "10.96.0.1:443"
+
 // Writer creates a ConfigMap five times a second through a cluster's load balancer, and remembers which were acknowledged.
 // It has a connection of its own. It does not wait for one answer to send the next write, or a long stall would count as one failure.
 type Writer struct {
@@ -75,8 +78,7 @@ func (c *Cluster) StartServiceWriter(ctx context.Context, machineName string) (*
 	if err != nil {
 		return nil, err
 	}
-	// The first address of kubeadm's default range.
-	config.Host, config.Dial = "https://10.96.0.1", from.Dial
+	config.Host, config.Dial = "https://"+KubernetesServiceAddress, from.Dial
 	return c.startWriter(ctx, config)
 }
 
